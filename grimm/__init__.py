@@ -1,0 +1,1 @@
+"""Versioned, leakage-free benchmarks of protein function prediction."""

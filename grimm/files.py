@@ -1,0 +1,86 @@
+"""Files and folders that appear whole or not at all."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+
+def cache_folder() -> Path:
+    """Where results that can be computed again are kept, under digests of their inputs."""
+    return Path(os.environ.get("GRIMM_CACHE") or platformdirs.user_cache_dir("grimm"))
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield a draft's path; the draft replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty draft folder; it replaces `path` if the block succeeds."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft, replaced = (path.with_name(f".{path.name}.{end}") for end in ("draft", "replaced"))
+    with lock(path):
+        if replaced.exists() and not path.exists():  # killed between the two renames below
+            replaced.rename(path)
+        for leftover in (draft, replaced):
+            shutil.rmtree(leftover, ignore_errors=True)
+        draft.mkdir()
+        try:
+            yield draft
+            if path.exists():
+                path.rename(replaced)
+            draft.rename(path)
+            shutil.rmtree(replaced, ignore_errors=True)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def lock(path: Path) -> FileLock:
+    """A lock on writing `path`. It lives in the cache, so that it litters no output."""
+    locks = cache_folder() / "locks"
+    locks.mkdir(parents=True, exist_ok=True)
+    return FileLock(locks / hashlib.sha256(os.fsencode(path.resolve())).hexdigest())
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_file(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, content: object) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+
+
+def write_parquet(path: Path, table: pa.Table) -> None:
+    # The bytes depend on the chunking, and must be the same on every run.
+    with whole_file(path) as draft, draft.open("wb") as file:
+        pq.write_table(table.combine_chunks(), file, compression="zstd")
+
+
+def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
+    with path.open("rb") as file:
+        return pq.ParquetFile(file).read(columns)
