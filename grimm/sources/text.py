@@ -1,0 +1,74 @@
+"""A user's file as UTF-8 bytes, within the stated limits."""
+
+import lzma
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+from isal.igzip_lib import IsalError
+from xopen import xopen
+
+from grimm.errors import GrimmError
+
+MAX_BYTES = 8 << 30
+MAX_LINE_BYTES = 4 << 20
+# Protein tables shrink about fourfold. The ratio stops a bomb long before MAX_BYTES would.
+MAX_EXPANSION = 200
+ALWAYS_ALLOWED_BYTES = 64 << 20
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read `path` into a message."""
+    try:
+        yield
+    except EOFError:
+        raise GrimmError(f"{path}: the compressed file is truncated; fetch it again") from None
+    except (OSError, zlib.error, IsalError, lzma.LZMAError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise GrimmError(f"{path}: cannot be read: {cause}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    """The file's content, decompressed."""
+    chunks: list[bytes] = []
+    size = open_line = 0
+    with reading(path), xopen(path, "rb", threads=0) as file:
+        stored = path.stat().st_size
+        limit = min(MAX_BYTES, max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * stored))
+        while chunk := file.read(1 << 20):
+            size += len(chunk)
+            if max(size, stored) > limit:
+                raise GrimmError(
+                    f"{path}: past the size limit ({MAX_BYTES >> 30} GB, and {MAX_EXPANSION} "
+                    "times the compressed size)"
+                )
+            last_break = max(chunk.rfind(b"\n"), chunk[-(1 << 16) :].rfind(b"\r"))
+            open_line = len(chunk) - last_break if last_break >= 0 else open_line + len(chunk)
+            if open_line > MAX_LINE_BYTES:
+                line = sum(earlier.count(b"\n") for earlier in chunks) + 1
+                raise GrimmError(
+                    f"{path}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MB"
+                )
+            chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def read_text(path: Path) -> bytes:
+    """The file's text in UTF-8, with "\\n" line ends."""
+    decoded = from_bytes(
+        read_bytes(path),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        threshold=1.0,
+        preemptive_behaviour=False,
+    ).best()
+    if decoded is None:
+        raise GrimmError(f"{path}: not a text file in UTF-8, UTF-16 or Windows-1252")
+    text = decoded.output()
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not text or text.isspace():
+        raise GrimmError(f"{path}: the file is empty")
+    return text
