@@ -1,0 +1,56 @@
+"""How to search, and the record of what searched."""
+
+import math
+import os
+from dataclasses import dataclass
+
+from grimm.errors import GrimmError
+
+ENGINES = ("builtin", "seeded", "mmseqs", "diamond")
+
+
+@dataclass(frozen=True)
+class Search:
+    """`engine` defaults to a choice made from the input alone.
+
+    The other settings change no result. They default to GRIMM_THREADS, GRIMM_MEMORY_GB and
+    GRIMM_SCHEDULER, and then to all cores, 8 GB and no Dask cluster.
+    """
+
+    engine: str | None = None
+    threads: int | None = None
+    memory_gb: float | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.engine not in (None, *ENGINES):
+            raise GrimmError(f"unknown engine {self.engine!r}: choose from {', '.join(ENGINES)}")
+
+    def thread_budget(self) -> int:
+        affinity = getattr(os, "sched_getaffinity", None)
+        cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+        return math.ceil(_positive(self.threads, "GRIMM_THREADS", cores))
+
+    def memory_budget(self) -> float:
+        return 1e9 * _positive(self.memory_gb, "GRIMM_MEMORY_GB", 8)
+
+    def scheduler_address(self) -> str | None:
+        return self.scheduler or os.environ.get("GRIMM_SCHEDULER") or None
+
+
+def _positive(given: float | None, variable: str, default: float) -> float:
+    value = (os.environ.get(variable) or default) if given is None else given
+    try:
+        if 0 < float(value) < math.inf:
+            return float(value)
+    except ValueError:
+        pass
+    name = variable if given is None else variable.removeprefix("GRIMM_").lower()
+    raise GrimmError(f"{name} must be a number above 0, not {value!r}")
+
+
+@dataclass(frozen=True)
+class EngineRecord:
+    name: str
+    version: str
+    exhaustive: bool
