@@ -1,0 +1,51 @@
+"""The `servers:` and `downloads:` sections of params.yaml."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+
+
+def _base_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must start with https:// or http://")
+    if parts.username or parts.query or parts.fragment:
+        # URLs are written into a release's provenance, which is published.
+        raise ValueError("must hold no password or query; put a mirror's login in ~/.netrc")
+    return url.rstrip("/")
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+
+
+class Servers(BaseModel):
+    """Where releases come from, and how patient to be. Times are in seconds."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    uniprot_files: BaseUrl = "https://ftp.uniprot.org/pub/databases/uniprot"
+    uniprot_rest: BaseUrl = "https://rest.uniprot.org"
+    ena: BaseUrl = "https://www.ebi.ac.uk/ena/browser/api"
+    enzyme: BaseUrl = "https://ftp.expasy.org/databases/enzyme"
+    timeout: float = Field(120, gt=0, le=86_400, description="Longest silence of a server")
+    retries: int = Field(6, ge=0, le=100, description="Further tries after a failed request")
+    backoff: float = Field(2, ge=0, le=600, description="First wait before a retry; it doubles")
+    poll_interval: float = Field(3, gt=0, le=600, description="Wait between polls of a job")
+    job_timeout: float = Field(1800, gt=0, le=86_400, description="Longest ID mapping job")
+
+
+class Download(BaseModel):
+    """What to fetch beside one release's Swiss-Prot entries."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    uniref: str = Field("service", min_length=1, description="service, none, or a mapping file")
+    coding: Literal["enzymes", "all", "none"] = "enzymes"
+    enzyme: bool = True
+
+    @field_validator("uniref", "coding", mode="before")
+    @classmethod
+    def _keyword_in_any_case(cls, value: object) -> object:
+        keyword = value.lower() if isinstance(value, str) else None
+        return keyword if keyword in ("service", "none", "enzymes", "all") else value
