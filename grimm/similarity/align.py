@@ -126,27 +126,35 @@ def _best_cell(memory: Array, size: int, target: Array, gap_open: int, gap_exten
 
 @kernel
 def _common(residues: Array, starts: Array, a: Array, b: Array) -> Array:
-    """The length of each pair's longest common subsequence, 64 residues to a word."""
-    one = np.uint64(1)
+    """The length of each pair's longest common subsequence, bit-parallel, 256 rows at a time."""
     results = np.zeros(len(a), np.int32)
-    places, column = np.zeros((LETTERS, 0), np.uint64), np.zeros(0, np.uint64)
+    places, carries = np.zeros((0, LETTERS, 4), np.uint64), np.zeros(0, np.uint64)
     for i in range(len(a)):
         if i == 0 or a[i] != a[i - 1]:
             query = residues[starts[a[i]] : starts[a[i] + 1]]
-            column = np.empty((len(query) + 63) // 64, np.uint64)
-            places = np.zeros((LETTERS, len(column)), np.uint64)
+            places = np.zeros(((len(query) + 255) // 256, LETTERS, 4), np.uint64)
             for row in range(len(query)):
-                places[query[row], row >> 6] |= one << np.uint64(row & 63)
-        for word in range(len(column)):
-            column[word] = ~np.uint64(0)
-        for letter in residues[starts[b[i]] : starts[b[i] + 1]]:
-            carry = np.uint64(0)
-            for word in range(len(column)):
-                before = column[word]
-                hits = before & places[letter, word]
-                total = before + hits + carry
-                carry = (hits | (before & ~total)) >> np.uint64(63)
-                column[word] = total | (before ^ hits)
-        for word in range(len(column)):
-            results[i] += count_bits(~column[word])
+                places[row >> 8, query[row], row >> 6 & 3] |= np.uint64(1) << np.uint64(row & 63)
+        target = residues[starts[b[i]] : starts[b[i] + 1]]
+        if len(carries) < len(target):
+            carries = np.empty(len(target), np.uint64)
+        for column in range(len(target)):
+            carries[column] = 0
+        for band in range(len(places)):
+            place = places[band].ravel()
+            w = x = y = z = ~np.uint64(0)
+            for column in range(len(target)):
+                letter = 4 * np.int64(target[column])
+                w, carry = _advance(w, place[letter], carries[column])
+                x, carry = _advance(x, place[letter + 1], carry)
+                y, carry = _advance(y, place[letter + 2], carry)
+                z, carries[column] = _advance(z, place[letter + 3], carry)
+            results[i] += count_bits(~w) + count_bits(~x) + count_bits(~y) + count_bits(~z)
     return results
+
+
+@kernel
+def _advance(word: np.uint64, place: np.uint64, carry: np.uint64) -> tuple[np.uint64, np.uint64]:
+    hits = word & place
+    total = word + hits + carry
+    return total | (word ^ hits), (hits | (word & ~total)) >> np.uint64(63)

@@ -94,7 +94,7 @@ def components(
             clusters[rows[rows >= 0]] = entry["clusters"][rows >= 0]
             if entry["threshold"] >= threshold:  # its links hold here too
                 known.append(goal.add(renumber(entry["links"], rows)))
-            elif clusters.min() >= 0 and len(np.unique(clusters)) > len(np.unique(regions)):
+            elif (clusters >= 0).all() and len(np.unique(clusters)) > len(np.unique(regions)):
                 regions = clusters  # no link here leaves a cluster of a lower threshold
             if entry["threshold"] == threshold:
                 unsettled = min(unsettled, _unsettled(clusters, goal.groups), key=np.count_nonzero)
@@ -115,7 +115,7 @@ def _unsettled(old_clusters: Array, groups: Array) -> Array:
     Two of the others are either joined already, or were in different clusters and have no link.
     """
     order = np.lexsort((groups, np.bincount(groups)[groups]))
-    largest_piece = np.full(old_clusters.max() + 2, -1)
+    largest_piece = np.full(old_clusters.max(initial=0) + 2, -1)
     last = len(order) - 1 - np.unique(old_clusters[order][::-1], return_index=True)[1]
     largest_piece[old_clusters[order[last]]] = groups[order[last]]
     return (old_clusters < 0) | (groups != largest_piece[old_clusters])

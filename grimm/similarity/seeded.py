@@ -1,0 +1,243 @@
+"""The engine for large sets: it proposes pairs that share a seed and look alike around it.
+
+A seed is a pattern of positions at which two sequences have residues of the same class. Each
+shared seed must pass two cheap tests: identical residues in a window of 64, then a gapless score.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grimm.similarity.align import BLOSUM62
+from grimm.similarity.engines import Engine, Shard
+from grimm.similarity.lanes import VECTOR_BYTES, count_bits, kernel, load, matches, store
+from grimm.similarity.rule import ALPHABET, SHORT_BELOW, SHORT_FROM, Array
+from grimm.similarity.settings import EngineRecord
+
+CLASSES = ("A", "ST", "KR", "EQZ", "DNB", "G", "P", "H", "C", "IV", "LM", "FWY")
+RADIX = len(CLASSES)
+CLASS_OF = np.array(
+    [next((i for i, c in enumerate(CLASSES) if letter in c), -1) for letter in ALPHABET] + [-1],
+    np.int8,
+)
+WINDOW = VECTOR_BYTES
+BEFORE = 26  # a window's residues before the seed
+PADDING = 48  # between sequences, so that no window reads a neighbour
+DROP = 25  # a gapless extension stops this far below its best score
+GAPLESS = 55
+CHUNK = 4096
+# An entry of the index is a position, its sequence, and the low part of its seed.
+POSITION_BITS, SEQUENCE_BITS, LOW_SEEDS = 28, 20, RADIX**3
+
+LIGHT = ("1111", "11011")
+MEDIUM = ("1101011", "11100101", "110011001", "1010001101", "111011", "11001000101")
+HEAVY = (
+    *("11011011", "111010011", "10101010101", "1100110011", "11101000101", "110100100011"),
+    *("1110111", "101100010011", "1101000011001", "11001010000101", "1111000101", "100110101001"),
+    *("11000100101001", "1011001000011", "110100010001001", "111000010011"),
+)
+
+
+class Pass(NamedTuple):
+    """A search of the pairs whose shorter sequence has `shortest` to `below` residues."""
+
+    shortest: int
+    below: int
+    shapes: tuple[str, ...]
+    identical: int  # in the window
+
+
+def passes(threshold: float) -> list[Pass]:
+    """The lower the threshold, the more shapes and the laxer the window. Never the reverse."""
+    if threshold >= 0.7:
+        medium, heavy, identical = 2, 3, 28
+    elif threshold >= 0.5:
+        medium, heavy, identical = 3, 4, 24
+    elif threshold >= 0.4:
+        medium, heavy, identical = 4, 8, 19
+    else:
+        medium, heavy, identical = 6, 12, 16
+    return [
+        Pass(SHORT_FROM, SHORT_BELOW, LIGHT, 5),
+        Pass(SHORT_BELOW, 160, MEDIUM[:medium], min(identical, 18)),
+        Pass(160, 2**31, HEAVY[:heavy], identical),
+    ]
+
+
+class Seeded(Engine):
+    record = EngineRecord("seeded", "1", exhaustive=False)
+    largest_block = 14_000_000
+    bytes_per_residue = 70
+
+    def candidates(self, shard: Shard) -> tuple[Array, Array]:
+        sequences, lengths = shard.sequences, shard.sequences.lengths
+        text = _padded(sequences.residues, sequences.starts)
+        classes = CLASS_OF[text]
+        starts = sequences.starts + PADDING * np.arange(1, len(sequences) + 2)
+        words = -(-shard.first_end // 64)
+        proposed = np.zeros((len(sequences) - shard.second, words), np.uint64)
+        entries = np.empty(len(text), np.int64)
+        groups = shard.goal.groups.astype(np.int32)
+        for shortest, below, shapes, identical in passes(shard.goal.threshold):
+            rows = np.flatnonzero(lengths >= shortest)
+            sides = lengths[: shard.first_end], lengths[shard.second :]
+            if min(map(np.max, sides)) < shortest or not (lengths[rows] < below).any():
+                continue
+            for shape in shapes:
+                offsets = np.flatnonzero(np.array(list(shape)) == "1")
+                bounds = _index(classes, starts, rows, offsets, entries)
+                _compare(
+                    text, lengths, groups, shard.second, entries, bounds, below, identical, proposed
+                )
+        a, b = _set_bits(proposed)
+        return a + shard.second, b
+
+
+@kernel
+def _padded(residues: Array, starts: Array) -> Array:
+    text = np.full(len(residues) + PADDING * (len(starts) + 1), -1, np.int8)
+    for row in range(len(starts) - 1):
+        for i in range(starts[row], starts[row + 1]):
+            text[i + PADDING * (row + 1)] = residues[i]
+    return text
+
+
+@kernel
+def _index(classes: Array, starts: Array, rows: Array, offsets: Array, entries: Array) -> Array:
+    """Fill `entries`, binned by the high part of the seed, and return the bins' bounds."""
+    ends = np.zeros(RADIX ** (len(offsets) - 3) + 1, np.int64)
+    high, low = np.empty(CHUNK, np.int16), np.empty(CHUNK, np.int16)
+    for filling in (False, True):
+        for row in rows:
+            stop = starts[row + 1] - PADDING - offsets[-1]
+            for start in range(starts[row], stop, CHUNK):
+                count = min(CHUNK, stop - start)
+                _digits(classes, start, count, offsets[:-3], high)
+                _digits(classes, start, count, offsets[-3:], low)
+                for i in range(count):
+                    if high[i] | low[i] >= 0:
+                        place = np.uint64(high[i])
+                        if filling:
+                            entry = (np.int64(low[i]) << SEQUENCE_BITS | row) << POSITION_BITS
+                            entries[np.uint64(ends[place])] = entry | start + i
+                        ends[place] += 1
+        if not filling:
+            total = 0
+            for i in range(len(ends)):
+                ends[i], total = total, total + ends[i]
+    return ends[:-1]
+
+
+@kernel
+def _digits(classes: Array, start: int, count: int, offsets: Array, numbers: Array) -> None:
+    """The classes at these offsets from each position, as a number; negative if one is X."""
+    for i in range(count):
+        numbers[i] = 0
+    for offset in offsets:
+        digits = classes[start + offset :]
+        for i in range(count):
+            numbers[i] = (numbers[i] * RADIX + digits[i]) | (numbers[i] | digits[i]) >> 15
+
+
+@kernel
+def _compare(
+    text: Array,
+    lengths: Array,
+    groups: Array,
+    second: int,
+    entries: Array,
+    bounds: Array,
+    below: int,
+    identical: int,
+    proposed: Array,
+) -> None:
+    """Sort each bin by seed, and test the pairs of entries that share one."""
+    largest = bounds[0]
+    for i in range(1, len(bounds)):
+        largest = max(largest, bounds[i] - bounds[i - 1])
+    places, rows = np.empty(largest, np.uint32), np.empty(largest, np.uint32)
+    group, hits = np.empty(largest, np.int32), np.empty(largest, np.uint32)
+    windows = np.empty((largest + 1) * WINDOW, np.int8)
+    windows = windows[-np.int64(windows.ctypes.data) % WINDOW :]
+    ends = np.empty(LOW_SEEDS, np.int64)
+    for number in range(len(bounds)):
+        chosen = entries[bounds[number - 1] if number else 0 : bounds[number]]
+        for seed in range(LOW_SEEDS):
+            ends[seed] = 0
+        for entry in chosen:
+            ends[np.uint64(entry >> SEQUENCE_BITS + POSITION_BITS)] += 1
+        total = 0
+        for seed in range(LOW_SEEDS):
+            ends[seed], total = total, total + ends[seed]
+        for entry in chosen:
+            low = np.uint64(entry >> SEQUENCE_BITS + POSITION_BITS)
+            slot = np.uint64(ends[low])
+            places[slot] = entry & (1 << POSITION_BITS) - 1
+            rows[slot] = entry >> POSITION_BITS & (1 << SEQUENCE_BITS) - 1
+            ends[low] += 1
+
+        for seed in range(LOW_SEEDS):
+            # A seed's entries are in the order of their rows: by block, then by length.
+            start, end = ends[seed - 1] if seed else 0, ends[seed]
+            middle = start
+            while middle < end and rows[middle] < second:
+                middle += 1
+            if end - start < 2 or middle == end or (second and middle == start):
+                continue
+            first_end, short_end = middle if second else end, start
+            while short_end < first_end and lengths[rows[short_end]] < below:
+                short_end += 1
+            if short_end == start and lengths[rows[middle]] >= below:
+                continue
+            for i in range(start, end):
+                store(windows, (i - start) * WINDOW, load(text, places[i] - BEFORE))
+                group[np.uint64(i - start)] = groups[rows[np.uint64(i)]]
+            own_start = start
+            for i in range(middle, end):
+                a = rows[i]
+                if a != rows[own_start]:
+                    own_start = i
+                stop = min(own_start, first_end if lengths[a] < below else short_end) - start
+                window, own, count = load(windows, (i - start) * WINDOW), groups[a], np.uint64(0)
+                for j in range(stop):
+                    if matches(window, load(windows, j * WINDOW)) >= identical:
+                        hits[count] = start + j
+                        count += np.uint64(group[j] != own)
+                for hit in range(np.int64(count)):
+                    b = rows[hits[hit]]
+                    bit = np.uint64(1) << np.uint64(b & 63)
+                    if not proposed[a - second, b >> 6] & bit:
+                        needed = min(GAPLESS, 2 * min(lengths[a], lengths[b]))
+                        if _extends(text, places[i], places[hits[hit]], needed):
+                            proposed[a - second, b >> 6] |= bit
+
+
+@kernel
+def _extends(text: Array, x: int, y: int, needed: int) -> bool:
+    """Whether the gapless alignment through these two positions reaches the needed score."""
+    best = 0
+    for step in (1, -1):
+        score, i, j = best, x + min(step, 0), y + min(step, 0)
+        while score > best - DROP and text[np.uint64(i)] | text[np.uint64(j)] >= 0:
+            score += BLOSUM62[np.uint8(text[np.uint64(i)]), np.uint8(text[np.uint64(j)])]
+            best = max(best, score)
+            if best >= needed:
+                return True
+            i, j = i + step, j + step
+    return False
+
+
+@kernel
+def _set_bits(matrix: Array) -> tuple[Array, Array]:
+    count = 0
+    for word in matrix.flat:
+        count += count_bits(word)
+    rows, columns, count = np.empty(count, np.int32), np.empty(count, np.int32), 0
+    for row in range(matrix.shape[0]):
+        for column in range(matrix.shape[1]):
+            word = matrix[row, column]
+            while word:
+                rest = word - np.uint64(1)
+                rows[count], columns[count] = row, 64 * column + count_bits(~word & rest)
+                word, count = word & rest, count + 1
+    return rows, columns
