@@ -1,13 +1,12 @@
 """UniProt's sequence checksum, for many sequences at once."""
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, concatenated, numpy
+from grimm.arrays import Column, Ints, concatenated, numpy
 
 
-def crc64(sequences: Column) -> npt.NDArray[np.uint64]:
+def crc64(sequences: Column) -> Ints:
     """The reflected CRC with polynomial x^64 + x^4 + x^3 + x + 1, start 0 and no final XOR."""
     lengths = numpy(pc.binary_length(sequences)).astype(np.int64)
     text = np.concatenate([np.frombuffer(concatenated(sequences), np.uint8), np.zeros(8, np.uint8)])
@@ -26,7 +25,7 @@ def crc64(sequences: Column) -> npt.NDArray[np.uint64]:
     return crc[np.argsort(order)]
 
 
-def _advanced(crc: npt.NDArray[np.uint64]) -> npt.NDArray[np.uint64]:
+def _advanced(crc: Ints) -> Ints:
     """Multiply by x^64, which is x^4 + x^3 + x + 1, with the overflow folded in."""
     crc = crc ^ (crc << 63) ^ (crc << 61) ^ (crc << 60)
     return crc ^ (crc >> 1) ^ (crc >> 3) ^ (crc >> 4)

@@ -1,0 +1,156 @@
+"""Everything that a release's benchmark needs from outside, fetched once."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from xopen import xopen
+
+from grimm.errors import GrimmError
+from grimm.files import lock, sha256, write_json
+from grimm.remote.client import Client, Unavailable
+from grimm.remote.ena import fetch_coding
+from grimm.remote.releases import RELEASE, current_release, fetch_proteins
+from grimm.remote.store import Record, Store
+from grimm.remote.uniref import fetch_uniref, require_release, service_release
+from grimm.schemas.download import Download, Servers
+from grimm.sources.coding import coding_ids
+from grimm.sources.enzyme import read_enzyme
+from grimm.sources.flatfile import MEMBER, read_flat_file
+from grimm.sources.idmapping import read_uniref, write_uniref
+from grimm.sources.text import reading
+
+_SERVICE_TABLE = "uniref.tsv.gz"
+_COMPLETE_EC = r"\d+\.\d+\.\d+\.n?\d+"
+
+
+def fetch_release(name: str, folder: Path, download: Download, servers: Servers) -> None:
+    """Fetch into `folder` what it lacks, then list the parts in use in its download.json.
+
+    A complete folder needs no network. Parts that `download` no longer asks for stay.
+    """
+    if not re.fullmatch(RELEASE, name):
+        raise GrimmError(f"{name!r} is not the name of a UniProt release, such as 2025_01")
+    try:
+        with lock(folder), Client(servers) as client:
+            _Fetch(client, Store(folder, name), download).run()
+    except OSError as error:
+        raise GrimmError(f"{error.filename or folder}: {error.strerror or error}") from None
+
+
+def fetch_enzyme(client: Client, target: Path) -> Record:
+    url = f"{client.servers.enzyme}/enzyme.dat"
+
+    def save(text: bytes) -> Record:
+        with xopen(target, "wb", threads=0, format="gz") as file:
+            file.write(text)
+        try:
+            read_enzyme(target)
+        except GrimmError as error:
+            raise Unavailable(str(error).replace(str(target), url)) from None
+        date = re.search(rb"^CC +Release of ([\w-]+)", text, re.MULTILINE)
+        return {"url": url} | ({"version": date[1].decode()} if date else {})
+
+    return client.read(url, save)
+
+
+class _Fetch:
+    def __init__(self, client: Client, store: Store, download: Download) -> None:
+        self.client, self.store, self.download = client, store, download
+        self.name, self.servers = store.release, client.servers
+        self.files: dict[str, str] = {}
+
+    def run(self) -> None:
+        # Looked for first, so that a mistyped path does not cost a download.
+        from_file = self.download.uniref not in ("service", "none") and self._table_from_file()
+        self._keep("proteins", MEMBER, self._proteins)
+        # The mapping comes next, as it alone is gone with the next release.
+        if from_file:
+            self._keep("uniref", from_file, self._uniref_from_file)
+            clusters = (
+                f"UniRef ids from the file {self.store.records[from_file]['mapping_file']}, "
+                f"supplied by the user as that of release {self.name}."
+            )
+        elif self.download.uniref == "service":
+            self._keep("uniref", _SERVICE_TABLE, self._uniref_from_service)
+            clusters = f"UniRef ids of release {self.name}, from UniProt's ID mapping service."
+        else:
+            clusters = (
+                f"No UniRef ids for release {self.name}: clusters come from sequence identity."
+            )
+        if self.download.enzyme:
+            self._keep("enzyme", "enzyme.dat.gz", partial(fetch_enzyme, self.client))
+        coding = f"coding_{self.download.coding}.fasta.gz"
+        if self.download.coding != "none" and (self.store.has(coding) or self._coding_ids):
+            self._keep("coding", coding, self._coding)
+        sources = {part: self.store.records[file] for part, file in self.files.items()}
+        summary = {"release": self.name, "files": self.files, "clusters": clusters}
+        write_json(self.store.folder / "download.json", summary | {"sources": sources})
+
+    def _keep(self, part: str, file: str, fetch: Callable[[Path], Record]) -> None:
+        self.store.keep(file, fetch)
+        self.files[part] = file
+
+    @cached_property
+    def _entries(self) -> pa.Table:
+        return read_flat_file(self.store.folder / MEMBER).select(["accession", "ec", "coding_ids"])
+
+    @cached_property
+    def _coding_ids(self) -> list[str]:
+        entries = self._entries
+        if self.download.coding == "enzymes":
+            entries = entries.filter(pc.match_substring_regex(entries["ec"], _COMPLETE_EC))
+        return sorted(pc.unique(coding_ids(entries)["coding_id"]).to_pylist())
+
+    def _proteins(self, target: Path) -> Record:
+        current = current_release(self.servers)
+        if self.download.uniref == "service" and not self.store.has(_SERVICE_TABLE):
+            require_release(self.servers.uniprot_files, current, self.name)
+            require_release(self.servers.uniprot_rest, service_release(self.client), self.name)
+        return fetch_proteins(self.client, self.name, current, target)
+
+    def _uniref_from_service(self, target: Path) -> Record:
+        write_uniref(target, fetch_uniref(self.client, self.name, self._entries["accession"]))
+        return {"url": f"{self.servers.uniprot_rest}/idmapping"}
+
+    @cached_property
+    def _mapping_file(self) -> Path:
+        return Path(self.download.uniref).expanduser()
+
+    @cached_property
+    def _mapping_digest(self) -> str:
+        with reading(self._mapping_file):
+            return sha256(self._mapping_file)
+
+    def _table_from_file(self) -> str:
+        """The name under which the mapping file's rows are kept, so that it can be deleted."""
+        if not self._mapping_file.exists():
+            kept = [
+                file
+                for file, record in self.store.records.items()
+                if record.get("mapping_file") == self._mapping_file.name and self.store.has(file)
+            ]
+            if len(kept) == 1:
+                return kept[0]
+            if kept:
+                raise GrimmError(
+                    f"{self._mapping_file}: is gone, and {self.store.folder} keeps the rows of "
+                    f"several files of that name; set uniref to one of {', '.join(kept)} there"
+                )
+        return f"uniref_{self._mapping_digest[:12]}.tsv.gz"
+
+    def _uniref_from_file(self, target: Path) -> Record:
+        write_uniref(target, read_uniref(self._mapping_file, self._entries["accession"]))
+        return {"mapping_file": self._mapping_file.name, "mapping_sha256": self._mapping_digest}
+
+    def _coding(self, target: Path) -> Record:
+        count = fetch_coding(self.client, self._coding_ids, target)
+        if not count:
+            raise GrimmError(
+                f"{self.servers.ena}: has none of the {len(self._coding_ids):,} coding sequences "
+                f"of release {self.name}; set the download's coding to 'none'"
+            )
+        return {"url": f"{self.servers.ena}/fasta"}
