@@ -266,7 +266,7 @@ class MockServers:
         `kind` is an HTTP status; bytes, sent as the body under 200; a function, called before
         the reply is made; or one of: "stall" and "drop" (after half the body), "silence",
         "html", "error sentence", "short" (a well-formed reply without its last line), "corrupt"
-        (one byte), "no range", "gzip encoding" (a .gz file labelled as encoded).
+        (one byte), "no range", "gzip encoding" (a .gz file labelled as encoded), "retry after".
         """
         self.faults.append(Fault(path, kind, times, skip))
         return self.faults[-1]
@@ -367,6 +367,8 @@ class _Handler(BaseHTTPRequestHandler):
         half = len(body) // 2
         if isinstance(kind, int):
             status, headers, body = _json(kind, {"messages": ["Something went wrong"]})
+        elif kind == "retry after":
+            status, headers, body = 429, {"Retry-After": 1}, b""
         elif isinstance(kind, bytes):
             status, body = 200, kind
         elif kind == "html":

@@ -189,7 +189,9 @@ def test_mapping_file(mock, fetch, folder, tmp_path):
     path.unlink()
     assert fetch(uniref=str(path)) == summary
     path.write_bytes(idmapping_selected(ENTRIES[:1]))
-    assert clusters(folder, fetch(uniref=str(path))) == {"P00000": "UniRef50_P00000"}
+    summary = fetch(uniref=str(path))
+    assert clusters(folder, summary) == {"P00000": "UniRef50_P00000"}
+    assert summary["sources"]["uniref"]["mapped"] == "1 of 22"
     path.unlink()
     with pytest.raises(GrimmError, match="several files of that name"):
         fetch(uniref=str(path))
@@ -257,6 +259,12 @@ def test_time_outs(mock, fetch):
     mock.fault("/status", b'{"jobStatus": "RUNNING"}', times=1000)
     with pytest.raises(GrimmError, match="the job is not done"):
         fetch(servers=mock.servers.model_copy(update={"job_timeout": 0.01}))
+
+
+def test_a_busy_server_is_given_the_time_it_asks_for(mock):
+    mock.fault("reldate", "retry after")
+    assert current_release(mock.servers) == "2025_03"
+    assert mock.requests[1][2] - mock.requests[0][2] >= 1
 
 
 def test_a_download_that_advances_uses_no_retries(mock, fetch):

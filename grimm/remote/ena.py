@@ -61,9 +61,10 @@ def request_coding(client: Client, ids: list[str]) -> list[tuple[str, str]]:
             records = coding_records("", fasta)
         except GrimmError:
             raise Unavailable(f"{short(url)}: the reply is not FASTA of coding sequences") from None
-        if not text.endswith(b"\n") or pc.any(pc.equal(records["sequence"], "")).as_py():
+        if not text.endswith(b"\n"):
             raise Unavailable(f"{short(url)}: the reply is cut short")
         records = records.filter(pc.is_in(records["id"], pa.array(ids)))
+        records = records.filter(pc.not_equal(records["sequence"], ""))
         return list(zip(*records.to_pydict().values(), strict=True))
 
     time.sleep(1 / REQUESTS_PER_SECOND)

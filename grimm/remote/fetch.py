@@ -11,6 +11,7 @@ from xopen import xopen
 
 from grimm.errors import GrimmError
 from grimm.files import lock, sha256, write_json
+from grimm.progress import log
 from grimm.remote.client import Client, Unavailable
 from grimm.remote.ena import fetch_coding
 from grimm.remote.releases import RELEASE, current_release, fetch_proteins
@@ -113,8 +114,14 @@ class _Fetch:
         return fetch_proteins(self.client, self.name, current, target)
 
     def _uniref_from_service(self, target: Path) -> Record:
-        write_uniref(target, fetch_uniref(self.client, self.name, self._entries["accession"]))
-        return {"url": f"{self.servers.uniprot_rest}/idmapping"}
+        table = fetch_uniref(self.client, self.name, self._entries["accession"])
+        return {"url": f"{self.servers.uniprot_rest}/idmapping"} | self._write_uniref(target, table)
+
+    def _write_uniref(self, target: Path, table: pa.Table) -> Record:
+        write_uniref(target, table)
+        mapped = f"{len(table):,} of {len(pc.unique(self._entries['accession'])):,}"
+        log.info(f"{mapped} entries of release {self.name} have UniRef ids")
+        return {"mapped": mapped}
 
     @cached_property
     def _mapping_file(self) -> Path:
@@ -143,8 +150,9 @@ class _Fetch:
         return f"uniref_{self._mapping_digest[:12]}.tsv.gz"
 
     def _uniref_from_file(self, target: Path) -> Record:
-        write_uniref(target, read_uniref(self._mapping_file, self._entries["accession"]))
-        return {"mapping_file": self._mapping_file.name, "mapping_sha256": self._mapping_digest}
+        table = read_uniref(self._mapping_file, self._entries["accession"])
+        origin = {"mapping_file": self._mapping_file.name, "mapping_sha256": self._mapping_digest}
+        return origin | self._write_uniref(target, table)
 
     def _coding(self, target: Path) -> Record:
         count = fetch_coding(self.client, self._coding_ids, target)

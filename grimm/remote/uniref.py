@@ -44,7 +44,8 @@ def require_release(server: str, found: str, name: str) -> None:
     raise GrimmError(
         f"{server} is on release {found}, and UniProt offers UniRef ids only for its current "
         f"release, so there are none for {name}. {wait} set downloads.{name}.uniref to an "
-        "idmapping file saved from that release, or to 'none' for clusters by identity alone"
+        "idmapping file saved from that release, or to 'none' for clusters by identity alone. "
+        "If this project has fetched them before, restore them with 'dvc pull' instead"
     )
 
 
