@@ -1,0 +1,161 @@
+"""The catalog's tables. Their pandera schemas and their DDL are derived from these classes."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import Field, SQLModel
+
+DIGEST = "^[0-9a-f]{64}$"
+ONE_LINE = r"^[^\t\n\r]+$"
+PARTITION = "^(train|validation|test1|test2|test|excluded)$"
+
+
+def key(**constraints: Any) -> Any:
+    return Field(primary_key=True, **constraints)
+
+
+def share(**options: Any) -> Any:
+    return Field(ge=0, le=1, sa_type=sa.Double, **options)
+
+
+class Release(SQLModel, table=True):
+    name: str = key()
+    position: int = Field(ge=1)
+    previous: str | None
+    sample: bool
+
+
+class Sequence(SQLModel, table=True):
+    """Amino acids or nucleotides, stored once under their SHA-256."""
+
+    digest: str = key(pattern=DIGEST)
+    residues: str
+
+
+class Protein(SQLModel, table=True):
+    release: str = key(foreign_key="release.name")
+    accession: str = key(pattern=ONE_LINE)
+    sequence_digest: str = Field(pattern=DIGEST, foreign_key="sequence.digest")
+    length: int = Field(ge=1)
+    organism: str | None
+    lineage: str | None
+    created: str | None
+
+
+class SecondaryAccession(SQLModel, table=True):
+    __tablename__ = "secondary_accession"
+
+    release: str = key(foreign_key="release.name")
+    secondary: str = key()
+    accession: str = key()
+
+
+class ECLabel(SQLModel, table=True):
+    __tablename__ = "ec_label"
+
+    ec: str = key(pattern=r"^\d+\.\d+\.\d+\.n?\d+$")
+    level1: str
+    level2: str
+    level3: str
+    level4: str
+    name: str | None
+    renumbered_to: str | None
+
+
+class Split(SQLModel, table=True):
+    """A version: one recipe applied to one release."""
+
+    name: str = key()
+    recipe: str
+    release: str = Field(foreign_key="release.name")
+    digest: str = Field(pattern=DIGEST)
+    parent: str | None
+    protocol: str
+    identity: float | None = share()
+    engine: str | None
+    exhaustive: bool | None
+    label_kind: str
+    folds: int = Field(ge=1)
+    seed: int = Field(ge=0, sa_type=sa.BigInteger)
+    proteins: int = Field(ge=1)
+    clusters: int = Field(ge=1)
+    largest_cluster_share: float = share()
+    labels: int = Field(ge=0)
+    testable_labels: int = Field(ge=0)
+
+
+class Fold(SQLModel, table=True):
+    """The number of proteins in each partition."""
+
+    split: str = key(foreign_key="split.name")
+    fold: int = key(ge=1)
+    train: int = Field(ge=1)
+    validation: int = Field(ge=0)
+    test1: int = Field(ge=0)
+    test2: int = Field(ge=0)
+    test: int = Field(ge=0)
+    excluded: int = Field(ge=0)
+
+
+class Cluster(SQLModel, table=True):
+    split: str = key(foreign_key="split.name")
+    name: str = key(pattern=ONE_LINE)
+    size: int = Field(ge=1)
+
+
+class Member(SQLModel, table=True):
+    """A protein as one version sees it."""
+
+    split: str = key(foreign_key="split.name")
+    accession: str = key(pattern=ONE_LINE)
+    labels: list[str] = Field(sa_type=sa.ARRAY(sa.String))
+    cluster: str = Field(pattern=ONE_LINE)
+
+
+class Assignment(SQLModel, table=True):
+    split: str = key(foreign_key="split.name")
+    fold: int = key(ge=1)
+    accession: str = key()
+    partition: str = Field(pattern=PARTITION)
+    reason: str | None
+
+
+class Dropped(SQLModel, table=True):
+    """A source row that is not in a version."""
+
+    split: str = key(foreign_key="split.name")
+    line: int = key(ge=1, sa_type=sa.BigInteger)
+    accession: str = key()
+    reason: str
+
+
+class Nearest(SQLModel, table=True):
+    """A held-out protein's most similar train protein; null where none is related."""
+
+    split: str = key(foreign_key="split.name")
+    fold: int = key(ge=1)
+    accession: str = key()
+    train_accession: str | None
+    identity: float = share()
+    bits: float | None = Field(sa_type=sa.Double)
+
+
+class CodingSequence(SQLModel, table=True):
+    __tablename__ = "coding_sequence"
+
+    release: str = key(foreign_key="release.name")
+    accession: str = key()
+    coding_id: str = key(pattern=ONE_LINE)
+    status: str = Field(pattern="^(matches|partial|differs|missing)$")
+    sequence_digest: str = Field(pattern=DIGEST, foreign_key="sequence.digest")
+
+
+class CodingAssignment(SQLModel, table=True):
+    __tablename__ = "coding_assignment"
+
+    split: str = key(foreign_key="split.name")
+    fold: int = key(ge=1)
+    accession: str = key()
+    coding_id: str = key()
+    partition: str = Field(pattern=PARTITION)
+    reason: str | None

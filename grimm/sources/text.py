@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import webencodings
 from isal.igzip_lib import IsalError
 from xopen import xopen
 
@@ -56,19 +56,19 @@ def read_bytes(path: Path) -> bytes:
     return b"".join(chunks)
 
 
-def read_text(path: Path) -> bytes:
-    """The file's text in UTF-8, with "\\n" line ends."""
-    decoded = from_bytes(
-        read_bytes(path),
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=1.0,
-        preemptive_behaviour=False,
-    ).best()
-    if decoded is None:
-        raise GrimmError(f"{path}: not a text file in UTF-8, UTF-16 or Windows-1252")
-    text = decoded.output()
+def as_text(path: Path, data: bytes) -> bytes:
+    """`data` in UTF-8, with "\\n" line ends. A byte order mark may announce UTF-16."""
+    try:
+        text = webencodings.decode(data, "utf-8", errors="strict")[0].encode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise GrimmError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text or text.isspace():
         raise GrimmError(f"{path}: the file is empty")
     return text
+
+
+def read_text(path: Path) -> bytes:
+    return as_text(path, read_bytes(path))

@@ -1,0 +1,86 @@
+"""params.yaml."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from grimm.schemas.download import Download, Servers
+from grimm.schemas.recipe import Recipe, Settings
+
+NO_RELEASE = "none"
+_TAKEN = {NO_RELEASE, "main", "temp", "system", "grimm", "information_schema", "pg_catalog"}
+
+
+def check_name(name: Any) -> str:
+    """Names become folders, stages and SQL schemas, so they stay plain."""
+    if not isinstance(name, str):
+        raise ValueError(
+            f"the name {name} is not text to YAML, which reads 2025_02 as the number 202502: "
+            'put it in quotes, as in "2025_02"'
+        )
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_]{0,59}", name):
+        raise ValueError(f"the name '{name}' must be up to 60 lower-case letters, digits and _")
+    return name
+
+
+Name = Annotated[str, BeforeValidator(check_name)]
+
+
+class ReleaseFiles(Settings):
+    """A release's files. All but `source` name files inside the `source` folder."""
+
+    source: str
+    previous: Name
+    proteins: str | None = None
+    labels: str | None = None
+    clusters: str | None = None
+    uniref: str | None = None
+    enzyme: str | None = None
+    coding: str | None = None
+    license: str | None = None
+    credit: str | None = None
+    sample: bool = False
+
+
+class Algorithms(Settings):
+    """A number goes up when that step would give other results, so DVC reruns only that step."""
+
+    release: int = 1
+    split: int = 1
+    nearest: int = 1
+    score: int = 1
+
+
+class Params(Settings):
+    releases: dict[Name, ReleaseFiles]
+    recipes: dict[Name, Recipe]
+    assessed: list[Name]
+    external: dict[Name, str] = {}
+    downloads: dict[Name, Download] = {}
+    servers: Servers = Servers()
+    algorithms: Algorithms
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.releases or not self.recipes:
+            raise ValueError("at least one release and one recipe are needed")
+        earlier = [NO_RELEASE]
+        for name, release in self.releases.items():
+            if release.previous not in earlier:
+                raise ValueError(
+                    f"releases.{name}.previous is '{release.previous}', "
+                    f"but must be listed above it: one of {', '.join(earlier)}"
+                )
+            earlier.append(name)
+        if unknown := [name for name in self.assessed if name not in self.recipes]:
+            raise ValueError(f"assessed lists '{unknown[0]}', which is not a recipe")
+        if NO_RELEASE in self.releases:
+            raise ValueError(f"'{NO_RELEASE}' cannot name a release")
+        taken = set(_TAKEN)
+        versions = [f"{recipe}_{release}" for recipe in self.recipes for release in self.releases]
+        for schema in [*self.recipes, *versions]:
+            if schema in taken:
+                raise ValueError(f"the SQL schema '{schema}' is taken: rename its recipe")
+            taken.add(schema)
+        return self

@@ -1,0 +1,90 @@
+"""A recipe: a named way to split."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+Protocol = Literal["strict", "per-label", "kfold", "random"]
+DEFAULT_IDENTITY = 0.5
+MAX_FOLDS = 100
+
+
+def parse_identity(written: Any) -> float | None:
+    """Read 0.3, 30 and "30%" alike. A number from 1 to 10 could mean either, so it is refused."""
+    text = str(written).strip().lower()
+    if text == "none":
+        return None
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = 0
+    if 10 <= number < 100:
+        return round(number / 100, 6)
+    if 0.1 <= number < 1 and not text.endswith("%"):
+        return number
+    raise ValueError(
+        f"'{written}' is no identity: give a fraction from 0.1 to below 1, "
+        "a percentage from 10 to below 100, or none"
+    )
+
+
+def _listed(value: Any) -> list[str]:
+    return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+class Settings(BaseModel):
+    """A misspelt key is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Recipe(Settings):
+    protocol: Annotated[Protocol, BeforeValidator(lambda name: str(name).lower())] = "strict"
+    labels: str = "auto"
+    clusters: str = "auto"
+    identity: Annotated[float | None, BeforeValidator(parse_identity)] = Field(
+        default_factory=lambda given: (
+            None if given.get("protocol") == "per-label" else DEFAULT_IDENTITY
+        )
+    )
+    engine: str | None = None
+    folds: int = Field(5, ge=1, le=MAX_FOLDS)
+    seed: int = Field(0, ge=0, lt=2**63)
+    test1: float = Field(0.1, gt=0, lt=1)
+    validation: float = Field(0.1, ge=0, lt=1)
+    validation_fold: bool = False
+    fresh: bool = Field(default_factory=lambda given: given.get("protocol") == "random")
+    taxa: Annotated[list[str], BeforeValidator(_listed)] = []
+    min_length: int | None = Field(None, ge=1)
+    max_length: int | None = Field(None, ge=1)
+    fragments: bool = True
+    experimental_only: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_defaults(cls, given: Any) -> Any:
+        return {} if given is None else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.test1 + self.validation >= 1:
+            raise ValueError("test1 and validation leave nothing for train")
+        if self.protocol == "kfold" and self.folds < 2 + self.validation_fold:
+            raise ValueError("kfold needs 2 folds or more, and 3 with a validation fold")
+        if self.validation_fold and self.protocol != "kfold":
+            raise ValueError("a validation fold is for the kfold protocol only")
+        if self.protocol == "random" and not self.fresh:
+            raise ValueError("the random protocol ignores clusters, so it is always fresh")
+        return self
+
+    @property
+    def partitions(self) -> tuple[str, ...]:
+        if self.protocol != "kfold":
+            return ("train", "validation", "test1", "test2")
+        return ("train", "validation", "test") if self.validation_fold else ("train", "test")
+
+    @property
+    def by_identity_alone(self) -> bool:
+        """Whether the recipe is a step of a threshold sweep."""
+        bounded = self.identity is not None and self.protocol in ("strict", "kfold")
+        return bounded and self.clusters.lower() == "none"
