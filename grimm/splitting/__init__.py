@@ -1,0 +1,1 @@
+"""From a release and a recipe to a version. Nothing here knows of files, DVC or DuckDB."""

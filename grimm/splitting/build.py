@@ -1,0 +1,176 @@
+"""Make a version and check it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.counts import count
+from grimm.errors import GrimmError
+from grimm.release import Release
+from grimm.renumbering import transfers_of
+from grimm.rules import enforce_rules
+from grimm.schemas.manifest import Engine, Parent, VersionRecord
+from grimm.schemas.recipe import DEFAULT_IDENTITY, Recipe
+from grimm.similarity import ENGINES, Search, single_linkage
+from grimm.splitting.clusters import Clusters, Sequences, join_clusters
+from grimm.splitting.past import Past
+from grimm.splitting.protocols import Grouped, assign, protein_promises
+from grimm.splitting.reasons import explain
+from grimm.splitting.selection import select
+from grimm.version import SIDE_TABLES, TEST, TRAIN, Partitions, Version, row_digest
+
+# Under kfold, a cluster this much larger than a fold's even share makes the folds uneven.
+UNEVEN = 1.1
+
+
+def make_version(
+    release: Release,
+    recipe: Recipe,
+    recipe_name: str,
+    parent: Version | None = None,
+    search: Search | None = None,
+) -> Version:
+    """Apply `recipe` to `release`, continuing `parent`. A broken rule raises CheckFailed."""
+    check_recipe(recipe, parent)
+    search = replace(search or Search(), engine=recipe.engine)
+    selection = select(release, recipe)
+    proteins = selection.proteins
+    recipe, notes = _with_some_clusters(release, recipe, proteins)
+    past = Past.of(parent) if parent else None
+    sequences = Sequences.of(proteins, past.states if past else None)
+    linkage = (
+        single_linkage(sequences.distinct, recipe.identity, search) if recipe.identity else None
+    )
+    clusters = join_clusters(
+        proteins, sequences, linkage, by_sequence=recipe.protocol != "per-label"
+    )
+    transfers = transfers_of(release.enzyme if selection.label_kind == "ec" else None)
+    if parent and release.enzyme is None:
+        transfers = parent.transfers
+
+    grouped = Grouped(proteins, sequences, clusters, selection.secondaries, transfers, past)
+    promises = protein_promises(grouped, recipe.folds)
+    partitions = assign(grouped, promises, recipe)
+    notes += _notes(grouped, partitions, recipe, search)
+    if not (partitions == TRAIN).any(axis=1).all() or (
+        recipe.protocol == "kfold" and not (partitions == TEST).any(axis=1).all()
+    ):
+        raise GrimmError(
+            f"{release.place}: {len(clusters.names)} clusters are too few to fill "
+            f"{recipe.folds} folds. {' '.join(notes)}".strip()
+        )
+
+    rows = proteins.select(["accession", "labels", "sequence"]).add_column(
+        2, "cluster", clusters.names.take(clusters.of_protein)
+    )
+    version = Version(
+        VersionRecord(
+            name=f"{recipe_name}_{release.origin.name}",
+            digest=row_digest(rows, partitions),
+            release=release.origin,
+            recipe_name=recipe_name,
+            recipe=recipe,
+            label_kind=selection.label_kind,
+            parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
+            engine=Engine(**vars(linkage.engine)) if linkage else None,
+            bound=_bound_in_words(recipe),
+            counts=count(rows, partitions, selection.dropped, sequences.of_protein),
+            notes=notes,
+        ),
+        rows,
+        partitions,
+        reasons=explain(rows, partitions, clusters.unknown, promises.trained, parent),
+        history=past.not_repeated(rows, partitions)
+        if past
+        else SIDE_TABLES["history"].empty_table(),
+        dropped=selection.dropped,
+        transfers=transfers,
+        secondaries=selection.secondaries,
+    )
+    enforce_rules(version, (sequences.distinct, linkage.links) if linkage else None)
+    return version
+
+
+def check_recipe(recipe: Recipe, parent: Version | None) -> None:
+    if recipe.engine not in (None, *ENGINES):
+        raise GrimmError(f"no engine '{recipe.engine}'; the engines are {', '.join(ENGINES)}")
+    if parent is None:
+        return
+    if recipe.protocol == "random":
+        raise GrimmError("the random protocol ignores clusters, so it cannot continue a version")
+    if parent.record.molecule != "protein":
+        raise GrimmError(f"{parent.name} holds nucleotides; continue from its protein snapshot")
+    for setting in ("protocol", "folds", "validation_fold"):
+        before, now = getattr(parent.record.recipe, setting), getattr(recipe, setting)
+        if before != now:
+            raise GrimmError(
+                f"cannot continue {parent.name}: it has {setting} {before}, not {now}. "
+                "Use the same, or split afresh"
+            )
+
+
+def _with_some_clusters(
+    release: Release, recipe: Recipe, proteins: pa.Table
+) -> tuple[Recipe, list[str]]:
+    """A release without cluster ids is clustered by identity, unless the recipe forbids that."""
+    if "given" in proteins.column_names and len(pc.list_flatten(proteins["given"])):
+        return recipe, []
+    if recipe.identity is None and "identity" not in recipe.model_fields_set:
+        recipe = recipe.model_copy(update={"identity": DEFAULT_IDENTITY})
+    if recipe.clusters.lower() == "none":
+        return recipe, []
+    if recipe.identity is None:
+        raise GrimmError(
+            f"{release.place}: no cluster ids (a 'UniRef50' or 'Cluster' column), and identity is "
+            "none, so relatives would leak. Give clusters, or an identity such as 0.5"
+        )
+    return recipe, [f"The source has no cluster ids: clusters are by identity {recipe.identity:g}."]
+
+
+def _bound_in_words(recipe: Recipe) -> str:
+    if recipe.protocol == "random":
+        return "No bound on identity: the random protocol ignores clusters."
+    if recipe.identity is None:
+        return "No bound on identity: cluster ids alone do not keep similar sequences apart."
+    if recipe.protocol == "per-label":
+        return (
+            f"No bound on identity across labels. Within a label, no two proteins in different "
+            f"partitions are linked at identity {recipe.identity:g}."
+        )
+    return f"No two proteins in different partitions are linked at identity {recipe.identity:g}."
+
+
+def _notes(grouped: Grouped, partitions: Partitions, recipe: Recipe, search: Search) -> list[str]:
+    notes = []
+    if unknown := int(grouped.clusters.unknown.sum()):
+        notes.append(f"{unknown:,} proteins have no cluster and are excluded.")
+    if recipe.protocol == "kfold" and _too_large(grouped.clusters, recipe):
+        notes.append(_uneven_folds(grouped, recipe, search))
+    if len({fold.tobytes() for fold in partitions}) < recipe.folds:
+        notes.append(f"There are too few clusters for all {recipe.folds} folds to differ.")
+    return notes
+
+
+def _too_large(clusters: Clusters, recipe: Recipe) -> bool:
+    largest = np.bincount(clusters.of_protein).max()
+    return bool(largest > max(1, UNEVEN * len(clusters.of_protein) / recipe.folds))
+
+
+def _uneven_folds(grouped: Grouped, recipe: Recipe, search: Search) -> str:
+    size, largest = len(grouped.proteins), np.bincount(grouped.clusters.of_protein).max()
+    advice = (
+        "No threshold gives even folds: identical sequences or given clusters hold it together."
+    )
+    for percent in range(5, 100, 5):
+        if recipe.identity and (threshold := percent / 100) > recipe.identity:
+            linkage = single_linkage(grouped.sequences.distinct, threshold, search)
+            clusters = join_clusters(grouped.proteins, grouped.sequences, linkage, by_sequence=True)
+            if not _too_large(clusters, recipe):
+                advice = f"The lowest threshold that gives even folds is {threshold:g}."
+                break
+    return (
+        f"The folds are uneven: the largest cluster holds {largest:,} of {size:,} proteins "
+        f"({largest / size:.0%}), and a fold should hold {1 / recipe.folds:.0%}. {advice}"
+    )

@@ -1,0 +1,58 @@
+"""Why a protein is excluded, or left the partition that it had."""
+
+import numpy as np
+import pyarrow as pa
+
+from grimm.arrays import Mask, numpy, positions
+from grimm.version import (
+    EXCLUDED,
+    SIDE_TABLES,
+    TEST1,
+    TEST2,
+    TRAIN,
+    VALIDATION,
+    Partitions,
+    Version,
+)
+
+
+def explain(
+    proteins: pa.Table,
+    partitions: Partitions,
+    no_cluster: Mask,
+    trained: Mask,
+    parent: Version | None,
+) -> pa.Table:
+    excluded = partitions == EXCLUDED
+    cases: list[tuple[str, Mask]] = [
+        ("it has no cluster", excluded & no_cluster),
+        ("its sequence and label are in train", excluded),
+    ]
+    earlier_texts = pa.array([], pa.string())
+    inherited = np.full(partitions.shape, -1)
+    if parent is not None:
+        row = positions(proteins["accession"], parent.proteins["accession"])
+        before = parent.partitions[:, row]
+        moved = (row >= 0) & (before != partitions)
+        merged_folds = trained.all(axis=0) & (parent.record.recipe.protocol == "kfold")
+        cases += [
+            ("it is no longer excluded", moved & (before == EXCLUDED)),
+            ("its cluster merged across folds, so every fold trained on it", moved & merged_folds),
+            ("it shares a sequence or cluster with a protein that was trained on", moved & trained),
+            ("one of its labels would be missing from train", moved & (partitions == TRAIN)),
+            ("its cluster served as validation", moved & (partitions == VALIDATION)),
+            ("its labels gained support in train", moved & (partitions == TEST1)),
+            ("its labels were never trained on", moved & (partitions == TEST2)),
+        ]
+        # A protein that stays keeps its reason, so that a diff across releases still has one.
+        earlier = np.full(parent.partitions.shape, -1)
+        where = numpy(parent.reasons["fold"]) - 1, numpy(parent.reasons["row"])
+        earlier[where] = len(cases) + np.arange(len(parent.reasons))
+        inherited = np.where(row >= 0, earlier[:, row], -1)
+        earlier_texts = parent.reasons["reason"].combine_chunks()
+    reason = np.select([mask for _, mask in cases], range(len(cases)), inherited)
+    fold, protein = np.nonzero(reason >= 0)
+    texts = pa.concat_arrays([pa.array([text for text, _ in cases]), earlier_texts])
+    return pa.table(
+        {"fold": fold + 1, "row": protein, "reason": texts.take(reason[fold, protein])}
+    ).cast(SIDE_TABLES["reasons"])
