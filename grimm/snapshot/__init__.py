@@ -1,0 +1,1 @@
+"""Snapshots: folders that hold one version and need nothing else."""

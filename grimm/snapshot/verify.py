@@ -1,0 +1,100 @@
+"""Check a snapshot from its files alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from grimm.arrays import first_true, numpy
+from grimm.counts import count
+from grimm.errors import CheckFailed
+from grimm.rules import Links, broken_rules
+from grimm.similarity import Search, single_linkage
+from grimm.snapshot.layout import ANNOTATIONS, CARD, CROISSANT
+from grimm.snapshot.read import Snapshot
+from grimm.version import SIDE_TABLES, Version, row_digest
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    digest: str
+    faults: list[str]
+    bound_checked: bool
+    """Whether the sequences were aligned again to check the bound on identity."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults
+
+
+def verify_snapshot(folder: Path, search: Search | None) -> Verdict:
+    """Without a `search`, the bound on identity is taken on trust."""
+    snapshot = Snapshot(folder)
+    manifest = snapshot.manifest
+    faults: list[str] = []
+    links = None
+    try:
+        faults += _file_faults(snapshot)
+        version = snapshot.version()
+        faults += _fold_faults(snapshot, version)
+        if row_digest(version.proteins, version.partitions) != manifest.digest:
+            faults.append("the rows do not match the manifest's digest")
+        counted = count(version.proteins, version.partitions, version.dropped)
+        if wrong := [name for name, value in counted if value != getattr(manifest.counts, name)]:
+            faults.append(f"the rows do not match the manifest's counts ({', '.join(wrong)})")
+        links = _links(version, search) if search else None
+        faults += broken_rules(version, links)
+    except CheckFailed as unreadable:
+        if not any(fault in str(unreadable).replace(":", "") for fault in faults):
+            faults.append(str(unreadable))
+    return Verdict(manifest.name, manifest.digest, faults, links is not None)
+
+
+def _file_faults(snapshot: Snapshot) -> Iterator[str]:
+    folder, manifest = snapshot.folder, snapshot.manifest
+    folds = range(1, manifest.recipe.folds + 1)
+    partitions = {name for fold in folds for name in snapshot.partition_files(fold).values()}
+    known = partitions | {CARD, CROISSANT, ANNOTATIONS, *(f"{name}.tsv" for name in SIDE_TABLES)}
+    for name in sorted(known):
+        if fault := snapshot.checksum_fault(name):
+            yield fault
+    for name in sorted(manifest.files.keys() - known):
+        yield f"the manifest lists {name!r}, which is no file of such a snapshot"
+    for fold_folder in sorted(folder.glob("split_*")):
+        inside = [] if fold_folder.is_symlink() else sorted(fold_folder.glob("*"))
+        for path in inside or [fold_folder]:
+            if (name := path.relative_to(folder).as_posix()) not in partitions:
+                yield f"{name} does not belong to the snapshot"
+
+
+def _fold_faults(snapshot: Snapshot, version: Version) -> Iterator[str]:
+    """Every fold must hold the first one's rows, letter for letter."""
+    for number in range(2, version.folds + 1):
+        rows = snapshot.fold(number, snapshot.columns)
+        if not rows.select(snapshot.key).equals(version.proteins.select(snapshot.key)):
+            yield f"split_{number} does not hold the same proteins as split_1"
+            continue
+        for column in snapshot.columns:
+            ours, first = (
+                pc.binary_join(table[column], ";") if column == "labels" else table[column]
+                for table in (rows, version.proteins)
+            )
+            if (row := first_true(pc.not_equal(ours, first))) is not None:
+                yield f"split_{number}: the {column} of {rows['accession'][row]} differs from split_1"
+
+
+def _links(version: Version, search: Search) -> Links | None:
+    record = version.record
+    if not record.recipe.identity or record.recipe.protocol == "random":
+        return None
+    if record.molecule != "protein":
+        return None
+    sequences = version.proteins["sequence"]
+    if not np.all(numpy(pc.match_substring_regex(sequences, "^[A-Z]+$"))):
+        raise CheckFailed("a sequence holds something other than amino acids")
+    engine = record.engine.name if record.engine else None
+    linkage = single_linkage(sequences, record.recipe.identity, replace(search, engine=engine))
+    return sequences, linkage.links
