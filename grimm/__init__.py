@@ -1,1 +1,72 @@
-"""Versioned, leakage-free benchmarks of protein function prediction."""
+"""Versioned, leakage-free benchmarks of protein function prediction.
+
+>>> import grimm
+>>> train = grimm.load("ec").partition("train", fold=1)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from grimm.errors import CheckFailed, GrimmError
+
+if TYPE_CHECKING:
+    from grimm.api import (
+        audit,
+        check_servers,
+        connect,
+        diff,
+        export,
+        nearest,
+        show,
+        split,
+        sql,
+        unpin,
+        verify,
+        versions,
+    )
+    from grimm.locate import load
+    from grimm.project.create import add_release, init
+    from grimm.similarity import Search
+    from grimm.version import Version
+
+# Imported on first use, so that `grimm --help` does not wait for Arrow.
+_MODULES = {
+    "grimm.api": "audit check_servers connect diff export nearest show split sql unpin verify "
+    "versions",
+    "grimm.locate": "load",
+    "grimm.project.create": "add_release init",
+    "grimm.similarity": "Search",
+    "grimm.version": "Version",
+}
+__all__ = [
+    "CheckFailed",
+    "GrimmError",
+    "Search",
+    "Version",
+    "add_release",
+    "audit",
+    "check_servers",
+    "connect",
+    "diff",
+    "export",
+    "init",
+    "load",
+    "nearest",
+    "show",
+    "split",
+    "sql",
+    "unpin",
+    "verify",
+    "versions",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names.split():
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'grimm' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The catalog: a project's versions in one DuckDB file, derived from the stages' outputs."""

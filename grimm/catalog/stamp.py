@@ -1,0 +1,40 @@
+"""What a catalog is built from, and the stamp that tells whether it still is."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from grimm.files import sha256
+from grimm.project.layout import Project, Slot
+from grimm.project.load import built_versions, nearest_engine
+from grimm.schemas.manifest import StoredVersion
+
+# Goes up when the catalog's tables or views change, so that old files are rebuilt.
+CATALOG_LAYOUT = 1
+
+
+@dataclass(frozen=True)
+class Contents:
+    versions: dict[Slot, StoredVersion]
+    extras: dict[str, list[Path]]
+    """Parquet files that go into a table as they are, by table."""
+    stamp: str
+
+
+def contents_of(project: Project) -> Contents:
+    versions = built_versions(project)
+    extras = {
+        "nearest": [
+            project.nearest_file(slot)
+            for slot, stored in versions.items()
+            if nearest_engine(project, slot, stored.record.digest)
+        ],
+    }
+    inputs = [
+        CATALOG_LAYOUT,
+        [[name, entry.previous, entry.sample] for name, entry in project.params.releases.items()],
+        [stored.model_dump(mode="json") for stored in versions.values()],
+        [sha256(path) for paths in extras.values() for path in paths],
+    ]
+    return Contents(versions, extras, hashlib.sha256(json.dumps(inputs).encode()).hexdigest())

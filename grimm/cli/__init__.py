@@ -1,0 +1,31 @@
+"""The command line. A command parses, calls the API and prints."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from grimm.cli import projects, queries, snapshots, stages
+from grimm.cli.app import app
+from grimm.errors import GrimmError
+from grimm.progress import log
+
+__all__ = ["app", "main", "projects", "queries", "snapshots", "stages"]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(arguments, prog_name="grimm")
+    except GrimmError as error:
+        _fail(str(error), error.exit_code)
+    except OSError as error:
+        _fail(": ".join(str(part) for part in (error.filename, error.strerror or error) if part), 2)
+    except MemoryError:
+        _fail("out of memory", 2)
+
+
+def _fail(message: str, exit_code: int) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(exit_code)

@@ -1,0 +1,90 @@
+"""Commands that look at versions."""
+
+from typing import Annotated
+
+import typer
+
+import grimm
+from grimm.cli.app import AsJson, VersionArgument, app, examples
+from grimm.cli.output import TableFormat, grid, say, say_json, say_table, table_grid
+from grimm.cli.snapshots import Enzyme
+
+
+@app.command(epilog=examples("grimm versions", "grimm versions --json"))
+def versions(as_json: AsJson = False) -> None:
+    """List the project's built versions."""
+    rows = grimm.versions()
+    if as_json:
+        return say_json(rows)
+    columns = ["name", "protocol", "identity", "proteins", "clusters", "labels", "parent", "digest"]
+    for row in rows:
+        row["digest"] = row["digest"][:12] + (" (pinned)" if row["pinned"] else "")
+        row["identity"] = row["identity"] or "no bound"
+    say(grid(columns, ([row[column] for column in columns] for row in rows)))
+
+
+@app.command(
+    epilog=examples(
+        'grimm sql "SELECT fold, count(*) FROM ec.test1 GROUP BY 1 ORDER BY 1"',
+        'grimm sql "FROM ec.train WHERE fold = 1" --format tsv > train.tsv',
+    )
+)
+def sql(
+    query: Annotated[str, typer.Argument(help="One SELECT statement, in DuckDB's SQL.")],
+    format: Annotated[
+        TableFormat, typer.Option(case_sensitive=False, help="How to print the rows.")
+    ] = TableFormat.TABLE,
+    as_json: AsJson = False,
+) -> None:
+    """Query the project's catalog, read-only."""
+    say_table(grimm.sql(query), TableFormat.JSON if as_json else format)
+
+
+@app.command(epilog=examples("grimm show P00330", "grimm show 1.1.1.1"))
+def show(
+    name: Annotated[str, typer.Argument(metavar="ACCESSION_OR_LABEL_OR_CLUSTER")],
+    as_json: AsJson = False,
+) -> None:
+    """Show where a protein, label or cluster is in each version."""
+    found = grimm.show(name)
+    if as_json:
+        return say_json({title: table.to_pylist() for title, table in found.items()})
+    say(*(f"{name}: {title}\n{table_grid(table)}" for title, table in found.items()))
+
+
+@app.command(
+    epilog=examples(
+        "grimm diff ec_sample_1 ec_sample_2",
+        "grimm diff HEAD~1:ec_2025_04 ec_2025_04 --markdown",
+        "grimm diff old_snapshot new_snapshot --rows > changes.tsv",
+    )
+)
+def diff(
+    a: VersionArgument,
+    b: VersionArgument,
+    rows: Annotated[bool, typer.Option("--rows", help="One row per change, as TSV.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="For release notes.")] = False,
+    enzyme: Enzyme = None,
+    as_json: AsJson = False,
+) -> None:
+    """Explain what changed, and whether a model trained on the first can be scored on the second."""
+    from grimm.changes.wording import as_markdown, as_text
+    from grimm.markdown import markdown_table
+
+    if markdown and as_json:
+        raise grimm.GrimmError("give --markdown or --json, not both")
+    found = grimm.diff(a, b, enzyme=enzyme)
+    if as_json:
+        say_json(found.summary() | ({"rows": found.rows().to_pylist()} if rows else {}))
+    elif markdown:
+        listed = (
+            [[cell or "" for cell in row.values()] for row in found.rows().to_pylist()]
+            if rows
+            else []
+        )
+        header = ["change", "accession", "fold", "before", "after", "reason"]
+        say(as_markdown(found.summary()), markdown_table(header, listed) if listed else "")
+    elif rows:
+        say_table(found.rows(), TableFormat.TSV)
+    else:
+        say(as_text(found.summary()))

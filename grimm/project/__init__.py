@@ -1,0 +1,1 @@
+"""A project: params.yaml, and what `dvc repro` builds from it."""
