@@ -67,7 +67,8 @@ def nearest(
         is_query[fold, index[queries[fold]]] = True
         np.minimum.at(first_target[fold], index[targets[fold]], np.flatnonzero(targets[fold]))
     is_target = first_target < len(index)
-    engine = choose(search.engine, work(sizes(unique), is_query.any(0), is_target.any(0)))
+    cells = work(sizes(unique), searches.in_any_fold(is_query), searches.in_any_fold(is_target))
+    engine = choose(search.engine, cells)
     pairs = _both_ways(searches.best_pairs(unique, is_query, is_target, engine, search))
 
     found = []
@@ -99,16 +100,22 @@ def nearest(
 def related_pairs(
     queries: pa.Array, targets: pa.Array, search: Search
 ) -> tuple[pa.Table, EngineRecord]:
-    """Every related pair: query, target (rows of each input), identity, local_identity, bits."""
-    columns = [
-        pa.chunked_array([side]) if isinstance(side, pa.Array) else side
-        for side in (queries, targets)
-    ]
-    chunks = [chunk.cast(pa.large_string()) for column in columns for chunk in column.chunks]
-    unique, index = distinct(pa.chunked_array(chunks, pa.large_string()))
+    """Every related pair: query, target (rows of each input), identity, local_identity, bits.
+
+    With the engine `mmseqs` these are that program's own hits and figures, as in the paper.
+    """
+    sides = [side.cast(pa.large_string()) for side in (queries, targets)]
+    unique, index = distinct(pa.concat_tables(pa.table({"": side}) for side in sides)[0])
     query_index, target_index = np.split(index, [len(queries)])
+    order = [("query", "ascending"), ("target", "ascending")]
+    if search.engine == "mmseqs":
+        from grimm.similarity.programs import Mmseqs
+
+        mmseqs = Mmseqs()
+        hits = mmseqs.own_hits(unique.take(query_index), unique.take(target_index), search)
+        return hits.sort_by(order), mmseqs.record
     is_query, is_target = (
-        np.bincount(side, minlength=len(unique)) > 0 for side in (query_index, target_index)
+        np.isin(range(len(unique)), side) for side in (query_index, target_index)
     )
     engine = choose(search.engine, work(sizes(unique), is_query, is_target))
     pairs = _both_ways(searches.all_pairs(unique, is_query, is_target, engine, search))
@@ -126,7 +133,7 @@ def related_pairs(
             pa.table({end: side, name: np.arange(len(side))}), end, join_type="inner"
         )
     table = table.select(["query", "target", "identity", "local_identity", "bits"])
-    return table.sort_by([("query", "ascending"), ("target", "ascending")]), engine.record
+    return table.sort_by(order), engine.record
 
 
 def _both_ways(pairs: Array) -> Array:

@@ -7,10 +7,11 @@ sequences does not matter.
 """
 
 import numpy as np
-from scoring_matrices import ScoringMatrix
+from scoring_matrices.lib import ScoringMatrix
 
 from grimm.similarity.lanes import (
     VECTOR_BYTES,
+    aligned,
     broadcast,
     count_bits,
     kernel,
@@ -57,8 +58,7 @@ def _align(residues: Array, starts: Array, a: Array, b: Array, position: int, li
     longest = 0
     for x in a:
         longest = max(longest, starts[x + 1] - starts[x])
-    memory = np.empty((LETTERS + 2) * (longest + lanes) + lanes, like.dtype)
-    memory = memory[-np.int64(memory.ctypes.data) % VECTOR_BYTES // like.itemsize :]
+    memory = aligned((LETTERS + 2) * (longest + lanes), like)
     results = np.empty(len(a), np.int64)
     size = point = 0
     for i in range(len(a)):
@@ -126,35 +126,40 @@ def _best_cell(memory: Array, size: int, target: Array, gap_open: int, gap_exten
 
 @kernel
 def _common(residues: Array, starts: Array, a: Array, b: Array) -> Array:
-    """The length of each pair's longest common subsequence, bit-parallel, 256 rows at a time."""
-    results = np.zeros(len(a), np.int32)
-    places, carries = np.zeros((0, LETTERS, 4), np.uint64), np.zeros(0, np.uint64)
-    for i in range(len(a)):
-        if i == 0 or a[i] != a[i - 1]:
-            query = residues[starts[a[i]] : starts[a[i] + 1]]
-            places = np.zeros(((len(query) + 255) // 256, LETTERS, 4), np.uint64)
-            for row in range(len(query)):
-                places[row >> 8, query[row], row >> 6 & 3] |= np.uint64(1) << np.uint64(row & 63)
-        target = residues[starts[b[i]] : starts[b[i] + 1]]
-        if len(carries) < len(target):
-            carries = np.empty(len(target), np.uint64)
-        for column in range(len(target)):
-            carries[column] = 0
-        for band in range(len(places)):
-            place = places[band].ravel()
-            w = x = y = z = ~np.uint64(0)
-            for column in range(len(target)):
-                letter = 4 * np.int64(target[column])
-                w, carry = _advance(w, place[letter], carries[column])
-                x, carry = _advance(x, place[letter + 1], carry)
-                y, carry = _advance(y, place[letter + 2], carry)
-                z, carries[column] = _advance(z, place[letter + 3], carry)
-            results[i] += count_bits(~w) + count_bits(~x) + count_bits(~y) + count_bits(~z)
+    """The length of each pair's longest common subsequence.
+
+    Bit-parallel: a lane holds 63 residues of one b, and a carry. Up to 8 of them meet one a.
+    """
+    results = np.zeros(len(a), np.int64)
+    longest = 0
+    for x in a:
+        longest = max(longest, starts[x + 1] - starts[x])
+    places, carries = aligned(8 * LETTERS, results), aligned(8 * longest, results)
+    zero, ones, top = broadcast(places, 0), broadcast(places, 2**63 - 1), broadcast(places, 63)
+    first = 0
+    while first < len(a):
+        count = rows = 0
+        while count < 8 and first + count < len(a) and a[first + count] == a[first]:
+            rows = max(rows, starts[b[first + count] + 1] - starts[b[first + count]])
+            count += 1
+        query = residues[starts[a[first]] : starts[a[first] + 1]]
+        for column in range(len(query)):
+            store(carries, 8 * column, zero)
+        for row in range(0, rows, 63):
+            for letter in range(LETTERS):
+                store(places, 8 * letter, zero)
+            for lane in range(count):
+                start = starts[b[first + lane]] + row
+                for bit in range(min(63, starts[b[first + lane] + 1] - start)):
+                    places[np.uint64(8 * residues[np.uint64(start + bit)] + lane)] |= 1 << bit
+            word = ones
+            for column in range(len(query)):
+                hits = word & load(places, 8 * np.int64(query[column]))
+                total = word + load(carries, 8 * column) + hits
+                store(carries, 8 * column, total >> top)
+                word = (total & ones) | (word ^ hits)
+            store(places, 0, word ^ ones)
+            for lane in range(count):
+                results[first + lane] += count_bits(places[lane])
+        first += count
     return results
-
-
-@kernel
-def _advance(word: np.uint64, place: np.uint64, carry: np.uint64) -> tuple[np.uint64, np.uint64]:
-    hits = word & place
-    total = word + hits + carry
-    return total | (word ^ hits), (hits | (word & ~total)) >> np.uint64(63)

@@ -1,6 +1,7 @@
 """An engine proposes the pairs worth aligning; `align` then decides, the same for all engines."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,8 +38,8 @@ class Engine(ABC):
     has_threads = False
 
     @abstractmethod
-    def candidates(self, shard: Shard) -> tuple[Array, Array]:
-        """Pairs with a in the second block, b in the first and a > b, each once, ordered by a.
+    def candidates(self, shard: Shard) -> Iterator[tuple[Array, Array]]:
+        """Batches of pairs, ordered by a: a is in the second block, b in the first, and a > b.
 
         Whether a pair is proposed may depend on its two sequences and the goal's threshold,
         and on nothing else. A lower threshold must not propose less.
@@ -52,8 +53,8 @@ class Builtin(Engine):
     largest_block = 150_000
     bytes_per_residue = 100
 
-    def candidates(self, shard: Shard) -> tuple[Array, Array]:
-        return scored_pairs(shard, np.ones(len(shard.sequences), bool))
+    def candidates(self, shard: Shard) -> Iterator[tuple[Array, Array]]:
+        yield scored_pairs(shard, np.ones(len(shard.sequences), bool))
 
 
 def scored_pairs(shard: Shard, chosen: Array) -> tuple[Array, Array]:

@@ -1,24 +1,31 @@
 """Vectors of 64 bytes for Numba's kernels. LLVM maps them to the SIMD that the machine has."""
 
 import operator
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
 INDEX = ir.IntType(32)
-F = TypeVar("F")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
     """Compile on first use, keep the machine code on disk, and let threads run it side by side."""
-    return njit(nogil=True, cache=True, error_model="numpy")(function)
+    return cast(F, njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def primitive(definition: Callable[..., Any]) -> Any:
+    """A function for kernels, defined by its signature and the LLVM code to emit."""
+    return intrinsic(prefer_literal=True)(definition)
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: types.Integer) -> None:
+    def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         self.count = 8 * VECTOR_BYTES // dtype.bitwidth
         super().__init__(name=f"Lanes({dtype})")
@@ -31,20 +38,23 @@ class LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, vector)
 
 
-@type_callable(operator.add)
-@type_callable(operator.sub)
-def _type_arithmetic(context: Any) -> Any:
-    return lambda x, y: x if isinstance(x, Lanes) and x == y else None
+def _define(operation: Any, instruction: str) -> None:
+    @type_callable(operation)
+    def result_type(context: Any) -> Any:
+        return lambda x, y: x if isinstance(x, Lanes) and x == y else None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*values)
+
+    lower_builtin(operation, Lanes, Lanes)(emit)
 
 
-@lower_builtin(operator.add, Lanes, Lanes)
-def _add(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.add(*values)
-
-
-@lower_builtin(operator.sub, Lanes, Lanes)
-def _subtract(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.sub(*values)
+_define(operator.add, "add")
+_define(operator.sub, "sub")
+_define(operator.and_, "and_")
+_define(operator.or_, "or_")
+_define(operator.xor, "xor")
+_define(operator.rshift, "lshr")
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -53,7 +63,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
-@intrinsic
+@primitive
 def load(typing: Any, array: Any, index: Any) -> Any:
     """The vector that begins at array[index]. Bounds are not checked."""
 
@@ -63,7 +73,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return Lanes(array.dtype)(array, types.intp), emit
 
 
-@intrinsic
+@primitive
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=1)
@@ -71,7 +81,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, types.intp, Lanes(array.dtype)), emit
 
 
-@intrinsic
+@primitive
 def broadcast(typing: Any, like: Any, value: Any) -> Any:
     """`value` in every lane of a vector that has the element type of the array `like`."""
     lanes = Lanes(like.dtype)
@@ -84,7 +94,7 @@ def broadcast(typing: Any, like: Any, value: Any) -> Any:
     return lanes(like, like.dtype), emit
 
 
-@intrinsic
+@primitive
 def maximum(typing: Any, x: Any, y: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.icmp_signed(">", *values), *values)
@@ -92,7 +102,7 @@ def maximum(typing: Any, x: Any, y: Any) -> Any:
     return x(x, x), emit
 
 
-@intrinsic(prefer_literal=True)
+@primitive
 def shift(typing: Any, x: Any, by: Any) -> Any:
     """Move every lane up by a constant number of places; zeros come in."""
 
@@ -106,7 +116,7 @@ def shift(typing: Any, x: Any, by: Any) -> Any:
     return x(x, by), emit
 
 
-@intrinsic
+@primitive
 def matches(typing: Any, x: Any, y: Any) -> Any:
     """In how many lanes x is not negative and equals y."""
 
@@ -118,9 +128,16 @@ def matches(typing: Any, x: Any, y: Any) -> Any:
     return types.Integer.from_bitwidth(x.count)(x, x), emit
 
 
-@intrinsic
+@primitive
 def count_bits(typing: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.ctpop(values[0])
 
     return types.int64(types.uint64), emit
+
+
+@kernel
+def aligned(size: int, like: Any) -> Any:
+    """An empty array that begins on a cache line, where vectors load fastest."""
+    array = np.empty(size + VECTOR_BYTES, like.dtype)
+    return array[-np.int64(array.ctypes.data) % VECTOR_BYTES // like.itemsize :]

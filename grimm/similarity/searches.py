@@ -20,6 +20,11 @@ def _facing(x: int, y: int) -> bool:
     return bool((x & QUERY and y & TARGET) or (x & TARGET and y & QUERY))
 
 
+def _newly_facing(x: int, y: int) -> bool:
+    """For kinds that hold today's role, and above it the role in an earlier search."""
+    return _facing(x, y) and not _facing(x >> 2, y >> 2)
+
+
 def _lists_pairs(sequences: Sequences, engine: Engine) -> bool:
     # What `seeded` proposes depends on the threshold.
     return engine.record.name != "seeded" and sizes(sequences).sum() <= LISTED_SIZE
@@ -49,9 +54,9 @@ def all_pairs(
         facing = np.array([[_facing(x, y) for x in range(4)] for y in range(4)])
         pairs = pairs[facing[known[pairs["a"]], known[pairs["b"]]]]
 
-        scope = Scope(4 * known + roles, lambda x, y: _facing(x, y) and not _facing(x >> 2, y >> 2))
+        scope = Scope(4 * known + roles, _newly_facing, everyone)
         goal = Goal(sequences.lengths, np.arange(len(sequences)), 0.0)
-        new = run(sequences, scope, goal, engine, search, f"pairs {cache.key(scope.kinds)}")
+        new = run(sequences, scope, goal, engine, search, "pairs")
         selves = _selves(sequences, (roles == QUERY | TARGET) & (known != roles))
         pairs = np.concatenate([pairs, new, selves])
         if (known != roles).any():
@@ -121,11 +126,15 @@ def _unsettled(old_clusters: Array, groups: Array) -> Array:
     return (old_clusters < 0) | (groups != largest_piece[old_clusters])
 
 
+def in_any_fold(masks: Array) -> Array:
+    return np.logical_or.reduce(masks)
+
+
 def best_pairs(
     sequences: Sequences, queries: Array, targets: Array, engine: Engine, search: Search
 ) -> Array:
     """At least the pairs of highest identity for each fold and query."""
-    is_query, is_target = queries.any(axis=0), targets.any(axis=0)
+    is_query, is_target = in_any_fold(queries), in_any_fold(targets)
     if _lists_pairs(sequences, engine):
         return all_pairs(sequences, is_query, is_target, engine, search)
     name = cache.key(sequences.digests, queries, targets)
@@ -136,11 +145,11 @@ def best_pairs(
         # Sequences that are queries and targets in the same folds do not face each other.
         roles = np.packbits(np.concatenate([queries, targets]), axis=0)
         groups = np.unique(roles, axis=1, return_inverse=True)[1]
-        both = (queries & targets).any(axis=0)
+        both = in_any_fold(queries & targets)
         groups[both] = len(groups) + np.flatnonzero(both)
         goal = Nearest(sequences.lengths, groups, 0.0, targets, np.where(queries, 0.0, np.inf))
         selves = goal.add(_selves(sequences, both))
-        scope = Scope(QUERY * is_query + TARGET * is_target, _facing)
+        scope = Scope(QUERY * is_query + TARGET * is_target, _facing, np.zeros(len(sequences), int))
         pairs = np.concatenate(
             [selves, goal.add(run(sequences, scope, goal, engine, search, name))]
         )

@@ -4,13 +4,15 @@ A seed is a pattern of positions at which two sequences have residues of the sam
 shared seed must pass two cheap tests: identical residues in a window of 64, then a gapless score.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from grimm.similarity.align import BLOSUM62
 from grimm.similarity.engines import Engine, Shard
-from grimm.similarity.lanes import VECTOR_BYTES, count_bits, kernel, load, matches, store
+from grimm.similarity.goals import Components
+from grimm.similarity.lanes import VECTOR_BYTES, aligned, count_bits, kernel, load, matches, store
 from grimm.similarity.rule import ALPHABET, SHORT_BELOW, SHORT_FROM, Array
 from grimm.similarity.settings import EngineRecord
 
@@ -24,17 +26,17 @@ WINDOW = VECTOR_BYTES
 BEFORE = 26  # a window's residues before the seed
 PADDING = 48  # between sequences, so that no window reads a neighbour
 DROP = 25  # a gapless extension stops this far below its best score
-GAPLESS = 55
-CHUNK = 4096
+GAPLESS = 55  # the score that it must reach, or 2 for each residue of a shorter sequence
+CHUNK = 4096  # positions whose seeds are worked out together
+BATCH = 4_000_000  # pairs, roughly, that are handed on together
 # An entry of the index is a position, its sequence, and the low part of its seed.
 POSITION_BITS, SEQUENCE_BITS, LOW_SEEDS = 28, 20, RADIX**3
 
-LIGHT = ("1111", "11011")
+LIGHT = ("1111", "11011", "110101")
 MEDIUM = ("1101011", "11100101", "110011001", "1010001101", "111011", "11001000101")
 HEAVY = (
     *("11011011", "111010011", "10101010101", "1100110011", "11101000101", "110100100011"),
     *("1110111", "101100010011", "1101000011001", "11001010000101", "1111000101", "100110101001"),
-    *("11000100101001", "1011001000011", "110100010001001", "111000010011"),
 )
 
 
@@ -50,17 +52,19 @@ class Pass(NamedTuple):
 def passes(threshold: float) -> list[Pass]:
     """The lower the threshold, the more shapes and the laxer the window. Never the reverse."""
     if threshold >= 0.7:
-        medium, heavy, identical = 2, 3, 28
+        light, medium, heavy, identical = 1, 2, 3, 28
     elif threshold >= 0.5:
-        medium, heavy, identical = 3, 4, 24
+        light, medium, heavy, identical = 3, 4, 4, 24
     elif threshold >= 0.4:
-        medium, heavy, identical = 4, 8, 19
+        light, medium, heavy, identical = 3, 5, 8, 19
     else:
-        medium, heavy, identical = 6, 12, 16
+        light, medium, heavy, identical = 3, 6, 12, 16
+    # A short pair has few positions to share a seed at, so its seeds are lighter.
     return [
-        Pass(SHORT_FROM, SHORT_BELOW, LIGHT, 5),
-        Pass(SHORT_BELOW, 160, MEDIUM[:medium], min(identical, 18)),
-        Pass(160, 2**31, HEAVY[:heavy], identical),
+        Pass(SHORT_FROM, SHORT_BELOW, LIGHT[:2], 5),
+        Pass(SHORT_BELOW, 100, LIGHT[:light], 16),
+        Pass(100, 200, MEDIUM[:medium], identical - 4 * (threshold >= 0.5)),
+        Pass(200, 2**31, HEAVY[:heavy], identical),
     ]
 
 
@@ -69,37 +73,48 @@ class Seeded(Engine):
     largest_block = 14_000_000
     bytes_per_residue = 70
 
-    def candidates(self, shard: Shard) -> tuple[Array, Array]:
-        sequences, lengths = shard.sequences, shard.sequences.lengths
-        text = _padded(sequences.residues, sequences.starts)
-        classes = CLASS_OF[text]
-        starts = sequences.starts + PADDING * np.arange(1, len(sequences) + 2)
-        words = -(-shard.first_end // 64)
-        proposed = np.zeros((len(sequences) - shard.second, words), np.uint64)
-        entries = np.empty(len(text), np.int64)
-        groups = shard.goal.groups.astype(np.int32)
-        for shortest, below, shapes, identical in passes(shard.goal.threshold):
-            rows = np.flatnonzero(lengths >= shortest)
-            sides = lengths[: shard.first_end], lengths[shard.second :]
-            if min(map(np.max, sides)) < shortest or not (lengths[rows] < below).any():
-                continue
+    def candidates(self, shard: Shard) -> Iterator[tuple[Array, Array]]:
+        everything = passes(shard.goal.threshold)
+        if isinstance(shard.goal, Components):
+            # A quick look joins most of each family, whose pairs the full search then skips.
+            glance = [each._replace(shapes=each.shapes[:1]) for each in everything]
+            yield from _proposals(shard, glance, reach=2)
+        yield from _proposals(shard, everything, reach=2**31)
+
+
+def _proposals(shard: Shard, chosen: list[Pass], reach: int) -> Iterator[tuple[Array, Array]]:
+    """Test each occurrence of a seed against the `reach` occurrences before it."""
+    sequences, lengths, second = shard.sequences, shard.sequences.lengths, shard.second
+    starts = sequences.starts + PADDING * np.arange(1, len(sequences) + 2)
+    text = np.full(starts[-1] + PADDING, -1, np.int8)
+    _spread(sequences.residues, sequences.starts, text)
+    classes, entries = CLASS_OF[text], np.empty(len(text), np.int64)
+    proposed = np.zeros((len(sequences) - second, -(-shard.first_end // 64)), np.uint64)
+    block = (text, lengths, shard.goal.groups.astype(np.int32), second)
+    for shortest, below, shapes, identical in chosen:
+        rows = np.flatnonzero(lengths >= shortest)
+        if (
+            min(lengths[shard.first_end - 1], lengths[-1]) >= shortest
+            and (lengths[rows] < below).any()
+        ):
             for shape in shapes:
                 offsets = np.flatnonzero(np.array(list(shape)) == "1")
                 bounds = _index(classes, starts, rows, offsets, entries)
-                _compare(
-                    text, lengths, groups, shard.second, entries, bounds, below, identical, proposed
-                )
-        a, b = _set_bits(proposed)
-        return a + shard.second, b
+                _compare(*block, entries, bounds, below, identical, reach, proposed)
+    del classes, entries
+    counts = np.bitwise_count(proposed).sum(axis=1, dtype=np.int64)
+    for rows in np.split(
+        np.arange(len(counts)), np.flatnonzero(np.diff(counts.cumsum() // BATCH)) + 1
+    ):
+        a = np.repeat(rows + second, counts[rows])
+        yield a, _set_bits(proposed[rows[0] : rows[-1] + 1], len(a))
 
 
 @kernel
-def _padded(residues: Array, starts: Array) -> Array:
-    text = np.full(len(residues) + PADDING * (len(starts) + 1), -1, np.int8)
+def _spread(residues: Array, starts: Array, text: Array) -> None:
     for row in range(len(starts) - 1):
         for i in range(starts[row], starts[row + 1]):
             text[i + PADDING * (row + 1)] = residues[i]
-    return text
 
 
 @kernel
@@ -149,6 +164,7 @@ def _compare(
     bounds: Array,
     below: int,
     identical: int,
+    reach: int,
     proposed: Array,
 ) -> None:
     """Sort each bin by seed, and test the pairs of entries that share one."""
@@ -157,8 +173,8 @@ def _compare(
         largest = max(largest, bounds[i] - bounds[i - 1])
     places, rows = np.empty(largest, np.uint32), np.empty(largest, np.uint32)
     group, hits = np.empty(largest, np.int32), np.empty(largest, np.uint32)
-    windows = np.empty((largest + 1) * WINDOW, np.int8)
-    windows = windows[-np.int64(windows.ctypes.data) % WINDOW :]
+    group_end = np.empty(largest, np.int64)
+    windows = aligned(largest * WINDOW, text)
     ends = np.empty(LOW_SEEDS, np.int64)
     for number in range(len(bounds)):
         chosen = entries[bounds[number - 1] if number else 0 : bounds[number]]
@@ -189,20 +205,25 @@ def _compare(
                 short_end += 1
             if short_end == start and lengths[rows[middle]] >= below:
                 continue
-            for i in range(start, end):
-                store(windows, (i - start) * WINDOW, load(text, places[i] - BEFORE))
-                group[np.uint64(i - start)] = groups[rows[np.uint64(i)]]
-            own_start = start
+            for i in range(end - start):
+                store(windows, i * WINDOW, load(text, places[np.uint64(start + i)] - BEFORE))
+                group[i] = groups[rows[np.uint64(start + i)]]
+            last = group_end[end - start - 1] = end - start
+            for i in range(end - start - 1, 0, -1):
+                last = group_end[np.uint64(i - 1)] = last if group[i] == group[i - 1] else i
             for i in range(middle, end):
                 a = rows[i]
-                if a != rows[own_start]:
-                    own_start = i
-                stop = min(own_start, first_end if lengths[a] < below else short_end) - start
+                stop = min(i, first_end if lengths[a] < below else short_end) - start
                 window, own, count = load(windows, (i - start) * WINDOW), groups[a], np.uint64(0)
-                for j in range(stop):
+                j = max(0, stop - reach)
+                while j < stop:
                     if matches(window, load(windows, j * WINDOW)) >= identical:
-                        hits[count] = start + j
-                        count += np.uint64(group[j] != own)
+                        if group[np.uint64(j)] == own:
+                            j = group_end[np.uint64(j)] - 1
+                        else:
+                            hits[count] = start + j
+                            count += np.uint64(1)
+                    j += 1
                 for hit in range(np.int64(count)):
                     b = rows[hits[hit]]
                     bit = np.uint64(1) << np.uint64(b & 63)
@@ -228,16 +249,14 @@ def _extends(text: Array, x: int, y: int, needed: int) -> bool:
 
 
 @kernel
-def _set_bits(matrix: Array) -> tuple[Array, Array]:
-    count = 0
-    for word in matrix.flat:
-        count += count_bits(word)
-    rows, columns, count = np.empty(count, np.int32), np.empty(count, np.int32), 0
+def _set_bits(matrix: Array, total: int) -> Array:
+    """The columns of the set bits, row by row."""
+    columns, count = np.empty(total, np.int32), 0
     for row in range(matrix.shape[0]):
         for column in range(matrix.shape[1]):
             word = matrix[row, column]
             while word:
                 rest = word - np.uint64(1)
-                rows[count], columns[count] = row, 64 * column + count_bits(~word & rest)
+                columns[count] = 64 * column + count_bits(~word & rest)
                 word, count = word & rest, count + 1
-    return rows, columns
+    return columns

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from grimm.errors import GrimmError
 from grimm.similarity.rule import ALPHABET, Array
 
+LONGEST = 200_000
 CODES = np.full(256, ALPHABET.index("X"), np.uint8)
 CODES[list(ALPHABET.encode())] = range(len(ALPHABET))
 
@@ -55,8 +56,12 @@ def distinct(column: pa.Array | pa.ChunkedArray) -> tuple[Sequences, Array]:
     column = column.cast(pa.large_string())
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
-    if (row := pc.index(pc.binary_length(column).fill_null(0), 0).as_py()) >= 0:
-        raise GrimmError(f"sequence {row + 1} is empty")
+    lengths = pc.binary_length(column).fill_null(0).to_numpy()
+    if len(rows := np.flatnonzero((lengths == 0) | (lengths > LONGEST))):
+        raise GrimmError(
+            f"sequence {rows[0] + 1} has {lengths[rows[0]]:,} residues: "
+            f"identity is measured for 1 to {LONGEST:,}"
+        )
     encoded = column.dictionary_encode()
     texts = encoded.dictionary.cast(pa.large_binary()).to_pylist()
     digests = np.array([hashlib.sha256(text).hexdigest()[:32] for text in texts], "S32")

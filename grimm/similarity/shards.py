@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -19,6 +19,7 @@ from grimm.similarity.workers import workers
 
 CHECKPOINT_SECONDS = 2
 SMALLEST_BLOCK = 20_000
+SMALLEST_SIZE = 300  # so that a block of peptides has no more pairs than one of proteins
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Scope:
 
     kinds: Array  # a small number for each sequence
     wanted: Callable[[int, int], bool]
-    regions: Array | None = None
+    regions: Array
 
 
 def run(
@@ -36,19 +37,22 @@ def run(
     """The pairs that the goal keeps. `name` stands for the goal and its state in checkpoints."""
     if not any(scope.wanted(*kinds) for kinds in _kind_pairs(scope)):
         return NO_PAIRS
-    size = sizes(sequences)
+    size = np.maximum(sizes(sequences), SMALLEST_SIZE)
+    stamp = cache.key(sequences.digests, np.array(name), scope.kinds, scope.regions)
+    checkpoint = cache.folder(engine.record, "unfinished") / f"{stamp}.npz"
+    affordable = search.memory_budget() / 2 / engine.bytes_per_residue  # half is for the rest
     with workers(search) as pool:
-        limit = min(engine.largest_block, search.memory_budget() / 2 / engine.bytes_per_residue)
-        if not engine.has_threads:  # enough shards to keep every thread busy
-            limit = min(limit, max(size.sum() / math.sqrt(4 * pool.threads), SMALLEST_BLOCK))
-        slots = pool.slots(search.memory_budget() / 2 / (limit * engine.bytes_per_residue))
-        blocks, plan = _plan(size, scope, limit)
-        costs = [float(size[blocks[i]].sum()) * size[blocks[j]].sum() for i, j in plan]
-
-        stamp = cache.key(sequences.digests, np.array(name), np.array(plan), *blocks)
-        checkpoint = cache.folder(engine.record, "unfinished") / f"{stamp}.npz"
-        state = cache.read(checkpoint) or {"done": np.zeros(len(plan), bool), "pairs": NO_PAIRS}
-        done, found = state["done"].copy(), [goal.add(state["pairs"])]
+        limit = min(engine.largest_block, max(affordable, SMALLEST_BLOCK))
+        state = cache.read(checkpoint)
+        if state is None or state["limit"] > limit:
+            if not engine.has_threads:  # enough shards to keep every thread busy
+                limit = min(limit, max(size.sum() / math.sqrt(4 * pool.threads), SMALLEST_BLOCK))
+            state = {"limit": np.array(limit), "done": np.zeros(0, int), "pairs": NO_PAIRS}
+        slots = pool.slots(affordable / float(state["limit"]))
+        blocks, plan = _plan(size, scope, float(state["limit"]))
+        totals = np.array([size[block].sum() for block in blocks], float)
+        costs = np.array([totals[i] * totals[j] for i, j in plan])
+        done, found = np.isin(np.arange(len(plan)), state["done"]), [goal.add(state["pairs"])]
 
         def rows_of(number: int) -> Array:
             return np.concatenate([blocks[i] for i in sorted(set(plan[number]))])
@@ -61,15 +65,15 @@ def run(
 
         saved = time.monotonic()
         tasks = ((number, (engine, shard(number))) for number in np.flatnonzero(~done).tolist())
-        with progress(f"Comparing sequences ({engine.record.name})", 100, "%") as bar:
-            bar.total = np.dot(costs, ~done)
+        with progress(f"Comparing sequences ({engine.record.name})", costs @ ~done, "") as bar:
             bar.bar_format = "{l_bar}{bar}| {elapsed} so far, {remaining} left"
             for number, pairs in pool.run(search_shard, tasks, slots):
                 found.append(goal.add(renumber(pairs, rows_of(number))))
                 done[number] = True
                 bar.update(costs[number])
                 if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                    cache.write(checkpoint, {"done": done, "pairs": np.concatenate(found)})
+                    state |= {"done": np.flatnonzero(done), "pairs": np.concatenate(found)}
+                    cache.write(checkpoint, state)
                     saved = time.monotonic()
     checkpoint.unlink(missing_ok=True)
     return np.concatenate(found)
@@ -88,7 +92,7 @@ def _kind_pairs(scope: Scope) -> list[tuple[int, int]]:
 
 def _plan(size: Array, scope: Scope, limit: float) -> tuple[list[Array], list[tuple[int, int]]]:
     """Blocks of one kind each, and the pairs of blocks to search."""
-    regions = np.zeros(len(size), int) if scope.regions is None else scope.regions
+    regions = scope.regions
     order = np.argsort(regions, kind="stable")
     blocks: list[Array] = []
     for kind in np.unique(scope.kinds):
@@ -108,20 +112,26 @@ def _plan(size: Array, scope: Scope, limit: float) -> tuple[list[Array], list[tu
 
 
 def search_shard(engine: Engine, shard: Shard) -> Array:
+    batches = engine.candidates(shard)
+    return np.concatenate([NO_PAIRS, *(p for a, b in batches for p in _decide(shard, a, b))])
+
+
+def _decide(shard: Shard, a: Array, b: Array) -> Iterator[Array]:
     from grimm.similarity.align import align, most_identical
 
     sequences, goal, lengths = shard.sequences, shard.goal, shard.sequences.lengths
-    a, b = engine.candidates(shard)
     if type(goal) is Goal:
-        return related(align(sequences, a, b, columns=True), lengths)
-
-    # Each sequence's candidates take turns in growing rounds: early links spare later alignments.
+        yield related(align(sequences, a, b, columns=True), lengths)
+        return
+    matters = goal.floors(a, b) <= 1
+    a, b = a[matters], b[matters]
+    ceilings = most_identical(sequences, a, b) / np.minimum(lengths[a], lengths[b])
+    # Each sequence's candidates take turns in growing rounds, the likeliest first, since what
+    # one round finds spares the next its alignments.
+    order = np.lexsort((-ceilings, a))
+    b, ceilings = b[order], ceilings[order]
     rounds = np.log2(np.arange(len(a)) - np.searchsorted(a, a) + 1).astype(np.int8) // 2
-    found = [NO_PAIRS]
     for number in range(rounds.max(initial=0) + 1):
-        x, y = a[rounds == number], b[rounds == number]
-        floors = goal.floors(x, y)
-        x, y, floors = (values[floors <= 1] for values in (x, y, floors))
-        hopeful = most_identical(sequences, x, y) / np.minimum(lengths[x], lengths[y]) >= floors
-        found.append(goal.add(related(align(sequences, x[hopeful], y[hopeful]), lengths)))
-    return np.concatenate(found)
+        turn = np.flatnonzero(rounds == number)
+        turn = turn[ceilings[turn] >= goal.floors(a[turn], b[turn])]
+        yield goal.add(related(align(sequences, a[turn], b[turn]), lengths))

@@ -1,13 +1,22 @@
 """Where shards run: on this machine's threads, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from grimm.errors import GrimmError
+from grimm.progress import log
 from grimm.similarity.rule import Array
 from grimm.similarity.settings import Search
 
@@ -43,7 +52,7 @@ class Workers:
 def workers(search: Search) -> Iterator[Workers]:
     try:
         if address := search.scheduler_address():
-            with _cluster(address) as cluster:
+            with _cluster(address, search.thread_budget()) as cluster:
                 yield cluster
         else:
             with ThreadPoolExecutor(search.thread_budget()) as executor:
@@ -53,6 +62,25 @@ def workers(search: Search) -> Iterator[Workers]:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Workers]:
-    raise GrimmError("no Dask yet")
-    yield
+def _cluster(address: str, threads: int) -> Iterator[Workers]:
+    """`threads` shards are submitted at least, which is how a cluster that scales learns to."""
+    try:
+        import distributed
+    except ImportError:
+        raise GrimmError("a scheduler needs Dask: pip install 'grimm-bench[dask]'") from None
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise GrimmError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+    with client, warnings.catch_warnings():
+        # A shard carries its sequences, so that workers need no shared disk and can be lost.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        available = sum(client.nthreads().values())
+        if not available:
+            log.info("Waiting for workers to join %s", address)
+        try:
+            yield Workers(client.get_executor(pure=False), max(available, threads), remote=True)
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise GrimmError(
+                f"the Dask cluster at {address} gave up a shard; run again to resume. {error}"
+            ) from None

@@ -1,0 +1,151 @@
+"""The engines that run MMseqs2 and DIAMOND."""
+
+import shlex
+import shutil
+import subprocess
+import tempfile
+from abc import abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from grimm.errors import GrimmError
+from grimm.similarity.engines import Engine, Shard, scored_pairs
+from grimm.similarity.rule import SHORT_BELOW, SHORT_FROM, Array
+from grimm.similarity.sequences import Sequences
+from grimm.similarity.settings import EngineRecord, Search
+
+PROPOSED_BITS = 40  # below the rule's 50, since a program's alignment may fall short of the best
+LONGEST = 30_000  # MMseqs2 counts diagonals in 16 bits
+
+
+class Program(Engine):
+    name: str
+    install: str
+    largest_block = 10_000_000
+    bytes_per_residue = 200
+    has_threads = True
+
+    def __init__(self) -> None:
+        version = self.call("version").split()
+        self.record = EngineRecord(self.name, (version or ["unknown"])[-1], exhaustive=False)
+
+    @abstractmethod
+    def search(self, queries: Path, targets: Path, hits: Path, shard: Shard) -> None:
+        """Write every hit's query, target and bits, with no cut that depends on the set's size."""
+
+    def candidates(self, shard: Shard) -> Iterator[tuple[Array, Array]]:
+        lengths = shard.sequences.lengths
+        # The programs lose peptides and split giants, so Opal scores all pairs of those.
+        usual = (lengths >= SHORT_BELOW) & (lengths <= LONGEST)
+        yield scored_pairs(shard, ~usual & (lengths >= SHORT_FROM))
+        rows = np.flatnonzero(usual)
+        first, second = rows[rows < shard.first_end], rows[rows >= shard.second]
+        if len(first) and len(second):
+            # Either direction may miss a pair, and which is which must not matter.
+            directions = [(first, second), (second, first)][: 2 if shard.second else 1]
+            found = []
+            for queries, targets in directions:
+                sides = shard.sequences.take(queries), shard.sequences.take(targets)
+                with tempfile.TemporaryDirectory(prefix="grimm-") as folder:
+                    files = _write_inputs(Path(folder), *sides)
+                    self.search(*files, shard)
+                    x, y, bits = self.read(files[2], *sides, 1)
+                x, y = queries[x], targets[y]
+                codes = np.maximum(x, y) * len(lengths) + np.minimum(x, y)
+                found.append(codes[(bits >= PROPOSED_BITS) & (x != y)])
+            yield np.divmod(np.unique(np.concatenate(found)), len(lengths))
+
+    def call(self, *arguments: object) -> str:
+        if not shutil.which(self.name):
+            raise GrimmError(f"the engine {self.name} is not installed: {self.install}")
+        command = [self.name, *map(str, arguments)]
+        try:
+            process = subprocess.run(
+                command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+            )
+        except OSError as error:
+            raise GrimmError(f"cannot run {shlex.join(command)}: {error}") from None
+        if code := process.returncode:
+            cause = f"exited with {code}" if code > 0 else f"was killed by signal {-code}"
+            hint = " (out of memory? set a lower GRIMM_MEMORY_GB)" if code == -9 else ""
+            output = "\n".join(process.stdout.strip().splitlines()[-5:])[-1000:]
+            raise GrimmError(f"{self.name} {cause}{hint}: {shlex.join(command)}\n{output}")
+        return process.stdout
+
+    def read(self, hits: Path, queries: Sequences, targets: Sequences, figures: int) -> list[Array]:
+        """The columns of a file of hits: query row, target row and some figures."""
+        types = {"query": "int64", "target": "int64"} | dict.fromkeys("xyz"[:figures], "float64")
+        try:
+            if not hits.stat().st_size:
+                return [np.zeros(0, dtype) for dtype in types.values()]
+            table = pyarrow.csv.read_csv(
+                hits,
+                pyarrow.csv.ReadOptions(column_names=list(types)),
+                pyarrow.csv.ParseOptions(delimiter="\t"),
+                pyarrow.csv.ConvertOptions(column_types=types, null_values=[]),
+            )
+        except (OSError, pa.ArrowInvalid) as error:
+            raise GrimmError(f"cannot read the hits of {self.name}: {error}") from None
+        columns = [column.to_numpy() for column in table.columns]
+        for rows, side in zip(columns, (queries, targets), strict=False):
+            if len(unknown := rows[(rows < 0) | (rows >= len(side))]):
+                raise GrimmError(f"{self.name} reported the unknown sequence {unknown[0]}")
+        return columns
+
+
+def _write_inputs(folder: Path, queries: Sequences, targets: Sequences) -> tuple[Path, Path, Path]:
+    """Sequences go by row number, so that no program sees, or rewrites, an identifier."""
+    paths = folder / "queries.fasta", folder / "targets.fasta", folder / "hits.tsv"
+    for path, side in zip(paths, (queries, targets), strict=False):
+        path.write_text("".join(f">{row}\n{text}\n" for row, text in enumerate(side.letters())))
+    return paths
+
+
+class Diamond(Program):
+    name = "diamond"
+    install = "apt install diamond-aligner, or conda install -c bioconda diamond"
+
+    def search(self, queries: Path, targets: Path, hits: Path, shard: Shard) -> None:
+        self.call(
+            *("blastp", "--query", queries, "--db", targets, "--out", hits),
+            *("--tmpdir", hits.parent, "--threads", shard.threads, "--min-score", PROPOSED_BITS),
+            *("--very-sensitive", "--max-target-seqs", 0, "--no-ranking", "--algo", 0),
+            *("--masking", 0, "--motif-masking", 0, "--comp-based-stats", 0, "--dbsize", 10**6),
+            *("--ignore-warnings", "--quiet", "--outfmt", 6, "qseqid", "sseqid", "bitscore"),
+        )
+
+
+class Mmseqs(Program):
+    name = "mmseqs"
+    install = "apt install mmseqs2, or conda install -c bioconda mmseqs2"
+
+    def search(self, queries: Path, targets: Path, hits: Path, shard: Shard) -> None:
+        # It has no cut by score, so the E-value is set where no hit of PROPOSED_BITS can exceed it.
+        lengths = shard.sequences.lengths
+        e_value = 10.0 * lengths.max() * lengths.sum() / 2**PROPOSED_BITS
+        self.call(
+            *("easy-search", queries, targets, hits, hits.parent, "--dbtype", 1, "-v", 1),
+            *("--threads", shard.threads, "--max-seqs", len(lengths), "-e", f"{e_value:.3e}"),
+            *("-s", 7.5, "-k", 6, "--mask", 0, "--comp-bias-corr", 0, "--alignment-mode", 1),
+            *("--format-output", "query,target,bits"),
+        )
+
+    def own_hits(self, queries: Sequences, targets: Sequences, search: Search) -> pa.Table:
+        """What `easy-search` reports with its defaults, but for the cap on hits."""
+        query = target = identical = columns = bits = np.zeros(0, int)
+        if len(queries) and len(targets):
+            with tempfile.TemporaryDirectory(prefix="grimm-") as folder:
+                files = _write_inputs(Path(folder), queries, targets)
+                self.call(
+                    *("easy-search", *files, folder, "--dbtype", 1, "-v", 1, "-a", 1),
+                    *("--threads", search.thread_budget(), "--max-seqs", len(targets)),
+                    *("--format-output", "query,target,nident,alnlen,bits"),
+                )
+                query, target, identical, columns, bits = self.read(files[2], queries, targets, 3)
+        shorter = np.minimum(queries.lengths[query], targets.lengths[target])
+        figures = {"identity": identical / shorter, "local_identity": identical / columns}
+        return pa.table({"query": query, "target": target, **figures, "bits": bits.astype(float)})
