@@ -73,7 +73,9 @@ def split(
 
     with ThreadPoolExecutor(1) as meanwhile:  # these imports take as long as reading a large file
         meanwhile.submit(import_module, "grimm.schemas.tables")
-        source = read_release(name, files, license=license, credit=credit)
+        source = read_release(
+            name, files, labelled=recipe.needs_default_labels, license=license, credit=credit
+        )
     from grimm.schemas.entities import Member
     from grimm.schemas.tables import validated
 

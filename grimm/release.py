@@ -46,12 +46,15 @@ def read_release(
     name: str,
     files: dict[str, Path],
     *,
+    labelled: bool = False,
     license: str | None = None,
     credit: str | None = None,
     notes: Sequence[str] = (),
 ) -> Release:
     """Read `files`, by role: proteins, and any of labels, clusters, uniref, enzyme and coding."""
-    proteins, dropped = read_proteins(files["proteins"])
+    proteins, dropped = read_proteins(
+        files["proteins"], labelled=labelled and "labels" not in files
+    )
     for role, add in (("labels", add_labels), ("uniref", add_uniref), ("clusters", add_clusters)):
         if role in files:
             proteins = add(proteins, files[role])

@@ -2,9 +2,8 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
-
 from grimm.schemas.recipe import Recipe
+from pydantic import BaseModel, Field
 
 FORMAT_VERSION = 1
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]

@@ -3,10 +3,9 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, model_validator
-
 from grimm.schemas.download import Download, Servers
 from grimm.schemas.recipe import Recipe, Settings
+from pydantic import BeforeValidator, model_validator
 
 NO_RELEASE = "none"
 _TAKEN = {NO_RELEASE, "main", "temp", "system", "grimm", "information_schema", "pg_catalog"}

@@ -84,6 +84,10 @@ class Recipe(Settings):
         return ("train", "validation", "test") if self.validation_fold else ("train", "test")
 
     @property
+    def needs_default_labels(self) -> bool:
+        return self.labels == "auto" and self.protocol != "kfold"
+
+    @property
     def by_identity_alone(self) -> bool:
         """Whether the recipe is a step of a threshold sweep."""
         bounded = self.identity is not None and self.protocol in ("strict", "kfold")

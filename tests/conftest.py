@@ -1,7 +1,16 @@
+import json
 import os
+import shutil
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from projects import dvc, git, set_params
+from proteins import evolve, random_release, write_table
+
+import grimm
+from grimm.cli import main
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -15,6 +24,65 @@ def shared():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def session_cache(tmp_path_factory):
-    """Keep the tests out of the user's cache."""
+def environment(tmp_path_factory):
+    """Keep the tests out of the user's cache, and let DVC's stages find this Python."""
     os.environ["GRIMM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process, and check its exit code."""
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        ran = Ran(stop.value.code or 0, *capsys.readouterr())
+        assert ran.code == code, ran.out + ran.err
+        return ran
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def built_project(tmp_path_factory, environment):
+    """Two small releases under two recipes, built and committed."""
+    root = grimm.init(tmp_path_factory.mktemp("built") / "project")
+    first = random_release(seed=1)
+    write_table(root / "r1.tsv", first)
+    write_table(root / "r2.tsv", evolve(first, seed=2))
+    set_params(
+        root,
+        releases={
+            "r1": {"source": "r1.tsv", "previous": "none"},
+            "r2": {"source": "r2.tsv", "previous": "r1"},
+        },
+        recipes={"ec": {"folds": 3}, "published": {"protocol": "per-label", "fresh": True}},
+        assessed=["ec"],
+    )
+    dvc(root, "repro")
+    git(root, "add", "-A")
+    git(root, "commit", "-m", "Build")
+    return root
+
+
+@pytest.fixture
+def project(built_project, tmp_path, monkeypatch):
+    """A copy of the built project, as the current folder. Its path is an awkward one."""
+    root = tmp_path / "it's [my] project"
+    shutil.copytree(built_project, root)
+    monkeypatch.chdir(root)
+    return root

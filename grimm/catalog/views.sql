@@ -42,7 +42,7 @@ SELECT p.accession, p.labels, p.cluster, s.residues AS sequence
 FROM main.version_protein p
 JOIN main.sequence s ON s.digest = p.sequence_digest
 WHERE p.split = version_name
-  AND EXISTS (FROM main.release r WHERE r.name = earlier_release)
+  AND EXISTS (FROM main.release known WHERE known.name = earlier_release)
   AND NOT EXISTS (
     FROM main.protein o WHERE o.release = earlier_release AND o.accession = p.accession)
   AND NOT EXISTS (

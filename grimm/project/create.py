@@ -21,6 +21,7 @@ _TEMPLATE = Path(__file__).with_name("template")
 _SHARED_WITH_CHECKOUT = (
     *(".dvc/.gitignore", ".dvc/config", ".dvcignore", ".gitattributes", "dvc.yaml"),
     *("data/.gitignore", "data/sample", "data/versions/none"),
+    *(f"data/{folder}/.gitignore" for folder in ("baselines", "nearest", "reports")),
 )
 _UNIPROT_RELEASE = re.compile(r"\d{4}_\d\d")
 
@@ -157,7 +158,8 @@ def _store_sources(folder: Path, name: str, files: dict[str, Path], params: Para
     from grimm.sources.idmapping import write_uniref
     from grimm.splitting.selection import select
 
-    release, names = read_release(name, files), _stored_names(files)
+    labelled = any(recipe.needs_default_labels for recipe in params.recipes.values())
+    release, names = read_release(name, files, labelled=labelled), _stored_names(files)
     faults = {}
     for recipe_name, recipe in params.recipes.items():
         try:

@@ -67,10 +67,10 @@ def clean_accessions(rows: Rows, column: str = "accession") -> pa.Array:
     return accessions
 
 
-def clean_sequences(rows: Rows) -> pa.Array:
-    sequences = whole(rows.table["sequence"])
-    letters = np.frombuffer(concatenated(sequences), np.uint8)
-    if letters.min(initial=ord("A")) < ord("A") or letters.max(initial=0) > ord("Z"):
+def clean_sequences(rows: Rows) -> pa.ChunkedArray:
+    sequences = rows.table["sequence"]
+    letters = (np.frombuffer(concatenated(chunk), np.uint8) for chunk in sequences.chunks)
+    if any(part.size and (part.min() < ord("A") or part.max() > ord("Z")) for part in letters):
         unwrapped = pc.replace_substring_regex(sequences, r"[\s\p{Z}]+", "")
         sequences = pc.ascii_upper(pc.utf8_rtrim(unwrapped, "*"))
         rows.refuse(

@@ -51,10 +51,10 @@ def title(name: str) -> str:
 def column_names(header: list[str]) -> list[str]:
     """GRIMM's name for each header cell. A lesser spelling beside a better one keeps its own."""
     names = [folded(cell) for cell in header]
-    for name, spellings in SPELLINGS.items():
-        best = next((folded(s) for s in spellings if folded(s) in names), None)
-        names = [name if cell == best else cell for cell in names]
-    return names
+    present = set(names)
+    best = {name: spelling for spelling, name in reversed(_KNOWN.items()) if spelling in present}
+    renamed = {spelling: name for name, spelling in best.items()}
+    return [renamed.get(name, name) for name in names]
 
 
 def find_column(written: str, names: list[str]) -> str | None:

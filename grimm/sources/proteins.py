@@ -18,9 +18,12 @@ from grimm.sources.text import as_text, read_bytes, reading
 _NEEDED = ("accession", "sequence")
 
 
-def read_proteins(path: Path) -> tuple[pa.Table, pa.Table]:
-    """One row per accession, sorted, with all of the file's columns; and the rows left out."""
-    rows = Rows(path, _read_rows(path))
+def read_proteins(path: Path, *, labelled: bool = False) -> tuple[pa.Table, pa.Table]:
+    """One row per accession, sorted, with all of the file's columns; and the rows left out.
+
+    With `labelled`, a table without a column of labels is refused before its rows are judged.
+    """
+    rows = Rows(path, _read_rows(path, (*_NEEDED, "ec|labels") if labelled else _NEEDED))
     if "ec" in rows.table.column_names:
         parsed_lists(rows, "ec", ec_numbers)
     table = with_column(rows.table, "accession", clean_accessions(rows))
@@ -56,18 +59,18 @@ def joined_cells(rows: Ints, cells: pa.Array, length: int) -> pa.Array:
     return pc.binary_join(collected(rows[filled], cells.filter(filled), length), ";").cast(TEXT)
 
 
-def _read_rows(path: Path) -> pa.Table:
+def _read_rows(path: Path, required: tuple[str, ...]) -> pa.Table:
     with reading(path):
         flat = is_flat_file(path)
     if flat:
         return read_flat_file(path).rename_columns({"line": LINE})
     data = read_bytes(path)
     if not is_text(data):
-        return parse_table(path, data, _NEEDED)
+        return parse_table(path, data, required)
     text = as_text(path, data)
     del data
     if not is_fasta(text):
-        return parse_delimited(path, text, _NEEDED)
+        return parse_delimited(path, text, required)
     records = parse_fasta(path, text)
     first_words = pc.replace_substring_regex(records["header"], r"\s.*", "")
     return pa.table(

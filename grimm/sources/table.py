@@ -47,19 +47,29 @@ class Header:
 
 
 def find_header(path: Path, candidates: Iterable[Header], required: Sequence[str]) -> Header:
-    """The row that names the most known columns. Titles and notes may stand above it."""
+    """The row that names the most known columns. Titles and notes may stand above it.
+
+    A required "a|b" is met by either column.
+    """
+
+    def lacking(header: Header) -> list[str]:
+        names = set(column_names(header.cells))
+        return [
+            either.partition("|")[0] for either in required if names.isdisjoint(either.split("|"))
+        ]
 
     def merit(header: Header) -> tuple[int, int, int, int]:
         names = set(column_names(header.cells))
         known = len(names & SPELLINGS.keys())
-        return len(names & set(required)), known, len(names) > 1, -header.line
+        return -len(lacking(header)), known, len(names) > 1, -header.line
 
     best = max(candidates, key=merit, default=Header(1, []))
-    if missing := [name for name in required if name not in column_names(best.cells)]:
+    if missing := lacking(best):
         found = ", ".join(cell[:30] for cell in best.cells[:15] if cell.strip())
         raise NoHeader(
             f"{path}, line {best.line}: no {' or '.join(repr(title(name)) for name in missing)} "
             f"column; the header has: {found or 'nothing'}"
+            + (". --labels names another column or a file" if missing == ["ec"] else "")
         )
     if len(best.cells) > MAX_COLUMNS:
         raise GrimmError(f"{path}, line {best.line}: more than the limit of {MAX_COLUMNS} columns")
@@ -127,7 +137,9 @@ def _parse_below(path: Path, text: bytes, header: Header) -> pa.Table:
         table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)[start:]),
             # Arrow numbers a ragged row only when it reads in one thread.
-            arrow_csv.ReadOptions(use_threads=False, block_size=4 * MAX_LINE_BYTES, column_names=numbers),
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=4 * MAX_LINE_BYTES, column_names=numbers
+            ),
             arrow_csv.ParseOptions(
                 delimiter=header.delimiter,
                 newlines_in_values=quoted,
@@ -196,7 +208,9 @@ def _workbook(path: Path, data: bytes, required: Sequence[str]) -> tuple[Header,
             _refuse_expansion(path, sum(member.file_size for member in members), len(data))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
         }
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -229,8 +243,9 @@ def _named(path: Path, header: Header, cells: Sequence[pa.Array], lines: np.ndar
     filled = np.zeros(len(lines), bool)
     repeats_header = np.ones(len(lines), bool)  # tables joined with `cat` do
     for written, name, column in zip(header.cells, column_names(header.cells), cells, strict=True):
-        column = pc.utf8_trim_whitespace(column)
-        filled |= numpy(pc.binary_length(column)) > 0
+        if name != "sequence":  # cleaned later, and most of the file
+            column = pc.utf8_trim_whitespace(column)
+        filled |= (numpy(pc.binary_length(column)) > 0) & ~numpy(pc.utf8_is_space(column))
         repeats_header &= numpy(pc.equal(column, written.strip()))
         if name in SPELLINGS and name in columns and not column.equals(columns[name]):
             raise GrimmError(f"{path}, line {header.line}: two columns are named '{written}'")

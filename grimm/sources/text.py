@@ -1,5 +1,6 @@
 """A user's file as UTF-8 bytes, within the stated limits."""
 
+import io
 import lzma
 import zlib
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ def reading(path: Path) -> Iterator[None]:
 
 def read_bytes(path: Path) -> bytes:
     """The file's content, decompressed."""
-    chunks: list[bytes] = []
+    content = io.BytesIO()
     size = open_line = 0
     with reading(path), xopen(path, "rb", threads=0) as file:
         stored = path.stat().st_size
@@ -48,18 +49,18 @@ def read_bytes(path: Path) -> bytes:
             last_break = max(chunk.rfind(b"\n"), chunk[-(1 << 16) :].rfind(b"\r"))
             open_line = len(chunk) - last_break if last_break >= 0 else open_line + len(chunk)
             if open_line > MAX_LINE_BYTES:
-                line = sum(earlier.count(b"\n") for earlier in chunks) + 1
+                line = content.getvalue().count(b"\n") + 1
                 raise GrimmError(
                     f"{path}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MB"
                 )
-            chunks.append(chunk)
-    return b"".join(chunks)
+            content.write(chunk)
+    return content.getvalue()
 
 
 def as_text(path: Path, data: bytes) -> bytes:
     """`data` in UTF-8, with "\\n" line ends. A byte order mark may announce UTF-16."""
     try:
-        text = webencodings.decode(data, "utf-8", errors="strict")[0].encode()
+        text = data if data.isascii() else webencodings.decode(data, "utf-8", "strict")[0].encode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise GrimmError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None

@@ -39,7 +39,7 @@ def make_version(
     proteins = selection.proteins
     recipe, notes = _with_some_clusters(release, recipe, proteins)
     past = Past.of(parent) if parent else None
-    sequences = Sequences.of(proteins, past.states if past else None)
+    sequences = Sequences.of(proteins, past.states if past else None, selection.passed_over)
     linkage = (
         single_linkage(sequences.distinct, recipe.identity, search) if recipe.identity else None
     )
@@ -55,7 +55,7 @@ def make_version(
     partitions = assign(grouped, promises, recipe)
     notes += _notes(grouped, partitions, recipe, search)
     if not (partitions == TRAIN).any(axis=1).all() or (
-        recipe.protocol == "kfold" and not (partitions == TEST).any(axis=1).all()
+        recipe.protocol == "kfold" and not parent and not (partitions == TEST).any(axis=1).all()
     ):
         raise GrimmError(
             f"{release.place}: {len(clusters.names)} clusters are too few to fill "

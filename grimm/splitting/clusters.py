@@ -6,7 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Ints, Mask, codes, components, exploded, flags, numpy, sorted_codes
+from grimm.arrays import (
+    Ints,
+    Mask,
+    codes,
+    components,
+    exploded,
+    flags,
+    numpy,
+    positions,
+    sorted_codes,
+)
 from grimm.similarity import Linkage
 
 
@@ -20,12 +30,20 @@ class Sequences:
     distinct: pa.Array
     of_protein: Ints
     of_state: Ints
+    past_ids: tuple[Ints, pa.Array]
+    """Past sequences whose entries the recipe now filters out, with those entries' cluster ids."""
 
     @classmethod
-    def of(cls, proteins: pa.Table, states: pa.Table | None) -> "Sequences":
+    def of(cls, proteins: pa.Table, states: pa.Table | None, passed_over: pa.Table) -> "Sequences":
         chunks = proteins["sequence"].chunks + (states["sequence"].chunks if states else [])
         numbers, distinct = codes(pa.chunked_array(chunks))
-        return cls(distinct, numbers[: len(proteins)], numbers[len(proteins) :])
+        of_state = numbers[len(proteins) :]
+        past_ids: tuple[Ints, pa.Array] = np.arange(0), pa.array([], pa.string())
+        if states and "given" in passed_over.column_names:
+            entry = pc.index_in(states["accession"], passed_over["accession"].combine_chunks())
+            state, ids = exploded(passed_over["given"].take(entry))
+            past_ids = of_state[state], ids
+        return cls(distinct, numbers[: len(proteins)], of_state, past_ids)
 
 
 @dataclass(frozen=True)
@@ -49,6 +67,8 @@ def join_clusters(
 
     # The nodes are the proteins, then the sequences, then the ids.
     edges = [(member, size + distinct + given_code)]
+    past_sequence, past_id = sequences.past_ids[0], positions(sequences.past_ids[1], given_names)
+    edges.append((size + past_sequence[past_id >= 0], size + distinct + past_id[past_id >= 0]))
     if by_sequence or linkage:
         edges.append((np.arange(size), size + sequences.of_protein))
     if linkage:

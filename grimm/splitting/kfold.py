@@ -27,7 +27,13 @@ def deal_kfold(units: Units, promises: Promises, recipe: Recipe) -> Partitions:
     room = SLACK * everything / recipe.folds
 
     labels_of, weights_of = units.labels_of, units.by_unit(units.weight)
-    largest_first = new[np.lexsort((lots(len(units), recipe.seed, 0)[new], -units.sizes[new]))]
+    # Among equal sizes, label by label and the commonest first: single clusters come last, to
+    # level the sizes.
+    rank = np.argsort(np.argsort(-units.per_label, kind="stable"))
+    rarest = np.zeros(len(units), np.int64)
+    np.maximum.at(rarest, units.unit, rank[units.label])
+    order = np.lexsort((lots(len(units), recipe.seed, draw=0), rarest, -units.sizes))
+    largest_first = order[np.isin(order, new)]
     for unit, size in zip(largest_first.tolist(), units.sizes[largest_first].tolist(), strict=True):
         pairs = list(zip(labels_of[unit], weights_of[unit], strict=True))
         fitting = [fold for fold, load in enumerate(sizes) if load + size <= room]

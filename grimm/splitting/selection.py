@@ -30,6 +30,8 @@ class Selection:
     label_kind: LabelKind
     dropped: pa.Table
     secondaries: pa.Table
+    passed_over: pa.Table
+    """The proteins that a filter took out, without their sequences."""
 
 
 def select(release: Release, recipe: Recipe) -> Selection:
@@ -53,9 +55,9 @@ def select(release: Release, recipe: Recipe) -> Selection:
         counts = pc.value_counts(left_out["reason"]).to_pylist()
         reasons = ", ".join(f"{count['counts']} with {count['values']}" for count in counts)
         raise GrimmError(f"{rows.path}: no protein is left after filtering ({reasons})")
-    return Selection(
-        table if keep.all() else table.filter(keep), kind, left_out, _secondaries(rows, keep)
-    )
+    kept = table if keep.all() else table.filter(keep)
+    passed_over = table.drop_columns("sequence").filter(~keep)
+    return Selection(kept, kind, left_out, _secondaries(rows, keep), passed_over)
 
 
 def secondary_accessions(proteins: pa.Table) -> pa.Table:
@@ -87,7 +89,7 @@ def _labels(rows: Rows, recipe: Recipe) -> tuple[pa.Array, LabelKind]:
     column: str | None
     if recipe.labels == "auto":
         column = default_label_column(rows.table.column_names)
-        if column is None and recipe.protocol != "kfold":
+        if column is None and recipe.needs_default_labels:
             column = _column(rows, "EC number", "(name another column or a file with --labels)")
     elif recipe.labels.lower() == "none":
         if recipe.protocol != "kfold":

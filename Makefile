@@ -1,0 +1,25 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: build test lint schema
+
+build: .venv/installed
+	.venv/bin/dvc repro
+	.venv/bin/grimm versions
+
+test: .venv/installed
+	.venv/bin/pytest -q -n 2 --dist loadfile
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+schema: .venv/installed
+	.venv/bin/python -c "import json; from grimm.schemas.manifest import Manifest as M; \
+	print(json.dumps(M.model_json_schema(), indent=2))" > schemas/manifest.schema.json
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install -q -c constraints.txt -e '.[dev]'
+	touch $@

@@ -1,0 +1,167 @@
+"""Splits that continue from release to release."""
+
+import random
+from itertools import count
+
+import pytest
+from definitions import HELD_OUT, check_fold, check_promises
+from proteins import (
+    Protein,
+    evolve,
+    families,
+    folds_of,
+    mutated,
+    random_release,
+    random_sequence,
+    write_table,
+)
+
+import grimm
+
+
+@pytest.fixture
+def step(tmp_path):
+    """Split one release. The chain passes through snapshots, which must carry it alone."""
+    numbers = count()
+
+    def run(proteins, previous=None, **settings):
+        folder = tmp_path / f"v{next(numbers)}"
+        table = write_table(tmp_path / "in.tsv", proteins)
+        grimm.split(table, folder, previous=previous, **{"identity": None, **settings})
+        return grimm.load(folder)
+
+    return run
+
+
+def moves(old, new):
+    rows = grimm.diff(old, new).rows().to_pylist()
+    return [row for row in rows if row["change"] == "moved"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"protocol": "per-label"},
+        {"protocol": "kfold"},
+        {"protocol": "kfold", "validation_fold": True},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("seed", range(4))
+def test_promises_hold_along_random_chains(step, settings, seed):
+    proteins, version, chain, ever = random_release(seed), None, [], {}
+    for release in range(5):
+        parent, version = version, step(proteins, version, **settings)
+        folds = folds_of(version)
+        for number, fold in enumerate(folds):
+            check_fold(proteins, fold, settings.get("protocol", "strict"))
+            for old_proteins, old_folds in chain:
+                check_promises(old_proteins, old_folds[number], proteins, fold)
+        if parent:
+            reasons = {move["reason"] for move in moves(parent, version)}
+            assert reasons
+            assert "split separately" not in reasons
+        chain.append((proteins, folds))
+        ever |= {protein.accession: protein for protein in proteins}
+        deleted = [protein for protein in ever.values() if protein not in proteins]
+        proteins = evolve(proteins, 10 * seed + release, deleted)
+
+
+@pytest.mark.parametrize("protocol", ["strict", "kfold"])
+def test_an_unchanged_release_changes_nothing(step, protocol):
+    first = step(random_release(0), protocol=protocol)
+    second = step(random_release(0), first, protocol=protocol)
+    assert second.digest == first.digest
+    assert len(second.history) == 0
+
+
+def test_an_orphan_moves_to_test1_when_its_label_gains_support(step):
+    orphan, newcomer = families(2)
+    others = families(0, 3, seed=1)
+    first = step([orphan, *others])
+    second = step([orphan, newcomer, *others], first)
+    (move,) = moves(first, second)
+    assert (move["before"], move["after"]) == ("test2", "test1")
+    assert move["reason"] == "its labels gained support in train"
+    for fold in folds_of(second):
+        assert {fold[orphan.accession], fold[newcomer.accession]} == {"train", "test1"}
+
+
+def test_new_clusters_fill_the_shortfall_and_nothing_else_moves(step):
+    first = step(families(30)[:2])
+    second = step(families(30), first)
+    assert not moves(first, second)
+    assert second.record.counts.folds == [{"train": 24, "validation": 3, "test1": 3}] * 5
+
+
+def test_a_held_out_protein_is_trained_on_only_when_its_label_has_no_other(step):
+    proteins = families(3, 3)
+    first = step(proteins, folds=1)
+    (fold,) = folds_of(first)
+    left = [p for p in proteins if fold[p.accession] != "train" or p.labels == ("1.1.1.2",)]
+    (move,) = moves(first, step(left, first, folds=1))
+    assert (move["after"], move["reason"]) == (
+        "train",
+        "one of its labels would be missing from train",
+    )
+
+
+def test_a_relative_of_a_deleted_train_protein_is_never_held_out(step):
+    rng = random.Random(0)
+    proteins = [p._replace(sequence=random_sequence(rng, 150)) for p in families(2, 2, 2)]
+    first = step(proteins, identity=0.5)
+    second = step(proteins[2:], first, identity=0.5)
+    relatives = [
+        Protein(f"new{p.accession}", p.labels, f"new{p.cluster}", mutated(rng, p.sequence, 0.8))
+        for p in proteins[:2]
+    ]
+    third = step(proteins[2:] + relatives, second, identity=0.5)
+    for old, new in zip(folds_of(first), folds_of(third), strict=True):
+        assert [new[p.accession] for p in relatives] == [old[p.accession] for p in proteins[:2]]
+
+
+def test_a_train_protein_that_a_filter_took_out_still_binds_its_cluster(step):
+    proteins = families(1, 3)
+    first = step(proteins)
+    unlabelled = proteins[0]._replace(labels=("1.1.1.-",))
+    mate = Protein("mate", ("4.4.4.4",), unlabelled.cluster, "MKWVHHH")
+    second = step([unlabelled, mate, *proteins[1:]], first)
+    assert [fold["mate"] for fold in folds_of(second)] == [
+        fold[unlabelled.accession] for fold in folds_of(first)
+    ]
+
+
+@pytest.mark.parametrize("protocol", ["strict", "kfold"])
+def test_a_link_that_joins_train_to_held_out_keeps_the_promise(step, protocol):
+    rng = random.Random(1)
+    proteins = [p._replace(sequence=random_sequence(rng, 120)) for p in families(5)]
+    first = step(proteins, identity=0.5, protocol=protocol)
+    a, b = proteins[:2]
+    bridge = Protein("bridge", a.labels, "bridge", a.sequence + b.sequence)
+    second = step([*proteins, bridge], first, identity=0.5, protocol=protocol)
+    for old, new in zip(folds_of(first), folds_of(second), strict=True):
+        assert new[a.accession] == new[b.accession] == new["bridge"]
+        still_held_out = {old[a.accession], old[b.accession]} <= HELD_OUT
+        assert (new["bridge"] in HELD_OUT) == still_held_out
+    if protocol == "kfold":
+        assert {move["reason"] for move in moves(first, second)} == {
+            "its cluster merged across folds, so every fold trained on it"
+        }
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--folds", "3"], "it has folds 5, not 3"),
+        (["--protocol", "kfold"], "it has protocol strict, not kfold"),
+        (["--protocol", "random"], "cannot continue a version"),
+    ],
+)
+def test_continuing_under_other_settings_is_refused(cli, tmp_path, options, message):
+    table = write_table(tmp_path / "in.tsv", families(6))
+    cli("split", table, "-o", tmp_path / "old")
+    ran = cli(
+        "split", table, "-o", tmp_path / "new", "--previous", tmp_path / "old", *options, code=2
+    )
+    assert message in ran.err

@@ -1,0 +1,134 @@
+import pytest
+from definitions import contaminated
+from proteins import Protein, evolve, families, folds_of, random_release, write_table
+
+import grimm
+
+ENZYME = """\
+ID   1.1.1.1
+DE   Transferred entry: 1.1.1.50.
+//
+ID   1.1.1.50
+DE   Transferred entry: 7.1.1.1.
+//
+ID   7.1.1.1
+DE   A translocase.
+//
+ID   1.1.1.2
+DE   Transferred entry: 7.2.1.1 and 7.2.1.2.
+//
+ID   7.2.1.1
+DE   One.
+//
+ID   7.2.1.2
+DE   Another.
+//
+"""
+
+
+@pytest.fixture
+def snapshot(tmp_path):
+    def make(name, proteins, **settings):
+        table = write_table(tmp_path / f"{name}.tsv", proteins)
+        grimm.split(table, tmp_path / name, identity=None, **settings)
+        return tmp_path / name
+
+    return make
+
+
+@pytest.fixture
+def enzyme(tmp_path):
+    (tmp_path / "enzyme.dat").write_text(ENZYME)
+    return tmp_path / "enzyme.dat"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_counts_agree_with_plain_sets(cli, snapshot, seed):
+    before = random_release(seed)
+    after = evolve(before, seed)
+    a, b = snapshot("a", before, protocol="per-label"), snapshot("b", after, protocol="per-label")
+    summary = cli("diff", a, b, "--json").json
+    old, new = ({p.accession: p for p in proteins} for proteins in (before, after))
+    both = old.keys() & new.keys()
+    assert summary["proteins"] == {
+        "added": len(new.keys() - old.keys()),
+        "removed": len(old.keys() - new.keys()),
+        "relabelled": sum(old[name].labels != new[name].labels for name in both),
+        "sequence_changed": sum(old[name].sequence != new[name].sequence for name in both),
+        **dict.fromkeys(["renumbered", "merged", "demerged"], 0),
+    }
+    folds = list(zip(folds_of(grimm.load(a)), folds_of(grimm.load(b)), strict=True))
+    assert summary["contaminated"] == sum(len(contaminated(before, x, after, y)) for x, y in folds)
+    moved = sum(x[name] != y[name] for x, y in folds for name in both)
+    assert sum(move["pairs"] for move in summary["moves"]) == moved
+    unseen = sum(
+        y[p.accession] == "test1"
+        and not set(p.labels) <= {k for q in before if x[q.accession] == "train" for k in q.labels}
+        for x, y in folds
+        for p in after
+    )
+    assert summary["unseen_labels"]["test1"]["unseen"] == unseen
+
+
+def test_clusters_are_judged_by_members(cli, snapshot):
+    before = families(6, size=2)
+    after = [p._replace(cluster="renamed" + p.cluster) for p in before]
+    assert "are equal" in cli("diff", snapshot("a", before), snapshot("b", after)).out
+    after[0] = after[0]._replace(cluster="alone")
+    after[2:6] = [p._replace(cluster="joined") for p in after[2:6]]
+    summary = cli("diff", snapshot("a", before), snapshot("b", after, seed=4), "--json").json
+    assert summary["clusters"] == {"merged": 1, "split": 1}
+    assert summary["recipe"] == {"seed": [0, 4]}
+
+
+def test_it_opens_with_whether_a_model_can_be_scored(cli, snapshot):
+    before = random_release(0)
+    a = snapshot("a", before)
+    continued, fresh = (
+        snapshot("b", evolve(before, 1), previous=a),
+        snapshot("c", evolve(before, 1)),
+    )
+    assert cli("diff", a, continued).out.startswith("A model trained on strict_a can be scored")
+    assert cli("diff", a, fresh).out.startswith("A model trained on strict_a cannot be scored")
+    notes = cli("diff", a, continued, "--markdown", "--rows").out
+    assert notes.startswith("## From strict_a to strict_b")
+    assert "| from | to | pairs | reason |" in notes
+    assert "| added | N1_" in notes
+
+
+def test_a_renumbering_is_told_from_a_new_annotation(cli, snapshot, enzyme):
+    before = families(1, 1, 3)
+    after = [before[0]._replace(labels=("7.1.1.1",)), before[1]._replace(labels=("7.2.1.1",))]
+    a, b = snapshot("a", before), snapshot("b", after + before[2:])
+    assert cli("diff", a, b, "--json").json["proteins"]["relabelled"] == 2
+    summary = cli("diff", a, b, "--json", "--enzyme", enzyme).json
+    assert (summary["proteins"]["renumbered"], summary["proteins"]["relabelled"]) == (1, 1)
+    assert summary["labels"] == {"gained": ["7.2.1.1"], "lost": ["1.1.1.2"]}
+
+
+def test_a_renumbered_label_is_never_novel(snapshot, enzyme):
+    old = families(2, 0, 3)
+    heir = Protein("heir", ("7.1.1.1",), "new", "MKWVHHH")
+    a = snapshot("a", old)
+    for name, settings, in_test2 in (("b", {}, 1), ("c", {"enzyme": enzyme}, 0)):
+        folds = folds_of(grimm.load(snapshot(name, [heir, *old[2:]], previous=a, **settings)))
+        assert sum(fold["heir"] == "test2" for fold in folds) == in_test2
+    both_numbers = grimm.load(snapshot("d", [heir, *old], enzyme=enzyme))
+    assert both_numbers.record.counts.labels == 2
+    assert "test2" not in both_numbers.record.counts.folds[0]
+
+
+def test_merged_and_demerged_entries_are_told_from_deleted_ones(cli, snapshot, tmp_path):
+    before = families(6)
+    gone = [p.accession for p in before[:3]]
+    a = snapshot("a", before)
+    heirs = [(gone[0], "x", "MKW"), (gone[1], "y", "MKH"), (gone[1], "z", "MKY")]
+    lines = ["Entry\tEC number\tCluster\tSequence\tSecondary accessions"]
+    lines += [f"{p.accession}\t1.1.1.1\t{p.cluster}\t{p.sequence}\t" for p in before[3:]]
+    lines += [f"{name}\t1.1.1.1\t{name}\t{sequence}\t{was}" for was, name, sequence in heirs]
+    (tmp_path / "b.tsv").write_text("\n".join(lines))
+    b = grimm.split(tmp_path / "b.tsv", tmp_path / "b", identity=None, previous=a)
+    counts = cli("diff", a, tmp_path / "b", "--json").json["proteins"]
+    assert (counts["removed"], counts["merged"], counts["demerged"]) == (3, 1, 1)
+    for old, new in zip(folds_of(grimm.load(a)), folds_of(b), strict=True):
+        assert [new[name] for _, name, _ in heirs] == [old[was] for was, _, _ in heirs]

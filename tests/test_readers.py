@@ -1,0 +1,255 @@
+"""Files as users save them give the clean result, or one message that names the cause."""
+
+import gzip
+import random
+import resource
+import subprocess
+import sys
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from proteins import families, random_release, write_table
+
+import grimm
+
+PROTEINS = random_release(5)[:40]
+HEADER = ["Entry", "EC number", "Cluster", "Sequence"]
+ROWS = [[p.accession, ";".join(p.labels), p.cluster, p.sequence] for p in PROTEINS]
+
+
+def text(rows=ROWS, header=HEADER, separator="\t", end="\n"):
+    return "".join(separator.join(row) + end for row in [header, *rows])
+
+
+def changed(column, change):
+    return [[change(cell) if n == column else cell for n, cell in enumerate(row)] for row in ROWS]
+
+
+def quoted(rows):
+    return [[f'"{cell}"' for cell in row] for row in rows]
+
+
+def fasta(width=60):
+    def wrapped(sequence):
+        return "\n".join(sequence[at : at + width] for at in range(0, len(sequence), width))
+
+    return "".join(f">sp|{row[0]}|X_Y a name\n{wrapped(row[3])}\n\n" for row in ROWS)
+
+
+def digest(path, **settings):
+    return grimm.split(path, identity=None, **settings).digest
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return digest(write_table(tmp_path_factory.mktemp("clean") / "in.tsv", PROTEINS))
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="g[1].csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write
+
+
+VARIANTS = {
+    "commas": text(separator=","),
+    "semicolons": text(quoted(ROWS), separator=";"),
+    "Windows": ("\ufeff" + text(end="\r\n")).encode(),
+    "old Mac": text(end="\r"),
+    "UTF-16": text(end="\r\n").encode("utf-16"),
+    "gzip without the suffix": gzip.compress(text().encode()),
+    "title": "My proteins,,\nExported by ID\n\n" + text(separator=","),
+    "empty rows": text(end="\n\n \n\t\t\t\n"),
+    "no last line end": text().rstrip(),
+    "header case": text(header=["ENTRY", " ec_Number ", "cluster", "sequence"]),
+    "other spellings": text(header=["accession", "EC", "UniRef50", "protein_sequence"]),
+    "ECs under Label": text(
+        [[a, f"{e};1.1.-.-", c, s] for a, e, c, s in ROWS], ["ID", "Label", *HEADER[2:]]
+    ),
+    "row numbers": text([[str(n), *row] for n, row in enumerate(ROWS)], ["", *HEADER]),
+    "joined with cat": text(ROWS[:9]) + text(ROWS[9:]),
+    "stray spaces": text([[f" {cell} " for cell in row] for row in ROWS]),
+    "lower case and star": text(changed(3, lambda s: s.lower() + "*")),
+    "wrapped": text(quoted(changed(3, lambda s: f"{s[:10]} {s[10:30]}\n{s[30:]}")), separator=","),
+    "EC prefixes": text(changed(1, lambda ec: "EC:" + ec.replace(";", ", ec "))),
+    "partial ECs": text(changed(1, lambda ec: f"3.4.-.-; {ec};")),
+    "UniProt ids": text(changed(0, lambda name: f"sp|{name}|NAME_HUMAN")),
+    "a row per EC": text([[a, ec, c, s] for a, e, c, s in ROWS * 2 for ec in e.split(";")]),
+    "UniRef50 before Cluster": text(
+        [[*row, "x"] for row in ROWS], [*HEADER[:2], "UniRef50", "Sequence", "Cluster"]
+    ),
+    "UniProt's quotes": text([[*row, '"U1; A.1; -.";"U2";'] for row in ROWS], [*HEADER, "EMBL"]),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_variant_gives_the_clean_result(save, clean, name):
+    assert digest(save(VARIANTS[name])) == clean
+
+
+def test_parquet_and_excel_give_the_clean_result(tmp_path, clean):
+    columns = dict(zip(HEADER, zip(*PROTEINS, strict=True), strict=True))
+    pq.write_table(pa.table(columns), tmp_path / "in.parquet")
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on this workbook"])
+    sheet = book.create_sheet("proteins")
+    numbers = {row[2]: number for number, row in enumerate(ROWS)}
+    for row in [["Table S1"], [], HEADER, *changed(2, numbers.get)]:
+        sheet.append(row)
+    book.save(tmp_path / "in.xlsx")
+    assert digest(tmp_path / "in.parquet") == digest(tmp_path / "in.xlsx") == clean
+
+
+CLUSTER_FILES = {
+    "MMseqs2": "".join(f"{c}\t{a}\n" for a, _, c, _ in ROWS),
+    "member first": "".join(f"{a},{c}\n" for a, _, c, _ in ROWS),
+    "with a header": text([[a, c] for a, _, c, _ in ROWS], ["From", "To"]),
+    "CD-HIT": "".join(
+        f">Cluster {number}\n"
+        + "".join(f"0\t70aa, >sp|{a}|TRUNC... at 99%\n" for a, _, c, _ in ROWS if c == cluster)
+        for number, cluster in enumerate(sorted({row[2] for row in ROWS}))
+    ),
+}
+LABEL_FILES = {
+    "table": text([row[:2] for row in ROWS], HEADER[:2]),
+    "no header": "".join(f"{a}\t{ec}\n" for a, ecs, _, _ in ROWS for ec in ecs.split(";")),
+    "any column name": text([row[:2] for row in ROWS], ["id", "function"], ","),
+}
+
+
+@pytest.mark.parametrize("clusters", CLUSTER_FILES)
+@pytest.mark.parametrize("labels", LABEL_FILES)
+def test_fasta_with_label_and_cluster_files(save, clean, labels, clusters):
+    files = {
+        "labels": save(LABEL_FILES[labels], "l"),
+        "clusters": save(CLUSTER_FILES[clusters], "c"),
+    }
+    assert digest(save(fasta(), "in.fasta"), **files) == clean
+
+
+def test_labels_need_not_be_ec_numbers(save):
+    rows = [[*row, "GO:0000001, GO:0000002", "a, b; NA"] for row in ROWS]
+    table = save(text(rows, [*HEADER, "Gene Ontology IDs", "My Family"]))
+    for column, labels in (("GO", ["GO:0000001", "GO:0000002"]), ("my family", ["NA", "a, b"])):
+        version = grimm.split(table, labels=column, identity=None)
+        assert (version.proteins["labels"][0].as_py(), version.record.label_kind) == (
+            labels,
+            "other",
+        )
+
+
+def test_every_dropped_row_is_counted_with_its_line(save):
+    extra = [
+        ["partial", "1.1.-.-", "c", "MKW"],
+        ["preliminary", "3.5.1.n3", "c", "MKW"],
+        ["obsolete", "1.1.1.1", "c", ""],
+        [ROWS[0][0], "9.9.9.9", *ROWS[0][2:]],
+    ]
+    version = grimm.split(save("title\n" + text(extra + ROWS)), identity=None)
+    assert [tuple(row.values()) for row in version.dropped.to_pylist()] == [
+        ("partial", 3, "no complete EC number"),
+        ("obsolete", 5, "no sequence"),
+        (ROWS[0][0], 7, "repeats an accession; merged"),
+    ]
+    labels = {row["accession"]: row["labels"] for row in version.proteins.to_pylist()}
+    assert labels["preliminary"] == ["3.5.1.n3"]
+    assert labels[ROWS[0][0]] == [*PROTEINS[0].labels, "9.9.9.9"]
+
+
+def with_row(*cells):
+    return text([*ROWS[:3], list(cells), *ROWS[3:]])
+
+
+FAULTS = {
+    "the file is empty": "\n \n",
+    "no rows below the header": text([]),
+    "line 1: no 'Sequence' column; the header has: Entry, EC number": text([], HEADER[:2]),
+    "line 1: no 'EC number' column": text([[a, s] for a, _, _, s in ROWS], HEADER[::3]),
+    "no protein is left after filtering (40 with no complete EC": text(
+        changed(1, lambda _: "1.-.-.-")
+    ),
+    "the compressed file is truncated": gzip.compress(text().encode())[:-200],
+    "line 5: '4' at position 3 of the sequence": with_row("x", "1.1.1.1", "c", "MK4W"),
+    "line 5: '*' at position 3": with_row("x", "1.1.1.1", "c", "MK*W"),
+    "line 5: the sequence is DNA": with_row("x", "1.1.1.1", "c", "atggcgtaa" * 5),
+    "line 5: '01/01/2001' is not an EC number. A spreadsheet": with_row(
+        "x", "01/01/2001", "c", "MK"
+    ),
+    "line 5: '1.111.111' is not an EC number. A spreadsheet": with_row("x", "1.111.111", "c", "MK"),
+    "line 5: '36892' is not an EC number. A spreadsheet": with_row("x", "36892", "c", "MK"),
+    "line 5: 'kinase' is not an EC number": with_row("x", "kinase", "c", "MK"),
+    "line 5: the accession is empty": with_row("", "1.1.1.1", "c", "MK"),
+    f"line 5: {ROWS[0][0]} has another sequence on line 2": with_row(*ROWS[0][:3], "MK"),
+    "line 5: 3 cells where 4 are expected": with_row("x", "1.1.1.1", "MK"),
+    "line 5: the accession '=1+1' would run as a formula": with_row("=1+1", "1.1.1.1", "c", "MK"),
+    "line 5: '@SUM(A1)' would run as a formula": with_row("x", "1.1.1.1", "@SUM(A1)", "MK"),
+    "line 5: a quote opens here": with_row("x", "1.1.1.1", "c", '"MK'),
+    "line 5: not UTF-8 text": with_row("é", "1.1.1.1", "c", "MK").encode("cp1252"),
+    "line 5: the sequence is longer than the limit": with_row("x", "1.1.1.1", "c", "M" * 100_001),
+    "line 1: two columns are named": text([[*row, "MK"] for row in ROWS], [*HEADER, "Sequence"]),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_fault_is_named_and_earlier_output_stays(cli, save, tmp_path, message):
+    out = tmp_path / "out"
+    grimm.split(write_table(tmp_path / "good.tsv", families(3)), out, identity=None)
+    ran = cli("split", save(FAULTS[message]), "-o", out, "--identity", "none", code=2)
+    assert "g[1].csv" in ran.err
+    assert message in ran.err
+    assert (ran.out, ran.err.count("\n")) == ("", 1)
+    assert grimm.verify(out).ok
+
+
+def test_a_side_file_that_matches_nothing_is_refused(cli, save, tmp_path):
+    clusters = save("x\ty\nx\tx\n", "clusters.tsv")
+    ran = cli("split", save(text()), "--clusters", clusters, "-o", tmp_path / "out", code=2)
+    assert "clusters.tsv: none of its accessions" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("filler", "message"), [(b"A", "longer than the limit"), (b"\n", "size limit")]
+)
+def test_a_decompression_bomb_is_refused_under_a_memory_cap(save, tmp_path, filler, message):
+    bomb = save(gzip.compress(text().encode()) + gzip.compress(filler * (1 << 24)) * 300, "bomb.gz")
+    done = subprocess.run(
+        [sys.executable, "-m", "grimm", "split", bomb, "-o", tmp_path / "out"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (3 << 30,) * 2),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+def damaged(rng, content):
+    data = bytearray(content if isinstance(content, bytes) else content.encode())
+    for _ in range(rng.randint(1, 4)):
+        at = rng.randrange(len(data) + 1) if rng.random() < 0.7 else rng.randrange(40)
+        insert = rng.choice([b"", b'"', b"\n", b"\t", b",", b";", b">", b"\0", b"\xff", b"|", b" "])
+        data[at : at + rng.choice([0, 1, 5, 100, 10_000])] = insert
+    return bytes(data)
+
+
+def test_damaged_files_give_a_result_or_a_message(save):
+    rng, outcomes = random.Random(0), set()
+    good = {"input": fasta(), "labels": LABEL_FILES["table"], "clusters": CLUSTER_FILES["MMseqs2"]}
+    pools = {
+        "input": [fasta()] * 5 + list(VARIANTS.values()),
+        "labels": list(LABEL_FILES.values()),
+        "clusters": list(CLUSTER_FILES.values()),
+    }
+    for _ in range(400):
+        role = rng.choice(list(pools))
+        contents = good | {role: damaged(rng, rng.choice(pools[role]))}
+        try:
+            grimm.split(**{n: save(c, n) for n, c in contents.items()}, identity=None, folds=1)
+            outcomes.add("result")
+        except grimm.GrimmError as error:
+            outcomes.add(type(error))
+    assert outcomes - {grimm.sources.table.NoHeader} == {"result", grimm.GrimmError}

@@ -1,0 +1,208 @@
+import getpass
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import jsonschema
+import pytest
+from grimm.schemas.manifest import Manifest
+from projects import file_bytes
+from proteins import Protein, evolve, families, folds_of, random_release, read_rows, write_table
+from ruamel.yaml import YAML
+
+import grimm
+
+SCHEMA = Path(__file__).parents[1] / "schemas" / "manifest.schema.json"
+
+
+@pytest.fixture(scope="module")
+def continued(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("snapshots")
+    proteins = random_release(0)
+    first = grimm.split(write_table(folder / "old.tsv", proteins))
+    table = write_table(folder / "new.tsv", evolve(proteins, 1))
+    grimm.split(table, folder / "snapshot", previous=first)
+    return folder / "snapshot"
+
+
+@pytest.fixture
+def snapshot(continued, tmp_path):
+    return shutil.copytree(continued, tmp_path / "snapshot")
+
+
+def edit_manifest(snapshot, **changes):
+    path = snapshot / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def redo_checksums(snapshot):
+    files = file_bytes(snapshot)
+    del files["manifest.json"]
+    edit_manifest(snapshot, files={n: hashlib.sha256(b).hexdigest() for n, b in files.items()})
+
+
+def move_row(snapshot, fold, source, target, wanted=lambda line: True):
+    source, target = (snapshot / f"split_{fold}" / f"{name}.tsv" for name in (source, target))
+    header, *lines = source.read_text().splitlines(keepends=True)
+    line = next(filter(wanted, lines))
+    source.write_text("".join([header, *(other for other in lines if other != line)]))
+    target.write_text(target.read_text() + line)
+
+
+def test_the_digest_is_what_the_docs_define(snapshot):
+    version = grimm.load(snapshot)
+    rows, folds, first = version.proteins.to_pylist(), folds_of(version), {}
+    text = "".join(
+        "\t".join(
+            [
+                row["accession"],
+                ";".join(row["labels"]),
+                first.setdefault(row["cluster"], row["accession"]),
+                row["sequence"],
+                *(fold[row["accession"]] for fold in folds),
+            ]
+        )
+        + "\n"
+        for row in sorted(rows, key=lambda row: row["accession"])
+    )
+    assert version.digest == hashlib.sha256(text.encode()).hexdigest()
+
+
+@pytest.mark.parametrize("format", ["tsv", "parquet", "fasta"])
+def test_every_format_holds_the_same_version(cli, snapshot, tmp_path, format):
+    cli("export", snapshot, "-o", tmp_path / "out", "--format", format)
+    cli("verify", tmp_path / "out")
+    old, new = grimm.load(snapshot), grimm.load(tmp_path / "out")
+    assert len(old.history) and len(old.reasons)
+    for part in ("digest", "proteins", "history", "reasons", "dropped"):
+        assert getattr(old, part) == getattr(new, part)
+    names = {path.name for path in (tmp_path / "out" / "split_5").iterdir()}
+    assert names == {f"{name}.{format}" for name in ("train", "validation", "test1", "test2")}
+
+
+@pytest.mark.parametrize("format", ["tsv", "parquet", "fasta"])
+def test_awkward_names_survive(cli, tmp_path, format):
+    names = ['"quoted', "a b|c", "x'; DROP TABLE y;--", "$(touch z)", "NA", "007", "é<b>", "#1"]
+    proteins = [
+        Protein(n, (n.replace(";", ""),), n[:2], "MKW" + "H" * i) for i, n in enumerate(names)
+    ]
+    table = write_table(tmp_path / "in.tsv", proteins + families(3))
+    table.write_text(table.read_text().replace("EC number", "Family"))
+    cli("split", table, "-o", tmp_path / "out", "--labels", "Family", "--format", format)
+    cli("verify", tmp_path / "out")
+    rows = grimm.load(tmp_path / "out").proteins.to_pylist()
+    assert {(p.accession, p.labels) for p in proteins} <= {
+        (row["accession"], tuple(row["labels"])) for row in rows
+    }
+
+
+def test_the_manifest_follows_the_published_schema(snapshot):
+    schema = json.loads(SCHEMA.read_text())
+    assert schema == Manifest.model_json_schema(), "run `make schema`"
+    manifest = json.loads((snapshot / "manifest.json").read_text())
+    jsonschema.validate(manifest, schema)
+    (source,) = manifest["release"]["sources"]
+    assert (source["name"], source["release"]) == ("new.tsv", "new")
+    assert manifest["parent"]["name"] == "strict_old"
+    assert (manifest["engine"]["name"], manifest["engine"]["exhaustive"]) == ("builtin", True)
+
+
+def test_no_path_or_user_name_is_written(continued):
+    for content in file_bytes(continued).values():
+        assert str(continued.parent).encode() not in content
+        assert f"/{getpass.getuser()}".encode() not in content
+
+
+def test_the_card_names_every_filled_partition_and_keeps_text_as_text(cli, tmp_path):
+    table, out = write_table(tmp_path / "in.tsv", families(2, 2)), tmp_path / "out"
+    credit = "<script>x</script> [a](b)"
+    cli("split", table, "-o", out, "--identity", "none", "--credit", credit, "--license", "MIT")
+    _, front, body = (out / "README.md").read_text().split("---\n", 2)
+    card = YAML().load(front)
+    assert card["license"] == "mit"
+    assert [file["split"] for file in card["configs"][4]["data_files"]] == ["train", "test1"]
+    assert "No bound on identity" in body
+    assert r"\<script\>x\</script\> \[a\](b)" in body
+    assert "UniProt" not in body
+
+
+def test_verify_finds_a_changed_residue_even_with_new_checksums(cli, snapshot):
+    path = snapshot / "split_3" / "train.tsv"
+    path.write_text(path.read_text().replace("\tM", "\tW", 1))
+    assert "split_3/train.tsv does not match its checksum" in cli("verify", snapshot, code=1).out
+    redo_checksums(snapshot)
+    assert "split_3: the sequence of" in cli("verify", snapshot, code=1).out
+
+
+@pytest.mark.parametrize("name", ["split_2/test1.tsv", "history.tsv", "README.md"])
+def test_verify_finds_a_missing_file(cli, snapshot, name):
+    (snapshot / name).unlink()
+    assert cli("verify", snapshot, "--json", code=1).json["faults"] == [f"{name} is missing"]
+
+
+@pytest.mark.parametrize("name", ["split_1/test3.tsv", "split_1/excluded.tsv", "split_6/train.tsv"])
+def test_verify_finds_an_extra_file(cli, snapshot, name):
+    (snapshot / name).parent.mkdir(exist_ok=True)
+    shutil.copy(snapshot / "split_1" / "test1.tsv", snapshot / name)
+    assert f"{name} does not belong" in cli("verify", snapshot, code=1).out
+
+
+def test_verify_names_the_rule_that_a_moved_row_breaks(cli, snapshot):
+    clusters = [row["Cluster"] for row in read_rows(snapshot / "split_2" / "train.tsv")]
+    move_row(snapshot, 2, "train", "test1", lambda line: clusters.count(line.split("\t")[2]) > 1)
+    redo_checksums(snapshot)
+    report = cli("verify", snapshot, code=1).out
+    assert "do not match the manifest's digest" in report
+    assert "fold 2: a cluster lies in two partitions" in report
+    assert "do not match its digest" in cli("diff", snapshot, snapshot, code=1).err
+
+
+def test_verify_checks_the_history(cli, snapshot):
+    row = read_rows(snapshot / "split_1" / "test1.tsv")[0]
+    with (snapshot / "history.tsv").open("a") as history:
+        history.write(f"1\ttrain\tgone\t1.1.1.1\t{row['Sequence']}\n")
+    assert "history.tsv does not match" in cli("diff", snapshot, snapshot, code=1).err
+    redo_checksums(snapshot)
+    assert "an earlier version trained on a held-out" in cli("verify", snapshot, code=1).out
+
+
+def test_verify_checks_a_claimed_bound(cli, tmp_path):
+    a, b = families(2)
+    table = write_table(tmp_path / "in.tsv", [a, b._replace(sequence=a.sequence + "W")])
+    recipe = cli("split", table, "-o", tmp_path / "out", "--identity", "none", "--json").json[
+        "recipe"
+    ]
+    edit_manifest(tmp_path / "out", recipe=recipe | {"identity": 0.5})
+    assert "linked proteins lie in two partitions" in cli("verify", tmp_path / "out", code=1).out
+    assert not cli("verify", tmp_path / "out", "--no-align", "--json").json["bound_checked"]
+
+
+def test_a_newer_format_is_refused(cli, snapshot):
+    edit_manifest(snapshot, format_version=2, recipe="something new")
+    assert "format version 2 is newer" in cli("verify", snapshot, code=2).err
+
+
+def test_nothing_outside_the_snapshot_is_read(cli, snapshot, tmp_path):
+    outside = shutil.copy(snapshot / "history.tsv", tmp_path / "outside.tsv")
+    files = json.loads((snapshot / "manifest.json").read_text())["files"]
+    edit_manifest(snapshot, files=files | {"../outside.tsv": files["history.tsv"]})
+    assert "no file of such a snapshot" in cli("verify", snapshot, code=1).out
+    (snapshot / "history.tsv").unlink()
+    (snapshot / "history.tsv").symlink_to(outside)
+    assert "is a link out of the snapshot" in cli("verify", snapshot, code=1).out
+    table = write_table(tmp_path / "in.tsv", families(3))
+    ran = cli("split", table, "-o", tmp_path / "next", "--previous", snapshot, code=1)
+    assert "is a link out of the snapshot" in ran.err
+
+
+def test_only_an_untouched_snapshot_is_replaced(cli, snapshot, tmp_path):
+    table = write_table(tmp_path / "in.tsv", families(3))
+    (snapshot / "split_1" / "notes.txt").write_text("mine")
+    before = file_bytes(snapshot)
+    assert "split_1/notes.txt" in cli("split", table, "-o", snapshot, code=2).err
+    assert file_bytes(snapshot) == before
+    (snapshot / "split_1" / "notes.txt").unlink()
+    cli("split", table, "-o", snapshot, "--folds", "2")
+    assert not (snapshot / "split_3").exists()
+    cli("verify", snapshot)

@@ -1,0 +1,208 @@
+import os
+import random
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from definitions import check_fold
+from proteins import (
+    Protein,
+    families,
+    folds_of,
+    random_release,
+    read_folds,
+    read_rows,
+    write_table,
+)
+
+import grimm
+from grimm.splitting import build
+
+
+@pytest.fixture
+def split(tmp_path):
+    def run(proteins, **settings):
+        return grimm.split(write_table(tmp_path / "in.tsv", proteins), identity=None, **settings)
+
+    return run
+
+
+@pytest.mark.parametrize("protocol", ["strict", "per-label", "kfold"])
+def test_rules_hold_on_random_releases(split, protocol):
+    for seed in range(15):
+        proteins = random_release(seed)
+        folds = folds_of(split(proteins, protocol=protocol, seed=seed))
+        for fold in folds:
+            check_fold(proteins, fold, protocol)
+        assert len({frozenset(fold.items()) for fold in folds}) == 5
+        tests = Counter(a for fold in folds for a, p in fold.items() if p in ("test", "test2"))
+        assert set(tests.values()) == {1}
+        assert protocol != "kfold" or len(tests) == len(proteins)
+
+
+@pytest.mark.parametrize("protocol", ["strict", "per-label"])
+@pytest.mark.parametrize(
+    ("clusters", "test1", "validation"),
+    [(2, 1, 0), (3, 1, 1), (14, 1, 1), (15, 2, 2), (25, 3, 3), (40, 4, 4)],
+)
+def test_counts_follow_the_number_of_clusters(split, protocol, clusters, test1, validation):
+    for fold in folds_of(split(families(clusters), protocol=protocol)):
+        sizes = Counter(fold.values())
+        assert (sizes["test1"], sizes["validation"], sizes["test2"]) == (test1, validation, 0)
+
+
+def test_proportions_are_parameters(split):
+    (fold,) = folds_of(split(families(20), test1=0.25, validation=0, folds=1))
+    assert Counter(fold.values()) == {"train": 15, "test1": 5}
+
+
+def test_orphans_spread_evenly_and_one_with_company_stays_in_train(split):
+    proteins = families(4, *[1] * 10)
+    proteins.append(Protein("both", ("1.1.1.1", "9.9.9.9"), "mixed", "MKWVHHH"))
+    folds = folds_of(split(proteins))
+    assert [Counter(fold.values())["test2"] for fold in folds] == [2] * 5
+    assert {fold["both"] for fold in folds} == {"train"}
+
+
+@pytest.mark.parametrize("clusters", [2, 3, 5, 9, 20, 30])
+def test_clusters_rotate_evenly_through_test1(split, clusters):
+    proteins = families(clusters)
+    folds = folds_of(split(proteins, folds=10))
+    times = [sum(fold[p.accession] == "test1" for fold in folds) for p in proteins]
+    assert max(times) - min(times) <= 1
+
+
+@pytest.mark.parametrize("protocol", ["strict", "per-label", "kfold", "random"])
+def test_result_ignores_row_order_and_cluster_names(split, protocol):
+    proteins = random_release(3)
+    renamed = [p._replace(cluster=p.cluster[::-1] + "x") for p in proteins]
+    random.Random(0).shuffle(renamed)
+    first, second = split(proteins, protocol=protocol), split(renamed, protocol=protocol)
+    assert (folds_of(first), first.digest) == (folds_of(second), second.digest)
+    assert split(proteins, protocol=protocol, seed=1).digest != first.digest
+
+
+def test_result_ignores_hash_seed_and_threads(tmp_path):
+    table = write_table(tmp_path / "in.tsv", random_release(4))
+    printed = {
+        subprocess.check_output(
+            [sys.executable, "-m", "grimm", "split", table, "-o", tmp_path / "out", "--threads", n],
+            env=os.environ | {"PYTHONHASHSEED": n, "GRIMM_CACHE": str(tmp_path / n)},
+        )
+        for n in "12"
+    }
+    assert len(printed) == 1
+
+
+def test_random_keeps_the_sizes_of_strict_and_leaks(split):
+    proteins = families(*[5] * 10, size=4)
+    strict, baseline = (split(proteins, protocol=name).record for name in ("strict", "random"))
+    assert baseline.counts.folds == strict.counts.folds
+    assert strict.counts.leakage.cluster_in_train == 0
+    assert baseline.counts.leakage.cluster_in_train > 300
+    assert baseline.bound.startswith("No bound")
+
+
+def test_per_label_excludes_a_held_out_copy_of_a_train_row(cli, tmp_path):
+    table = [Protein(name, ("1.1.1.1",), name, "MKWVHHH") for name in "ab"]
+    out = tmp_path / "out"
+    cli("split", write_table(tmp_path / "in.tsv", table), "-o", out, "--protocol", "per-label")
+    (row,) = read_rows(out / "split_1" / "excluded.tsv")
+    assert row["Reason"] == "its sequence and label are in train"
+    cli("verify", out)
+
+
+def test_a_protein_without_a_cluster_is_excluded_unless_its_sequence_has_one(split):
+    proteins = families(4)
+    lonely = Protein("lonely", ("1.1.1.1",), "", "MKWVHHH")
+    version = split([*proteins, lonely, proteins[0]._replace(accession="copy", cluster="NA")])
+    for fold in folds_of(version):
+        assert fold["lonely"] == "excluded"
+        assert fold["copy"] == fold[proteins[0].accession]
+    assert set(version.reasons["reason"].to_pylist()) == {"it has no cluster"}
+    assert "1 proteins have no cluster and are excluded." in version.record.notes
+
+
+def test_no_clusters_and_no_identity_is_refused(cli, tmp_path):
+    table = write_table(tmp_path / "in.tsv", [p._replace(cluster="") for p in families(3)])
+    ran = cli("split", table, "-o", tmp_path / "out", "--identity", "none", code=2)
+    assert "in.tsv: no cluster ids" in ran.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_kfold_balances_sizes_and_labels(split):
+    proteins = families(10, 20, 5, *[1] * 15, size=2)
+    for fold in folds_of(split(proteins, protocol="kfold")):
+        tested = Counter(p.labels[0] for p in proteins if fold[p.accession] == "test")
+        assert tested.total() == 20
+        assert [tested[f"1.1.1.{label}"] for label in (1, 2, 3)] == [4, 8, 2]
+
+
+def test_kfold_validates_on_the_next_fold(split):
+    folds = folds_of(split(families(10, 10), protocol="kfold", validation_fold=True))
+    for fold, following in zip(folds, folds[1:] + folds[:1], strict=True):
+        validation = {accession for accession, part in fold.items() if part == "validation"}
+        assert validation == {accession for accession, part in following.items() if part == "test"}
+        assert len(validation) == 4
+
+
+def test_kfold_needs_no_labels(cli, tmp_path):
+    fasta = tmp_path / "in.fasta"
+    fasta.write_text("".join(f">{p.accession}\n{p.sequence}\n" for p in families(10)))
+    cli("split", fasta, "-o", tmp_path / "out", "--protocol", "kfold")
+    assert [Counter(fold.values())["test"] for fold in read_folds(tmp_path / "out")] == [2] * 5
+    cli("verify", tmp_path / "out")
+    assert "no 'EC number' column" in cli("split", fasta, "-o", tmp_path / "x", code=2).err
+
+
+def test_a_faulty_splitter_fails_the_build(cli, tmp_path, monkeypatch):
+    assign = build.assign
+
+    def careless(grouped, promises, recipe):
+        return assign(grouped, promises, recipe.model_copy(update={"protocol": "random"}))
+
+    monkeypatch.setattr(build, "assign", careless)
+    table = write_table(tmp_path / "in.tsv", random_release(0))
+    ran = cli("split", table, "-o", tmp_path / "out", "--identity", "none", code=1)
+    for rule in ("a cluster lies in two", "a sequence lies in two", "a test2 label occurs in"):
+        assert rule in ran.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_invalid_rows_fail_their_schema(cli, tmp_path, monkeypatch):
+    make_version = build.make_version
+
+    def with_a_row_twice(*arguments):
+        version = make_version(*arguments)
+        return replace(version, proteins=version.proteins.take([0, 0]))
+
+    monkeypatch.setattr(build, "make_version", with_a_row_twice)
+    table = write_table(tmp_path / "in.tsv", families(3))
+    assert "invalid Member rows" in cli("split", table, "-o", tmp_path / "out", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--folds", "0"], "folds: Input should be greater than or equal to 1"),
+        (["--protocol", "loose"], "protocol: Input should be 'strict'"),
+        (["--test1", "0.6", "--validation", "0.5"], "leave nothing for train"),
+        (["--identity", "3"], "'3' is no identity"),
+        (["--identity", "1"], "'1' is no identity"),
+        (["--identity", "nan"], "'nan' is no identity"),
+        (["--engine", "blast"], "blast"),
+        (["--format", "xml"], "format: 'xml' is not one of tsv, parquet, fasta"),
+        (["--labels", "Family"], "no 'Family' column for the labels"),
+        (["--clusters", "gone.tsv"], "gone.tsv: cannot be read"),
+        (["--protocol", "kfold"], "3 clusters are too few to fill 5 folds"),
+        (["--min-length", "500"], "no protein is left after filtering (3 with too short"),
+    ],
+)
+def test_bad_settings_get_one_message(cli, tmp_path, options, message):
+    table = write_table(tmp_path / "in.tsv", families(3))
+    ran = cli("split", table, "-o", tmp_path / "out", *options, code=2)
+    assert message in ran.err
+    assert ran.err.count("\n") == 1
+    assert list(tmp_path.iterdir()) == [table]
