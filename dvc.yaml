@@ -61,11 +61,63 @@ stages:
     outs:
       - data/nearest/${item.release}/${item.recipe}.parquet: {persist: true}
 
+  external:
+    foreach: ${external}
+    do:
+      cmd: python -m grimm stage external '${key}'
+      deps:
+        - ${item}
+      outs:
+        - data/baselines/_external/${key}.json: {persist: true}
+
+  externals:
+    cmd: python -m grimm stage externals
+    params:
+      - external
+    outs:
+      - data/baselines/_external/_index.json: {persist: true}
+
+  # These two read the nearest tables where they are current, and otherwise compute the same.
+  baseline:
+    foreach: ${releases}
+    do:
+      cmd: python -m grimm stage baseline '${key}'
+      deps:
+        - data/versions/${key}
+        - data/baselines/_external
+      params:
+        - assessed
+        - algorithms.nearest
+        - algorithms.score
+      outs:
+        - data/baselines/${key}: {persist: true}
+      metrics:
+        - data/scores/homology_${key}.json: {cache: false, persist: true}
+
+  report:
+    foreach: ${releases}
+    do:
+      cmd: python -m grimm stage report '${key}'
+      deps:
+        - data/versions/${key}
+        - data/versions/${item.previous}
+        - data/baselines/${key}
+        - data/baselines/_external
+      params:
+        - recipes
+        - algorithms.nearest
+        - algorithms.score
+      outs:
+        - data/reports/${key}: {persist: true}
+
   catalog:
     cmd: python -m grimm stage catalog
     deps:
       - data/versions
       - data/nearest
+      - data/baselines
+      - data/reports
+      - data/scores
     params:
       - releases
       - recipes

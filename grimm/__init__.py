@@ -24,8 +24,11 @@ if TYPE_CHECKING:
         verify,
         versions,
     )
+    from grimm.baselines.api import baseline
+    from grimm.evaluation.api import evaluate, similarity_table
     from grimm.locate import load
     from grimm.project.create import add_release, init
+    from grimm.reporting.api import report
     from grimm.similarity import Search
     from grimm.version import Version
 
@@ -33,8 +36,11 @@ if TYPE_CHECKING:
 _MODULES = {
     "grimm.api": "audit check_servers connect diff export nearest show split sql unpin verify "
     "versions",
+    "grimm.baselines.api": "baseline",
+    "grimm.evaluation.api": "evaluate similarity_table",
     "grimm.locate": "load",
     "grimm.project.create": "add_release init",
+    "grimm.reporting.api": "report",
     "grimm.similarity": "Search",
     "grimm.version": "Version",
 }
@@ -45,14 +51,18 @@ __all__ = [
     "Version",
     "add_release",
     "audit",
+    "baseline",
     "check_servers",
     "connect",
     "diff",
+    "evaluate",
     "export",
     "init",
     "load",
     "nearest",
+    "report",
     "show",
+    "similarity_table",
     "split",
     "sql",
     "unpin",

@@ -12,19 +12,21 @@ from sqlmodel import SQLModel
 from grimm.catalog.rows import cluster_rows, ec_label_rows, fold_rows, split_row
 from grimm.catalog.stamp import Contents
 from grimm.catalog.views import version_views
+from grimm.evaluation.store import read_evaluations, score_rows
 from grimm.files import read_parquet
 from grimm.progress import progress
 from grimm.project.layout import Project
 from grimm.project.load import release_table, stored_file, stored_table
 from grimm.schemas import entities
 from grimm.schemas.params import NO_RELEASE
+from grimm.schemas.scores import Score
 from grimm.schemas.tables import create_statement, validated
 
 Connection = duckdb.DuckDBPyConnection
 
 
 def build_catalog(project: Project, contents: Contents, path: Path) -> None:
-    """Write the catalog beside `path`, then swap it in: a reader keeps the file that it has open."""
+    """Write the catalog beside `path`, then swap it in: a reader keeps the file it has open."""
     scratch = path.with_name(f".{path.name}.scratch")
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
@@ -71,6 +73,9 @@ def _fill(catalog: Connection, project: Project, contents: Contents) -> None:
     for name, paths in contents.extras.items():
         for path in paths:
             _insert(catalog, name, read_parquet(path))
+    catalog.execute(files("grimm.evaluation").joinpath("leaderboard.sql").read_text())
+    if scores := [row for e in read_evaluations(contents.evaluations) for row in score_rows(e)]:
+        _insert(catalog, "score", validated(Score, pa.Table.from_pylist(scores)))
     enzymes = (release_table(project, release, "enzyme") for release in reversed(releases))
     labels = ec_label_rows(pa.chunked_array(ec_numbers), [e for e in enzymes if e is not None])
     _insert(catalog, "ec_label", labels)

@@ -5,13 +5,14 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from grimm.evaluation.store import baseline_file, stored_files
 from grimm.files import sha256
 from grimm.project.layout import Project, Slot
 from grimm.project.load import built_versions, nearest_engine
 from grimm.schemas.manifest import StoredVersion
 
 # Goes up when the catalog's tables or views change, so that old files are rebuilt.
-CATALOG_LAYOUT = 1
+CATALOG_LAYOUT = 2
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Contents:
     versions: dict[Slot, StoredVersion]
     extras: dict[str, list[Path]]
     """Parquet files that go into a table as they are, by table."""
+    evaluations: list[Path]
+    """The baseline's, then the users'."""
     stamp: str
 
 
@@ -31,10 +34,14 @@ def contents_of(project: Project) -> Contents:
             if nearest_engine(project, slot, stored.record.digest)
         ],
     }
+    assessed = (slot for slot in versions if slot.recipe in project.params.assessed)
+    baselines = (baseline_file(project, slot) for slot in assessed)
+    evaluations = [*filter(Path.is_file, baselines), *stored_files(project)]
     inputs = [
         CATALOG_LAYOUT,
         [[name, entry.previous, entry.sample] for name, entry in project.params.releases.items()],
         [stored.model_dump(mode="json") for stored in versions.values()],
-        [sha256(path) for paths in extras.values() for path in paths],
+        [sha256(path) for paths in (*extras.values(), evaluations) for path in paths],
     ]
-    return Contents(versions, extras, hashlib.sha256(json.dumps(inputs).encode()).hexdigest())
+    stamp = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+    return Contents(versions, extras, evaluations, stamp)

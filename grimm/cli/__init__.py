@@ -4,12 +4,12 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from grimm.cli import projects, queries, snapshots, stages
+from grimm.cli import projects, queries, scoring, snapshots, stages
 from grimm.cli.app import app
 from grimm.errors import GrimmError
 from grimm.progress import log
 
-__all__ = ["app", "main", "projects", "queries", "snapshots", "stages"]
+__all__ = ["app", "main", "projects", "queries", "scoring", "snapshots", "stages"]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -69,6 +69,34 @@ def nearest(recipe: str, release: str) -> None:
 
 
 @stage.command()
+def external(name: str) -> None:
+    from grimm.baselines.stages import note_external
+
+    note_external(project_with(), name)
+
+
+@stage.command()
+def externals() -> None:
+    from grimm.baselines.stages import list_externals
+
+    list_externals(project_with())
+
+
+@stage.command()
+def baseline(release: str) -> None:
+    from grimm.baselines.stages import build_baselines
+
+    build_baselines(project_with(release), release)
+
+
+@stage.command()
+def report(release: str) -> None:
+    from grimm.reporting.api import build_reports
+
+    build_reports(project_with(release), release)
+
+
+@stage.command()
 def catalog() -> None:
     from grimm.catalog.stage import finish_catalog
 

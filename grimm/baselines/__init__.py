@@ -1,0 +1,1 @@
+"""Reference models. Only `embeddings` and `triplets` import torch."""

@@ -1,0 +1,237 @@
+"""Commands that score models and describe a version."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import grimm
+from grimm.cli.app import (
+    AsJson,
+    Engine,
+    MemoryGb,
+    Scheduler,
+    Threads,
+    VersionArgument,
+    app,
+    examples,
+    search,
+)
+from grimm.cli.output import say, say_json
+from grimm.progress import log
+
+if TYPE_CHECKING:
+    from grimm.evaluation.results import Evaluation
+    from grimm.evaluation.wording import Grid
+
+External = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=FILE", help="A test set besides those in params.yaml. Repeatable."),
+]
+
+
+def _externals(given: list[str] | None) -> dict[str, str]:
+    files = {}
+    for text in given or []:
+        name, _, file = text.partition("=")
+        if not name or not file or name in files:
+            raise grimm.GrimmError(f"--external {text}: give NAME=FILE, and each name once")
+        files[name] = file
+    return files
+
+
+def _text(table: "Grid") -> str:
+    from tabulate import tabulate
+
+    header = [title.replace(": ", "\n") for title in table.header]
+    align = ["left", *["right"] * (len(header) - 1)]
+    return tabulate(table.rows, header, disable_numparse=True, colalign=align)
+
+
+@app.command(
+    epilog=examples(
+        "grimm evaluate predictions.tsv --version ec --name my_model",
+        "grimm evaluate fold_2.csv --version my_split --fold 2 --against other.csv",
+        "grimm evaluate predictions.tsv --version ec_2025_04 --trained-on ec_2025_01",
+        "grimm evaluate price_maxsep.csv --truth price-149.csv",
+    )
+)
+def evaluate(
+    predictions: Annotated[
+        Path, typer.Argument(help="accession, prediction, score, fold; or a known tool's output.")
+    ],
+    version: Annotated[
+        str | None, typer.Option("--version", metavar="VERSION", help="Or a snapshot folder.")
+    ] = None,
+    truth: Annotated[Path | None, typer.Option(help="A table of true labels instead.")] = None,
+    trained_on: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="The earlier version it trained on.")
+    ] = None,
+    fold: Annotated[int | None, typer.Option(help="The fold that the model trained on.")] = None,
+    against: Annotated[
+        Path | None, typer.Option(help="Another model's predictions, for a paired comparison.")
+    ] = None,
+    column: Annotated[str | None, typer.Option(help="The column of predicted labels.")] = None,
+    external: External = None,
+    name: Annotated[str | None, typer.Option(help="The model's name. Default: the file's.")] = None,
+    store: Annotated[bool, typer.Option(help="Keep the result in the project.")] = True,
+    floor: Annotated[float, typer.Option(help="Find where R(δ) falls under this.")] = 0.5,
+    resamples: Annotated[int, typer.Option(help="For the intervals; 0 for none.")] = 1000,
+    seed: Annotated[int, typer.Option(help="Of the resamples.")] = 0,
+    engine: Engine = None,
+    threads: Threads = None,
+    memory_gb: MemoryGb = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score predictions, with intervals and the curve against identity to train."""
+    evaluation = grimm.evaluate(
+        predictions,
+        version=version,
+        truth=truth,
+        trained_on=trained_on,
+        fold=fold,
+        against=against,
+        column=column,
+        external=_externals(external),
+        name=name,
+        store=store,
+        search=search(engine, threads, memory_gb, scheduler),
+        floor=floor,
+        resamples=resamples,
+        seed=seed,
+    )
+    if as_json:
+        return say_json(evaluation.summary())
+    _say_evaluation(evaluation)
+
+
+def _say_evaluation(evaluation: "Evaluation") -> None:
+    from grimm.evaluation import wording
+
+    blocks = [_text(wording.interval_grid(evaluation)), _text(wording.metric_grid(evaluation))]
+    if curve := evaluation.curve:
+        blocks += [
+            f"R(δ) on {evaluation.partition}, where δ is 1 minus the highest identity to train:",
+            _text(wording.curve_grid(curve)),
+            _text(wording.sweep_grid(curve)),
+            wording.curve_sentence(curve),
+        ]
+    if evaluation.comparison:
+        title = f"{evaluation.model} minus {evaluation.comparison.against}, paired:"
+        blocks += [title, _text(wording.comparison_grid(evaluation))]
+    say(wording.heading(evaluation), *blocks, "\n".join(wording.notes(evaluation)))
+
+
+@app.command(
+    epilog=examples(
+        "grimm similarity ec",
+        "grimm similarity my_split --engine mmseqs --external price=price.csv",
+    )
+)
+def similarity(
+    version: VersionArgument,
+    external: External = None,
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", help="Estimate from N train proteins. Default: all.")
+    ] = None,
+    engine: Engine = None,
+    threads: Threads = None,
+    memory_gb: MemoryGb = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare train with each other set, beside a random split: the paper's Table 1."""
+    from grimm.evaluation import wording
+
+    table = grimm.similarity_table(
+        version,
+        external=_externals(external),
+        sample=sample,
+        search=search(engine, threads, memory_gb, scheduler),
+    )
+    if as_json:
+        return say_json(table.model_dump(mode="json"))
+    grids = wording.similarity_grid(table), wording.pairs_grid(table)
+    say(*map(_text, grids), wording.similarity_note(table))
+
+
+@app.command(
+    epilog=examples(
+        "grimm baseline ec -o homology.tsv",
+        "grimm baseline ec --method clean --model facebook/esm2_t6_8M_UR50D -o clean.tsv",
+    )
+)
+def baseline(
+    version: VersionArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
+    ] = None,
+    method: Annotated[str, typer.Option(help="homology, or clean (needs PyTorch).")] = "homology",
+    fold: Annotated[int | None, typer.Option(help="Only this fold.")] = None,
+    external: External = None,
+    model: Annotated[
+        str | None, typer.Option(help="clean: an ESM-2 name or folder. Default: the 650M model.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(help="clean: default 2000.")] = None,
+    masked_copies: Annotated[
+        int | None, typer.Option(help="clean: of a label's only protein. Default 10.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="clean: default 1234.")] = None,
+    engine: Engine = None,
+    threads: Threads = None,
+    memory_gb: MemoryGb = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a reference model's predictions, for `grimm evaluate`."""
+    from grimm.baselines.predict import as_tsv
+
+    settings = {"model": model, "epochs": epochs, "masked_copies": masked_copies, "seed": seed}
+    predictions = grimm.baseline(
+        version,
+        output,
+        method=method,
+        fold=fold,
+        external=_externals(external),
+        search=search(engine, threads, memory_gb, scheduler),
+        project=None,
+        **{name: value for name, value in settings.items() if value is not None},
+    )
+    if output:
+        log.info("Wrote %s rows to %s.", f"{len(predictions):,}", output)
+    if as_json:
+        say_json(predictions.to_pylist())
+    elif not output:
+        say(as_tsv(predictions).decode().removesuffix("\n"))
+
+
+@app.command(epilog=examples("grimm report ec", "grimm report my_split -o my_split.html"))
+def report(
+    version: VersionArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: VERSION.html.")
+    ] = None,
+    previous: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Show changes since this. Default: the last release."),
+    ] = None,
+    predictions: Annotated[
+        list[Path] | None, typer.Option(help="Show this model too. Repeatable.")
+    ] = None,
+    external: External = None,
+    threads: Threads = None,
+    memory_gb: MemoryGb = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one HTML page about a version. It works offline."""
+    path = grimm.report(
+        version,
+        output,
+        previous=previous,
+        predictions=predictions or [],
+        external=_externals(external),
+        search=search(None, threads, memory_gb, scheduler),
+    )
+    say_json({"report": path}) if as_json else say(str(path))

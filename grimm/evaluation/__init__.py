@@ -1,0 +1,1 @@
+"""Models' predictions scored against a version or a file of true labels."""

@@ -1,0 +1,1 @@
+"""A version as one self-contained HTML page."""

@@ -1,0 +1,24 @@
+"""The catalog's table of stored evaluations."""
+
+import sqlalchemy as sa
+from grimm.schemas.entities import DIGEST, key
+from sqlmodel import Field, SQLModel
+
+
+class Score(SQLModel, table=True):
+    """One metric of one model on one partition. The digest says which rows were scored."""
+
+    digest: str = key(pattern=DIGEST)
+    model: str = key()
+    trained_on: str = key(pattern=DIGEST)
+    folds: str = key(pattern=r"^\d+(,\d+)*$")
+    partition: str = key()
+    metric: str = key()
+    split: str
+    value: float = Field(ge=-1, le=1, sa_type=sa.Double)
+    spread: float | None = Field(ge=0, sa_type=sa.Double)
+    low: float | None = Field(sa_type=sa.Double)
+    high: float | None = Field(sa_type=sa.Double)
+    pairs: int = Field(ge=1)
+    missing: int = Field(ge=0)
+    clusters: int = Field(ge=1)
