@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from grimm.errors import GrimmError
 from grimm.project.layout import Project, Slot
-from grimm.project.load import load_at_revision, load_version
+from grimm.project.load import load_version
 from grimm.snapshot.read import read_snapshot
 from grimm.version import Version
 
@@ -37,6 +37,8 @@ def load(version: VersionLike, *, project: PathLike | None = None) -> Version:
         return read_snapshot(Path(version))
     revision, _, name = str(version).rpartition(":")
     if revision:
+        from grimm.project.tracked import load_at_revision
+
         return load_at_revision(Project.find(project), revision, name)
     hint = "" if Project.around() else ", and this is no GRIMM project (`grimm init DIR` makes one)"
     raise GrimmError(f"{version}: there is no such snapshot folder{hint}")

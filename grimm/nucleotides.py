@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import TEXT, codes, exploded, flags, numpy, positions
+from grimm.arrays import TEXT, Ints, codes, exploded, flags, numpy, positions
 from grimm.counts import count
 from grimm.rules import enforce_rules
 from grimm.version import EXCLUDED, SIDE_TABLES, TEST1, TRAIN, VALIDATION, Version, row_digest
@@ -42,6 +42,7 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
     reason = np.full(partitions.shape, -1)
     sequence, _ = codes(rows["sequence"])
     protocol = version.record.recipe.protocol
+    labelled: Ints
     if protocol == "per-label":
         labelled, names = np.arange(len(rows)), pc.binary_join(rows["labels"], ";")
     else:

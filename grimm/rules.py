@@ -1,4 +1,4 @@
-"""The protocols' rules, checked on a finished version by code that shares none with the splitter."""
+"""The protocols' rules, checked on a finished version, apart from the splitter."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -97,7 +97,10 @@ class _Checks:
     def across_folds(self) -> Breaches:
         partitions = self.version.partitions
         allowed = [PARTITIONS.index(name) for name in (*self.recipe.partitions, "excluded")]
-        yield "a partition is not the protocol's", ~np.isin(partitions, allowed).all(axis=0)
+        yield (
+            "a partition is not the protocol's",
+            np.isin(partitions, allowed, invert=True).sum(0) > 0,
+        )
         tests = ((partitions == TEST) | (partitions == TEST2)).sum(axis=0)
         fresh = self.version.record.parent is None
         if self.recipe.protocol == "kfold" or (fresh and self.recipe.protocol != "random"):

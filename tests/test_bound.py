@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from itertools import pairwise
 
 import pytest
 from proteins import Protein, families, mutated, random_sequence, read_folds, write_table
@@ -50,7 +51,7 @@ def test_clusters_nest_and_a_percentage_means_the_same(tmp_path):
     table = write_table(tmp_path / "in.tsv", proteins)
     versions = [grimm.split(table, clusters="none", identity=t) for t in (0.9, 0.7, 0.5, 0.3)]
     assert [version.record.counts.clusters for version in versions] == [10, 8, 6, 4]
-    for finer, coarser in zip(versions, versions[1:], strict=False):
+    for finer, coarser in pairwise(versions):
         assert all(any(a <= b for b in clusters(coarser)) for a in clusters(finer))
     for written in (30, "30", "30%", "0.30"):
         assert grimm.split(table, clusters="none", identity=written).digest == versions[3].digest

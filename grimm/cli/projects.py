@@ -38,6 +38,9 @@ def add_release(
         typer.Option(help="The release to continue, or none. Default: the last real one."),
     ] = None,
     nucleotides: Annotated[bool, typer.Option(help="Download coding sequences from ENA.")] = True,
+    drop_samples: Annotated[
+        bool, typer.Option("--drop-samples", help="Take the sample releases out of params.yaml.")
+    ] = False,
     license: License = None,
     credit: Credit = None,
 ) -> None:
@@ -52,6 +55,7 @@ def add_release(
         coding=coding,
         previous=previous,
         nucleotides=nucleotides,
+        drop_samples=drop_samples,
         license=license,
         credit=credit,
     )

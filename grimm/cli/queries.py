@@ -67,7 +67,7 @@ def diff(
     enzyme: Enzyme = None,
     as_json: AsJson = False,
 ) -> None:
-    """Explain what changed, and whether a model trained on the first can be scored on the second."""
+    """Explain what changed, and whether models of one version can be scored on the other."""
     from grimm.changes.wording import as_markdown, as_text
     from grimm.markdown import markdown_table
 

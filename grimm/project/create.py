@@ -14,6 +14,7 @@ from grimm.locate import PathLike
 from grimm.progress import log
 from grimm.project.layout import Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
+from grimm.project.sources import ROLES
 from grimm.schemas.params import NO_RELEASE, Params, check_name
 
 _TEMPLATE = Path(__file__).with_name("template")
@@ -62,6 +63,7 @@ def add_release(
     coding: PathLike | None = None,
     previous: str | None = None,
     nucleotides: bool = True,
+    drop_samples: bool = False,
     license: str | None = None,
     credit: str | None = None,
     project: PathLike | None = None,
@@ -73,10 +75,8 @@ def add_release(
     """
     found = Project.find(project)
     path = found.root / PARAMS
-    given = dict(
-        proteins=file, labels=labels, clusters=clusters, uniref=uniref, enzyme=enzyme, coding=coding
-    )
-    files = {role: Path(each) for role, each in given.items() if each}
+    given = zip(ROLES, (file, labels, clusters, uniref, enzyme, coding), strict=True)
+    files = {role: Path(each) for role, each in given if each}
     with lock(path):
         document = read_document(path)
         params = check_document(path, document)
@@ -94,6 +94,9 @@ def add_release(
             **{key: text for key, text in (("license", license), ("credit", credit)) if text},
         }
         document["releases"].insert(position, Quoted(name), entry)
+        for other, release in params.releases.items():
+            if drop_samples and release.sample:
+                del document["releases"][other]
         check_document(path, document)
         if file:
             _store_sources(found.root / entry["source"], name, files, params)

@@ -1,7 +1,6 @@
 """Read what a project's stages have written."""
 
 import json
-import tempfile
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,7 +10,6 @@ from grimm.arrays import codes, positions
 from grimm.errors import GrimmError
 from grimm.files import read_parquet, sha256
 from grimm.project.layout import Project, Slot
-from grimm.project.params import PARAMS
 from grimm.records import read_record
 from grimm.release import Release
 from grimm.schemas.manifest import StoredRelease, StoredVersion
@@ -117,29 +115,3 @@ def nearest_engine(project: Project, slot: Slot, digest: str) -> EngineRecord | 
     except (OSError, pa.ArrowException):
         return None
     return EngineRecord(**about["engine"]) if about["digest"] == digest else None
-
-
-def load_at_revision(project: Project, revision: str, name: str) -> Version:
-    """A version as it was at a git revision, from DVC's cache or remote."""
-    from dvc.api import DVCFileSystem
-    from dvc.exceptions import DvcException
-    from scmrepo.exceptions import SCMError
-
-    with tempfile.TemporaryDirectory() as scratch:
-        then = Project(Path(scratch))
-        try:
-            files = DVCFileSystem(str(project.root), rev=revision)
-            files.get_file(f"/{PARAMS}", str(then.root / PARAMS))
-            slot = then.slot(name)
-            for folder in (then.release_folder(slot.release), then.version_folder(slot)):
-                folder.mkdir(parents=True)
-                for path in files.ls(f"/{folder.relative_to(then.root).as_posix()}", detail=False):
-                    files.get_file(path, str(folder / Path(path).name))
-        except FileNotFoundError:
-            raise GrimmError(
-                f"{name} at {revision} is not in DVC's cache or remote: it was not committed "
-                "there, or not pushed"
-            ) from None
-        except (DvcException, SCMError) as error:
-            raise GrimmError(f"cannot read {name} at {revision}: {error}") from None
-        return load_version(then, slot)

@@ -42,7 +42,7 @@ def _description(manifest: Manifest) -> str:
     rows = "proteins" if manifest.molecule == "protein" else "coding sequences"
     checked = ""
     if manifest.engine and recipe.protocol != "random":
-        how = "every pair" if manifest.engine.exhaustive else "a heuristic search"
+        how = "aligning every pair" if manifest.engine.exhaustive else "a heuristic search"
         checked = f" The {manifest.engine.name} engine checked this by {how}."
     return (
         f"{counts.proteins:,} {rows} with {counts.labels:,} labels in {counts.clusters:,} "
@@ -94,7 +94,7 @@ def data_card(manifest: Manifest) -> str:
         markdown_table(["partition", "meaning", *folds], sizes),
         "## Provenance",
         f"Digest: `{manifest.digest}`. `grimm verify` checks the files against {MANIFEST}.",
-        f"It continues {escaped(parent.name)}: nothing that version trained on is held out here."
+        f"It continues {escaped(parent.name)}, and holds out nothing that was trained on there."
         if parent
         else "It continues no earlier version.",
         f"Recipe: {escaped(settings)}.",

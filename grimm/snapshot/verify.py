@@ -83,7 +83,8 @@ def _fold_faults(snapshot: Snapshot, version: Version) -> Iterator[str]:
                 for table in (rows, version.proteins)
             )
             if (row := first_true(pc.not_equal(ours, first))) is not None:
-                yield f"split_{number}: the {column} of {rows['accession'][row]} differs from split_1"
+                accession = rows["accession"][row]
+                yield f"split_{number}: the {column} of {accession} differs from split_1"
 
 
 def _links(version: Version, search: Search) -> Links | None:

@@ -32,16 +32,16 @@ class Rows:
             raise self.error(row, cause(row))
 
 
+def formula_like(cells: Column) -> Column:
+    """What a spreadsheet would run. A signed number is only a number."""
+    number = pc.match_substring_regex(cells, r"^[+-][\d.]+$")
+    return pc.and_not(pc.match_substring_regex(cells, r"^([=@]|[+-].)"), number)
+
+
 def unsafe_name(names: Column) -> tuple[int, str] | None:
     """The first id or label that cannot be written out as it is, and why."""
-    signed = pc.and_not(
-        pc.match_substring_regex(names, r"^[+-]."), pc.match_substring_regex(names, r"^.[\d.]+$")
-    )
     for bad, cause in (
-        (
-            pc.or_(pc.match_substring_regex(names, "^[=@]"), signed),
-            "would run as a formula in a spreadsheet; rename it",
-        ),
+        (formula_like(names), "would run as a formula in a spreadsheet; rename it"),
         (pc.match_substring_regex(names, r"[\x00-\x1f\x7f]"), "holds a control character"),
         (
             pc.greater(pc.binary_length(names), MAX_NAME_LENGTH),

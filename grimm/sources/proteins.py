@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import TEXT, Ints, collected, numpy, whole
-from grimm.sources.cells import Rows, clean_accessions, clean_sequences, parsed_lists
+from grimm.arrays import TEXT, Ints, collected, first_true, numpy, whole
+from grimm.sources.cells import Rows, clean_accessions, clean_sequences, formula_like, parsed_lists
 from grimm.sources.columns import LINE
 from grimm.sources.fasta import is_fasta, parse_fasta
 from grimm.sources.flatfile import is_flat_file, read_flat_file
@@ -26,6 +26,10 @@ def read_proteins(path: Path, *, labelled: bool = False) -> tuple[pa.Table, pa.T
     rows = Rows(path, _read_rows(path, (*_NEEDED, "ec|labels") if labelled else _NEEDED))
     if "ec" in rows.table.column_names:
         parsed_lists(rows, "ec", ec_numbers)
+    for name in sorted({"organism", "lineage", "created"} & set(rows.table.column_names)):
+        # The catalog keeps these, and `grimm sql` writes them to CSV.
+        if (row := first_true(formula_like(rows.table[name]))) is not None:
+            raise rows.error(row, f"the {name} would run as a formula in a spreadsheet")
     table = with_column(rows.table, "accession", clean_accessions(rows))
     table = with_column(table, "sequence", clean_sequences(rows))
     empty = pc.equal(table["sequence"], "")

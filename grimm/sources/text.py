@@ -6,9 +6,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import webencodings
-from isal.igzip_lib import IsalError
+from isal import isal_zlib
 from xopen import xopen
 
 from grimm.errors import GrimmError
@@ -18,6 +19,7 @@ MAX_LINE_BYTES = 4 << 20
 # Protein tables shrink about fourfold. The ratio stops a bomb long before MAX_BYTES would.
 MAX_EXPANSION = 200
 ALWAYS_ALLOWED_BYTES = 64 << 20
+_UNREADABLE: tuple[Any, ...] = (OSError, zlib.error, isal_zlib.error, lzma.LZMAError)
 
 
 @contextmanager
@@ -27,7 +29,7 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except EOFError:
         raise GrimmError(f"{path}: the compressed file is truncated; fetch it again") from None
-    except (OSError, zlib.error, IsalError, lzma.LZMAError) as error:
+    except _UNREADABLE as error:
         cause = getattr(error, "strerror", None) or error
         raise GrimmError(f"{path}: cannot be read: {cause}") from None
 

@@ -27,7 +27,7 @@ def deal_stratified(units: Units, promises: Promises, recipe: Recipe) -> Partiti
         tested, validated = ((folds[:number] == part).sum(axis=0) for part in (TEST1, VALIDATION))
         lot = lots(len(units), recipe.seed, draw=number + 1)
         # Those whose turn it is come first; validation leaves test1's next picks alone.
-        turns = {
+        turns: dict[int, Ints] = {
             TEST1: np.lexsort((lot, tested)),
             VALIDATION: np.lexsort((~lot, -tested, validated)),
         }

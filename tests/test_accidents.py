@@ -1,0 +1,136 @@
+"""Kills, interrupts, full disks and races."""
+
+import contextlib
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from projects import dvc, file_bytes, git
+from proteins import families, random_release, write_table
+
+import grimm
+
+# Dies at the nth change to the file system, as `kill -9` or Ctrl-C would make it.
+DYING = """
+import os, sys
+from grimm.cli import main
+left, signal = int(sys.argv[1]), int(sys.argv[2])
+def hook(event, arguments):
+    global left
+    writes = event == "open" and isinstance(arguments[1], str) and "w" in arguments[1]
+    if writes or event in ("os.rename", "os.remove", "os.rmdir"):
+        left -= 1
+        if left == 0:
+            os.kill(os.getpid(), signal)
+sys.dont_write_bytecode = True
+sys.addaudithook(hook)
+main(sys.argv[3:])
+"""
+
+
+def dying(step, *arguments, by=signal.SIGKILL):
+    command = [sys.executable, "-c", DYING, step, int(by), *arguments]
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True)
+
+
+def built_bytes(project):
+    files = file_bytes(project / "data").items()
+    folders = ("releases", "versions", "nearest")
+    return {n: content for n, content in files if n.startswith(folders) and ".draft" not in n}
+
+
+def test_a_snapshot_is_old_or_new_wherever_the_kill_lands(tmp_path):
+    table, out = write_table(tmp_path / "in.tsv", families(4, 1)), tmp_path / "out"
+    settings = {"identity": None, "folds": 1}
+    old = grimm.split(table, tmp_path / "old", seed=1, **settings).digest
+    new = grimm.split(table, previous=None, **settings).digest
+    seen = set()
+    for step in (2, 6, 9, 10, 11, 12, 14):
+        shutil.rmtree(out, ignore_errors=True)
+        shutil.copytree(tmp_path / "old", out)
+        died = dying(step, "split", table, "-o", out, "--identity", "none", "--folds", 1)
+        assert died.returncode == -signal.SIGKILL
+        seen.add(grimm.verify(out).ok and grimm.load(out).digest if out.exists() else None)
+        grimm.split(table, out, **settings)
+        assert grimm.load(out).digest == new
+        assert {path.name for path in tmp_path.iterdir()} == {"in.tsv", "old", "out"}
+    assert seen - {None} == {old, new}
+
+
+def test_stages_killed_at_any_write_reach_the_same_bytes(cli, project):
+    expected, rng = built_bytes(project), random.Random(0)
+    stages = [["release", "r2"], ["version", "ec", "r2"], ["nearest", "ec", "r2"], ["catalog"]]
+    for stage, writes in zip(stages, (14, 24, 2, 4), strict=True):
+        for step in rng.sample(range(1, writes + 1), 2):
+            (project / "data" / "grimm.duckdb").unlink(missing_ok=True)
+            assert dying(step, "stage", *stage).returncode == -signal.SIGKILL
+        cli("stage", *stage)
+    assert built_bytes(project) == expected
+    assert not git(project, "status", "--porcelain")
+
+
+def test_a_build_killed_again_and_again_reaches_the_same_digests(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "cache"))
+    expected, rng = grimm.versions(), random.Random(1)
+    git(project, "clean", "-fdxq")
+    (project / "dvc.lock").unlink()
+    for _ in range(8):
+        command = ["dvc", "repro"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as build:
+            stages = (line for line in build.stdout if line.startswith(b"Running stage"))
+            for _ in range(rng.randint(1, 2)):
+                next(stages, None)
+            time.sleep(rng.uniform(0, 1.5))
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(build.pid, signal.SIGKILL)
+    dvc(project, "repro")
+    assert grimm.versions() == expected
+
+
+def test_ctrl_c_leaves_nothing_and_no_traceback(tmp_path):
+    table = write_table(tmp_path / "in.tsv", families(4))
+    died = dying(4, "split", table, "-o", tmp_path / "out", "--identity", "none", by=signal.SIGINT)
+    assert died.returncode == 130
+    assert "Traceback" not in died.stderr
+    assert list(tmp_path.iterdir()) == [table]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["export", "ec", "-o", "out"],
+        ["export", "ec", "-o", "out", "--format", "parquet"],
+        ["stage", "version", "ec", "r2"],
+        ["sql", "SELECT 1"],
+    ],
+)
+def test_a_full_disk_is_one_message_and_loses_nothing(cli, project, command):
+    def no_room():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500))
+
+    expected = built_bytes(project)
+    (project / "data" / "grimm.duckdb").unlink()
+    done = subprocess.run(["grimm", *command], preexec_fn=no_room, capture_output=True, text=True)
+    assert done.returncode == 2, done.stderr
+    assert done.stderr.startswith("error: ")
+    assert "File too large" in done.stderr
+    assert built_bytes(project) == expected
+    assert not git(project, "status", "--porcelain")
+    cli(*command)
+
+
+def test_runs_at_once_both_succeed(project, tmp_path):
+    table = write_table(tmp_path / "in.tsv", random_release(7))
+    (project / "data" / "grimm.duckdb").unlink()
+    split = ["grimm", "split", table, "-o", tmp_path / "out"]
+    commands = [split, split, ["grimm", "versions"], ["grimm", "versions"]]
+    runs = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
+    assert [run.wait() for run in runs] == [0] * 4
+    assert grimm.verify(tmp_path / "out").ok
