@@ -14,11 +14,12 @@ import pyarrow.csv
 
 from grimm.errors import GrimmError
 from grimm.similarity.engines import Engine, Shard, scored_pairs
-from grimm.similarity.rule import SHORT_BELOW, SHORT_FROM, Array
+from grimm.similarity.rule import ALPHABET, SHORT_BELOW, SHORT_FROM, Array
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import EngineRecord, Search
 
 PROPOSED_BITS = 40  # below the rule's 50, since a program's alignment may fall short of the best
+COMMONEST_SHARE = 0.3  # of one letter; DIAMOND ignores seeds of low complexity
 LONGEST = 30_000  # MMseqs2 counts diagonals in 16 bits
 
 
@@ -39,8 +40,8 @@ class Program(Engine):
 
     def candidates(self, shard: Shard) -> Iterator[tuple[Array, Array]]:
         lengths = shard.sequences.lengths
-        # The programs lose peptides and split giants, so Opal scores all pairs of those.
-        usual = (lengths >= SHORT_BELOW) & (lengths <= LONGEST)
+        # The programs lose peptides, giants and repeats, so Opal scores all pairs of those.
+        usual = (lengths >= SHORT_BELOW) & (lengths <= LONGEST) & ~_repetitive(shard.sequences)
         yield scored_pairs(shard, ~usual & (lengths >= SHORT_FROM))
         rows = np.flatnonzero(usual)
         first, second = rows[rows < shard.first_end], rows[rows >= shard.second]
@@ -95,6 +96,14 @@ class Program(Engine):
             if len(unknown := rows[(rows < 0) | (rows >= len(side))]):
                 raise GrimmError(f"{self.name} reported the unknown sequence {unknown[0]}")
         return columns
+
+
+def _repetitive(sequences: Sequences) -> Array:
+    counts = (
+        np.add.reduceat(sequences.residues == letter, sequences.starts[:-1], dtype=np.int32)
+        for letter in range(len(ALPHABET))
+    )
+    return np.max(list(counts), axis=0) > COMMONEST_SHARE * sequences.lengths
 
 
 def _write_inputs(folder: Path, queries: Sequences, targets: Sequences) -> tuple[Path, Path, Path]:

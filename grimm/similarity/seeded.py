@@ -26,17 +26,17 @@ WINDOW = VECTOR_BYTES
 BEFORE = 26  # a window's residues before the seed
 PADDING = 48  # between sequences, so that no window reads a neighbour
 DROP = 25  # a gapless extension stops this far below its best score
-GAPLESS = 55  # the score that it must reach, or 2 for each residue of a shorter sequence
 CHUNK = 4096  # positions whose seeds are worked out together
 BATCH = 4_000_000  # pairs, roughly, that are handed on together
 # An entry of the index is a position, its sequence, and the low part of its seed.
 POSITION_BITS, SEQUENCE_BITS, LOW_SEEDS = 28, 20, RADIX**3
 
-LIGHT = ("1111", "11011", "110101")
-MEDIUM = ("1101011", "11100101", "110011001", "1010001101", "111011", "11001000101")
+# Each first shape fits between changes at every third, fourth or fifth position.
+LIGHT = ("1100101", "1111", "11011", "1010101")
+MEDIUM = ("1100101001", "111011", "1101011", "11100101", "101010101", "1010001101")
 HEAVY = (
-    *("11011011", "111010011", "10101010101", "1100110011", "11101000101", "110100100011"),
-    *("1110111", "101100010011", "1101000011001", "11001010000101", "1111000101", "100110101001"),
+    *("11001010011", "1110111", "111010011", "110100100011", "10101010101", "11011011"),
+    *("11101000101", "101100010011", "1101000011001", "11001010000101", "1111000101", "1100110011"),
 )
 
 
@@ -47,24 +47,18 @@ class Pass(NamedTuple):
     below: int
     shapes: tuple[str, ...]
     identical: int  # in the window
+    gapless: int  # the score to reach, or 2 for each residue of a shorter sequence
 
 
 def passes(threshold: float) -> list[Pass]:
     """The lower the threshold, the more shapes and the laxer the window. Never the reverse."""
-    if threshold >= 0.7:
-        light, medium, heavy, identical = 1, 2, 3, 28
-    elif threshold >= 0.5:
-        light, medium, heavy, identical = 3, 4, 4, 24
-    elif threshold >= 0.4:
-        light, medium, heavy, identical = 3, 5, 8, 19
-    else:
-        light, medium, heavy, identical = 3, 6, 12, 16
+    level = sum(threshold < step for step in (0.7, 0.5, 0.4))
     # A short pair has few positions to share a seed at, so its seeds are lighter.
     return [
-        Pass(SHORT_FROM, SHORT_BELOW, LIGHT[:2], 5),
-        Pass(SHORT_BELOW, 100, LIGHT[:light], 16),
-        Pass(100, 200, MEDIUM[:medium], identical - 4 * (threshold >= 0.5)),
-        Pass(200, 2**31, HEAVY[:heavy], identical),
+        Pass(SHORT_FROM, SHORT_BELOW, LIGHT[1:3], 5, 45),
+        Pass(SHORT_BELOW, 120, LIGHT[: (2, 4, 4, 4)[level]], (18, 12, 12, 12)[level], 48),
+        Pass(120, 200, MEDIUM[: (2, 5, 5, 6)[level]], (24, 17, 15, 12)[level], 50),
+        Pass(200, 2**31, HEAVY[: (3, 4, 8, 12)[level]], (28, 23, 19, 16)[level], 55),
     ]
 
 
@@ -77,7 +71,12 @@ class Seeded(Engine):
         everything = passes(shard.goal.threshold)
         if isinstance(shard.goal, Components):
             # A quick look joins most of each family, whose pairs the full search then skips.
-            glance = [each._replace(shapes=each.shapes[:1]) for each in everything]
+            lengths = shard.sequences.lengths
+            glance = [
+                each._replace(shapes=each.shapes[:1])
+                for each in everything
+                if np.mean((lengths >= each.shortest) & (lengths < each.below)) > 0.2
+            ]
             yield from _proposals(shard, glance, reach=2)
         yield from _proposals(shard, everything, reach=2**31)
 
@@ -91,7 +90,7 @@ def _proposals(shard: Shard, chosen: list[Pass], reach: int) -> Iterator[tuple[A
     classes, entries = CLASS_OF[text], np.empty(len(text), np.int64)
     proposed = np.zeros((len(sequences) - second, -(-shard.first_end // 64)), np.uint64)
     block = (text, lengths, shard.goal.groups.astype(np.int32), second)
-    for shortest, below, shapes, identical in chosen:
+    for shortest, below, shapes, identical, gapless in chosen:
         rows = np.flatnonzero(lengths >= shortest)
         if (
             min(lengths[shard.first_end - 1], lengths[-1]) >= shortest
@@ -100,7 +99,7 @@ def _proposals(shard: Shard, chosen: list[Pass], reach: int) -> Iterator[tuple[A
             for shape in shapes:
                 offsets = np.flatnonzero(np.array(list(shape)) == "1")
                 bounds = _index(classes, starts, rows, offsets, entries)
-                _compare(*block, entries, bounds, below, identical, reach, proposed)
+                _compare(*block, entries, bounds, below, identical, gapless, reach, proposed)
     del classes, entries
     counts = np.bitwise_count(proposed).sum(axis=1, dtype=np.int64)
     for rows in np.split(
@@ -164,6 +163,7 @@ def _compare(
     bounds: Array,
     below: int,
     identical: int,
+    gapless: int,
     reach: int,
     proposed: Array,
 ) -> None:
@@ -228,7 +228,7 @@ def _compare(
                     b = rows[hits[hit]]
                     bit = np.uint64(1) << np.uint64(b & 63)
                     if not proposed[a - second, b >> 6] & bit:
-                        needed = min(GAPLESS, 2 * min(lengths[a], lengths[b]))
+                        needed = min(gapless, 2 * min(lengths[a], lengths[b]))
                         if _extends(text, places[i], places[hits[hit]], needed):
                             proposed[a - second, b >> 6] |= bit
 

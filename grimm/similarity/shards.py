@@ -46,7 +46,8 @@ def run(
         state = cache.read(checkpoint)
         if state is None or state["limit"] > limit:
             if not engine.has_threads:  # enough shards to keep every thread busy
-                limit = min(limit, max(size.sum() / math.sqrt(4 * pool.threads), SMALLEST_BLOCK))
+                share = size.sum() / math.sqrt(4 * pool.threads)
+                limit = min(limit, max(share, engine.largest_block / 16))
             state = {"limit": np.array(limit), "done": np.zeros(0, int), "pairs": NO_PAIRS}
         slots = pool.slots(affordable / float(state["limit"]))
         blocks, plan = _plan(size, scope, float(state["limit"]))

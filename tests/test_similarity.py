@@ -1,0 +1,262 @@
+"""One contract for every engine, held against a plain Smith-Waterman."""
+
+import csv
+import gzip
+import math
+import random
+import shutil
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scoring_matrices import ScoringMatrix
+
+from grimm.errors import GrimmError
+from grimm.similarity import ENGINES, Search, nearest, related_pairs, single_linkage
+from grimm.similarity.align import align, most_identical
+from grimm.similarity.sequences import distinct
+
+AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+MATRIX = ScoringMatrix.from_name("BLOSUM62")
+BLOSUM62 = {(x, y): int(MATRIX[x, y]) for x in MATRIX.alphabet for y in MATRIX.alphabet}
+
+
+def protein(rng, length):
+    return "".join(rng.choices(AMINO_ACIDS, k=length))
+
+
+def mutant(rng, sequence, rate):
+    """Substitutions at this rate, and a twentieth as many gaps."""
+    letters = []
+    for letter in sequence:
+        if rng.random() < rate / 20:
+            letters.append(rng.choice(["", letter + protein(rng, rng.randint(1, 9))]))
+        else:
+            letters.append(protein(rng, 1) if rng.random() < rate else letter)
+    return "".join(letters)
+
+
+def families(seed, count, size, lengths=(60, 120), rates=(0.03, 0.15, 0.3)):
+    """Trees of mutants, so that some members are linked only through others."""
+    rng, sequences = random.Random(seed), []
+    for _ in range(count):
+        family = [protein(rng, rng.randint(*lengths))]
+        while len(family) < size:
+            family.append(mutant(rng, rng.choice(family), rng.choice(rates)))
+        sequences += family
+    return sequences
+
+
+def partition(component, names):
+    return {frozenset(np.array(names)[component == number]) for number in set(component)}
+
+
+@cache
+def plain_alignment(a, b):
+    """Score, identical positions and length of the best local alignment."""
+
+    def gap(cell, cost):
+        return cell[0] - cost, cell[1], cell[2] - 1
+
+    a, b = (sequence.translate(str.maketrans("JOU", "XXX")) for sequence in (a, b))
+    best, never = (0, 0, 0), (-99, 0, 0)
+    above, down = [best] * (len(b) + 1), [never] * len(b)
+    for x in a:
+        row, across = [(0, 0, 0)], never
+        for j, y in enumerate(b):
+            across = max(gap(across, 1), gap(row[j], 12))
+            down[j] = max(gap(down[j], 1), gap(above[j + 1], 12))
+            match = above[j][0] + BLOSUM62[x, y], above[j][1] + (x == y), above[j][2] - 1
+            row.append(max((0, 0, 0), match, across, down[j]))
+        best, above = max(best, *row), row
+    return best[0], best[1], -best[2]
+
+
+def plain_relation(a, b):
+    """Identity and bits, if the pair is related."""
+    score, identical, _ = plain_alignment(*sorted((a, b)))
+    shorter, bits = min(len(a), len(b)), (0.267 * score - math.log(0.041)) / math.log(2)
+    identity = 1 if a == b else identical / shorter
+    if a == b or bits >= 50 or (10 <= shorter < 50 and identity >= 0.9):
+        return identity, bits
+    return None
+
+
+def plain_clusters(sequences, threshold):
+    component = np.arange(len(sequences))
+    for (i, a), (j, b) in combinations(enumerate(sequences), 2):
+        if a == b or (plain_relation(a, b) or [0])[0] > threshold:
+            component[component == component[j]] = component[i]
+    return partition(component, range(len(sequences)))
+
+
+@pytest.fixture(params=ENGINES)
+def search(request):
+    if request.param in ("mmseqs", "diamond") and not shutil.which(request.param):
+        pytest.skip(f"{request.param} is not installed")
+    return Search(request.param)
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    rng = random.Random(1)
+    sequences = families(1, 3, 5, (70, 90))
+    whole, other = sequences[0], sequences[5]
+    return [
+        *sequences,
+        *(whole, whole[10:60], whole[5:17], whole[5:13], whole[5:13], "MK", "MK"),
+        other[20:24] + "W" + other[25:30],  # ten residues, nine of them identical
+        other[:20] + "UOJBZX" + other[26:],
+        *("Q" * 60, "Q" * 55 + protein(rng, 10), "X" * 20, "X" * 20),
+        *["".join(rng.choices("ACGT", k=60))] * 2,
+    ]
+
+
+def test_clusters_are_those_of_the_definition(search, awkward):
+    for threshold in (0.5, 0.9, 0.3, 0.7, 1):
+        linkage = single_linkage(pa.array(awkward), threshold, search)
+        clusters = partition(linkage.component, range(len(awkward)))
+        assert clusters == plain_clusters(awkward, threshold)
+        assert len(linkage.links) == len(awkward) - len(clusters)
+        for link in linkage.links.to_pylist():
+            assert linkage.component[link["a"]] == linkage.component[link["b"]]
+            assert link["identity"] == plain_relation(awkward[link["a"]], awkward[link["b"]])[0]
+    assert linkage.engine.name == search.engine
+    assert linkage.engine.exhaustive == (search.engine == "builtin")
+
+
+def test_nearest_is_that_of_the_definition(search, awkward):
+    roles = np.random.default_rng(0).integers(0, 3, (4, len(awkward)))
+    expected = []
+    for fold, query in np.argwhere(roles == 0).tolist():
+        ranked = [
+            (*relation, -target)
+            for target in np.flatnonzero(roles[fold] == 1).tolist()
+            if (relation := plain_relation(awkward[query], awkward[target]))
+        ]
+        if ranked:
+            identity, bits, target = max(ranked)
+            expected.append((fold, query, -target, identity, pytest.approx(bits)))
+    table, _ = nearest(pa.array(awkward), roles == 0, roles == 1, search)
+    assert [tuple(row.values()) for row in table.to_pylist()] == expected
+    assert len(expected) > 20
+
+
+def test_a_large_family_loses_no_hit(search):
+    rng = random.Random(2)
+    parent = protein(rng, 80)
+    targets = [mutant(rng, parent, 0.1) for _ in range(330)]  # MMseqs2 would stop at 300
+    pairs, _ = related_pairs(pa.array([protein(rng, 80), parent]), pa.array(targets), search)
+    assert pairs["query"].to_pylist() == [1] * 330
+    assert pairs["target"].to_pylist() == list(range(330))
+    for row in pairs.to_pylist()[:5]:
+        _, identical, columns = plain_alignment(parent, targets[row["target"]])
+        shorter = min(80, len(targets[row["target"]]))
+        margin = 0.02 if search.engine == "mmseqs" else 0  # its own alignments
+        assert row["local_identity"] == pytest.approx(identical / columns, abs=margin)
+        assert row["identity"] == pytest.approx(identical / shorter, abs=margin)
+
+
+def test_no_sequences_and_no_targets(search):
+    none, one = pa.array([], pa.string()), pa.array(["MKVLAAGIVG"])
+    assert len(single_linkage(none, 0.5, search).component) == 0
+    assert len(nearest(one, np.ones((1, 1), bool), np.zeros((1, 1), bool), search)[0]) == 0
+    assert len(related_pairs(one, none, search)[0]) == 0
+
+
+def test_the_aligner_agrees_with_the_plain_one():
+    rng, texts = random.Random(3), []
+    for letters in [AMINO_ACIDS, "AW", "LIVXUB"] * 25:
+        a = "".join(rng.choices(letters, k=rng.choice([1, 2, 15, 16, 17, 33, 63, 64, 65, 130])))
+        cut = rng.randrange(len(a))
+        # One long gap, which crosses several lanes of the striped profile.
+        texts += [a, mutant(rng, a[:cut] + a[cut + rng.randrange(40) :], 0.3) or "A"]
+    sequences, index = distinct(pa.array(texts))
+    expected = [plain_alignment(a, b) for a, b in zip(texts[::2], texts[1::2], strict=True)]
+    for a, b in ((index[::2], index[1::2]), (index[1::2], index[::2])):
+        wide = align(sequences, a, b, columns=True)
+        assert wide[["score", "identical", "columns"]].tolist() == expected
+        assert align(sequences, a, b)[["score", "identical"]].tolist() == [e[:2] for e in expected]
+
+
+def test_the_bound_is_the_longest_common_subsequence():
+    texts = families(4, 1, 12, (190, 200)) + families(5, 8, 1, (1, 130))
+    sequences, index = distinct(pa.array(texts))
+    expected = []
+    for other in texts:
+        row = np.zeros(len(other) + 1, int)
+        for letter in texts[0]:
+            same = np.array(list(other)) == letter
+            row[1:] = np.maximum.accumulate(np.maximum(row[1:], row[:-1] + same))
+        expected.append(row[-1])
+    assert most_identical(sequences, np.full(len(texts), index[0]), index).tolist() == expected
+
+
+@pytest.mark.parametrize("engine", ["builtin", "seeded"])
+def test_giants_do_not_overflow(engine):
+    rng = random.Random(5)
+    giant, rich = protein(rng, 100_000), "".join(rng.choices("WWWWWWWWCH", k=15_000))
+    sequences = pa.array([giant[70_000:70_300], giant, "MK", rich[100:], rich])
+    queries = np.array([[True, False, True, False, False]])
+    table, _ = nearest(sequences[:3], queries[:, :3], ~queries[:, :3], Search(engine))
+    assert table.select(["query", "target", "identity"]).to_pylist() == [
+        {"query": 0, "target": 1, "identity": 1}
+    ]
+    unique, index = distinct(sequences)
+    score = sum(BLOSUM62[letter, letter] for letter in rich[100:])
+    assert align(unique, index[4:], index[3:4])[["score", "identical"]].tolist() == [
+        (score, 14_900)
+    ]
+
+
+def test_identity_at_the_threshold_is_no_link():
+    a = protein(random.Random(6), 100).replace("P", "A")
+    sequences = pa.array([a, "".join("P" if i % 10 == 5 else x for i, x in enumerate(a))])
+    assert len(single_linkage(sequences, 0.9, Search()).links) == 0
+    assert single_linkage(sequences, 0.89, Search()).links["identity"].to_pylist() == [0.9]
+
+
+@pytest.mark.parametrize(("period", "threshold"), [(2, 0.3), (3, 0.6), (4, 0.7), (5, 0.7)])
+def test_evenly_spread_changes_do_not_hide_a_pair_from_the_seeds(period, threshold):
+    sequences = []
+    for length in (80, 150, 300):
+        a = "".join(random.Random(length).choices("CFHWYKEM", k=length))
+        sequences += [a, "".join(x if i % period else "S" for i, x in enumerate(a))]
+    component = single_linkage(pa.array(sequences), threshold, Search("seeded")).component
+    assert (component[::2] == component[1::2]).all()
+
+
+def test_the_default_engine_follows_the_size_of_the_input(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert single_linkage(pa.array(families(7, 3, 1)), 0.9, Search()).engine.name == "builtin"
+    large = pa.array(families(7, 4000, 1, (400, 400)))
+    assert single_linkage(large, 0.9, Search()).engine.name == "seeded"
+
+
+def test_seeded_finds_the_exact_pairs_of_real_enzymes(shared):
+    with gzip.open(shared / "archaea/2025_04.tsv.gz", "rt") as file:
+        proteins = {row["Entry"]: row["Sequence"] for row in csv.DictReader(file, delimiter="\t")}
+    with (shared / "archaea/2025_04.pairs.tsv").open() as file:
+        pairs = [row for row in csv.DictReader(file, delimiter="\t") if float(row["bits"]) >= 50]
+    for threshold in (0.9, 0.7, 0.5, 0.3):
+        linkage = single_linkage(pa.array(list(proteins.values())), threshold, Search("seeded"))
+        cluster = dict(zip(proteins, linkage.component, strict=True))
+        close = [row for row in pairs if float(row["identity"]) > threshold + 0.02]
+        assert close
+        assert [row for row in close if cluster[row["a"]] != cluster[row["b"]]] == []
+
+
+@pytest.mark.parametrize(
+    ("sequences", "threshold", "message"),
+    [
+        (["MKV"], 30, "fraction from 0 to 1"),
+        (["MKV"], math.nan, "fraction from 0 to 1"),
+        (["MKV", ""], 0.5, "sequence 2 has 0 residues"),
+        (["A" * 200_001], 0.5, "sequence 1 has 200,001 residues"),
+    ],
+)
+def test_bad_input_is_refused(sequences, threshold, message):
+    with pytest.raises(GrimmError, match=message):
+        single_linkage(pa.array(sequences), threshold, Search())

@@ -1,0 +1,263 @@
+"""No result depends on order, budgets, the cache or where shards run; failures are clean."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from test_similarity import families, mutant, partition, protein
+
+from grimm.errors import GrimmError
+from grimm.similarity import Search, nearest, related_pairs, searches, shards, single_linkage
+
+SEQUENCES = families(0, 25, 8, (40, 260), (0.05, 0.3, 0.5, 0.6))
+TINY = 1e-4  # GB: the smallest blocks, so several shards
+ENGINES = pytest.mark.parametrize("engine", ["builtin", "seeded"])
+
+
+@pytest.fixture(autouse=True)
+def cold(tmp_path, monkeypatch):
+    """Starts with an empty cache; call it to move on to another."""
+    folders = (tmp_path / f"cache{number}" for number in range(1000))
+
+    def switch():
+        monkeypatch.setenv("GRIMM_CACHE", str(folder := next(folders)))
+        return folder
+
+    switch()
+    return switch
+
+
+@pytest.fixture
+def searched(monkeypatch):
+    """The number of pairs in each shard that has run."""
+    counts, search_shard = [], shards.search_shard
+
+    def counting(engine, shard):
+        first, second = shard.first_end, len(shard.sequences) - shard.second
+        counts.append(first * second if shard.second else first * (first - 1) // 2)
+        return search_shard(engine, shard)
+
+    monkeypatch.setattr(shards, "search_shard", counting)
+    return counts
+
+
+def clusters(sequences, threshold, search):
+    return single_linkage(pa.array(sequences), threshold, search).component.tolist()
+
+
+def neighbours(sequences, search, seed=0):
+    queries = np.random.default_rng(seed).random((3, len(sequences))) < 0.2
+    return nearest(pa.array(sequences), queries, ~queries, search)[0]
+
+
+@ENGINES
+def test_order_and_budgets_change_nothing(engine, cold):
+    search = Search(engine, threads=1)
+    expected = clusters(SEQUENCES, 0.3, search), neighbours(SEQUENCES, search)
+    for search in (Search(engine, threads=3), Search(engine, memory_gb=TINY)):
+        cold()
+        assert clusters(SEQUENCES[::-1], 0.3, search)[::-1] == expected[0]
+        assert neighbours(SEQUENCES, search) == expected[1]
+
+
+@ENGINES
+def test_any_history_of_releases_and_thresholds_equals_a_cold_run(engine, cold, monkeypatch):
+    rng, warm, search = random.Random(1), cold(), Search(engine, memory_gb=TINY)
+    for step in range(14):
+        if step % 3 == 0:
+            release = rng.sample(SEQUENCES, 160)
+        threshold = rng.choice([0.3, 0.3, 0.5, 0.5, 0.8])
+        cold()
+        expected = clusters(release, threshold, search), neighbours(release, search, step)
+        monkeypatch.setenv("GRIMM_CACHE", str(warm))
+        assert neighbours(release, search, step) == expected[1]
+        assert clusters(release, threshold, search) == expected[0]
+
+
+def test_lists_of_pairs_do_not_depend_on_earlier_lists(cold):
+    rng, search = random.Random(2), Search("seeded")
+    sides = [[pa.array(rng.sample(SEQUENCES[:80], size)) for size in (30, 50)] for _ in range(6)]
+    warm = [related_pairs(*pair, search)[0] for pair in sides]
+    for pair, found in zip(sides, warm, strict=True):
+        cold()
+        assert len(found) > 30
+        assert related_pairs(*pair, search)[0] == found
+
+
+def test_skipping_pairs_gives_what_listing_them_all_does(cold, monkeypatch):
+    def results():
+        search = Search("builtin", memory_gb=TINY)
+        return [clusters(SEQUENCES, t, search) for t in (0.3, 0.6)], neighbours(SEQUENCES, search)
+
+    listed = results()
+    cold()
+    monkeypatch.setattr(searches, "LISTED_SIZE", 0)
+    assert results() == listed
+
+
+def test_clusters_nest_as_the_threshold_falls(cold):
+    finer = [{sequence} for sequence in SEQUENCES]
+    for threshold in (0.9, 0.7, 0.5, 0.45, 0.3):
+        cold()
+        coarser = partition(np.array(clusters(SEQUENCES, threshold, Search("seeded"))), SEQUENCES)
+        assert len(coarser) < len(finer)
+        assert all(any(cluster <= other for other in coarser) for cluster in finer)
+        finer = coarser
+
+
+@ENGINES
+def test_a_deleted_protein_takes_only_its_own_links(engine):
+    rng, search = random.Random(3), Search(engine)
+    left, right = protein(rng, 150), protein(rng, 150)
+    ends = [mutant(rng, half, 0.2) for half in (left, left, right)]
+    assert len(set(clusters([*ends, left + right], 0.5, search))) == 1
+    after = clusters(ends, 0.5, search)
+    assert after[0] == after[1] != after[2]
+
+
+@ENGINES
+def test_a_new_release_searches_only_its_new_sequences(engine, searched):
+    clusters(SEQUENCES[:-5], 0.5, Search(engine))
+    assert sum(searched) == 195 * 194 // 2
+    clusters(SEQUENCES, 0.5, Search(engine))
+    clusters(SEQUENCES[::-1], 0.5, Search(engine))
+    assert sum(searched) == 200 * 199 // 2
+
+
+def test_one_alignment_serves_every_recipe(searched):
+    neighbours(SEQUENCES, Search())
+    for seed, threshold in enumerate((0.9, 0.5, 0.3)):
+        clusters(SEQUENCES[seed:], threshold, Search())
+        neighbours(SEQUENCES[seed:], Search(), seed)
+    assert sum(searched) == 200 * 199 // 2
+
+
+def test_two_runs_at_once_search_once(searched):
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(lambda _: clusters(SEQUENCES, 0.5, Search()), range(2))
+    assert first == second
+    assert sum(searched) == 200 * 199 // 2
+
+
+@ENGINES
+def test_a_damaged_cache_is_computed_again(engine, cold):
+    folder, rng, sequences = cold(), random.Random(4), SEQUENCES[:8]
+    expected = clusters(sequences, 0.5, Search(engine))
+    [file] = folder.rglob("*.npz")
+    good = file.read_bytes()
+    flips = [
+        good[:i] + bytes([good[i] ^ 0x11]) + good[i + 1 :] for i in rng.sample(range(len(good)), 60)
+    ]
+    for damaged in (b"", good[: len(good) // 2], *flips):
+        file.write_bytes(damaged)
+        assert clusters(sequences, 0.5, Search(engine)) == expected
+
+
+KILLED_RUN = """
+import itertools, os, sys, pyarrow as pa
+from grimm.similarity import Search, shards, single_linkage
+shards.CHECKPOINT_SECONDS, search_shard, count = 0, shards.search_shard, itertools.count()
+shards.search_shard = lambda *a: search_shard(*a) if next(count) < 3 else os.kill(os.getpid(), 9)
+single_linkage(pa.array(sys.stdin.read().split()), 0.3, Search(sys.argv[1], memory_gb=1e-4))
+"""
+
+
+@ENGINES
+def test_a_killed_run_resumes(engine, cold, searched):
+    expected = clusters(SEQUENCES, 0.3, Search(engine, memory_gb=TINY))
+    everything, folder = len(searched), cold()
+    command = [sys.executable, "-c", KILLED_RUN, engine]
+    assert subprocess.run(command, input="\n".join(SEQUENCES), text=True).returncode == -9
+    assert clusters(SEQUENCES, 0.3, Search(engine, threads=4)) == expected
+    assert len(searched) - everything == everything - 3
+    assert not list(folder.rglob("unfinished/*"))
+
+
+def test_dask_gives_the_same_result_though_a_worker_is_killed(cold):
+    distributed = pytest.importorskip("distributed")
+    expected = clusters(SEQUENCES, 0.3, Search("seeded")), neighbours(SEQUENCES, Search("seeded"))
+    cold()
+    killed = threading.Event()
+
+    class Killer(distributed.SchedulerPlugin):
+        def transition(self, key, start, finish, *args, **kwargs):
+            task = cluster.scheduler.tasks.get(key)
+            if finish == "processing" and task.processing_on and not killed.is_set():
+                killed.set()
+                os.kill(workers[task.processing_on.address], signal.SIGKILL)
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster:
+        with distributed.Client(cluster) as client:
+            workers = client.run(os.getpid)
+        cluster.scheduler.add_plugin(Killer())
+        search = Search("seeded", memory_gb=TINY, scheduler=cluster.scheduler_address)
+        assert (clusters(SEQUENCES, 0.3, search), neighbours(SEQUENCES, search)) == expected
+    assert killed.is_set()
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("GRIMM_THREADS", "many", "GRIMM_THREADS must be a number above 0, not 'many'"),
+        ("GRIMM_MEMORY_GB", "0", "GRIMM_MEMORY_GB must be a number above 0"),
+        ("GRIMM_SCHEDULER", "nonsense://127.0.0.1", "Dask"),
+    ],
+)
+def test_a_bad_setting_is_named(variable, value, message, monkeypatch):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(GrimmError, match=message):
+        clusters(SEQUENCES, 0.5, Search())
+
+
+@pytest.mark.parametrize(
+    ("engine", "package"), [("mmseqs", "mmseqs2"), ("diamond", "diamond-aligner")]
+)
+def test_a_missing_program_gets_its_install_command(engine, package, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(GrimmError, match=f"apt install {package}"):
+        clusters(SEQUENCES, 0.5, Search(engine))
+
+
+@pytest.fixture
+def fake_mmseqs(tmp_path, monkeypatch):
+    """Install a shell script as mmseqs; $4 is its file of hits."""
+
+    def install(script):
+        program = tmp_path / "mmseqs"
+        program.write_text(f'#!/bin/sh\n[ "$1" = version ] && echo 1 && exit\n{script}\n')
+        program.chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path))
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("echo no space left >&2; exit 1", "(?s)exited with 1: mmseqs easy-search .*no space left"),
+        ("kill -9 $$", r"killed by signal 9 \(out of memory"),
+        (r'printf "0\t99\t60\n" > "$4"', "unknown sequence 99"),
+        (r'printf "0\t1\t60\n0\t" > "$4"', "cannot read the hits"),
+        ("true", "cannot read the hits"),
+    ],
+)
+def test_a_failing_program_leaves_no_result(script, message, fake_mmseqs, cold):
+    folder = cold()
+    fake_mmseqs(script)
+    with pytest.raises(GrimmError, match=message):
+        clusters(families(0, 1, 3), 0.5, Search("mmseqs"))
+    assert not list(folder.rglob("*.npz"))
+
+
+@pytest.mark.parametrize("hit", [r"0\t1", r"1\t0"])
+def test_a_hit_in_one_direction_links_both(hit, fake_mmseqs):
+    fake_mmseqs(rf'printf "{hit}\t60\n" > "$4"')
+    assert clusters(families(0, 1, 2), 0.5, Search("mmseqs")) == [0, 0]
