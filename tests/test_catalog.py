@@ -128,7 +128,8 @@ def test_a_lost_or_damaged_catalog_is_rebuilt(project, damage):
 
 @pytest.mark.parametrize("read_only", [True, False])
 def test_a_notebook_that_holds_the_catalog_blocks_nothing(cli, project, read_only):
-    hold = f"import duckdb; c = duckdb.connect('data/grimm.duckdb', read_only={read_only}); print(flush=True); input()"
+    hold = f"import duckdb; c = duckdb.connect('data/grimm.duckdb', read_only={read_only})"
+    hold += "; print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         subprocess.Popen([sys.executable, "-c", hold], **pipes) as notebook,

@@ -92,7 +92,7 @@ def test_two_releases_a_diff_and_a_nucleotide_export(cli, servers, empty_project
     for number, fold in enumerate(folds_of(grimm.load("ec")), 1):
         places = {}
         for file in (tmp_path / "dna" / f"split_{number}").iterdir():
-            view = f"FROM ec.nucleotide_{file.stem} WHERE fold = {number} ORDER BY accession, coding_id"
+            view = f"FROM ec.nucleotide_{file.stem} WHERE fold = {number} ORDER BY 2, 3"
             assert [row["Sequence"] for row in read_rows(file)] == grimm.sql(view)[
                 "sequence"
             ].to_pylist()

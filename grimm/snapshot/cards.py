@@ -86,7 +86,9 @@ def data_card(manifest: Manifest) -> str:
     ]
     folds = [f"split_{fold}" for fold in range(1, manifest.recipe.folds + 1)]
     settings = ", ".join(f"{key} {json.dumps(value)}" for key, value in manifest.recipe)
-    parent = manifest.parent
+    lineage = "It continues no earlier version."
+    if parent := manifest.parent:
+        lineage = f"It continues {escaped(parent.name)}, and holds out nothing trained on there."
     paragraphs = [
         f"# {escaped(manifest.name)}",
         _description(manifest),
@@ -94,9 +96,7 @@ def data_card(manifest: Manifest) -> str:
         markdown_table(["partition", "meaning", *folds], sizes),
         "## Provenance",
         f"Digest: `{manifest.digest}`. `grimm verify` checks the files against {MANIFEST}.",
-        f"It continues {escaped(parent.name)}, and holds out nothing that was trained on there."
-        if parent
-        else "It continues no earlier version.",
+        lineage,
         f"Recipe: {escaped(settings)}.",
         markdown_table(
             ["source", "release", "SHA-256"],
