@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     )
     from grimm.baselines.api import baseline
     from grimm.evaluation.api import evaluate, similarity_table
+    from grimm.evaluation.results import Evaluation
     from grimm.locate import load
     from grimm.project.create import add_release, init
     from grimm.reporting.api import report
@@ -38,6 +39,7 @@ _MODULES = {
     "versions",
     "grimm.baselines.api": "baseline",
     "grimm.evaluation.api": "evaluate similarity_table",
+    "grimm.evaluation.results": "Evaluation",
     "grimm.locate": "load",
     "grimm.project.create": "add_release init",
     "grimm.reporting.api": "report",
@@ -46,6 +48,7 @@ _MODULES = {
 }
 __all__ = [
     "CheckFailed",
+    "Evaluation",
     "GrimmError",
     "Search",
     "Version",

@@ -60,7 +60,7 @@ def _load(model: str) -> tuple[Any, Any]:
         if kind != "esm":
             raise GrimmError(f"{model}: is a {kind} model, not an ESM model")
         network = EsmModel.from_pretrained(model, add_pooling_layer=False, dtype=torch.float32)
-        return AutoTokenizer.from_pretrained(model), network.eval()
+        return AutoTokenizer.from_pretrained(model), network.eval().requires_grad_(False)
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise GrimmError(f"{model}: cannot load the model: {cause}") from None
@@ -94,7 +94,6 @@ def _computed(
             token_of[ord(token)] = number
     token_of[ord(MASK)] = tokenizer.mask_token_id
 
-    @torch.inference_mode()
     def sums(windows: list[str]) -> Vectors:
         tokens = np.full((len(windows), max(map(len, windows)) + 2), tokenizer.pad_token_id)
         residues = np.zeros(tokens.shape, np.float32)

@@ -47,7 +47,7 @@ class Training:
         """One anchor for each label, with a positive and a negative."""
         labels = random.permutation(len(self.size))
         anchor = self._member(labels, random.integers(self.size[labels]))
-        pair = random.integers(*(np.searchsorted(self.row, anchor, s) for s in ("left", "right")))
+        pair = random.integers(self.row.searchsorted(anchor), self.row.searchsorted(anchor + 1))
         label = self.label[pair]
         step = random.integers(1, np.maximum(self.size[label], 2))
         positive = np.where(
@@ -91,12 +91,12 @@ def train_head(
     return head.eval()
 
 
-@torch.no_grad()
 def nearest_labels(
     head: nn.Module, vectors: Tensor, training: Training, rows: Ints, count: int
 ) -> tuple[Distances, Ints]:
     """For each of `rows`, the distances to the nearest label centroids, and those labels."""
-    return _nearest(head(vectors[rows]), training.centroids(vectors, head), count)
+    with torch.no_grad():
+        return _nearest(head(vectors[rows]), training.centroids(vectors, head), count)
 
 
 def _nearest(

@@ -105,22 +105,26 @@ def _prediction_column(rows: Rows, ec: bool) -> str:
     rivals = [
         name
         for name in names
-        if ec
-        and name not in (*plain, *TRUE_COLUMNS, "accession", LINE)
-        and holds_ec_numbers(rows.table, name)
+        if plain
+        and name not in (*plain, *TRUE_COLUMNS, *_SCORES, *_FOLD_COLUMNS, "rank", "accession", LINE)
+        and (holds_ec_numbers(rows.table, name) if ec else _share_cells(rows.table, name, plain[0]))
     ]
     fix = "name the column of predictions `prediction`, or give it with --column"
-    if candidates := named or (plain + rivals if plain and len(plain + rivals) > 1 else []):
+    if candidates := named or (plain + rivals if len(plain + rivals) > 1 else []):
         raise GrimmError(f"{rows.path}: which of {_listed(candidates)} is predicted? Please {fix}")
     if not plain:
         raise GrimmError(f"{rows.path}: no predictions among {_listed(names)}; {fix}")
     of_data_set = {"sequence", "cluster", "uniref50"} & set(names)
-    if of_data_set and not {*TRUE_COLUMNS, *_SCORES} & set(names):
+    if of_data_set and not set(TRUE_COLUMNS) & set(names):
         raise GrimmError(
             f"{rows.path}: with {_listed(sorted(of_data_set))} beside it, '{title(plain[0])}' "
             f"looks like the true labels of a data set; {fix}"
         )
     return plain[0]
+
+
+def _share_cells(table: pa.Table, a: str, b: str) -> bool:
+    return bool(set(pc.unique(table[a]).to_pylist()) & set(pc.unique(table[b]).to_pylist()) - {""})
 
 
 def _listed(names: list[str]) -> str:

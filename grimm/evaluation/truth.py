@@ -22,7 +22,7 @@ from grimm.version import PARTITIONS, TRAIN, Version
 
 TRUE_COLUMNS = [
     folded(f"{kind} {noun}")
-    for kind in ("true", "actual", "known", "gold", "ground truth")
+    for kind in ("true", "actual", "gold", "ground truth")
     for noun in ("EC number", "EC numbers", "EC", "ECs", "labels", "label", "")
 ] + ["truth", "ytrue", "ectrue", "labeltrue"]
 _CLUSTER_COLUMNS = ("uniref50", "cluster")

@@ -95,13 +95,12 @@ def curve_grid(curve: Curve) -> Grid:
     rows = [
         [
             f"{1 - each.identity_up_to:.1f} to {1 - each.identity_over:.1f}",
-            f"{each.identity_over:.1f} to {each.identity_up_to:.1f}",
             *_stratum_cells(each),
         ]
         for each in curve.bins
         if each.pairs
     ]
-    return Grid(["δ", "identity", "scored", "clusters", "micro F1"], rows)
+    return Grid(["δ", "scored", "clusters", "micro F1"], rows)
 
 
 def sweep_grid(curve: Curve) -> Grid:

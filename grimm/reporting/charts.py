@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-WIDTH, HEIGHT = 440, 270
+WIDTH, HEIGHT = 460, 270
 LEFT, RIGHT, TOP, BOTTOM = 54, 14, 12, 46
 INK, RULE = "#26303a", "#e1e5e9"
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 GREY = "#7b8794"
-_LEGEND_ROW, _LETTER = 17, 6.6
+_LEGEND_ROW, _LETTER = 18, 7.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Canvas:
     def __init__(self, title: str, x_title: str, y: Axis, legend: Sequence[Line]) -> None:
         self.y_axis = y
         self.root = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img", fill=INK)
-        self.root.attrib |= {"font-family": "Helvetica, Arial, sans-serif", "font-size": "12"}
+        self.root.attrib |= {"font-family": "Helvetica, Arial, sans-serif", "font-size": "13"}
         SubElement(self.root, "title").text = title
         self.add("rect", width="100%", height="100%", fill="#fff")
         for tick in y.ticks:

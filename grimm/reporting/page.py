@@ -200,12 +200,15 @@ def _table2(evaluations: list[Evaluation]) -> Grid:
     for name, evaluation in zip(_names(evaluations), evaluations, strict=True):
         parts = [evaluation.partitions.get(partition) for partition in partitions]
         rows += [
-            [f"{name}: weighted F1", *(with_spread(p and p.metrics["weighted_f1"]) for p in parts)],
+            [
+                f"{name}: weighted F1",
+                *(with_spread(p.metrics["weighted_f1"] if p else None) for p in parts),
+            ],
             [
                 "change from validation",
-                *(with_spread(p and p.f1_from_validation, "+") for p in parts),
+                *(with_spread(p.f1_from_validation if p else None, "+") for p in parts),
             ],
-            ["micro F1", *(with_spread(p and p.metrics["micro_f1"]) for p in parts)],
+            ["micro F1", *(with_spread(p.metrics["micro_f1"] if p else None) for p in parts)],
         ]
     return Grid(["", *partitions], rows)
 

@@ -1,0 +1,154 @@
+"""Predictions as tools write them and people save them."""
+
+import gzip
+import random
+
+import pytest
+
+import grimm
+
+TRUTH = "Entry\tEC number\nP1\t1.1.1.1\nP2\t2.2.2.2;2.2.2.3\nP3\t3.3.3.3\nP4\t4.4.4.4\n"
+# Each says: P1 is 1.1.1.1; P2 is 2.2.2.2 and, less surely, 2.1.1.1; P3 is 3.3.1.1; P4 is unknown.
+FORMS = {
+    "plain": (
+        "accession\tlabel\tscore\nP2\t2.1.1.1\t.2\nP1\t1.1.1.1\t.9\nP2\t2.2.2.2\t.8\n"
+        "P3\t3.3.1.1\t1e-2\n"
+    ),
+    "clean": ("P1,EC:1.1.1.1/3.1\nP2,EC:2.2.2.2/4.0,EC:2.1.1.1/4.5\nP3,EC:3.3.1.1/9.0\n"),
+    "clean from a spreadsheet": (
+        'Calls;;\r\n\r\n"P1";"EC:1.1.1.1/3,1";\r\nP2;EC:2.2.2.2/4,0;EC:2.1.1.1/4,5\r\nP4;;\r\n'
+        "P3;ec:3.3.1.1/9;\r\n"
+    ),
+    "clean confidences": ("P1,EC:1.1.1.1/0.9\nP2,EC:2.2.2.2/0.8,EC:2.1.1.1/0.1\nP3,EC:3.3.1.1/0.2"),
+    "deepec": (
+        "sequence_ID\tprediction\tscore\nP1|A_ECOLI\tEC:1.1.1.1\t0.9\n"
+        "P2|B_ECOLI\tEC:2.2.2.2\t0.8\nP2|B_ECOLI\tEC:2.1.1.1\t0.6\n"
+        "P3|C_ECOLI\tEC:3.3.1.1\t0.5\nP4|D_ECOLI\tNone\t0.0\n"
+    ),
+    "ecpred": (
+        "Protein ID\tEC Number\tConfidence Score(max 1.0)\n"
+        "sp|P1|A_HUMAN A kinase\t1.1.1.1\t0.7\nP2 B\t2.2.2.2\t0.7\nP2 B\t2.1.1.1\t0.6\n"
+        "P3\t3.3.1.1\t0.7\nP4\tno Prediction\t\n"
+    ),
+    "distances": (
+        "My model\n\nID;Predicted EC;EC number;Distance\np1;1.1.1.1;1.1.1.1;1,5\n"
+        "P2;2.1.1.1;2.2.2.2;7\n;;;\nP2;EC 2.2.2.2;2.2.2.2;2\nP3;3.3.1.1;3.3.3.3;NA\n"
+    ),
+    "ranks": (
+        "id,true label,label,rank,fold\nP1,1.1.1.1,1.1.1.1,1,split_1\n"
+        "P2,2.2.2.2,2.1.1.1,2,1.0\nP2,2.2.2.2,2.2.2.2,1,Fold 1\nP3,3.3.3.3,3.3.1.1,1,1\n"
+    ),
+}
+
+
+@pytest.fixture
+def score(tmp_path):
+    def scored(text, truth=TRUTH, **options):
+        (tmp_path / "truth.tsv").write_text(truth)
+        (tmp_path / "model.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+        given = {"truth": tmp_path / "truth.tsv", "resamples": 0, **options}
+        return grimm.evaluate(tmp_path / "model.txt", **given).summary()
+
+    return scored
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_means_the_same(score, form):
+    text = FORMS[form]
+    for saved in (text, text.encode("utf-16"), gzip.compress(text.encode("utf-8-sig"))):
+        found = score(saved)
+        assert (found["micro"]["precision"], found["micro"]["recall"]) == (2 / 4, 2 / 5)
+        assert found["accuracy_by_level"] == [3 / 4, 3 / 4, 2 / 4, 1.5 / 4]
+        assert (found["missing"], found["unknown_ids"]) == (1, 0)
+
+
+def test_a_partial_ec_counts_at_its_levels_only(score):
+    found = score("id,label\nP1,1.1.1.1\nP2,2.2.-.-\nP3,3.-.-.-\nP4,4.4.4\n")
+    assert found["accuracy_by_level"] == [1, 3 / 4, 2 / 4, 1 / 4]
+    assert found["micro"]["precision"] == 1
+
+
+def test_care_s_first_column_is_the_call(score):
+    found = score("Entry,EC number,0,1\nP1,1.1.1.1,5.1.1.1,1.1.1.1\nP2,2.2.2.2,2.2.2.2; 2.2.2.3,\n")
+    assert (found["micro"]["precision"], found["accuracy_by_level"][3]) == (2 / 3, 1 / 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "ec", "levels"),
+    [
+        ("deepectransformer_example.txt", "P61889\t1.1.1.37", [1, 1, 1, 1]),
+        (
+            "ecpred_results.tsv",
+            "Q8BUH7\t2.3.2.27\nO28499\t3.5.4.1\nP76044\t5.1.1.1",
+            [1, 2 / 3, 2 / 3, 1 / 3],
+        ),
+    ],
+)
+def test_real_outputs(score, shared, name, ec, levels):
+    found = score((shared / "predictions" / name).read_bytes(), f"Entry\tEC\n{ec}")
+    assert found["accuracy_by_level"] == pytest.approx(levels)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Entry,EC number,Sequence\nP1,1.1.1.1,MKV\n", "looks like the true labels"),
+        (
+            "Entry,EC number,my model\nP1,1.1.1.1,2.1.1.1\n",
+            "which of 'EC number', 'mymodel' is predicted",
+        ),
+        ("Entry,true EC\nP1,1.1.1.1\n", "no predictions among"),
+        ("Entry,pred,prediction\nP1,1.1.1.1,1.1.1.1\n", "which of"),
+        ("P1,1.1.1.1\nP2,2.2.2.2\n", "no 'Entry' column"),
+        (
+            "id,label,score\nP1,1.1.1.1,1\nP2,1.1.1.1,high\n",
+            "line 3: the score 'high' is not a number",
+        ),
+        ("id,label,fold\nP1,1.1.1.1,\n", "line 2: the fold ''"),
+        ("id,label\nP1,01/01/2001\n", "line 2: .* spreadsheet"),
+        ("P1,EC:1.1.1.1/2\n\nP2,EC:2.2.2.2\n", "line 3: 'EC:2.2.2.2' is not a call"),
+        ("P1,1.1.1.1,EC:1.1.1.1/2\n", "line 1: CLEAN's format"),
+        ("id,label\nQ1,1.1.1.1\n", "none of its ids"),
+        ("id,label\n", "no rows"),
+    ],
+)
+def test_what_is_unclear_is_refused(score, text, cause):
+    with pytest.raises(grimm.GrimmError, match=f"model.txt.*{cause}"):
+        score(text)
+
+
+def test_true_labels_are_never_scored_as_predictions(score, tmp_path):
+    assert score("Entry,EC number,mine\nP1,1.1.1.1,2.1.1.1\n", column="mine")["micro"]["f1"] == 0
+    with pytest.raises(grimm.GrimmError, match="holds the true labels"):
+        grimm.evaluate(tmp_path / "truth.tsv", truth=tmp_path / "truth.tsv")
+    with pytest.raises(grimm.GrimmError, match="which of"):
+        score("Entry,Labels,mine\nP1,a,b\nP2,b,b\n", "Entry,Labels\nP1,a\nP2,b\n")
+
+
+def test_damaged_files_are_scored_or_refused_by_name(score):
+    rng, outcomes = random.Random(0), set()
+    pieces = [
+        *'\t\n\r,;|/"#:-.%e 0\0é',
+        "EC:",
+        "nan",
+        "inf",
+        "-inf",
+        "1e999",
+        "9" * 30,
+        "fold",
+        "²",
+    ]
+    for _ in range(300):
+        text = rng.choice(list(FORMS.values()))
+        for _ in range(rng.randint(1, 4)):
+            at = rng.randrange(len(text) + 1)
+            text = text[:at] + rng.choice(["", *pieces]) + text[at + rng.choice([0, 0, 1, 3, 20]) :]
+        try:
+            found = score(text)
+        except grimm.GrimmError as error:
+            assert "model.txt" in str(error), text
+            outcomes.add("refused")
+        else:
+            assert all(0 <= value <= 1 for value in found["weighted"].values()), text
+            outcomes.add("scored")
+    assert outcomes == {"refused", "scored"}

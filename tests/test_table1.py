@@ -1,0 +1,108 @@
+"""Table 1 against Biopython's alignments and against MMseqs2 run by hand."""
+
+import random
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from Bio.Align import PairwiseAligner, substitution_matrices
+from proteins import Protein, mutated, random_sequence, write_table
+
+import grimm
+
+ALIGNER = PairwiseAligner(
+    mode="local",
+    substitution_matrix=substitution_matrices.load("BLOSUM62"),
+    open_gap_score=-12,
+    extend_gap_score=-1,
+)
+
+
+@pytest.fixture(scope="module")
+def proteins():
+    """Families of three clusters about 70% alike, whose members are nearly the same."""
+    rng, found = random.Random(0), []
+    for label in range(1, 9):
+        ancestor = random_sequence(rng, 90)
+        for cluster in range(3 if label <= 5 else 1):
+            seed = mutated(rng, ancestor, 0.85)
+            found += [
+                Protein(
+                    f"P{label}_{cluster}_{n}",
+                    (f"1.1.1.{label}",),
+                    f"C{label}_{cluster}",
+                    mutated(rng, seed, 0.98),
+                )
+                for n in range(3)
+            ]
+    return found
+
+
+def sequences(version, partition, fold):
+    return version.partition(partition, fold)["sequence"].to_pylist()
+
+
+def similarities(train, others):
+    related = [(a, b) for a in train for b in others if ALIGNER.score(a, b) > 120]
+    best = (ALIGNER.align(a, b)[0] for a, b in related)
+    return [100 * each.counts().identities / each.length for each in best]
+
+
+def test_table_1_is_the_mean_over_folds_of_plain_sums(cli, proteins, tmp_path):
+    snapshot = tmp_path / "snapshot"
+    version = grimm.split(
+        write_table(tmp_path / "p.tsv", proteins), snapshot, identity="none", folds=3
+    )
+    outside = [
+        p._replace(accession="X" + p.accession, sequence=p.sequence[5:]) for p in proteins[::9]
+    ]
+    external = f"lab={write_table(tmp_path / 'lab.tsv', outside)}"
+    rows = cli("similarity", snapshot, "--external", external, "--json").json["rows"]
+    assert list(rows) == ["validation", "test1", "test2", "lab"]
+    for name in ("test1", "lab"):
+        folds = []
+        for fold in (1, 2, 3):
+            train = sequences(version, "train", fold)
+            others = (
+                [p.sequence for p in outside] if name == "lab" else sequences(version, name, fold)
+            )
+            found, pairs = similarities(train, others), len(train) * len(others)
+            folds.append(
+                [
+                    len(train),
+                    len(others),
+                    pairs,
+                    len(found),
+                    sum(found),
+                    np.mean(found),
+                    sum(found) / pairs,
+                ]
+            )
+        real, dealt = rows[name]["real"], rows[name]["random"]
+        assert list(real.values()) == pytest.approx(np.mean(folds, axis=0), rel=2e-3)
+        assert (dealt["train_size"], dealt["size"]) == (real["train_size"], real["size"])
+        assert (
+            rows[name]["diff"]["mean_with_zeros"]
+            == real["mean_with_zeros"] - dealt["mean_with_zeros"]
+        )
+    assert rows["test1"]["diff"]["mean_without_zeros"] < -2
+    assert (rows["test2"]["real"]["mean_without_zeros"], rows["test2"]["real"]["sum"]) == (None, 0)
+    assert "without zeros" in cli("similarity", snapshot).out
+
+    sampled = grimm.similarity_table(version, sample=20).rows["test1"].real
+    assert (sampled.train_size, sampled.size) == (20, 1)
+
+
+@pytest.mark.skipif(not shutil.which("mmseqs"), reason="needs MMseqs2")
+def test_the_mmseqs_engine_gives_the_figures_of_easy_search(proteins, tmp_path):
+    version = grimm.split(write_table(tmp_path / "p.tsv", proteins), identity="none", folds=1)
+    for name in ("test1", "train"):
+        records = (f">{n}\n{text}\n" for n, text in enumerate(sequences(version, name, 1)))
+        (tmp_path / f"{name}.fa").write_text("".join(records))
+    command = "mmseqs easy-search test1.fa train.fa hits scratch -a --format-output pident"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    hits = np.loadtxt(tmp_path / "hits")
+    found = grimm.similarity_table(version, search=grimm.Search(engine="mmseqs")).rows["test1"].real
+    assert found.aligned_pairs == len(hits)
+    assert found.mean_without_zeros == pytest.approx(hits.mean(), abs=0.1)
