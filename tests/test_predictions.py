@@ -68,6 +68,11 @@ def test_a_partial_ec_counts_at_its_levels_only(score):
     assert found["micro"]["precision"] == 1
 
 
+def test_a_row_of_totals_adds_no_fold(score):
+    found = score("id,label,fold\nP1,1.1.1.1,1\nP1,1.1.1.1,2\nTotal,,3\n")
+    assert (found["folds"], found["unknown_ids"], found["micro"]["recall"]) == ([1, 2], 1, 1 / 5)
+
+
 def test_care_s_first_column_is_the_call(score):
     found = score("Entry,EC number,0,1\nP1,1.1.1.1,5.1.1.1,1.1.1.1\nP2,2.2.2.2,2.2.2.2; 2.2.2.3,\n")
     assert (found["micro"]["precision"], found["accuracy_by_level"][3]) == (2 / 3, 1 / 4)

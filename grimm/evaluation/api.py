@@ -17,7 +17,7 @@ from grimm.evaluation.results import Evaluation
 from grimm.evaluation.scoring import (
     Model,
     Scoring,
-    refuse_strangers,
+    known_rows,
     same_folds,
     score_truth,
     score_version,
@@ -124,9 +124,11 @@ def score_subject(
         table["accession"]
         for table in (version.proteins, *(t.proteins for t in externals.values()))
     ]
-    for model in models:
-        refuse_strangers(model.predictions, known, version.name)
-    folds = same_folds(models, [folds_of(model.predictions, version, fold) for model in models])
+    stated = [
+        folds_of(each, known_rows(each, known, version.name), version, fold)
+        for each in (model.predictions for model in models)
+    ]
+    folds = same_folds(models, stated)
     if trained.digest == version.digest:
         trained, nearest = version, subject.nearest[0]
     else:

@@ -6,7 +6,7 @@ counts in a fold that it was not made for.
 
 import numpy as np
 
-from grimm.arrays import Ints, distinct
+from grimm.arrays import Ints, Mask, distinct
 from grimm.changes.compare import Diff
 from grimm.errors import CheckFailed, GrimmError
 from grimm.evaluation.predictions import NO_FOLD, Predictions
@@ -14,9 +14,9 @@ from grimm.progress import log
 from grimm.version import Version, held_out
 
 
-def stated_folds(predictions: Predictions, fold: int | None) -> Ints | None:
-    """The folds that the file or the user names, if either does."""
-    stated = distinct(predictions.fold)
+def stated_folds(predictions: Predictions, known: Mask, fold: int | None) -> Ints | None:
+    """The folds that the user, or the file's rows with a `known` id, name."""
+    stated = distinct(predictions.fold[known])
     if stated[0] == NO_FOLD:
         return None if fold is None else np.array([fold])
     if fold is not None and fold not in stated:
@@ -24,14 +24,14 @@ def stated_folds(predictions: Predictions, fold: int | None) -> Ints | None:
     return stated if fold is None else np.array([fold])
 
 
-def folds_of(predictions: Predictions, version: Version, fold: int | None) -> Ints:
+def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int | None) -> Ints:
     protein, held = predictions.rows_in(version.proteins["accession"]), held_out(version.partitions)
 
     def holding_out(rows: Ints) -> Ints:
         """The folds that hold out every one of the proteins."""
         return np.flatnonzero(held[:, rows[rows >= 0]].all(axis=1)) + 1
 
-    folds = stated_folds(predictions, fold)
+    folds = stated_folds(predictions, known, fold)
     if folds is None:
         folds = holding_out(protein) if version.folds > 1 else np.array([1])
         if len(folds) != 1:

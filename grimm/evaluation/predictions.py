@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.arrays import Column, Ints, codes, exploded, numpy, positions, whole
 from grimm.errors import GrimmError
+from grimm.evaluation.resampling import Floats
 from grimm.evaluation.truth import TRUE_COLUMNS
 from grimm.schemas.recipe import MAX_FOLDS
 from grimm.sources.cells import BLANKS, Rows, clean_accessions, parsed_lists
@@ -19,7 +19,6 @@ from grimm.sources.labels import ec_numbers, holds_ec_numbers, other_labels
 from grimm.sources.table import is_text, parse_table
 from grimm.sources.text import as_text
 
-Floats = npt.NDArray[np.float64]
 NO_FOLD = 0
 
 _NOUNS = ("", "ec", "ecs", "ecnumber", "ecnumbers", "label", "labels")

@@ -46,11 +46,12 @@ def score_truth(
     models: Sequence[Model], truth: Truth, fold: int | None, settings: Scoring, search: Search
 ) -> Evaluation:
     """`models` are the one to score, and optionally one to compare it with."""
-    stated = [stated_folds(model.predictions, fold) for model in models]
-    folds = same_folds(models, [np.array([1]) if each is None else each for each in stated])
     known = [truth.proteins["accession"], truth.unlabelled]
-    for model in models:
-        refuse_strangers(model.predictions, known[:1], str(truth.path))
+    stated = [
+        stated_folds(each, known_rows(each, known[:1], str(truth.path)), fold)
+        for each in (model.predictions for model in models)
+    ]
+    folds = same_folds(models, [np.array([1]) if each is None else each for each in stated])
     cluster, units = truth.clusters(search)
     exams = [truth_exam(truth, cluster, folds)]
     return _evaluation(
@@ -100,12 +101,14 @@ def same_folds(models: Sequence[Model], folds: Sequence[Ints]) -> Ints:
     return folds[0]
 
 
-def refuse_strangers(predictions: Predictions, known: Sequence[Column], place: str) -> None:
-    if _unknown(predictions, known).all():
+def known_rows(predictions: Predictions, known: Sequence[Column], place: str) -> Mask:
+    unknown = _unknown(predictions, known)
+    if unknown.all():
         raise GrimmError(
             f"{predictions.path}: none of its ids, such as {predictions.ids[0]}, is in {place}, "
             f"whose ids are like {known[0][0]}"
         )
+    return ~unknown
 
 
 def _unknown(predictions: Predictions, known: Sequence[Column]) -> Mask:
