@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
@@ -71,19 +70,22 @@ def split(
     check_recipe(recipe, parent)
     name = release or re.sub(r"\W+", "_", Path(input).name.partition(".")[0]) or "input"
 
-    with ThreadPoolExecutor(1) as meanwhile:  # these imports take as long as reading a large file
-        meanwhile.submit(import_module, "grimm.schemas.tables")
-        source = read_release(
-            name, files, labelled=recipe.needs_default_labels, license=license, credit=credit
-        )
-    from grimm.schemas.entities import Member
-    from grimm.schemas.tables import validated
-
+    source = read_release(
+        name, files, labelled=recipe.needs_default_labels, license=license, credit=credit
+    )
     version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
     del source
-    validated(Member, version.proteins, split=version.name)
+
+    def validate() -> None:
+        from grimm.schemas.entities import Member
+        from grimm.schemas.tables import validated
+
+        validated(Member, version.proteins, split=version.name)
+
     if output:
-        write_snapshot(version, Path(output), file_format)
+        write_snapshot(version, Path(output), file_format, check=validate)
+    else:
+        validate()
     return version
 
 

@@ -2,15 +2,18 @@
 
 import logging
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 log = logging.getLogger("grimm")
 
 
 def progress(description: str, total: int | None, unit: str) -> "tqdm[Any]":
     """A bar with the time left, shown once the work has lasted two seconds."""
+    from tqdm import tqdm
+
     return tqdm(
         desc=description,
         total=total,

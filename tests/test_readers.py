@@ -107,6 +107,8 @@ def test_parquet_and_excel_give_the_clean_result(tmp_path, clean):
 
 CLUSTER_FILES = {
     "MMseqs2": "".join(f"{c}\t{a}\n" for a, _, c, _ in ROWS),
+    "title and trailing tabs": "Clusters, run 3\n\n"
+    + "".join(f"{c}\t{a}\t\n" for a, _, c, _ in ROWS),
     "member first": "".join(f"{a},{c}\n" for a, _, c, _ in ROWS),
     "with a header": text([[a, c] for a, _, c, _ in ROWS], ["From", "To"]),
     "CD-HIT": "".join(
@@ -141,6 +143,12 @@ def test_labels_need_not_be_ec_numbers(save):
             labels,
             "other",
         )
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(save):
+    labels = save("id,Label\n\u00e9,caf\u00e9\nb,cafe\u0301\n", "labels.csv")
+    version = grimm.split(save(">e\u0301\nMKW\n>b\nMKH\n"), labels=labels)
+    assert (version.record.counts.proteins, version.record.counts.labels) == (2, 1)
 
 
 def test_every_dropped_row_is_counted_with_its_line(save):

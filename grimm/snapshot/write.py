@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -27,7 +27,7 @@ from grimm.snapshot.layout import (
 )
 from grimm.version import PARTITIONS, SIDE_TABLES, Version, key_columns, row_keys
 
-_ROWS_PER_WRITE = 5000
+_ROWS_PER_WRITE = 20_000
 
 
 def check_output(folder: Path) -> None:
@@ -48,11 +48,16 @@ def check_output(folder: Path) -> None:
 
 
 def write_snapshot(
-    version: Version, folder: Path, format: FileFormat = "tsv", git: Git | None = None
+    version: Version,
+    folder: Path,
+    format: FileFormat = "tsv",
+    git: Git | None = None,
+    check: Callable[[], None] = lambda: None,
 ) -> Manifest:
+    """`check` runs while the files are written; if it raises, no snapshot appears."""
     check_output(folder)
     with whole_folder(folder) as draft:
-        files = _write_partitions(version, draft, format)
+        files = _write_partitions(version, draft, format, check)
         for name, table in _side_tables(version, format):
             files[name] = _write(draft / name, _tsv(table, version.record))
         manifest = Manifest(
@@ -70,7 +75,9 @@ def write_snapshot(
     return manifest
 
 
-def _write_partitions(version: Version, draft: Path, format: FileFormat) -> dict[str, str]:
+def _write_partitions(
+    version: Version, draft: Path, format: FileFormat, meanwhile: Callable[[], None]
+) -> dict[str, str]:
     record, proteins = version.record, version.proteins
     # Each row's text is made once, for all folds.
     if format == "fasta":
@@ -115,7 +122,9 @@ def _write_partitions(version: Version, draft: Path, format: FileFormat) -> dict
     ]
     files = {}
     with ThreadPoolExecutor(4) as pool, progress("Writing", len(jobs), "files") as bar:
-        for name, checksum in pool.map(write, *zip(*jobs, strict=True)):
+        written = pool.map(write, *zip(*jobs, strict=True))
+        meanwhile()
+        for name, checksum in written:
             files[name] = checksum
             bar.update()
     return files

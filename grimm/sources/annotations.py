@@ -69,8 +69,8 @@ def _read_clusters(path: Path) -> pa.Table:
             return _parse_cd_hit(path, text)
         if (pairs := parse_pairs(path, text, ("Cluster", "Entry"))) is None:
             raise GrimmError(
-                f"{path}, line 1: not a cluster file of MMseqs2, Foldseek or CD-HIT, "
-                "nor a table with 'Entry' and 'Cluster' columns"
+                f"{path}, line 1: not two columns as MMseqs2 and Foldseek write them, nor a CD-HIT "
+                "file, nor a table with 'Entry' and 'Cluster' columns"
             ) from None
         return _representative_first(pairs)
     others = [name for name in table.column_names if name not in ("accession", LINE)]

@@ -30,7 +30,7 @@ def parse_fasta(path: Path, text: bytes) -> pa.Table:
     headers = pc.utf8_trim_whitespace(pc.utf8_slice_codeunits(lines.take(starts), 1))
     return pa.table(
         {
-            "header": headers.cast(pa.string()),
+            "header": pc.utf8_normalize(headers, "NFC").cast(pa.string()),
             "sequence": pc.replace_substring_regex(sequences, r"\s+", ""),
             "line": starts + 1,
         }

@@ -99,14 +99,13 @@ def parse_delimited(path: Path, text: bytes, required: Sequence[str]) -> pa.Tabl
 
 def parse_pairs(path: Path, text: bytes, names: tuple[str, str]) -> pa.Table | None:
     """A table of two columns and no header, or None if `text` is not one."""
-    first = next((row for row in _first_rows(text) if len(row.cells) == 2), None)
-    if first is None or first.line != _first_filled(text):
+    rows = [row for row in _first_rows(text) if sum(bool(c.strip()) for c in row.cells) >= 2]
+    first = min(rows, key=lambda row: (DELIMITERS.index(row.delimiter), row.line), default=None)
+    if first is None or any(cell.strip() for cell in first.cells[2:]):
         return None
-    return _parse_below(path, text, Header(first.line - 1, list(names), first.delimiter))
-
-
-def _first_filled(text: bytes) -> int:
-    return text.count(b"\n", 0, len(text) - len(text.lstrip())) + 1
+    return _parse_below(
+        path, text, Header(first.line - 1, [*names, *first.cells[2:]], first.delimiter)
+    )
 
 
 def _first_rows(text: bytes) -> Iterable[Header]:
@@ -244,7 +243,7 @@ def _named(path: Path, header: Header, cells: Sequence[pa.Array], lines: np.ndar
     repeats_header = np.ones(len(lines), bool)  # tables joined with `cat` do
     for written, name, column in zip(header.cells, column_names(header.cells), cells, strict=True):
         if name != "sequence":  # cleaned later, and most of the file
-            column = pc.utf8_trim_whitespace(column)
+            column = pc.utf8_normalize(pc.utf8_trim_whitespace(column), "NFC")
         filled |= (numpy(pc.binary_length(column)) > 0) & ~numpy(pc.utf8_is_space(column))
         repeats_header &= numpy(pc.equal(column, written.strip()))
         if name in SPELLINGS and name in columns and not column.equals(columns[name]):

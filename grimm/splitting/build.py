@@ -1,5 +1,6 @@
 """Make a version and check it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -57,18 +58,22 @@ def make_version(
     if not (partitions == TRAIN).any(axis=1).all() or (
         recipe.protocol == "kfold" and not parent and not (partitions == TEST).any(axis=1).all()
     ):
+        placed = len(np.unique(clusters.of_protein[~clusters.unknown]))
         raise GrimmError(
-            f"{release.place}: {len(clusters.names)} clusters are too few to fill "
+            f"{release.place}: {placed} clusters are too few to fill "
             f"{recipe.folds} folds. {' '.join(notes)}".strip()
         )
 
     rows = proteins.select(["accession", "labels", "sequence"]).add_column(
         2, "cluster", clusters.names.take(clusters.of_protein)
     )
+    with ThreadPoolExecutor(1) as meanwhile:
+        digest = meanwhile.submit(row_digest, rows, partitions)
+        counts = count(rows, partitions, selection.dropped, sequences.of_protein)
     version = Version(
         VersionRecord(
             name=f"{recipe_name}_{release.origin.name}",
-            digest=row_digest(rows, partitions),
+            digest=digest.result(),
             release=release.origin,
             recipe_name=recipe_name,
             recipe=recipe,
@@ -76,7 +81,7 @@ def make_version(
             parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
             engine=Engine(**vars(linkage.engine)) if linkage else None,
             bound=_bound_in_words(recipe),
-            counts=count(rows, partitions, selection.dropped, sequences.of_protein),
+            counts=counts,
             notes=notes,
         ),
         rows,
