@@ -109,3 +109,12 @@ def test_any_snapshot_has_a_report(cli, tmp_path, monkeypatch, recipe):
     assert ("Scores (Table 2)" in text) == (version.record.label_kind == "ec")
     assert "Similarity to train (Table 1)" in text and "are equal" in text
     assert ">nan" not in text and '"nan"' not in text
+
+
+def test_a_large_version_s_table_1_is_sampled_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr("grimm.reporting.material.ALL_PAIRS_UP_TO", 10)
+    monkeypatch.setattr("grimm.reporting.material.SAMPLE", 8)
+    version = grimm.split(write_table(tmp_path / "p.tsv", families(9, 9, 2, 1)))
+    text = grimm.report(version, tmp_path / "r.html").read_text()
+    assert "Estimated from at most 8 train proteins" in text
+    assert "Other thresholds are shown for a project" in text
