@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
 import pyarrow as pa
 
-from grimm.errors import GrimmError
+from grimm.errors import CheckFailed, GrimmError
 from grimm.locate import PathLike, VersionLike, load, project_slot
 from grimm.project.layout import Project
 from grimm.records import parsed
@@ -46,7 +47,7 @@ def split(
     """Split a file of proteins, and write a snapshot to `output` if one is given.
 
     `labels` and `clusters` name a column or a file. `settings` are a recipe's keys, such as
-    `protocol`, `identity`, `folds` and `seed`.
+    `protocol`, `identity`, `folds` and `seed`; with `previous`, most default to that version's.
     """
     from grimm.release import read_release
     from grimm.snapshot.write import check_output, write_snapshot
@@ -62,30 +63,30 @@ def split(
                 settings[role] = name
     if search and search.engine:
         settings.setdefault("engine", search.engine)
-    recipe = parsed(Recipe, settings)
     file_format = cast(FileFormat, _one_of("format", format, get_args(FileFormat)))
     if output:
-        check_output(Path(output))
+        check_output(Path(output), files.values())
     parent = load(previous) if previous else None
+    if parent:
+        # Protocol and folds are stated, not inherited: they decide which files a user gets.
+        own = {"protocol", "folds", "validation_fold", "fresh", *(files.keys() & {"clusters"})}
+        settings = parent.record.recipe.model_dump(exclude=own) | settings
+    recipe = parsed(Recipe, settings)
     check_recipe(recipe, parent)
     name = release or re.sub(r"\W+", "_", Path(input).name.partition(".")[0]) or "input"
 
-    source = read_release(
-        name, files, labelled=recipe.needs_default_labels, license=license, credit=credit
-    )
-    version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
-    del source
+    with ThreadPoolExecutor(1) as meanwhile:  # pandera takes as long to import as a table to read
+        meanwhile.submit(import_module, "grimm.schemas.tables")
+        labelled = recipe.needs_default_labels
+        source = read_release(name, files, labelled=labelled, license=license, credit=credit)
+        version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
+        del source
+    from grimm.schemas.entities import Member
+    from grimm.schemas.tables import validated
 
-    def validate() -> None:
-        from grimm.schemas.entities import Member
-        from grimm.schemas.tables import validated
-
-        validated(Member, version.proteins, split=version.name)
-
+    validated(Member, version.proteins, split=version.name)
     if output:
-        write_snapshot(version, Path(output), file_format, check=validate)
-    else:
-        validate()
+        write_snapshot(version, Path(output), file_format)
     return version
 
 
@@ -163,15 +164,19 @@ def export(
     loaded = load(version, project=project)
     if nucleotides and loaded.record.molecule != "nucleotide":
         raise GrimmError(f"{version}: holds no coding sequences; export them from its project")
+    # The new files get new checksums, so they must not vouch for a faulty snapshot.
+    is_snapshot = isinstance(version, str | Path) and Path(version).is_dir()
+    if is_snapshot and (faults := verify(str(version), align=False).faults):
+        raise CheckFailed(f"{version}: {faults[0]}")
     git = loaded.record.git if isinstance(loaded.record, Manifest) else None
     return write_snapshot(loaded, Path(output), file_format, git)
 
 
 def unpin(version: str, *, project: PathLike | None = None) -> None:
     """Let a published version's digest change."""
-    from grimm.project.pins import set_pin
+    from grimm.project.pins import lift_pin
 
-    set_pin(Project.find(project), version, None)
+    lift_pin(Project.find(project), version)
 
 
 def check_servers(*, project: PathLike | None = None) -> Sequence[tuple[str, bool, str]]:

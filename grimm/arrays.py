@@ -44,6 +44,16 @@ def sorted_codes(column: Column) -> tuple[Ints, pa.Array]:
     return np.argsort(order)[numbers], values.take(order)
 
 
+def ranks(column: Column) -> Ints:
+    """Number the distinct values in sorted order. Unlike `codes`, this copies none of them."""
+    return numpy(pc.rank(column, tiebreaker="dense")).astype(np.int64) - 1
+
+
+def paired(first: Ints, second: Ints) -> Ints:
+    """Number the distinct pairs by first appearance."""
+    return codes(pa.array(first * (int(second.max(initial=0)) + 1) + second))[0]
+
+
 def positions(values: Column, among: Column) -> Ints:
     """The first row of `among` that equals each value, or -1."""
     found = pc.index_in(values, value_set=whole(among).cast(values.type))

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags
+from grimm.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags, ranks
 from grimm.schemas.manifest import Counts, Leakage
 from grimm.version import (
     EXCLUDED,
@@ -24,7 +24,7 @@ def count(
 ) -> Counts:
     """`sequence` numbers the distinct sequences, for a caller that has done so already."""
     if sequence is None:
-        sequence, _ = codes(proteins["sequence"])
+        sequence = ranks(proteins["sequence"])
     cluster, _ = codes(proteins["cluster"])
     protein, names = exploded(proteins["labels"])
     label, label_names = codes(names)

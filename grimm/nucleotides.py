@@ -71,10 +71,11 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
         + ", ".join(f"{status['values']} {status['counts']:,}" for status in statuses)
         + f". {len(version.proteins) - len(np.unique(protein)):,} proteins cite none."
     )
+    no_history = SIDE_TABLES["history"].empty_table()
     record = version.record.model_copy(
         update={
             "molecule": "nucleotide",
-            "digest": row_digest(rows, partitions),
+            "digest": row_digest(rows, partitions, no_history),
             "counts": count(rows, partitions, version.dropped, sequence),
             "notes": [*version.record.notes, note],
         }
@@ -85,7 +86,7 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
         proteins=rows,
         partitions=partitions,
         reasons=pa.table(reasons, schema=SIDE_TABLES["reasons"]),
-        history=SIDE_TABLES["history"].empty_table(),
+        history=no_history,
     )
     enforce_rules(nucleotides, None)
     return nucleotides

@@ -7,7 +7,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, Ints, Mask, codes, exploded, flags, numpy, positions, whole
+from grimm.arrays import (
+    Column,
+    Ints,
+    Mask,
+    codes,
+    exploded,
+    flags,
+    numpy,
+    paired,
+    positions,
+    ranks,
+    whole,
+)
 from grimm.errors import CheckFailed
 from grimm.renumbering import current_numbers
 from grimm.version import (
@@ -56,10 +68,6 @@ def _straddles(key: Ints, fold: Partitions) -> Mask:
     return placed & flags(key[placed & (fold != one_of_them[key])], len(one_of_them))[key]
 
 
-def _paired(first: Ints, second: Ints) -> Ints:
-    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
-
-
 class _Checks:
     def __init__(self, version: Version, links: Links | None) -> None:
         self.version, self.recipe, self.links = version, version.record.recipe, links
@@ -74,7 +82,7 @@ class _Checks:
 
     @cached_property
     def sequence(self) -> Ints:
-        return codes(self.proteins["sequence"])[0]
+        return ranks(self.proteins["sequence"])
 
     @cached_property
     def linked(self) -> Ints | None:
@@ -119,7 +127,7 @@ class _Checks:
             return
         for what, key in (("a cluster lies", self.cluster), ("linked proteins lie", self.linked)):
             if key is not None:
-                within = _paired(key, self.label) if protocol == "per-label" else key
+                within = paired(key, self.label) if protocol == "per-label" else key
                 yield f"{what} in two partitions", _straddles(within, fold)
         if protocol == "kfold":
             return
@@ -133,7 +141,7 @@ class _Checks:
             (fold == TEST2) & self.has_label_of(in_train | closed_set),
         )
         if protocol == "per-label":
-            copy = _paired(self.sequence, self.label)
+            copy = paired(self.sequence, self.label)
             yield (
                 "a held-out sequence is in train with the same label",
                 held_out(fold) & flags(copy[in_train], len(fold))[copy],

@@ -106,8 +106,8 @@ def row_keys(proteins: pa.Table) -> pa.Array:
     return lines(*proteins.select(key_columns(proteins)).columns, end="")
 
 
-def row_digest(proteins: pa.Table, partitions: Partitions) -> str:
-    """SHA-256 of one line per row. A cluster counts by its members, not by its name."""
+def row_digest(proteins: pa.Table, partitions: Partitions, history: pa.Table) -> str:
+    """SHA-256 of one line per row, the history's too. Clusters count by members, not by name."""
     cluster, _ = codes(proteins["cluster"])
     first_member = proteins["accession"].take(np.unique(cluster, return_index=True)[1][cluster])
     names = pa.array(PARTITIONS)
@@ -123,4 +123,6 @@ def row_digest(proteins: pa.Table, partitions: Partitions) -> str:
             *(names.take(fold[start : start + step]) for fold in partitions),
         )
         digest.update(concatenated(text))
+    past = history.set_column(3, "labels", pc.binary_join(history["labels"], ";"))
+    digest.update(concatenated(lines(*past.columns)))
     return digest.hexdigest()

@@ -72,6 +72,7 @@ class VersionRecord(BaseModel):
     recipe: Recipe
     label_kind: Literal["ec", "other", "none"]
     parent: Parent | None
+    ancestors: list[Sha256] = Field(description="The digests of the whole chain, oldest first.")
     engine: Engine | None = Field(description="What checked the bound on identity.")
     bound: str = Field(description="The bound on identity in words, or that there is none.")
     counts: Counts

@@ -26,6 +26,17 @@ def check_name(name: Any) -> str:
 Name = Annotated[str, BeforeValidator(check_name)]
 
 
+def _no_blanks(recipe: Any) -> Any:
+    """A bare `identity:` must not pass for "no bound", nor `folds: true` for one fold."""
+    for key, value in recipe.items() if isinstance(recipe, dict) else ():
+        if value is None:
+            raise ValueError(f"{key} has no value; give one, or delete the line")
+        setting = Recipe.model_fields.get(key)
+        if isinstance(value, bool) and setting and setting.annotation is not bool:
+            raise ValueError(f"{key} cannot be {str(value).lower()}")
+    return recipe
+
+
 class ReleaseFiles(Settings):
     """A release's files. All but `source` name files inside the `source` folder."""
 
@@ -53,10 +64,10 @@ class Algorithms(Settings):
 
 class Params(Settings):
     releases: dict[Name, ReleaseFiles]
-    recipes: dict[Name, Recipe]
+    recipes: dict[Name, Annotated[Recipe, BeforeValidator(_no_blanks)]]
     assessed: list[Name]
-    external: dict[Name, str] = {}
-    downloads: dict[Name, Download] = {}
+    external: dict[Name, str]
+    downloads: dict[Name, Download]
     servers: Servers = Servers()
     algorithms: Algorithms
 

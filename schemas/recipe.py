@@ -84,6 +84,18 @@ class Recipe(Settings):
         return ("train", "validation", "test") if self.validation_fold else ("train", "test")
 
     @property
+    def bound(self) -> str:
+        """The bound on identity in words, or that there is none."""
+        if self.protocol == "random":
+            return "No bound on identity: the random protocol ignores clusters."
+        if self.identity is None:
+            return "No bound on identity: cluster ids alone do not keep similar sequences apart."
+        apart = f"two proteins in different partitions are linked at identity {self.identity:g}."
+        if self.protocol == "per-label":
+            return f"No bound on identity across labels. Within a label, no {apart}"
+        return f"No {apart}"
+
+    @property
     def needs_default_labels(self) -> bool:
         return self.labels == "auto" and self.protocol != "kfold"
 

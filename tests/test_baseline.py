@@ -97,7 +97,7 @@ def test_the_core_runs_without_torch_and_names_the_extra(snapshot, tmp_path):
         except grimm.GrimmError as error:
             print(error)"""
     said = subprocess.check_output([sys.executable, "-c", script, snapshot, tmp_path / "r.html"])
-    assert b"grimm-bench[clean]" in said
+    assert b"pip install '.[clean]'" in said
 
 
 def test_settings_of_the_other_method_are_refused(cli, snapshot):

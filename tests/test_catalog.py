@@ -58,7 +58,7 @@ def test_new_proteins_have_a_new_accession_and_a_new_sequence(project):
     new = {(p.accession,) for p in evolve(old, 2) if not {p.accession, p.sequence} & known}
     assert new
     assert set(rows("SELECT accession FROM ec.new_proteins")) == new
-    assert set(rows("SELECT accession FROM new_since('ec_r2', 'r1')")) == new
+    assert set(rows("SELECT accession FROM new_since('ec', 'r1')")) == new
     assert not rows("FROM ec_r1.new_proteins")
 
 
@@ -92,6 +92,7 @@ def test_output_formats(cli, project):
         "SELECT 1; COPY (SELECT 1) TO 'written.csv'",
         "FROM ec.nowhere",
         "FROM diff('ec_r1', 'nowhere')",
+        "FROM new_since('ec', 'nowhere')",
         "",
     ],
 )

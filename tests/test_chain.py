@@ -51,17 +51,19 @@ def moves(old, new):
 @pytest.mark.parametrize("seed", range(4))
 def test_promises_hold_along_random_chains(step, settings, seed):
     proteins, version, chain, ever = random_release(seed), None, [], {}
+    versions = []
     for release in range(5):
-        parent, version = version, step(proteins, version, **settings)
+        version = step(proteins, version, **settings)
         folds = folds_of(version)
         for number, fold in enumerate(folds):
             check_fold(proteins, fold, settings.get("protocol", "strict"))
             for old_proteins, old_folds in chain:
                 check_promises(old_proteins, old_folds[number], proteins, fold)
-        if parent:
-            reasons = {move["reason"] for move in moves(parent, version)}
+        for earlier in versions:
+            reasons = {move["reason"] for move in moves(earlier, version)}
             assert reasons
             assert "split separately" not in reasons
+        versions.append(version)
         chain.append((proteins, folds))
         ever |= {protein.accession: protein for protein in proteins}
         deleted = [protein for protein in ever.values() if protein not in proteins]
@@ -165,3 +167,12 @@ def test_continuing_under_other_settings_is_refused(cli, tmp_path, options, mess
         "split", table, "-o", tmp_path / "new", "--previous", tmp_path / "old", *options, code=2
     )
     assert message in ran.err
+
+
+def test_a_continued_split_keeps_its_parents_settings(cli, tmp_path):
+    table = write_table(tmp_path / "in.tsv", families(6))
+    options = ["--identity", "0.3", "--clusters", "none", "--seed", "7", "--min-length", "20"]
+    first = cli("split", table, "-o", tmp_path / "old", "--json", *options).json
+    continuing = ["split", table, "-o", tmp_path / "new", "--previous", tmp_path / "old"]
+    assert cli(*continuing, "--json").json["recipe"] == first["recipe"]
+    assert "differ from strict_in: identity." in cli(*continuing, "--identity", "0.5").out

@@ -90,6 +90,11 @@ def test_it_opens_with_whether_a_model_can_be_scored(cli, snapshot):
     )
     assert cli("diff", a, continued).out.startswith("A model trained on strict_a can be scored")
     assert cli("diff", a, fresh).out.startswith("A model trained on strict_a cannot be scored")
+    unrelated = snapshot(
+        "d", [p._replace(accession="x" + p.accession) for p in families(4, seed=9)]
+    )
+    assert "does not continue" in cli("diff", a, unrelated).out
+    assert "does not continue" not in cli("diff", a, continued).out
     notes = cli("diff", a, continued, "--markdown", "--rows").out
     assert notes.startswith("## From strict_a to strict_b")
     assert "| from | to | pairs | reason |" in notes
@@ -130,5 +135,9 @@ def test_merged_and_demerged_entries_are_told_from_deleted_ones(cli, snapshot, t
     b = grimm.split(tmp_path / "b.tsv", tmp_path / "b", identity=None, previous=a)
     counts = cli("diff", a, tmp_path / "b", "--json").json["proteins"]
     assert (counts["removed"], counts["merged"], counts["demerged"]) == (3, 1, 1)
+    assert grimm.diff(a, b).contaminated == 0
+    grimm.split(tmp_path / "b.tsv", tmp_path / "fresh", identity=None)
+    rows = grimm.diff(a, tmp_path / "fresh").rows().to_pylist()
+    assert {"x", "y", "z"} & {row["accession"] for row in rows if row["change"] == "contaminated"}
     for old, new in zip(folds_of(grimm.load(a)), folds_of(b), strict=True):
         assert [new[name] for _, name, _ in heirs] == [old[was] for was, _, _ in heirs]

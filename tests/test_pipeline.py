@@ -51,6 +51,9 @@ def test_a_release_never_continues_a_sample_or_a_later_release(cli, tmp_path, mo
         ("2025_03", "none"),
         ("2025_04", "2025_03"),
     ]
+    cli("add-release", "2026_02", table)
+    assert "would fork the chain" in cli("add-release", "2026_01", table, code=2).err
+    cli("add-release", "2026_01", table, "--previous", "2025_04")
 
 
 @pytest.mark.parametrize(
@@ -74,6 +77,9 @@ def test_a_bad_release_leaves_the_project_as_it_was(cli, project, arguments, mes
         ("  r2:", "  2025_02:", "put it in quotes"),
         ("folds: 3", "fold: 3", "recipes.ec.fold: not a known setting"),
         ("folds: 3", "identity: 5", "recipes.ec.identity: '5' is no identity"),
+        ("folds: 3", "identity:", "identity has no value"),
+        ("folds: 3", "folds: true", "folds cannot be true"),
+        ("external: {}", "", "external: missing"),
         ("folds: 3", "folds: [3", "not valid YAML"),
         ("  published:", "  main:", "the SQL schema 'main' is taken"),
         ("  published:", "  ec:", "duplicate key"),
@@ -127,6 +133,38 @@ def test_a_published_version_cannot_change_unnoticed(cli, project, tmp_path):
     assert (summary["a"]["digest"], summary["recipe"]) == (digest, {"seed": [0, 1]})
     assert cli("export", "ec_r1", "-o", tmp_path / "out", "--json").json["git"]["dirty"]
     assert "cannot read ec_r1 at nowhere" in cli("diff", "nowhere:ec_r1", "ec_r1", code=2).err
+
+
+def test_a_published_version_keeps_its_chain_and_is_never_stale(cli, project, tmp_path):
+    cli("export", "ec_r2", "-o", tmp_path / "out")
+    set_params(project, recipes={"ec": {"folds": 3, "seed": 1}}, assessed=[])
+    assert "published ec_r2 continues it" in cli("stage", "version", "ec", "r1", code=1).err
+    assert "before its seed changed" in cli("export", "ec_r1", "-o", tmp_path / "out", code=2).err
+    cli("unpin", "ec_r2")
+    cli("stage", "version", "ec", "r1")
+    assert "ec_r2 is older than ec_r1" in cli("diff", "ec_r1", "ec_r2", code=2).err
+
+
+def test_a_recipes_name_never_falls_back_to_an_older_release(cli, project, tmp_path):
+    write_table(project / "r2.tsv", families(3))
+    assert "its source changed" in cli("export", "ec", "-o", tmp_path / "out", code=2).err
+    cli("stage", "release", "r2")
+    assert "ec_r2 is older than its release" in cli("sql", "FROM ec.train", code=2).err
+    assert cli("sql", "FROM ec_r1.train", "--json").json
+
+
+def test_a_users_columns_may_have_any_name(cli, project):
+    names = (
+        "Length Release Split Fold Partition Reason Line Digest Given sequence_digest source_line"
+    )
+    header, *rows = (project / "r1.tsv").read_text().splitlines()
+    lines = [f"{header}\t" + names.replace(" ", "\t"), *(row + "\t7" * 11 for row in rows)]
+    (project / "r1.tsv").write_text("\n".join(lines))
+    digest = grimm.load("ec_r1").digest
+    cli("stage", "release", "r1")
+    cli("stage", "version", "ec", "r1")
+    assert grimm.load("ec_r1").digest == digest
+    assert grimm.sql("SELECT DISTINCT length FROM protein").to_pylist() == [{"length": 70}]
 
 
 def test_versions_travel_by_remote(cli, project, tmp_path, monkeypatch):

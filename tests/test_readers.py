@@ -134,15 +134,24 @@ def test_fasta_with_label_and_cluster_files(save, clean, labels, clusters):
     assert digest(save(fasta(), "in.fasta"), **files) == clean
 
 
-def test_labels_need_not_be_ec_numbers(save):
-    rows = [[*row, "GO:0000001, GO:0000002", "a, b; NA"] for row in ROWS]
-    table = save(text(rows, [*HEADER, "Gene Ontology IDs", "My Family"]))
-    for column, labels in (("GO", ["GO:0000001", "GO:0000002"]), ("my family", ["NA", "a, b"])):
-        version = grimm.split(table, labels=column, identity=None)
-        assert (version.proteins["labels"][0].as_py(), version.record.label_kind) == (
-            labels,
-            "other",
-        )
+@pytest.mark.parametrize(
+    ("column", "cell", "labels"),
+    [
+        ("GO", "GO:0000001, GO:0000002|GO:0000003", ["GO:0000001", "GO:0000002", "GO:0000003"]),
+        ("My Family", "a, b; c", ["a, b", "c"]),
+        ("CATH", "3.40.50.720;3.40", ["3.40", "3.40.50.720"]),
+    ],
+)
+def test_labels_need_not_be_ec_numbers(save, column, cell, labels):
+    rows = [*([*row, cell] for row in ROWS), ["unlabelled", "", "c", "MKW", "NA"]]
+    version = grimm.split(save(text(rows, [*HEADER, column])), labels=column.lower(), identity=None)
+    assert version.proteins["labels"][0].as_py() == labels
+    assert (version.record.label_kind, version.record.counts.dropped) == ("other", {"no label": 1})
+
+
+def test_a_label_file_leaves_the_tables_clusters_alone(save, clean):
+    labels = save(text([[a, ec, "one"] for a, ec, _, _ in ROWS], HEADER[:3]), "labels.tsv")
+    assert digest(save(text()), labels=labels) == clean
 
 
 def test_an_accent_is_the_same_however_it_is_encoded(save):
@@ -155,7 +164,7 @@ def test_every_dropped_row_is_counted_with_its_line(save):
     extra = [
         ["partial", "1.1.-.-", "c", "MKW"],
         ["preliminary", "3.5.1.n3", "c", "MKW"],
-        ["obsolete", "1.1.1.1", "c", ""],
+        ["obsolete", "1.1.1.1", "c", "NA"],
         [ROWS[0][0], "9.9.9.9", *ROWS[0][2:]],
     ]
     version = grimm.split(save("title\n" + text(extra + ROWS)), identity=None)

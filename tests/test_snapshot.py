@@ -66,6 +66,7 @@ def test_the_digest_is_what_the_docs_define(snapshot):
         + "\n"
         for row in sorted(rows, key=lambda row: row["accession"])
     )
+    text += (snapshot / "history.tsv").read_text().partition("\n")[2]
     assert version.digest == hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -83,7 +84,7 @@ def test_every_format_holds_the_same_version(cli, snapshot, tmp_path, format):
 
 @pytest.mark.parametrize("format", ["tsv", "parquet", "fasta"])
 def test_awkward_names_survive(cli, tmp_path, format):
-    names = ['"quoted', "a b|c", "x'; DROP TABLE y;--", "$(touch z)", "NA", "007", "é<b>", "#1"]
+    names = ['"quoted', "a b|c", "x'; DROP TABLE y;--", "$(touch z)", "True", "007", "é<b>", "#1"]
     proteins = [
         Protein(n, (n.replace(";", ""),), n[:2], "MKW" + "H" * i) for i, n in enumerate(names)
     ]
@@ -169,13 +170,36 @@ def test_verify_checks_the_history(cli, snapshot):
 
 def test_verify_checks_a_claimed_bound(cli, tmp_path):
     a, b = families(2)
+    claim = {
+        "bound": "No two proteins in different partitions are linked at identity 0.5.",
+        "engine": {"name": "builtin", "version": "1", "exhaustive": True},
+    }
     table = write_table(tmp_path / "in.tsv", [a, b._replace(sequence=a.sequence + "W")])
     recipe = cli("split", table, "-o", tmp_path / "out", "--identity", "none", "--json").json[
         "recipe"
     ]
-    edit_manifest(tmp_path / "out", recipe=recipe | {"identity": 0.5})
+    edit_manifest(tmp_path / "out", recipe=recipe | {"identity": 0.5}, **claim)
     assert "linked proteins lie in two partitions" in cli("verify", tmp_path / "out", code=1).out
     assert not cli("verify", tmp_path / "out", "--no-align", "--json").json["bound_checked"]
+
+
+def test_an_audit_does_not_clear_files_that_leak(cli, snapshot):
+    fold = snapshot / "split_2"
+    with (fold / "train.tsv").open("a") as train:
+        train.write((fold / "test1.tsv").read_text().partition("\n")[2])
+    assert "split_2/train.tsv does not match" in cli("audit", snapshot, code=1).err
+
+
+def test_verify_finds_a_history_taken_out_and_claims_rewritten(cli, snapshot, tmp_path):
+    counts = json.loads((snapshot / "manifest.json").read_text())["counts"]
+    edit_manifest(snapshot, counts=counts | {"folds": counts["folds"][:1]})
+    assert "counts (folds)" in cli("export", snapshot, "-o", tmp_path / "out", code=1).err
+    edit_manifest(snapshot, bound="No two proteins are linked at identity 0.3.")
+    (snapshot / "history.tsv").unlink()
+    redo_checksums(snapshot)
+    report = cli("verify", snapshot, code=1).out
+    assert "another bound on identity" in report
+    assert "do not match the manifest's digest" in report
 
 
 def test_a_newer_format_is_refused(cli, snapshot):
@@ -203,6 +227,11 @@ def test_only_an_untouched_snapshot_is_replaced(cli, snapshot, tmp_path):
     assert "split_1/notes.txt" in cli("split", table, "-o", snapshot, code=2).err
     assert file_bytes(snapshot) == before
     (snapshot / "split_1" / "notes.txt").unlink()
+    own_part = snapshot / "split_1" / "train.tsv"
+    assert "holds the input train.tsv" in cli("split", own_part, "-o", snapshot, code=2).err
+    (snapshot / "README.md").write_text("My own card")
+    assert "such as README.md" in cli("split", table, "-o", snapshot, code=2).err
+    (snapshot / "README.md").unlink()
     cli("split", table, "-o", snapshot, "--folds", "2")
     assert not (snapshot / "split_3").exists()
     cli("verify", snapshot)

@@ -106,7 +106,7 @@ def test_random_keeps_the_sizes_of_strict_and_leaks(split):
 
 
 def test_per_label_excludes_a_held_out_copy_of_a_train_row(cli, tmp_path):
-    table = [Protein(name, ("1.1.1.1",), name, "MKWVHHH") for name in "ab"]
+    table = [Protein(name, ("1.1.1.1",), name, "MKWVHHH") for name in "ab"] + families(0, 3)
     out = tmp_path / "out"
     cli("split", write_table(tmp_path / "in.tsv", table), "-o", out, "--protocol", "per-label")
     (row,) = read_rows(out / "split_1" / "excluded.tsv")
@@ -130,6 +130,12 @@ def test_no_clusters_and_no_identity_is_refused(cli, tmp_path):
     ran = cli("split", table, "-o", tmp_path / "out", "--identity", "none", code=2)
     assert "in.tsv: no cluster ids" in ran.err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_split_that_can_hold_nothing_out_is_refused(split):
+    proteins = [p._replace(labels=(*p.labels, "9.9.9.9")) for p in families(1, 1, 1)]
+    with pytest.raises(grimm.GrimmError, match="nothing can be held out"):
+        split(proteins)
 
 
 def test_kfold_balances_sizes_and_labels(split):

@@ -1,5 +1,6 @@
 """From a UniProt release's name to the benchmark, against servers on loopback."""
 
+import json
 import os
 import shutil
 import signal
@@ -100,6 +101,10 @@ def test_two_releases_a_diff_and_a_nucleotide_export(cli, servers, empty_project
                 if file.stem != "excluded":
                     assert fold[row["Entry"]] == file.stem
                     assert places.setdefault(row["Sequence"], file.stem) == file.stem
+    pins = json.loads((root / "pins.json").read_text())
+    assert pins["ec_2025_02 in nucleotides"] == grimm.load(tmp_path / "dna").digest
+    (root / "pins.json").write_text(json.dumps(pins | {"ec_2025_02 in nucleotides": "0" * 64}))
+    assert "in nucleotides was published" in cli("stage", "version", "ec", "2025_02", code=1).err
     assert "holds nucleotides" in cli("diff", tmp_path / "dna", "ec", code=2).err
 
 

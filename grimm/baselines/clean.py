@@ -30,7 +30,9 @@ def clean_predictions(
 ) -> pa.Table:
     """Train one head for each fold that has queries. The score is minus the distance."""
     if not (find_spec("torch") and find_spec("transformers")):
-        raise GrimmError("the CLEAN baseline needs PyTorch: pip install 'grimm-bench[clean]'")
+        raise GrimmError(
+            "the CLEAN baseline needs PyTorch: in GRIMM's clone, run pip install '.[clean]'"
+        )
     import torch
 
     from grimm.baselines.embeddings import MASK, embed

@@ -79,10 +79,10 @@ def _fill(catalog: Connection, project: Project, contents: Contents) -> None:
     enzymes = (release_table(project, release, "enzyme") for release in reversed(releases))
     labels = ec_label_rows(pa.chunked_array(ec_numbers), [e for e in enzymes if e is not None])
     _insert(catalog, "ec_label", labels)
-    newest = {slot.recipe: stored for slot, stored in contents.versions.items()}
-    for recipe, stored in newest.items():
+    for slot in contents.newest:
+        stored = contents.versions[slot]
         nucleotides = "coding_assignment.parquet" in stored.files
-        catalog.execute(version_views(recipe, stored.record, nucleotides))
+        catalog.execute(version_views(slot.recipe, stored.record, nucleotides))
 
 
 def _add_release(catalog: Connection, project: Project, name: str) -> None:

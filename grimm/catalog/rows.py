@@ -9,6 +9,7 @@ from grimm.release import Release
 from grimm.schemas import entities
 from grimm.schemas.manifest import VersionRecord
 from grimm.schemas.tables import validated
+from grimm.sources.proteins import with_column
 from grimm.splitting.selection import secondary_accessions
 from grimm.version import PARTITIONS
 
@@ -32,9 +33,8 @@ def _digested(table: pa.Table) -> pa.Table:
     with duckdb.connect() as connection:
         sequences = connection.from_arrow(table.select(["sequence"]))
         digests = sequences.project("sha256(sequence)").to_arrow_table()[0]
-    return table.append_column("sequence_digest", digests).append_column(
-        "length", pc.binary_length(table["sequence"])
-    )
+    table = with_column(table, "sequence_digest", digests)
+    return with_column(table, "length", pc.binary_length(table["sequence"]))
 
 
 def split_row(record: VersionRecord) -> pa.Table:

@@ -12,7 +12,7 @@ from grimm.project.load import built_versions, nearest_engine
 from grimm.schemas.manifest import StoredVersion
 
 # Goes up when the catalog's tables or views change, so that old files are rebuilt.
-CATALOG_LAYOUT = 2
+CATALOG_LAYOUT = 1
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Contents:
     """Parquet files that go into a table as they are, by table."""
     evaluations: list[Path]
     """The baseline's, then the users'."""
+    newest: list[Slot]
+    """What each recipe's bare name means. It never falls back past an outdated version."""
     stamp: str
 
 
@@ -37,11 +39,13 @@ def contents_of(project: Project) -> Contents:
     assessed = (slot for slot in versions if slot.recipe in project.params.assessed)
     baselines = (baseline_file(project, slot) for slot in assessed)
     evaluations = [*filter(Path.is_file, baselines), *stored_files(project)]
+    newest = [slot for slot in map(project.slot, project.params.recipes) if slot in versions]
     inputs = [
+        newest,
         CATALOG_LAYOUT,
         [[name, entry.previous, entry.sample] for name, entry in project.params.releases.items()],
         [stored.model_dump(mode="json") for stored in versions.values()],
         [sha256(path) for paths in (*extras.values(), evaluations) for path in paths],
     ]
     stamp = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
-    return Contents(versions, extras, evaluations, stamp)
+    return Contents(versions, extras, evaluations, newest, stamp)

@@ -36,13 +36,19 @@ SELECT split, fold, partition, count(*) AS proteins, count(DISTINCT cluster) AS 
 FROM main.assignment JOIN main.member USING (split, accession)
 GROUP BY split, fold, partition;
 
+-- A version's full name, from that or from its recipe's.
+CREATE MACRO version_named(wanted) AS coalesce(
+    (SELECT arg_max(named.name, listed.position)
+     FROM main.split named JOIN main.release listed ON listed.name = named.release
+     WHERE wanted IN (named.name, named.recipe)),
+    error('there is no version ' || wanted));
+
 -- A version's proteins that an earlier release had under no accession and with no such sequence.
-CREATE MACRO new_since(version_name, earlier_release) AS TABLE
+CREATE MACRO absent_from(version_name, earlier_release) AS TABLE
 SELECT p.accession, p.labels, p.cluster, s.residues AS sequence
 FROM main.version_protein p
 JOIN main.sequence s ON s.digest = p.sequence_digest
 WHERE p.split = version_name
-  AND EXISTS (FROM main.release known WHERE known.name = earlier_release)
   AND NOT EXISTS (
     FROM main.protein o WHERE o.release = earlier_release AND o.accession = p.accession)
   AND NOT EXISTS (
@@ -51,21 +57,20 @@ WHERE p.split = version_name
     FROM main.secondary_accession x JOIN main.protein o ON o.accession = x.secondary
     WHERE x.release = p.release AND x.accession = p.accession AND o.release = earlier_release);
 
+CREATE MACRO new_since(version_name, earlier_release) AS TABLE
+FROM main.absent_from(main.version_named(version_name), coalesce(
+    (SELECT known.name FROM main.release known WHERE known.name = earlier_release),
+    error('there is no release ' || earlier_release)));
+
 CREATE VIEW new_proteins AS
 SELECT v.name AS split, n.*
 FROM main.split v
-JOIN main.release r ON r.name = v.release, main.new_since(v.name, r.previous) n;
+JOIN main.release r ON r.name = v.release, main.absent_from(v.name, r.previous) n
+WHERE r.previous IS NOT NULL;
 
 CREATE MACRO diff(a, b) AS TABLE
-WITH named AS (
-    SELECT (SELECT name FROM main.split v WHERE a IN (v.name, v.recipe)
-            ORDER BY (SELECT position FROM main.release r WHERE r.name = v.release) DESC LIMIT 1) AS old,
-           (SELECT name FROM main.split v WHERE b IN (v.name, v.recipe)
-            ORDER BY (SELECT position FROM main.release r WHERE r.name = v.release) DESC LIMIT 1) AS new
-), pair AS (
-    SELECT coalesce(old, error('no version ' || a)) AS old,
-           coalesce(new, error('no version ' || b)) AS new
-    FROM named
+WITH pair AS (
+    SELECT main.version_named(a) AS old, main.version_named(b) AS new
 ), meaning AS (
     SELECT l.split, l.accession,
            list_sort(list(DISTINCT coalesce(e.renumbered_to, l.label))) AS current_labels
@@ -116,4 +121,7 @@ SELECT 'contaminated', accession, fold, NULL, partition, NULL
 FROM now JOIN new USING (accession)
 WHERE partition NOT IN ('train', 'excluded') AND (
     (fold, sequence_digest) IN (SELECT (fold, sequence_digest) FROM trained JOIN old USING (accession))
-    OR (fold, cluster) IN (SELECT (fold, cluster) FROM trained JOIN new USING (accession)));
+    OR (fold, cluster) IN (SELECT (fold, cluster) FROM trained JOIN new USING (accession))
+    OR (fold, cluster) IN (
+        SELECT (fold, cluster) FROM new JOIN main.secondary_accession x USING (release, accession)
+        JOIN trained ON trained.accession = x.secondary));

@@ -67,12 +67,16 @@ class Diff:
 
     @cached_property
     def contaminated_pairs(self) -> Mask:
-        """By accession, by sequence, or by sharing a cluster in `b` with such an accession."""
+        """By accession (a former one too), by its cluster in `b`, or by sequence."""
         old, new = self._sequences
         cluster, _ = codes(self.b.proteins["cluster"])
+        former = positions(self.b.secondaries["secondary"], self.a.proteins["accession"])
+        heir = positions(self.b.secondaries["accession"], self.b.proteins["accession"])
+        in_a = np.concatenate([self._kept_a, former[former >= 0]])
+        in_b = np.concatenate([self._kept_b, heir[former >= 0]])
         trained = []
         for fold in self.a.partitions[: self.folds]:
-            same_accession = self._kept_b[fold[self._kept_a] == TRAIN]
+            same_accession = in_b[fold[in_a] == TRAIN]
             same_sequence = flags(old[fold == TRAIN], len(old) + len(new))[new]
             trained.append(same_sequence | flags(cluster[same_accession], len(cluster))[cluster])
         return np.array(trained) & held_out(self.b.partitions[: self.folds])
@@ -92,6 +96,7 @@ class Diff:
             "a": {"name": self.a.name, "digest": self.a.digest},
             "b": {"name": self.b.name, "digest": self.b.digest},
             "equal": self.equal,
+            "continued": self.a.digest in self.b.record.ancestors,
             "folds_compared": self.folds,
             "contaminated": self.contaminated,
             "held_out": int(held_out(self.b.partitions[: self.folds]).sum()),

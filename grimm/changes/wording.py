@@ -17,7 +17,13 @@ def answer(summary: Summary) -> list[str]:
     if a == b:
         a, b = (f"{summary[side]['name']} ({summary[side]['digest'][:8]})" for side in "ab")
     lines = [f"{a} and {b} are equal."] if summary["equal"] else []
-    if contaminated := summary["contaminated"]:
+    contaminated = summary["contaminated"]
+    if contaminated and summary["equal"]:
+        lines.append(
+            f"By its own protocol, {contaminated:,} of its {summary['held_out']:,} held-out "
+            "(fold, protein) pairs share a sequence or cluster with train."
+        )
+    elif contaminated:
         lines.append(
             f"A model trained on {a} cannot be scored on {b}: {contaminated:,} of "
             f"{summary['held_out']:,} held-out (fold, protein) pairs are contaminated, by "
@@ -28,6 +34,11 @@ def answer(summary: Summary) -> list[str]:
             f"A model trained on {a} can be scored on {b}, fold by fold: nothing that it trained "
             "on is held out."
         )
+        if not summary["continued"] and not summary["equal"]:
+            lines.append(
+                f"But {b} does not continue {a}, so similar sequences were not kept apart: "
+                "check them with `grimm audit --train FILE --test FILE`."
+            )
     if unseen := summary["unseen_labels"]:
         parts = ", ".join(f"{n['unseen']:,} of {n['of']:,} in {name}" for name, n in unseen.items())
         lines.append(f"Test proteins with a label that it never trained on: {parts} (all folds).")

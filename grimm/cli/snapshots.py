@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -57,12 +57,17 @@ def split(
     ] = None,
     engine: Engine = None,
     folds: Annotated[int, typer.Option(help="The number of folds.")] = 5,
-    seed: Annotated[int, typer.Option(help="Another seed gives another split.")] = 0,
+    seed: Annotated[int | None, typer.Option(help="Another split. Default: 0.")] = None,
     previous: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="Continue this version.")
+        str | None,
+        typer.Option(
+            metavar="VERSION", help="Continue this version, with its settings as defaults."
+        ),
     ] = None,
-    test1: Annotated[float, typer.Option(help="Each label's share of clusters in test1.")] = 0.1,
-    validation: Annotated[float, typer.Option(help="The same for validation.")] = 0.1,
+    test1: Annotated[
+        float | None, typer.Option(help="Each label's share of clusters in test1. Default: 0.1.")
+    ] = None,
+    validation: Annotated[float | None, typer.Option(help="The same for validation.")] = None,
     validation_fold: Annotated[
         bool, typer.Option("--validation-fold", help="kfold: validate on the next fold.")
     ] = False,
@@ -71,10 +76,12 @@ def split(
     ] = None,
     min_length: Annotated[int | None, typer.Option(help="Drop shorter sequences.")] = None,
     max_length: Annotated[int | None, typer.Option(help="Drop longer sequences.")] = None,
-    fragments: Annotated[bool, typer.Option(help="Keep entries flagged as fragments.")] = True,
+    fragments: Annotated[
+        bool | None, typer.Option(help="Keep entries flagged as fragments. Default: keep.")
+    ] = None,
     experimental_only: Annotated[
-        bool, typer.Option("--experimental-only", help="Keep only ECs with experimental evidence.")
-    ] = False,
+        bool | None, typer.Option(help="Keep only ECs with experimental evidence.")
+    ] = None,
     enzyme: Enzyme = None,
     uniref: UniRef = None,
     format: Format = "tsv",
@@ -87,6 +94,21 @@ def split(
     as_json: AsJson = False,
 ) -> None:
     """Split a file of proteins into a snapshot. Needs no project."""
+    settings = {
+        "protocol": protocol,
+        "identity": identity,
+        "folds": folds,
+        "seed": seed,
+        "test1": test1,
+        "validation": validation,
+        "validation_fold": validation_fold,
+        "taxa": taxon,
+        "min_length": min_length,
+        "max_length": max_length,
+        "fragments": fragments,
+        "experimental_only": experimental_only,
+    }
+    given: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
     version = grimm.split(
         input,
         output,
@@ -100,18 +122,7 @@ def split(
         license=license,
         credit=credit,
         search=search(engine, threads, memory_gb, scheduler),
-        protocol=protocol,
-        folds=folds,
-        seed=seed,
-        test1=test1,
-        validation=validation,
-        validation_fold=validation_fold,
-        taxa=taxon or [],
-        min_length=min_length,
-        max_length=max_length,
-        fragments=fragments,
-        experimental_only=experimental_only,
-        **({} if identity is None else {"identity": identity}),
+        **given,
     )
     _say_record(version.record, output, as_json)
 

@@ -32,12 +32,9 @@ def project_and_slot(recipe: str, release: str) -> tuple["Project", "Slot"]:
 
 @stage.command()
 def download(release: str) -> None:
-    from grimm.remote import fetch_release
+    from grimm.project.stages import download_release
 
-    project = project_with(release)
-    params = project.params
-    folder = project.data / "downloads" / release
-    fetch_release(release, folder, params.downloads[release], params.servers)
+    download_release(project_with(release), release)
 
 
 @stage.command()

@@ -15,7 +15,7 @@ from grimm.evaluation.truth import TRUE_COLUMNS
 from grimm.schemas.recipe import MAX_FOLDS
 from grimm.sources.cells import BLANKS, Rows, clean_accessions, parsed_lists
 from grimm.sources.columns import LINE, find_column, folded, title
-from grimm.sources.labels import ec_numbers, holds_ec_numbers, other_labels
+from grimm.sources.labels import ec_numbers, looks_like_ec_numbers, other_labels
 from grimm.sources.table import is_text, parse_table
 from grimm.sources.text import as_text
 
@@ -106,7 +106,11 @@ def _prediction_column(rows: Rows, ec: bool) -> str:
         for name in names
         if plain
         and name not in (*plain, *TRUE_COLUMNS, *_SCORES, *_FOLD_COLUMNS, "rank", "accession", LINE)
-        and (holds_ec_numbers(rows.table, name) if ec else _share_cells(rows.table, name, plain[0]))
+        and (
+            looks_like_ec_numbers(rows.table, name)
+            if ec
+            else _share_cells(rows.table, name, plain[0])
+        )
     ]
     fix = "name the column of predictions `prediction`, or give it with --column"
     if candidates := named or (plain + rivals if len(plain + rivals) > 1 else []):

@@ -82,11 +82,17 @@ def add_release(
         params = check_document(path, document)
         if file is None:
             name, download = _download(found, params, name, files, nucleotides)
-            downloads = document.setdefault("downloads", {})
+            downloads = document["downloads"]
             downloads[Quoted(name)] = download
             downloads.fa.set_block_style()
         _check_new(params, name)
         position, before = _place(params, name)
+        siblings = [other for other, e in params.releases.items() if e.previous == before]
+        if not previous and before != NO_RELEASE and siblings:
+            raise GrimmError(
+                f"{siblings[0]} already continues {before}, so {name} would fork the chain, and "
+                f"its models could not be scored on {siblings[0]}. To accept that, give --previous"
+            )
         entry: dict[str, Any] = {
             "source": f"data/{'sources' if file else 'downloads'}/{name}",
             "previous": Quoted(previous or before),

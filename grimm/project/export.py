@@ -4,19 +4,22 @@ import subprocess
 from pathlib import Path
 
 from grimm.errors import GrimmError
+from grimm.files import sha256
 from grimm.nucleotides import in_nucleotides
 from grimm.project.layout import Project, Slot
 from grimm.project.load import load_version, release_table
-from grimm.project.pins import check_pin, set_pin
+from grimm.project.pins import check_pin, pin
+from grimm.project.sources import release_files
 from grimm.schemas.manifest import FileFormat, Git, Manifest
 from grimm.snapshot.write import write_snapshot
+from grimm.version import Version
 
 
 def export_version(
     project: Project, slot: Slot, folder: Path, format: FileFormat, nucleotides: bool
 ) -> Manifest:
     version = load_version(project, slot)
-    check_pin(project, version)
+    _check_current(project, slot, version)
     exported = version
     if nucleotides:
         coding = release_table(project, slot.release, "coding")
@@ -26,9 +29,32 @@ def export_version(
                 "from `grimm add-release --coding FASTA`"
             )
         exported = translated
+    for each in (version, exported):
+        check_pin(project, each)
     manifest = write_snapshot(exported, folder, format, _git_state(project.root))
-    set_pin(project, version.name, version.digest)
+    pin(project, version, exported)
     return manifest
+
+
+def _check_current(project: Project, slot: Slot, version: Version) -> None:
+    """What is published must be what params.yaml and the sources say today."""
+    wanted, built = project.params.recipes[slot.recipe], version.record.recipe
+    if wanted.identity is None and "identity" not in wanted.model_fields_set:
+        built = built.model_copy(update={"identity": None})  # set for lack of cluster ids
+    changed = [key for key, value in wanted if value != getattr(built, key)]
+    parent = project.parent(slot)
+    if (parent and parent.name) != (version.record.parent and version.record.parent.name):
+        changed.append("previous")
+    entry = project.params.releases[slot.release]
+    if (project.root / entry.source).exists():  # a clone may have pulled the outputs alone
+        recorded = {source.role: source.sha256 for source in version.record.release.sources}
+        files, _ = release_files(project.root, slot.release, entry)
+        if {role: sha256(path) for role, path in files.items()} != recorded:
+            changed.append("source")
+    if changed:
+        raise GrimmError(
+            f"{slot.name} was built before its {', '.join(changed)} changed; run `dvc repro` first"
+        )
 
 
 def _git_state(root: Path) -> Git | None:

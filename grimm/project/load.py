@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from grimm.arrays import codes, positions
 from grimm.errors import GrimmError
 from grimm.files import read_parquet, sha256
+from grimm.progress import log
 from grimm.project.layout import Project, Slot
 from grimm.records import read_record
 from grimm.release import Release
@@ -21,7 +22,11 @@ VERSION_RECORD = "version.json"
 
 
 class NotBuilt(GrimmError):
-    """A stage's output is missing or out of date."""
+    """A stage's output is missing."""
+
+
+class Outdated(NotBuilt):
+    """A version was built from something that has changed since."""
 
 
 def release_record(project: Project, release: str) -> StoredRelease:
@@ -37,19 +42,28 @@ def version_record(project: Project, slot: Slot) -> StoredVersion:
         raise NotBuilt(f"{slot.name} is not built; run `dvc repro` or `dvc pull`")
     stored = read_record(StoredVersion, path)
     if stored.release_files != release_record(project, slot.release).files:
-        raise NotBuilt(f"{slot.name} is older than its release; run `dvc repro`")
+        raise Outdated(f"{slot.name} is older than its release; run `dvc repro`")
+    parent, continued = project.parent(slot), stored.record.parent
+    if not (parent and continued and project.version_folder(parent).is_dir()):
+        return stored
+    if version_record(project, parent).record.digest != continued.digest:
+        raise Outdated(f"{slot.name} is older than {parent.name}; run `dvc repro`")
     return stored
 
 
 def built_versions(project: Project) -> dict[Slot, StoredVersion]:
-    built = {}
+    built, unbuilt = {}, []
     for slot in project.slots():
         try:
             built[slot] = version_record(project, slot)
+        except Outdated as outdated:
+            log.warning("%s is left out: %s", slot.name, outdated)
         except NotBuilt:
-            continue
+            unbuilt.append(slot.name)
     if not built:
         raise NotBuilt(f"{project.root}: no version is built; run `dvc repro` or `dvc pull`")
+    if unbuilt:
+        log.warning("Not built yet: %s. Run `dvc repro`.", ", ".join(unbuilt))
     return built
 
 

@@ -15,6 +15,12 @@ SAMPLE_NOTE = (
 
 
 def release_from(root: Path, name: str, entry: ReleaseFiles) -> Release:
+    files, notes = release_files(root, name, entry)
+    return read_release(name, files, license=entry.license, credit=entry.credit, notes=notes)
+
+
+def release_files(root: Path, name: str, entry: ReleaseFiles) -> tuple[dict[str, Path], list[str]]:
+    """The files by role, and what a reader of the release should know about them."""
     source = root / entry.source
     named = {role: file for role in ROLES if (file := getattr(entry, role))}
     notes = [SAMPLE_NOTE] if entry.sample else []
@@ -35,4 +41,4 @@ def release_from(root: Path, name: str, entry: ReleaseFiles) -> Release:
     for role, file in named.items():
         if not source.is_dir() or Path(file).is_absolute() or ".." in Path(file).parts:
             raise GrimmError(f"releases.{name}.{role}: {file} must be inside a `source` folder")
-    return read_release(name, files, license=entry.license, credit=entry.credit, notes=notes)
+    return files, notes

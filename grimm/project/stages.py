@@ -23,7 +23,7 @@ from grimm.project.load import (
     version_record,
 )
 from grimm.project.params import PARAMS
-from grimm.project.pins import check_pin
+from grimm.project.pins import check_descendants, check_pin
 from grimm.project.sources import release_from
 from grimm.schemas import entities
 from grimm.schemas.manifest import StoredRelease, StoredVersion
@@ -43,6 +43,15 @@ def check_algorithm(project: Project, step: str) -> None:
             f"{installed}. Set it to {installed} to rebuild that step, or install the GRIMM that "
             "built the project"
         )
+
+
+def download_release(project: Project, name: str) -> None:
+    from grimm.project.tracked import restore_if_kept
+    from grimm.remote import fetch_release
+
+    folder = project.data / "downloads" / name
+    restore_if_kept(project, folder)  # its UniRef ids cannot be fetched a second time
+    fetch_release(name, folder, project.params.downloads[name], project.params.servers)
 
 
 def build_release(project: Project, name: str) -> None:
@@ -83,12 +92,14 @@ def build_version(project: Project, slot: Slot) -> None:
         load_version(project, parent) if parent else None,
     )
     check_pin(project, version)
+    check_descendants(project, slot, version)
     tables = {
         "member": validated(entities.Member, version.proteins, split=slot.name),
         "assignment": validated(entities.Assignment, version.assignments(), split=slot.name),
         **{name: getattr(version, name) for name in SIDE_TABLES},
     }
     if release.coding is not None and (nucleotides := in_nucleotides(version, release.coding)):
+        check_pin(project, nucleotides)
         tables["coding_assignment"] = validated(
             entities.CodingAssignment, nucleotides.assignments(), split=slot.name
         )

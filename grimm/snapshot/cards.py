@@ -117,8 +117,8 @@ def data_card(manifest: Manifest) -> str:
 def _context() -> dict[str, Any]:
     plain = (
         "citeAs column extract field fileProperty fileObject fileSet format includes isLiveDataset "
-        "jsonPath key md5 parentField path recordSet references regex repeated replace samplingRate "
-        "separator source subField transform equivalentProperty"
+        "jsonPath key md5 parentField path recordSet references regex repeated replace "
+        "samplingRate separator source subField transform equivalentProperty"
     )
     return {
         "@language": "en",

@@ -1,5 +1,6 @@
 """Read a snapshot. File names come from the layout, never from the manifest."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +21,15 @@ _TYPES = {"fold": pa.int32(), "line": pa.int64(), "sequence": TEXT}
 
 
 def read_snapshot(folder: Path) -> Version:
-    """The version in `folder`, checked against its digest."""
+    """The version in `folder`, checked against its checksums and its digest."""
     snapshot = Snapshot(folder)
-    version = snapshot.version()
-    if row_digest(version.proteins, version.partitions) != version.digest:
+    with ThreadPoolExecutor(1) as meanwhile:
+        faults = meanwhile.map(snapshot.checksum_fault, snapshot.data_files())
+        version = snapshot.version()
+        if fault := next(filter(None, faults), None):
+            raise CheckFailed(f"{folder}: {fault}; run `grimm verify` on it")
+    if row_digest(version.proteins, version.partitions, version.history) != version.digest:
         raise CheckFailed(f"{folder}: its rows do not match its digest; run `grimm verify` on it")
-    for name in SIDE_TABLES:
-        if fault := snapshot.checksum_fault(f"{name}.tsv"):
-            raise CheckFailed(f"{folder}: {fault}")
     return version
 
 
@@ -55,6 +57,12 @@ class Snapshot:
         if listed and sha256(self.path(name)) != self.manifest.files[name]:
             return f"{name} does not match its checksum"
         return None
+
+    def data_files(self) -> list[str]:
+        """The names that such a snapshot may hold its tables under."""
+        folds = range(1, self.manifest.recipe.folds + 1)
+        partitions = [name for fold in folds for name in self.partition_files(fold).values()]
+        return [*partitions, ANNOTATIONS, *(f"{name}.tsv" for name in SIDE_TABLES)]
 
     def partition_files(self, fold: int) -> dict[int, str]:
         names = {

@@ -12,9 +12,9 @@ from grimm.counts import count
 from grimm.errors import CheckFailed
 from grimm.rules import Links, broken_rules
 from grimm.similarity import Search, single_linkage
-from grimm.snapshot.layout import ANNOTATIONS, CARD, CROISSANT
+from grimm.snapshot.layout import CARD, CROISSANT
 from grimm.snapshot.read import Snapshot
-from grimm.version import SIDE_TABLES, Version, row_digest
+from grimm.version import Version, row_digest
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,14 @@ def verify_snapshot(folder: Path, search: Search | None) -> Verdict:
         faults += _file_faults(snapshot)
         version = snapshot.version()
         faults += _fold_faults(snapshot, version)
-        if row_digest(version.proteins, version.partitions) != manifest.digest:
+        if row_digest(version.proteins, version.partitions, version.history) != manifest.digest:
             faults.append("the rows do not match the manifest's digest")
         counted = count(version.proteins, version.partitions, version.dropped)
         if wrong := [name for name, value in counted if value != getattr(manifest.counts, name)]:
             faults.append(f"the rows do not match the manifest's counts ({', '.join(wrong)})")
+        bounded = manifest.recipe.identity is not None
+        if manifest.bound != manifest.recipe.bound or bounded != (manifest.engine is not None):
+            faults.append("the manifest states another bound on identity than its recipe has")
         links = _links(version, search) if search else None
         faults += broken_rules(version, links)
     except CheckFailed as unreadable:
@@ -55,9 +58,7 @@ def verify_snapshot(folder: Path, search: Search | None) -> Verdict:
 
 def _file_faults(snapshot: Snapshot) -> Iterator[str]:
     folder, manifest = snapshot.folder, snapshot.manifest
-    folds = range(1, manifest.recipe.folds + 1)
-    partitions = {name for fold in folds for name in snapshot.partition_files(fold).values()}
-    known = partitions | {CARD, CROISSANT, ANNOTATIONS, *(f"{name}.tsv" for name in SIDE_TABLES)}
+    known = {*snapshot.data_files(), CARD, CROISSANT}
     for name in sorted(known):
         if fault := snapshot.checksum_fault(name):
             yield fault
@@ -66,7 +67,7 @@ def _file_faults(snapshot: Snapshot) -> Iterator[str]:
     for fold_folder in sorted(folder.glob("split_*")):
         inside = [] if fold_folder.is_symlink() else sorted(fold_folder.glob("*"))
         for path in inside or [fold_folder]:
-            if (name := path.relative_to(folder).as_posix()) not in partitions:
+            if (name := path.relative_to(folder).as_posix()) not in known:
                 yield f"{name} does not belong to the snapshot"
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -27,37 +27,37 @@ from grimm.snapshot.layout import (
 )
 from grimm.version import PARTITIONS, SIDE_TABLES, Version, key_columns, row_keys
 
-_ROWS_PER_WRITE = 20_000
+_ROWS_PER_WRITE = 2000
 
 
-def check_output(folder: Path) -> None:
-    """Only an empty folder, or a snapshot with nothing added, may be replaced."""
+def check_output(folder: Path, inputs: Iterable[Path] = ()) -> None:
+    """Only an empty folder, or a snapshot that is still as it was written, may be replaced."""
     if not folder.exists():
         return
     if not folder.is_dir():
         raise GrimmError(f"{folder}: is a file; the output must be a folder")
     if Path.cwd().is_relative_to(folder.resolve()):
         raise GrimmError(f"{folder}: holds the current folder; name a new folder for the output")
+    if inside := [path for path in inputs if path.resolve().is_relative_to(folder.resolve())]:
+        raise GrimmError(f"{folder}: holds the input {inside[0].name}; name another output folder")
     try:
-        ours = {MANIFEST, *Manifest.model_validate_json((folder / MANIFEST).read_bytes()).files}
+        ours = Manifest.model_validate_json((folder / MANIFEST).read_bytes()).files
     except (OSError, ValueError):
-        ours = set()
-    found = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir())
-    if other := next((name for name in found if name not in ours), None):
-        raise GrimmError(f"{folder}: holds other files, such as {other}; name an empty folder")
+        ours = {}
+    for path in sorted(path for path in folder.rglob("*") if not path.is_dir()):
+        name = path.relative_to(folder).as_posix()
+        if not (sha256(path) == ours[name] if name in ours else name == MANIFEST and ours):
+            raise GrimmError(
+                f"{folder}: holds other or edited files, such as {name}; name an empty folder"
+            )
 
 
 def write_snapshot(
-    version: Version,
-    folder: Path,
-    format: FileFormat = "tsv",
-    git: Git | None = None,
-    check: Callable[[], None] = lambda: None,
+    version: Version, folder: Path, format: FileFormat = "tsv", git: Git | None = None
 ) -> Manifest:
-    """`check` runs while the files are written; if it raises, no snapshot appears."""
     check_output(folder)
     with whole_folder(folder) as draft:
-        files = _write_partitions(version, draft, format, check)
+        files = _write_partitions(version, draft, format)
         for name, table in _side_tables(version, format):
             files[name] = _write(draft / name, _tsv(table, version.record))
         manifest = Manifest(
@@ -75,9 +75,7 @@ def write_snapshot(
     return manifest
 
 
-def _write_partitions(
-    version: Version, draft: Path, format: FileFormat, meanwhile: Callable[[], None]
-) -> dict[str, str]:
+def _write_partitions(version: Version, draft: Path, format: FileFormat) -> dict[str, str]:
     record, proteins = version.record, version.proteins
     # Each row's text is made once, for all folds.
     if format == "fasta":
@@ -122,9 +120,7 @@ def _write_partitions(
     ]
     files = {}
     with ThreadPoolExecutor(4) as pool, progress("Writing", len(jobs), "files") as bar:
-        written = pool.map(write, *zip(*jobs, strict=True))
-        meanwhile()
-        for name, checksum in written:
+        for name, checksum in pool.map(write, *zip(*jobs, strict=True)):
             files[name] = checksum
             bar.update()
     return files

@@ -29,7 +29,8 @@ def add_labels(proteins: pa.Table, path: Path) -> pa.Table:
     except NoHeader:
         if (table := parse_pairs(path, as_text(path, data), ("Entry", "Labels"))) is None:
             raise
-    columns = [name for name in table.column_names if name not in ("accession", "sequence", LINE)]
+    own = {"accession", "sequence", LINE, *(set(CLUSTER_COLUMNS) & set(proteins.column_names))}
+    columns = [name for name in table.column_names if name not in own]
     if not columns:
         raise GrimmError(f"{path}: no column of labels, such as 'EC number' or 'Labels'")
     if len(columns) == 1 and not default_label_column(columns):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, codes, concatenated, first_true, whole
+from grimm.arrays import Column, Mask, codes, concatenated, first_true, flags, numpy, whole
 from grimm.errors import GrimmError
 from grimm.sources.columns import LINE
 
@@ -30,6 +30,11 @@ class Rows:
     def refuse(self, bad: Column, cause: Callable[[int], str]) -> None:
         if (row := first_true(bad)) is not None:
             raise self.error(row, cause(row))
+
+
+def is_blank(cells: Column) -> Mask:
+    """Empty, or one of the words that R, pandas and spreadsheets write for that."""
+    return numpy(pc.is_in(pc.ascii_lower(cells), pa.array(sorted(BLANKS), cells.type)))
 
 
 def formula_like(cells: Column) -> Column:
@@ -69,6 +74,11 @@ def clean_accessions(rows: Rows, column: str = "accession") -> pa.Array:
 
 def clean_sequences(rows: Rows) -> pa.ChunkedArray:
     sequences = rows.table["sequence"]
+    short = numpy(pc.binary_length(sequences)) <= max(map(len, BLANKS))
+    if (
+        missing := flags(np.flatnonzero(short)[is_blank(sequences.filter(short))], len(short))
+    ).any():
+        sequences = pc.if_else(missing, pa.scalar("", sequences.type), sequences)
     letters = (np.frombuffer(concatenated(chunk), np.uint8) for chunk in sequences.chunks)
     if any(part.size and (part.min() < ord("A") or part.max() > ord("Z")) for part in letters):
         unwrapped = pc.replace_substring_regex(sequences, r"[\s\p{Z}]+", "")

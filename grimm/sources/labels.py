@@ -41,11 +41,19 @@ def complete_ec_numbers(cell: str) -> list[str]:
 
 
 def other_labels(cell: str) -> list[str]:
-    # A name can hold a comma, so one separates only ontology ids such as GO:0005737.
-    return items(re.sub(r",(?=\s*(GO:|PF|IPR)\d+\b)|\n", ";", cell))
+    if cell.lower() in BLANKS:
+        return []
+    # A name can hold commas and spaces, so they separate only ids such as GO:0005737.
+    ontology_ids = re.fullmatch(r"((GO:|PF|IPR)\d++[\s;,|]*+)+", cell)
+    return re.findall(r"[^\s;,|]+", cell) if ontology_ids else items(cell.replace("\n", ";"))
 
 
 def holds_ec_numbers(table: pa.Table, column: str) -> bool:
+    """By its cells, but only where the column's name allows it: CATH's codes look the same."""
+    return bool(re.search("^ec|ec$|enzym|label", column)) and looks_like_ec_numbers(table, column)
+
+
+def looks_like_ec_numbers(table: pa.Table, column: str) -> bool:
     if column in ("ec", "ec_experimental"):
         return True
     cells = pc.unique(table[column])

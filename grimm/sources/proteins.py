@@ -7,7 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.arrays import TEXT, Ints, collected, first_true, numpy, whole
-from grimm.sources.cells import Rows, clean_accessions, clean_sequences, formula_like, parsed_lists
+from grimm.sources.cells import (
+    Rows,
+    clean_accessions,
+    clean_sequences,
+    formula_like,
+    is_blank,
+    parsed_lists,
+)
 from grimm.sources.columns import LINE
 from grimm.sources.fasta import is_fasta, parse_fasta
 from grimm.sources.flatfile import is_flat_file, read_flat_file
@@ -59,7 +66,7 @@ def with_column(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
 
 def joined_cells(rows: Ints, cells: pa.Array, length: int) -> pa.Array:
     """For each of `length` rows, its distinct cells in one."""
-    filled = numpy(pc.not_equal(cells, ""))
+    filled = ~is_blank(cells)
     return pc.binary_join(collected(rows[filled], cells.filter(filled), length), ";").cast(TEXT)
 
 

@@ -20,7 +20,7 @@ from grimm.splitting.past import Past
 from grimm.splitting.protocols import Grouped, assign, protein_promises
 from grimm.splitting.reasons import explain
 from grimm.splitting.selection import select
-from grimm.version import SIDE_TABLES, TEST, TRAIN, Partitions, Version, row_digest
+from grimm.version import SIDE_TABLES, TEST, TRAIN, Partitions, Version, held_out, row_digest
 
 # Under kfold, a cluster this much larger than a fold's even share makes the folds uneven.
 UNEVEN = 1.1
@@ -39,6 +39,10 @@ def make_version(
     selection = select(release, recipe)
     proteins = selection.proteins
     recipe, notes = _with_some_clusters(release, recipe, proteins)
+    if parent and (
+        changed := [k for k, value in recipe if value != getattr(parent.record.recipe, k)]
+    ):
+        notes.append(f"These settings differ from {parent.name}: {', '.join(changed)}.")
     past = Past.of(parent) if parent else None
     sequences = Sequences.of(proteins, past.states if past else None, selection.passed_over)
     linkage = (
@@ -55,20 +59,14 @@ def make_version(
     promises = protein_promises(grouped, recipe.folds)
     partitions = assign(grouped, promises, recipe)
     notes += _notes(grouped, partitions, recipe, search)
-    if not (partitions == TRAIN).any(axis=1).all() or (
-        recipe.protocol == "kfold" and not parent and not (partitions == TEST).any(axis=1).all()
-    ):
-        placed = len(np.unique(clusters.of_protein[~clusters.unknown]))
-        raise GrimmError(
-            f"{release.place}: {placed} clusters are too few to fill "
-            f"{recipe.folds} folds. {' '.join(notes)}".strip()
-        )
+    _check_filled(release, grouped, partitions, recipe, notes)
 
     rows = proteins.select(["accession", "labels", "sequence"]).add_column(
         2, "cluster", clusters.names.take(clusters.of_protein)
     )
+    history = past.not_repeated(rows, partitions) if past else SIDE_TABLES["history"].empty_table()
     with ThreadPoolExecutor(1) as meanwhile:
-        digest = meanwhile.submit(row_digest, rows, partitions)
+        digest = meanwhile.submit(row_digest, rows, partitions, history)
         counts = count(rows, partitions, selection.dropped, sequences.of_protein)
     version = Version(
         VersionRecord(
@@ -79,17 +77,16 @@ def make_version(
             recipe=recipe,
             label_kind=selection.label_kind,
             parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
+            ancestors=[*parent.record.ancestors, parent.digest] if parent else [],
             engine=Engine(**vars(linkage.engine)) if linkage else None,
-            bound=_bound_in_words(recipe),
+            bound=recipe.bound,
             counts=counts,
             notes=notes,
         ),
         rows,
         partitions,
-        reasons=explain(rows, partitions, clusters.unknown, promises.trained, parent),
-        history=past.not_repeated(rows, partitions)
-        if past
-        else SIDE_TABLES["history"].empty_table(),
+        reasons=explain(grouped, partitions, promises.trained, parent),
+        history=history,
         dropped=selection.dropped,
         transfers=transfers,
         secondaries=selection.secondaries,
@@ -134,17 +131,22 @@ def _with_some_clusters(
     return recipe, [f"The source has no cluster ids: clusters are by identity {recipe.identity:g}."]
 
 
-def _bound_in_words(recipe: Recipe) -> str:
-    if recipe.protocol == "random":
-        return "No bound on identity: the random protocol ignores clusters."
-    if recipe.identity is None:
-        return "No bound on identity: cluster ids alone do not keep similar sequences apart."
-    if recipe.protocol == "per-label":
-        return (
-            f"No bound on identity across labels. Within a label, no two proteins in different "
-            f"partitions are linked at identity {recipe.identity:g}."
+def _check_filled(
+    release: Release, grouped: Grouped, partitions: Partitions, recipe: Recipe, notes: list[str]
+) -> None:
+    needed = [TRAIN, TEST] if recipe.protocol == "kfold" and grouped.past is None else [TRAIN]
+    if not all((partitions == part).any(axis=1).all() for part in needed):
+        placed = len(np.unique(grouped.clusters.of_protein[~grouped.clusters.unknown]))
+        advice = "".join(f" {note}" for note in notes)
+        raise GrimmError(
+            f"{release.place}: {placed} clusters are too few to fill {recipe.folds} folds.{advice}"
         )
-    return f"No two proteins in different partitions are linked at identity {recipe.identity:g}."
+    if not held_out(partitions).any():
+        raise GrimmError(
+            f"{release.place}: nothing can be held out, since every cluster "
+            + ("was trained on or " if grouped.past else "")
+            + "has a label that train would then lack. Use coarser labels, or the kfold protocol"
+        )
 
 
 def _notes(grouped: Grouped, partitions: Partitions, recipe: Recipe, search: Search) -> list[str]:

@@ -1,6 +1,7 @@
 """Clusters from given ids, identical sequences and links, joined by single linkage."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +10,12 @@ import pyarrow.compute as pc
 from grimm.arrays import (
     Ints,
     Mask,
-    codes,
     components,
     exploded,
     flags,
     numpy,
     positions,
+    ranks,
     sorted_codes,
 )
 from grimm.similarity import Linkage
@@ -22,12 +23,13 @@ from grimm.similarity import Linkage
 
 @dataclass(frozen=True)
 class Sequences:
-    """The distinct sequences of a release and, after them, those that only its past had.
+    """The sequences of a release and of its past, numbered so that equal ones are the same.
 
     A sequence that was trained on and then deleted still rules out its relatives.
     """
 
-    distinct: pa.Array
+    texts: pa.ChunkedArray
+    """The proteins' sequences, then the past states'."""
     of_protein: Ints
     of_state: Ints
     past_ids: tuple[Ints, pa.Array]
@@ -36,14 +38,22 @@ class Sequences:
     @classmethod
     def of(cls, proteins: pa.Table, states: pa.Table | None, passed_over: pa.Table) -> "Sequences":
         chunks = proteins["sequence"].chunks + (states["sequence"].chunks if states else [])
-        numbers, distinct = codes(pa.chunked_array(chunks))
+        numbers = ranks(texts := pa.chunked_array(chunks))
         of_state = numbers[len(proteins) :]
         past_ids: tuple[Ints, pa.Array] = np.arange(0), pa.array([], pa.string())
         if states and "given" in passed_over.column_names:
             entry = pc.index_in(states["accession"], passed_over["accession"].combine_chunks())
             state, ids = exploded(passed_over["given"].take(entry))
             past_ids = of_state[state], ids
-        return cls(distinct, numbers[: len(proteins)], of_state, past_ids)
+        return cls(texts, numbers[: len(proteins)], of_state, past_ids)
+
+    def __len__(self) -> int:
+        return int(max(self.of_protein.max(), self.of_state.max(initial=0))) + 1
+
+    @cached_property
+    def distinct(self) -> pa.ChunkedArray:
+        numbers = np.concatenate([self.of_protein, self.of_state])
+        return self.texts.take(np.unique(numbers, return_index=True)[1])
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ class Clusters:
 def join_clusters(
     proteins: pa.Table, sequences: Sequences, linkage: Linkage | None, *, by_sequence: bool
 ) -> Clusters:
-    size, distinct = len(proteins), len(sequences.distinct)
+    size, distinct = len(proteins), len(sequences)
     has_ids = "given" in proteins.column_names
     member, given = exploded(proteins["given"]) if has_ids else (np.arange(0), pa.array([], "str"))
     given_code, given_names = sorted_codes(given)

@@ -64,6 +64,12 @@ class Past:
         )
         return np.array([flags(protein[labels[new_code]], len(proteins)) for labels in trained])
 
+    def was_elsewhere(self, proteins: pa.Table, partitions: Partitions) -> Mask:
+        """Per fold, the proteins whose accession once had another partition."""
+        now = positions(self.states["accession"], proteins["accession"])
+        differs = (now >= 0) & (self.partitions != ABSENT) & (self.partitions != partitions[:, now])
+        return np.array([flags(now[fold], len(proteins)) for fold in differs])
+
     def not_repeated(self, proteins: pa.Table, partitions: Partitions) -> pa.Table:
         """The history of a version with these rows: what it would otherwise forget."""
         now = positions(self.states["accession"], proteins["accession"])

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Ints, Mask, codes, exploded, flags, sorted_codes
+from grimm.arrays import Mask, codes, exploded, flags, paired, sorted_codes
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.clusters import Clusters, Sequences
 from grimm.splitting.kfold import deal_kfold
@@ -35,10 +35,10 @@ def protein_promises(grouped: Grouped, folds: int) -> Promises:
         return Promises(*np.zeros((4, folds, size), bool))
     sequences, clusters = grouped.sequences, grouped.clusters
     state, heir = past.heirs(grouped.proteins, grouped.secondaries)
-    is_current = flags(sequences.of_protein, len(sequences.distinct))
+    is_current = flags(sequences.of_protein, len(sequences))
 
     def inherited(states: Mask) -> Mask:
-        marked = flags(sequences.of_state[states], len(sequences.distinct))
+        marked = flags(sequences.of_state[states], len(sequences))
         relatives = clusters.of_sequence[marked & ~is_current]
         return (
             flags(heir[states[state]], size)
@@ -64,7 +64,7 @@ def assign(grouped: Grouped, promises: Promises, recipe: Recipe) -> Partitions:
     cluster = grouped.clusters.of_protein[placed]
     if recipe.protocol == "per-label":
         label, _ = sorted_codes(pc.binary_join(labels, ";"))
-        units = Units.of(unit := _combined(cluster, label), np.arange(len(placed)), label)
+        units = Units.of(unit := paired(cluster, label), np.arange(len(placed)), label)
     else:
         protein, names = exploded(labels)
         units = Units.of(unit := codes(pa.array(cluster))[0], protein, sorted_codes(names)[0])
@@ -78,12 +78,8 @@ def assign(grouped: Grouped, promises: Promises, recipe: Recipe) -> Partitions:
         if recipe.protocol == "random":
             fold[:] = fold[np.argsort(lots(len(fold), recipe.seed, draw=1000 + number))]
         if recipe.protocol == "per-label":
-            copy = _combined(grouped.sequences.of_protein[placed], label)
+            copy = paired(grouped.sequences.of_protein[placed], label)
             fold[held_out(fold) & flags(copy[fold == TRAIN], len(fold))[copy]] = EXCLUDED
     partitions = np.full((recipe.folds, len(grouped.proteins)), EXCLUDED, np.int8)
     partitions[:, placed] = dealt
     return partitions
-
-
-def _combined(first: Ints, second: Ints) -> Ints:
-    return codes(pa.array(first * (int(second.max()) + 1) + second))[0]

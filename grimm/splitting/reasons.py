@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.arrays import Mask, numpy, positions
+from grimm.splitting.past import ABSENT
+from grimm.splitting.protocols import Grouped
 from grimm.version import (
     EXCLUDED,
     SIDE_TABLES,
@@ -17,23 +19,21 @@ from grimm.version import (
 
 
 def explain(
-    proteins: pa.Table,
-    partitions: Partitions,
-    no_cluster: Mask,
-    trained: Mask,
-    parent: Version | None,
+    grouped: Grouped, partitions: Partitions, trained: Mask, parent: Version | None
 ) -> pa.Table:
+    proteins, past = grouped.proteins, grouped.past
     excluded = partitions == EXCLUDED
     cases: list[tuple[str, Mask]] = [
-        ("it has no cluster", excluded & no_cluster),
+        ("it has no cluster", excluded & grouped.clusters.unknown),
         ("its sequence and label are in train", excluded),
     ]
     earlier_texts = pa.array([], pa.string())
     inherited = np.full(partitions.shape, -1)
-    if parent is not None:
+    if parent and past:
         row = positions(proteins["accession"], parent.proteins["accession"])
-        before = parent.partitions[:, row]
-        moved = (row >= 0) & (before != partitions)
+        before = np.where(row >= 0, parent.partitions[:, row], ABSENT)
+        # An entry that comes back is compared with every place that it had.
+        moved = np.where(row >= 0, before != partitions, past.was_elsewhere(proteins, partitions))
         merged_folds = trained.all(axis=0) & (parent.record.recipe.protocol == "kfold")
         cases += [
             ("it is no longer excluded", moved & (before == EXCLUDED)),
