@@ -22,7 +22,9 @@ def next_release():
     entries = [replace(e, ec="7.1.1.1") if e.ec in RENUMBERED else e for e in FIRST[:-1]]
     entries[20] = replace(entries[20], secondary=(FIRST[-1].accession,))
     partial, differs, missing = entries[30:33]
-    entries[30] = replace(partial, coding={"AAA00001.1": back_translate(partial.sequence[5:40])})
+    entries[30] = replace(
+        partial, coding={"AAA00001.1": back_translate(partial.sequence[5:40])[:-3]}
+    )
     entries[31] = replace(differs, coding={"AAA00002.1": back_translate("MKWVHHHKKKYY")})
     entries[32] = replace(missing, coding={"AAA00003.1": None})
     # Entries of other clusters that cite one coding sequence.
