@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 import pyarrow as pa
 
 from grimm.errors import CheckFailed, GrimmError
-from grimm.locate import PathLike, VersionLike, load, project_slot
+from grimm.locate import PathLike, VersionLike, load, load_nearest, project_slot
 from grimm.project.layout import Project
 from grimm.records import parsed
 from grimm.schemas.manifest import FileFormat, Manifest, Molecule
 from grimm.schemas.recipe import Recipe, parse_identity
-from grimm.similarity import EngineRecord, Search
+from grimm.similarity import Search
 from grimm.version import Version
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def split(
     name = release or re.sub(r"\W+", "_", Path(input).name.partition(".")[0]) or "input"
 
     with ThreadPoolExecutor(1) as meanwhile:  # pandera takes as long to import as a table to read
-        meanwhile.submit(import_module, "grimm.schemas.tables")
+        meanwhile.map(import_module, ["grimm.schemas.entities", "grimm.schemas.tables"])
         labelled = recipe.needs_default_labels
         source = read_release(name, files, labelled=labelled, license=license, credit=credit)
         version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
@@ -199,7 +199,7 @@ def nearest(
     version: VersionLike, *, search: Search | None = None, project: PathLike | None = None
 ) -> pa.Table:
     """For each fold and held-out protein: `train_accession`, `identity` and `bits`."""
-    return _nearest(version, load(version, project=project), search, project)[0]
+    return load_nearest(version, load(version, project=project), search, project)[0]
 
 
 def audit(
@@ -223,25 +223,8 @@ def audit(
     if version is None or train or test:
         raise GrimmError("give either a version, or both --train and --test")
     loaded = load(version, project=project)
-    found = _nearest(version, loaded, search, project)
+    found = load_nearest(version, loaded, search, project)
     return audit_rows(loaded.proteins, loaded.partitions, *found, limit)
-
-
-def _nearest(
-    named: VersionLike, version: Version, search: Search | None, project: PathLike | None
-) -> tuple[pa.Table, EngineRecord]:
-    """The table that the pipeline stored, or else a new one."""
-    from grimm.files import read_parquet
-    from grimm.neighbours import nearest_train
-    from grimm.project.load import nearest_engine
-
-    search = search or Search()
-    if located := project_slot(named, project):
-        engine = nearest_engine(*located, version.digest)
-        if engine and search.engine in (None, engine.name):
-            table = read_parquet(located[0].nearest_file(located[1]))
-            return table.drop_columns("split").replace_schema_metadata(), engine
-    return nearest_train(version, search)
 
 
 def _one_of(setting: str, value: str, choices: tuple[str, ...]) -> str:

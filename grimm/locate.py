@@ -3,9 +3,14 @@
 from pathlib import Path
 from typing import TypeAlias
 
+import pyarrow as pa
+
 from grimm.errors import GrimmError
+from grimm.files import read_parquet
+from grimm.neighbours import nearest_train
 from grimm.project.layout import Project, Slot
-from grimm.project.load import load_version
+from grimm.project.load import load_version, nearest_engine
+from grimm.similarity import EngineRecord, Search
 from grimm.snapshot.read import read_snapshot
 from grimm.version import Version
 
@@ -42,3 +47,16 @@ def load(version: VersionLike, *, project: PathLike | None = None) -> Version:
         return load_at_revision(Project.find(project), revision, name)
     hint = "" if Project.around() else ", and this is no GRIMM project (`grimm init DIR` makes one)"
     raise GrimmError(f"{version}: there is no such snapshot folder{hint}")
+
+
+def load_nearest(
+    named: VersionLike, version: Version, search: Search | None, project: PathLike | None
+) -> tuple[pa.Table, EngineRecord]:
+    """The nearest-train table that the pipeline stored, or else a new one."""
+    search = search or Search()
+    if located := project_slot(named, project):
+        engine = nearest_engine(*located, version.digest)
+        if engine and search.engine in (None, engine.name):
+            table = read_parquet(located[0].nearest_file(located[1]))
+            return table.drop_columns("split").replace_schema_metadata(), engine
+    return nearest_train(version, search)

@@ -404,3 +404,84 @@ def test_an_external_set_is_scored_without_what_train_has(version, tmp_path):
     clash = write_table(tmp_path / "clash.tsv", [outside[3]._replace(sequence="MKKLLW")])
     with pytest.raises(grimm.GrimmError, match="FAR has another sequence"):
         grimm.evaluate(table_of(rows), version=version, external=external | {"other": clash})
+
+
+def table_file(path, header, rows):
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in [header, *rows]))
+    return path
+
+
+@pytest.fixture
+def hundred(tmp_path):
+    """A truth file, and its rows."""
+    rows = [(f"p{n}", f"1.1.1.{n % 7 + 1}") for n in range(100)]
+    return table_file(tmp_path / "truth.csv", ["Entry", "EC number"], rows), rows
+
+
+@pytest.mark.parametrize("call", ["['9.9.9.9']", "", "no hit"])
+def test_true_labels_beside_a_poor_model_s_column_are_not_scored(hundred, tmp_path, call):
+    truth, rows = hundred
+    file = table_file(
+        tmp_path / "p.csv", ["Entry", "EC number", "mine"], [(*r, call) for r in rows]
+    )
+    with pytest.raises(grimm.GrimmError, match="which of 'EC number', 'mine' is predicted"):
+        grimm.evaluate(file, truth=truth)
+
+
+def test_out_of_fold_predictions_are_scored_on_their_own_folds(hundred, tmp_path):
+    truth, rows = hundred
+    in_folds = [(*row, n % 5 + 1) for n, row in enumerate(rows)]
+    file = table_file(tmp_path / "p.csv", ["accession", "label", "fold"], in_folds[5:])
+    scores = grimm.evaluate(file, truth=truth).partitions["test"]
+    assert (scores.pairs, scores.missing) == (100, 5)
+    assert scores.metrics["accuracy"].value == pytest.approx(0.95)
+
+    twice = [*in_folds, (*rows[0], 2)]
+    file = table_file(file, ["accession", "label", "fold"], twice)
+    truth = table_file(truth, ["Entry", "EC number", "fold"], twice)
+    result = grimm.evaluate(file, truth=truth)
+    assert (result.partitions["test"].pairs, result.value("accuracy")) == (101, 1)
+
+
+def test_a_score_orders_the_calls_under_any_name_or_is_asked_for(hundred, tmp_path):
+    truth, rows = hundred
+    calls = [call for name, ec in rows for call in ((name, "2.2.2.2", 0.9), (name, ec, 0.1))]
+    for name in ("pred_score", "proba", "conf", "pident"):
+        file = table_file(tmp_path / "p.csv", ["id", "prediction", name], calls)
+        assert grimm.evaluate(file, truth=truth).value("accuracy") == 0
+    with pytest.raises(grimm.GrimmError, match="'x' may order them"):
+        grimm.evaluate(table_file(file, ["id", "prediction", "x"], calls), truth=truth)
+    unordered = table_file(file, ["id", "prediction"], [call[:2] for call in calls])
+    assert grimm.evaluate(unordered, truth=truth).tied == 100
+
+
+def test_few_clusters_give_no_false_certainty(tmp_path):
+    def p_value(truth, *models):
+        files = [
+            table_file(tmp_path / f"{n}.csv", ["id", "label"], enumerate(labels))
+            for n, labels in enumerate([truth, *models])
+        ]
+        result = grimm.evaluate(files[1], truth=files[0], against=files[2], resamples=200)
+        return result.comparison.partitions["test"]["accuracy"].p_value
+
+    right, wrong, rng = "1.1.1.1", "2.2.2.2", random.Random(0)
+    assert p_value([right] * 2, [right] * 2, [wrong] * 2) == 0.5
+    equals = [[rng.choices([right, wrong], k=8) for _ in "ab"] for _ in range(60)]
+    assert sum(p_value([right] * 8, *pair) < 0.05 for pair in equals) <= 4
+
+
+def test_a_rival_s_gaps_are_reported(cli, hundred, tmp_path):
+    truth, rows = hundred
+    mine = table_file(tmp_path / "mine.csv", ["id", "prediction"], rows)
+    renamed = rows[:10] + [(f"{name}.1", ec) for name, ec in rows[10:]]
+    rival = table_file(tmp_path / "rival.csv", ["id", "prediction"], renamed)
+    said = cli("evaluate", mine, "--truth", truth, "--against", rival).out
+    assert "rival has 90 proteins without a call, which count as wrong, and 90 unknown ids" in said
+
+
+def test_labels_spelt_another_way_are_understood_or_refused(tmp_path):
+    truth = table_file(tmp_path / "truth.csv", ["id", "label"], [("a", "GO:0000001")])
+    file = table_file(tmp_path / "p.csv", ["id", "prediction"], [("a", "go_0000001")])
+    assert grimm.evaluate(file, truth=truth).value("accuracy") == 1
+    with pytest.raises(grimm.GrimmError, match="none of its labels, such as '1'"):
+        grimm.evaluate(table_file(file, ["id", "prediction"], [("a", 1)]), truth=truth)

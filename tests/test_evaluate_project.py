@@ -1,6 +1,7 @@
 """Stored results, the leaderboard, and the stages that score."""
 
 import random
+import re
 
 import pytest
 from projects import dvc, file_bytes, git, set_params, stages_run
@@ -83,3 +84,20 @@ def test_a_damaged_result_is_named(project):
     stored.write_text("<<<<<<< HEAD")
     with pytest.raises(grimm.GrimmError, match=stored.name):
         grimm.sql(BOARD)
+
+
+def test_a_result_replaces_neither_the_baseline_nor_another_column(cli, project):
+    held_out = grimm.load("ec").partition("test1", 1).to_pylist()
+    lines = [f"{row['accession']},{row['labels'][0]},9.9.9.9" for row in held_out]
+    for name in ("homology.csv", "models.csv"):
+        (project / name).write_text("\n".join(["id,prediction,other", *lines]))
+    cli("evaluate", "homology.csv", "--version", "ec", "--fold", 1)
+    for column in ("prediction", "other"):
+        cli("evaluate", "models.csv", "--version", "ec", "--fold", 1, "--column", column)
+    models = grimm.sql("SELECT DISTINCT model FROM leaderboard ORDER BY 1")["model"].to_pylist()
+    assert [re.sub("[0-9a-f]{8}", "*", model) for model in models] == [
+        "homology",
+        "homology-*",
+        "models-other",
+        "models-prediction",
+    ]

@@ -20,6 +20,7 @@ from servers import (
 )
 
 from grimm.errors import GrimmError
+from grimm.files import cache_folder
 from grimm.remote import check_servers, current_release, ena, fetch_release, uniref
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
@@ -141,6 +142,13 @@ def test_the_mapping_outlasts_a_later_failure(mock, fetch, folder):
     assert clusters(folder, fetch())["P00001"] == "UniRef50_P00000"
 
 
+def test_a_damaged_cached_job_is_run_again(fetch, folder, tmp_path):
+    expected = clusters(folder, fetch())
+    for cached in (cache_folder() / "uniref").iterdir():
+        cached.write_bytes(cached.read_bytes()[:50])
+    assert clusters(tmp_path / "again", fetch("2025_03", tmp_path / "again")) == expected
+
+
 def test_past_release(mock, fetch, folder):
     mock.publish("2025_04", NEXT)
     with pytest.raises(GrimmError, match=r"on release 2025_04.*downloads.2025_03.uniref.*'none'"):
@@ -189,9 +197,12 @@ def test_mapping_file(mock, fetch, folder, tmp_path):
     path.unlink()
     assert fetch(uniref=str(path)) == summary
     path.write_bytes(idmapping_selected(ENTRIES[:1]))
+    with pytest.raises(GrimmError, match="maps only 1 of the 22 entries"):
+        fetch(uniref=str(path))
+    path.write_bytes(idmapping_selected(ENTRIES[:12]))
     summary = fetch(uniref=str(path))
-    assert clusters(folder, summary) == {"P00000": "UniRef50_P00000"}
-    assert summary["sources"]["uniref"]["mapped"] == "1 of 22"
+    assert clusters(folder, summary)["P00000"] == "UniRef50_P00000"
+    assert summary["sources"]["uniref"]["mapped"] == "12 of 22"
     path.unlink()
     with pytest.raises(GrimmError, match="several files of that name"):
         fetch(uniref=str(path))

@@ -91,7 +91,7 @@ def test_table_1_is_the_mean_over_folds_of_plain_sums(cli, proteins, tmp_path):
     assert "without zeros" in cli("similarity", snapshot).out
 
     sampled = grimm.similarity_table(version, sample=20).rows["test1"].real
-    assert (sampled.train_size, sampled.size) == (20, 1)
+    assert (sampled.train_size, sampled.size) == (20, version.partition("test1").num_rows)
 
 
 @pytest.mark.skipif(not shutil.which("mmseqs"), reason="needs MMseqs2")

@@ -16,6 +16,7 @@ from grimm.evaluation.api import score_subject
 from grimm.evaluation.predictions import parse_predictions
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.scoring import Model, Scoring
+from grimm.evaluation.store import BASELINE
 from grimm.evaluation.subject import Subject
 from grimm.evaluation.truth import Truth, nearest_in
 from grimm.files import whole_file
@@ -90,5 +91,5 @@ def scored_homology(subject: Subject) -> tuple[pa.Table, Evaluation] | None:
     predictions = homology(version, subject.nearest[0], subject.externals, subject.search)
     text = as_tsv(predictions)
     found = parse_predictions(Path("homology"), text, version.record.label_kind == "ec", None)
-    model = Model("homology", found, hashlib.sha256(text).hexdigest())
+    model = Model(BASELINE, found, hashlib.sha256(text).hexdigest())
     return predictions, score_subject(subject, [model], version, None, Scoring())

@@ -1,5 +1,6 @@
 """The command line. A command parses, calls the API and prints."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -14,9 +15,10 @@ __all__ = ["app", "main", "projects", "queries", "scoring", "snapshots", "stages
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # Imports make many objects and no garbage, and a thread that reads or writes a file should
-    # not wait 5 ms for the interpreter after every block.
+    # Imports make many objects and no garbage, so collecting it, at exit too, only costs time.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # A thread that reads or writes a file would wait 5 ms for the interpreter after every block.
     sys.setswitchinterval(0.0002)
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)

@@ -107,7 +107,7 @@ def read_model(
     else:
         path, data = Path(predictions), read_bytes(Path(predictions))
     if name is None:
-        name = Path(path.name.removesuffix(".gz")).stem
+        name = Path(path.name.removesuffix(".gz")).stem + (f"-{column}" if column else "")
     if not name.strip():
         raise GrimmError("the model's name is empty")
     name = name.encode(errors="replace").decode()

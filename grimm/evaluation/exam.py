@@ -5,13 +5,25 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from grimm.arrays import Column, Ints, Mask, codes, exploded, flags, numpy, positions, whole
+from grimm.arrays import (
+    Column,
+    Ints,
+    Mask,
+    codes,
+    distinct,
+    distinct_pairs,
+    exploded,
+    flags,
+    numpy,
+    positions,
+    whole,
+)
 from grimm.errors import GrimmError
 from grimm.evaluation.metrics import Calls, Cases
-from grimm.evaluation.predictions import NO_FOLD, Predictions
+from grimm.evaluation.predictions import Predictions
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Overlap
-from grimm.evaluation.truth import Truth, nearest_in
+from grimm.evaluation.truth import NO_FOLD, Truth, nearest_in
 from grimm.leakage import THRESHOLDS
 from grimm.renumbering import current_numbers
 from grimm.similarity import Search
@@ -80,9 +92,18 @@ def _exam(
     return Exam(cases, folds, proteins["accession"], case_of, transfers)
 
 
-def truth_exam(truth: Truth, cluster: Ints, folds: Ints) -> Exam:
-    everyone = np.ones((len(folds), len(truth.proteins)), bool)
-    return _exam(truth.proteins, cluster, {"test": everyone}, folds, truth.ec)
+def truth_exam(truth: Truth, cluster: Ints, folds: Ints, predictions: Predictions) -> Exam:
+    size, protein = len(truth.proteins), predictions.rows_in(truth.proteins["accession"])
+    protein, fold = distinct_pairs(protein[protein >= 0], predictions.fold[protein >= 0])
+    members = None if fold[0] == NO_FOLD else truth.members(folds)
+    if members is None and len(stated := distinct(fold)) > 1 and np.diff(protein).all():
+        # Out-of-fold predictions: each protein belongs to one fold. Those left out are dealt round.
+        home = np.resize(stated, size)
+        home[protein] = fold
+        members = home == folds[:, None]
+    if members is None:
+        members = np.ones((len(folds), size), bool)
+    return _exam(truth.proteins, cluster, {"test": members}, folds, truth.ec)
 
 
 def version_exam(version: Version, trained: Version, folds: Ints, nearest: pa.Table) -> Exam:

@@ -9,7 +9,8 @@ import numpy as np
 from grimm.arrays import Ints, Mask, distinct
 from grimm.changes.compare import Diff
 from grimm.errors import CheckFailed, GrimmError
-from grimm.evaluation.predictions import NO_FOLD, Predictions
+from grimm.evaluation.predictions import Predictions
+from grimm.evaluation.truth import NO_FOLD
 from grimm.progress import log
 from grimm.version import Version, held_out
 

@@ -74,6 +74,8 @@ class Outcomes:
         best = np.full(size, np.inf)
         np.minimum.at(best, calls.case, calls.rank)
         top = calls.rank == best[calls.case]
+        top_calls = distinct((calls.case * self._width + called_label)[top]) // self._width
+        self.tied = int((np.bincount(top_calls, minlength=size) > self.true).sum())
         fields = pc.split_pattern(names, ".")
         self.accuracy = {}
         for depth, level in list(enumerate(LEVELS, 1))[0 if cases.ec else -1 :]:

@@ -8,18 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, Ints, codes, exploded, numpy, positions, whole
+from grimm.arrays import Column, Ints, codes, exploded, numpy, paired, positions, whole
 from grimm.errors import GrimmError
 from grimm.evaluation.resampling import Floats
-from grimm.evaluation.truth import TRUE_COLUMNS
-from grimm.schemas.recipe import MAX_FOLDS
+from grimm.evaluation.truth import FOLD_COLUMNS, NO_FOLD, TRUE_COLUMNS, fold_numbers
+from grimm.progress import log
 from grimm.sources.cells import BLANKS, Rows, clean_accessions, parsed_lists
 from grimm.sources.columns import LINE, find_column, folded, title
-from grimm.sources.labels import ec_numbers, looks_like_ec_numbers, other_labels
+from grimm.sources.labels import ec_numbers, other_labels
 from grimm.sources.table import is_text, parse_table
 from grimm.sources.text import as_text
-
-NO_FOLD = 0
 
 _NOUNS = ("", "ec", "ecs", "ecnumber", "ecnumbers", "label", "labels")
 _PREDICTED = {
@@ -35,8 +33,7 @@ _SCORES = {
     **dict.fromkeys(("confidencescoremax10", "probability", "prob", "bitscore", "bits"), 1),
     **dict.fromkeys(("distance", "evalue"), -1),
 }
-_FOLD_COLUMNS = ("fold", "folds", "foldid", "foldnumber", "cvfold", "split")
-_FOLD = re.compile(r"(?:(?:fold|split)[ _-]?)?(\d{1,9})(?:\.0+)?", re.IGNORECASE | re.ASCII)
+_SCORE_LIKE = {"dist|evalue": -1, "score|^conf|confidence|prob|logit|similarity|ident(ity)?$": 1}
 _ABSTENTIONS = {"noprediction", "nonenzyme", "nohit", "unknown"}
 _CLEAN_CALL = re.compile(rb'[,;|\t][" ]*EC:[\dn.-]+/\d', re.IGNORECASE)
 
@@ -81,18 +78,46 @@ def parse_predictions(path: Path, data: bytes, ec: bool, column: str | None) -> 
     chosen = find_column(column, names) if column else _prediction_column(rows, ec)
     if chosen is None:
         raise GrimmError(f"{path}: no '{column}' column; the header has: {_listed(names)}")
-    score = next((name for name in _SCORES if name in names), None)
-    confidence = _SCORES[score] * _numbers(rows, score) if score else np.full(len(table), np.nan)
+    if not column and chosen in ("ec", "labels"):
+        log.info("%s: taking '%s' for the predictions", path, title(chosen))
+    accessions, fold = clean_accessions(rows), fold_numbers(rows)
+    repeated = paired(codes(accessions)[0], fold).max() + 1 < len(table)
+    confidence = _confidence(rows, chosen, needed=repeated and "rank" not in names)
     rank = _numbers(rows, "rank") if "rank" in names else -confidence
     return Predictions(
         path,
         chosen,
-        clean_accessions(rows),
-        _folds(rows),
+        accessions,
+        fold,
         parsed_lists(rows, chosen, _ec_calls if ec else other_labels),
         confidence,
         np.where(np.isnan(rank), np.inf, rank),
     )
+
+
+def _confidence(rows: Rows, chosen: str, needed: bool) -> Floats:
+    """With several rows for a protein, an unread score would make all of them top calls."""
+    names = rows.table.column_names
+    if score := next((name for name in _SCORES if name in names), None):
+        return _SCORES[score] * _numbers(rows, score)
+    numeric = [
+        name
+        for name in names
+        if name not in ("accession", chosen, *FOLD_COLUMNS, *TRUE_COLUMNS, "rank", LINE)
+        and pc.any(
+            pc.match_substring_regex(rows.table[name], r"^-?\d*[.,]?\d+(e.?\d+)?%?$")
+        ).as_py()
+    ]
+    signs = {n: sign for like, sign in _SCORE_LIKE.items() for n in numeric if re.search(like, n)}
+    if len(signs) == 1:
+        ((score, sign),) = signs.items()
+        return sign * _numbers(rows, score)
+    if needed and numeric:
+        raise GrimmError(
+            f"{rows.path}: a protein has several rows, and {_listed(numeric)} may order them. "
+            "Name the column that does `score`, `distance` or `rank`"
+        )
+    return np.full(len(rows.table), np.nan)
 
 
 def _prediction_column(rows: Rows, ec: bool) -> str:
@@ -105,12 +130,8 @@ def _prediction_column(rows: Rows, ec: bool) -> str:
         name
         for name in names
         if plain
-        and name not in (*plain, *TRUE_COLUMNS, *_SCORES, *_FOLD_COLUMNS, "rank", "accession", LINE)
-        and (
-            looks_like_ec_numbers(rows.table, name)
-            if ec
-            else _share_cells(rows.table, name, plain[0])
-        )
+        and name not in (*plain, *TRUE_COLUMNS, *_SCORES, *FOLD_COLUMNS, "rank", "accession", LINE)
+        and _may_hold_calls(rows.table, name, plain[0], ec)
     ]
     fix = "name the column of predictions `prediction`, or give it with --column"
     if candidates := named or (plain + rivals if len(plain + rivals) > 1 else []):
@@ -126,8 +147,20 @@ def _prediction_column(rows: Rows, ec: bool) -> str:
     return plain[0]
 
 
-def _share_cells(table: pa.Table, a: str, b: str) -> bool:
-    return bool(set(pc.unique(table[a]).to_pylist()) & set(pc.unique(table[b]).to_pylist()) - {""})
+def _may_hold_calls(table: pa.Table, name: str, labels: str, ec: bool) -> bool:
+    """Whether a column could be a model's, even of one that is always wrong or never answers."""
+    cells = pc.unique(table[name])
+    if all(
+        cell.lower() in BLANKS or folded(cell) in _ABSTENTIONS for cell in cells[:20].to_pylist()
+    ):
+        return True
+    if ec:
+        return pc.any(pc.match_substring_regex(cells, r"\d\.[\d-]+\.[\d-]+\.[\dn-]")).as_py()
+    ours, theirs = (
+        {word for cell in each[:10_000].to_pylist() for word in re.findall(r"[^;,|\[\]'\"]+", cell)}
+        for each in (cells, pc.unique(table[labels]))
+    )
+    return bool(ours & theirs - {" "})
 
 
 def _listed(names: list[str]) -> str:
@@ -149,25 +182,6 @@ def _numbers(rows: Rows, column: str) -> Floats:
     )
     values = numpy(pc.if_else(blank, None, written).cast(pa.float64()))
     return np.where(numpy(pc.ends_with(cells, "%")), values / 100, values)
-
-
-def _folds(rows: Rows) -> Ints:
-    column = next((name for name in _FOLD_COLUMNS if name in rows.table.column_names), None)
-    if column is None:
-        return np.full(len(rows.table), NO_FOLD)
-    number, cells = codes(rows.table[column])
-    matches = [_FOLD.fullmatch(cell) for cell in cells.to_pylist()]
-    if column == "split" and not any(matches):  # it names partitions
-        return np.full(len(rows.table), NO_FOLD)
-    folds = np.array([int(match[1]) if match else 0 for match in matches])[number]
-    rows.refuse(
-        pa.array((folds < 1) | (folds > MAX_FOLDS)),
-        lambda row: (
-            f"the fold {cells[number[row]].as_py()[:60]!r} is not a number from 1 to {MAX_FOLDS}; "
-            "folds count from 1, like split_1"
-        ),
-    )
-    return folds
 
 
 def _clean_output(path: Path, text: bytes) -> Predictions:

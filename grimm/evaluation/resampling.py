@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 from scipy.sparse import csr_array
+from scipy.special import ndtri, stdtr, stdtrit
 
 from grimm.arrays import Ints
 from grimm.evaluation.results import Difference, Estimate
@@ -14,6 +15,7 @@ from grimm.evaluation.results import Difference, Estimate
 Floats = npt.NDArray[np.float64]
 Measure = Callable[[Floats], Mapping[str, Floats]]
 TAIL = 0.025
+FEW_CLUSTERS = 50
 _BATCH_CELLS = 1_000_000
 
 
@@ -69,7 +71,12 @@ def _errors(samples: Floats, clusters: int) -> Floats:
 def _summary(by_fold: Floats, clusters: int) -> tuple[dict[str, Any], Floats]:
     samples, folds = mean(by_fold), by_fold[:, 0][~np.isnan(by_fold[:, 0])]
     errors = _errors(samples, clusters)
-    low, high = samples[0] + np.quantile(errors, [TAIL, 1 - TAIL]) if len(errors) else (None, None)
+    low = high = None
+    if len(errors):
+        bounds = np.quantile(errors, [TAIL, 1 - TAIL])
+        if clusters < FEW_CLUSTERS:  # their spread is itself uncertain, as in Student's t
+            bounds *= np.sqrt(clusters / (clusters - 1)) * stdtrit(clusters - 1, TAIL) / ndtri(TAIL)
+        low, high = samples[0] + bounds
     spread = folds.std(ddof=1) if len(folds) > 1 else None
     return {"value": samples[0], "spread": spread, "low": low, "high": high}, errors
 
@@ -89,5 +96,14 @@ def difference(by_fold: Floats, clusters: int) -> Difference | None:
     if np.isnan(by_fold[:, 0]).all():
         return None
     figures, errors = _summary(by_fold, clusters)
-    extreme = (np.abs(errors) >= abs(figures["value"]) - 1e-12).sum()
-    return Difference(**figures, p_value=(extreme + 1) / (len(errors) + 1) if len(errors) else None)
+    size = abs(figures["value"])
+    if not len(errors):
+        return Difference(**figures, p_value=None)
+    p_value = ((np.abs(errors) >= size - 1e-12).sum() + 1) / (len(errors) + 1)
+    if errors.std() < 1e-12 and size > 1e-12:  # all clusters agree, which tells nothing of spread
+        figures |= {"low": None, "high": None}
+    elif clusters < FEW_CLUSTERS and size > 1e-12:
+        spread = errors.std() * np.sqrt(clusters / (clusters - 1))
+        p_value = max(p_value, 2 * stdtr(clusters - 1, -size / spread))
+    # No test can be surer than that every cluster came out on the same side.
+    return Difference(**figures, p_value=max(p_value, 0.5 ** (clusters - 1)))

@@ -65,6 +65,8 @@ class Comparison(BaseModel):
 
     against: str
     partitions: dict[str, dict[str, Difference]]
+    missing: int = Field(description="The other model's cases without a call.")
+    unknown_ids: int
 
 
 class Evaluation(BaseModel):
@@ -82,6 +84,7 @@ class Evaluation(BaseModel):
     novelty_auroc: Estimate | None
     curve: Curve | None
     comparison: Comparison | None = None
+    tied: int = Field(description="Cases with more top calls than true labels.")
     unknown_ids: int
     unknown_examples: list[str]
     not_held_out: int = Field(description="Predicted (fold, protein) pairs that are not scored.")

@@ -16,10 +16,10 @@ from grimm.evaluation.curve import Profile
 from grimm.evaluation.exam import Exam, external_exam, truth_exam, version_exam
 from grimm.evaluation.folds import stated_folds
 from grimm.evaluation.metrics import Outcomes
-from grimm.evaluation.predictions import NO_FOLD, Predictions
+from grimm.evaluation.predictions import Predictions
 from grimm.evaluation.resampling import Floats, difference, estimate, resampled
 from grimm.evaluation.results import Comparison, Evaluation, PartitionScores
-from grimm.evaluation.truth import Truth
+from grimm.evaluation.truth import NO_FOLD, Truth
 from grimm.schemas.manifest import Parent
 from grimm.schemas.recipe import Settings
 from grimm.similarity import Search
@@ -53,7 +53,9 @@ def score_truth(
     ]
     folds = same_folds(models, [np.array([1]) if each is None else each for each in stated])
     cluster, units = truth.clusters(search)
-    exams = [truth_exam(truth, cluster, folds)]
+    exams = [truth_exam(truth, cluster, folds, models[0].predictions)]
+    if not truth.ec:
+        _refuse_foreign_labels(models, truth.proteins["labels"], str(truth.path))
     return _evaluation(
         models, exams, known, settings, resampled=units, version=None, trained_on=None
     )
@@ -72,6 +74,11 @@ def score_version(
     """An external set is scored if the first model predicts any of its proteins."""
     exams, overlaps = [version_exam(version, trained, folds, nearest)], {}
     known = [version.proteins["accession"]]
+    if version.record.label_kind != "ec":
+        labels = [v.proteins["labels"].cast(pa.list_(pa.string())) for v in (version, trained)]
+        _refuse_foreign_labels(
+            models, pa.chunked_array(labels[0].chunks + labels[1].chunks), version.name
+        )
     for name, truth in externals.items():
         known += [truth.proteins["accession"], truth.unlabelled]
         if (models[0].predictions.rows_in(truth.proteins["accession"]) >= 0).any():
@@ -90,6 +97,18 @@ def score_version(
         trained_on=origin,
         external=overlaps,
     )
+
+
+def _refuse_foreign_labels(models: Sequence[Model], labels: Column, place: str) -> None:
+    """Labels that are spelt another way would score 0 and look like a poor model."""
+    true = pc.unique(pc.list_flatten(labels))
+    for predictions in (model.predictions for model in models):
+        called = predictions.labels.flatten()
+        if len(called) and not pc.any(pc.is_in(called, true)).as_py():
+            raise GrimmError(
+                f"{predictions.path}: none of its labels, such as '{called[0]}', is in {place}, "
+                f"whose labels are like '{true[0]}'"
+            )
 
 
 def same_folds(models: Sequence[Model], folds: Sequence[Ints]) -> Ints:
@@ -150,6 +169,11 @@ class _Marks:
     def clusters(self, members: Mask) -> int:
         return len(distinct(self.cases.cluster[members]))
 
+    def clusters_of_rarer_class(self) -> int:
+        """An AUROC is only as sure as the fewer of the novel and the known cases."""
+        novel = np.asarray(self.cases.novel)
+        return min(self.clusters(self.tested & side) for side in (novel, ~novel))
+
     def metrics(self, partition: str) -> dict[str, Floats]:
         """Each metric by fold and sample."""
         place = self.cases.partitions.index(partition)
@@ -209,9 +233,10 @@ def _evaluation(
         partitions={name: m.scores(name, validation) for m in marks for name in m.cases.partitions},
         novelty_auroc=None
         if auroc is None or np.isnan(auroc[:, 0]).all()
-        else estimate(auroc, own.clusters(own.tested)),
+        else estimate(auroc, own.clusters_of_rarer_class()),
         curve=own.profile.curve(own.samples, settings.floor) if own.profile else None,
-        comparison=_comparison(marks, exams, models[1], settings) if models[1:] else None,
+        comparison=_comparison(marks, exams, models[1], known, settings) if models[1:] else None,
+        tied=sum(each.outcomes.tied for each in marks),
         unknown_ids=len(strangers),
         unknown_examples=strangers[:_EXAMPLES].to_pylist(),
         not_held_out=len(
@@ -222,16 +247,30 @@ def _evaluation(
 
 
 def _comparison(
-    marks: Sequence[_Marks], exams: Sequence[Exam], rival: Model, settings: Scoring
+    marks: Sequence[_Marks],
+    exams: Sequence[Exam],
+    rival: Model,
+    known: Sequence[Column],
+    settings: Scoring,
 ) -> Comparison:
-    partitions = {}
+    """A partition that the rival was never run on is not compared."""
+    partitions, missing = {}, 0
     for ours, exam in zip(marks, exams, strict=True):
-        theirs = _Marks(exam, rival.predictions, settings)
+        theirs, case = (
+            _Marks(exam, rival.predictions, settings),
+            exam.case_of_row(rival.predictions),
+        )
         for name in exam.cases.partitions:
+            if not theirs.members(name)[case[case >= 0]].any():
+                continue
+            missing += int((theirs.members(name) & ~theirs.outcomes.answered).sum())
             clusters, other = ours.clusters(ours.members(name)), theirs.metrics(name)
             partitions[name] = {
                 metric: found
                 for metric, values in ours.metrics(name).items()
                 if (found := difference(values - other[metric], clusters))
             }
-    return Comparison(against=rival.name, partitions=partitions)
+    strangers = pc.unique(rival.predictions.ids.filter(_unknown(rival.predictions, known)))
+    return Comparison(
+        against=rival.name, partitions=partitions, missing=missing, unknown_ids=len(strangers)
+    )

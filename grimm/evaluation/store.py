@@ -14,6 +14,7 @@ from grimm.project.layout import Project, Slot
 from grimm.records import read_record
 
 DECIMALS = 6
+BASELINE = "homology"  # the pipeline's own row on the leaderboard
 
 
 def baseline_folder(project: Project, release: str) -> Path:
@@ -53,13 +54,11 @@ def store(project: Project, evaluation: Evaluation, named: bool) -> Evaluation:
     """Keep an evaluation. Only a name that the user chose replaces another model's result."""
     with lock(project.data / "scores"):
         path = _path(project, evaluation)
-        if not named and path.exists():
-            digest = evaluation.predictions_sha256
-            if read_record(Evaluation, path).predictions_sha256 != digest:
-                evaluation = evaluation.model_copy(
-                    update={"model": f"{evaluation.model}-{digest[:8]}"}
-                )
-                path = _path(project, evaluation)
+        digest = evaluation.predictions_sha256
+        another = path.exists() and read_record(Evaluation, path).predictions_sha256 != digest
+        if evaluation.model == BASELINE or (another and not named):
+            evaluation = evaluation.model_copy(update={"model": f"{evaluation.model}-{digest[:8]}"})
+            path = _path(project, evaluation)
         verb = "Replaced" if path.exists() else "Stored"
         write_evaluation(path, evaluation)
     log.info("%s the result of '%s' in %s", verb, evaluation.model, path.relative_to(project.root))

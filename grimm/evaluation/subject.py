@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from grimm.api import _nearest
 from grimm.errors import GrimmError
 from grimm.evaluation.truth import Truth, read_externals
-from grimm.locate import PathLike, VersionLike, load, project_slot
+from grimm.locate import PathLike, VersionLike, load, load_nearest, project_slot
 from grimm.similarity import EngineRecord, Search
 
 
@@ -47,4 +46,4 @@ class Subject:
         search = self.search
         if self.located:
             search = replace(search, engine=search.engine or self.version.record.recipe.engine)
-        return _nearest(self._named, self.version, search, self._project)
+        return load_nearest(self._named, self.version, search, self._project)

@@ -18,7 +18,6 @@ from grimm.version import EXCLUDED, PARTITIONS, TRAIN, Partitions, Version
 
 _QUERIES_AT_ONCE = 5000  # bounds the list of pairs in memory
 _SHUFFLE_DRAW, _SAMPLE_DRAW = 2000, 3000
-HELD_OUT_PER_TRAIN = 1 / 30
 
 
 class Similarity(BaseModel):
@@ -46,6 +45,10 @@ class SimilarityTable(BaseModel):
     rows: dict[str, SimilarityRow]
 
 
+def held_out_sample(sample: int) -> int:
+    return max(200, sample // 5)
+
+
 def shuffled(version: Version) -> Partitions:
     """Partitions of the same sizes, dealt at random."""
     partitions = version.partitions.copy()
@@ -61,6 +64,8 @@ def similarity_to_train(
 ) -> SimilarityTable:
     if sample is not None and sample < 1:
         raise GrimmError(f"the sample must be 1 protein or more, not {sample}")
+    if sample and sample >= (version.partitions == TRAIN).sum(axis=1).max():
+        sample = None
     splits = np.vstack([version.partitions, shuffled(version)])
     size, outside = len(version.proteins), [truth.proteins for truth in externals.values()]
     columns = [whole(table["sequence"]) for table in (version.proteins, *outside)]
@@ -75,7 +80,7 @@ def similarity_to_train(
         return found
 
     train = members(TRAIN, sample)
-    held = sample and max(1, round(sample * HELD_OUT_PER_TRAIN))
+    held = sample and held_out_sample(sample)
     sets = {n: members(PARTITIONS.index(n), held) for n in version.record.recipe.partitions[1:]}
     sets = {name: mask for name, mask in sets.items() if mask.any()}
     sets |= {name: np.broadcast_to(source == n, train.shape) for n, name in enumerate(externals, 1)}

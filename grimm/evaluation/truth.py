@@ -1,5 +1,6 @@
 """Files of true labels: a truth file, or a test set from elsewhere."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Ints, Mask, codes, collected, exploded, numpy, positions, sorted_codes
+from grimm.arrays import (
+    Ints,
+    Mask,
+    codes,
+    collected,
+    exploded,
+    flags,
+    numpy,
+    positions,
+    sorted_codes,
+)
 from grimm.errors import GrimmError
 from grimm.neighbours import nearest_among
 from grimm.progress import log
-from grimm.schemas.recipe import DEFAULT_IDENTITY
+from grimm.schemas.recipe import DEFAULT_IDENTITY, MAX_FOLDS
 from grimm.similarity import Search, single_linkage
+from grimm.sources.annotations import CLUSTER_COLUMNS
 from grimm.sources.cells import Rows, clean_accessions, clean_sequences
 from grimm.sources.columns import folded
 from grimm.sources.labels import holds_ec_numbers, read_labels
@@ -25,7 +37,9 @@ TRUE_COLUMNS = [
     for kind in ("true", "actual", "gold", "ground truth")
     for noun in ("EC number", "EC numbers", "EC", "ECs", "labels", "label", "")
 ] + ["truth", "ytrue", "ectrue", "labeltrue"]
-_CLUSTER_COLUMNS = ("uniref50", "cluster")
+NO_FOLD = 0
+FOLD_COLUMNS = ("fold", "folds", "foldid", "foldnumber", "cvfold", "split")
+_FOLD = re.compile(r"(?:(?:fold|split)[ _-]?)?(\d{1,9})(?:\.0+)?", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,18 @@ class Truth:
     ec: bool
     unlabelled: pa.Array
     """The accessions without a complete label, which cannot be scored."""
+    rows: Rows
+
+    def members(self, folds: Ints) -> Mask | None:
+        """Each fold's proteins, if the file has a fold column."""
+        fold = fold_numbers(self.rows)
+        if fold[0] == NO_FOLD:
+            return None
+        protein = positions(clean_accessions(self.rows), self.proteins["accession"])
+        found = [flags(protein[(fold == n) & (protein >= 0)], len(self.proteins)) for n in folds]
+        if empty := [int(n) for n, members in zip(folds, found, strict=True) if not members.any()]:
+            raise GrimmError(f"{self.path}: has no labelled protein in fold {empty[0]}")
+        return np.array(found)
 
     def clusters(self, search: Search) -> tuple[Ints, str]:
         """The units to resample, and their description."""
@@ -51,6 +77,25 @@ class Truth:
         return np.arange(len(proteins)), "single proteins, for want of clusters and sequences"
 
 
+def fold_numbers(rows: Rows) -> Ints:
+    column = next((name for name in FOLD_COLUMNS if name in rows.table.column_names), None)
+    if column is None:
+        return np.full(len(rows.table), NO_FOLD)
+    number, cells = codes(rows.table[column])
+    matches = [_FOLD.fullmatch(cell) for cell in cells.to_pylist()]
+    if column == "split" and not any(matches):  # it names partitions
+        return np.full(len(rows.table), NO_FOLD)
+    folds = np.array([int(match[1]) if match else 0 for match in matches])[number]
+    rows.refuse(
+        pa.array((folds < 1) | (folds > MAX_FOLDS)),
+        lambda row: (
+            f"the fold {cells[number[row]].as_py()[:60]!r} is not a number from 1 to {MAX_FOLDS}; "
+            "folds count from 1, like split_1"
+        ),
+    )
+    return folds
+
+
 def read_truth(path: Path, *, sequences: bool = False) -> Truth:
     """A protein may have several rows. With `sequences`, each protein must have one."""
     table = read_table(path, ("accession", "sequence") if sequences else ("accession",))
@@ -62,7 +107,7 @@ def read_truth(path: Path, *, sequences: bool = False) -> Truth:
     first = np.unique(protein, return_index=True)[1]
     row, labels = exploded(read_labels(rows, column))
     columns = {"accession": accessions, "labels": collected(protein[row], labels, len(first))}
-    cluster = next((name for name in _CLUSTER_COLUMNS if name in names), None)
+    cluster = next((name for name in CLUSTER_COLUMNS if name in names), None)
     if cluster:
         columns["cluster"] = table[cluster].take(first)
     if "sequence" in names and (sequences or not cluster):
@@ -80,7 +125,7 @@ def read_truth(path: Path, *, sequences: bool = False) -> Truth:
         log.warning("%s: %s proteins have no complete label and are not scored", path, left_out)
     proteins = pa.table(columns).filter(labelled)
     return Truth(
-        path, column, proteins, holds_ec_numbers(table, column), accessions.filter(~labelled)
+        path, column, proteins, holds_ec_numbers(table, column), accessions.filter(~labelled), rows
     )
 
 

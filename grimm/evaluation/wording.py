@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from grimm.evaluation.results import AVERAGES, LEVELS, Curve, Estimate, Evaluation, Stratum
-from grimm.evaluation.table1 import SimilarityTable
+from grimm.evaluation.table1 import SimilarityTable, held_out_sample
 
 NONE = "-"
 TITLES = {
@@ -139,6 +139,16 @@ def notes(evaluation: Evaluation) -> list[str]:
         )
     if missing := sum(part.missing for part in evaluation.partitions.values()):
         lines.append(f"Proteins without a call count as wrong: {missing:,}.")
+    if evaluation.tied:
+        lines.append(
+            f"Proteins with more top calls than true labels, which flatters accuracy but not "
+            f"precision: {evaluation.tied:,}."
+        )
+    if (rival := evaluation.comparison) and (rival.missing or rival.unknown_ids):
+        lines.append(
+            f"{rival.against} has {rival.missing:,} proteins without a call, which count as "
+            f"wrong, and {rival.unknown_ids:,} unknown ids."
+        )
     if evaluation.unknown_ids:
         examples = ", ".join(evaluation.unknown_examples)
         lines.append(f"Unknown ids are ignored: {evaluation.unknown_ids:,}, such as {examples}.")
@@ -190,7 +200,12 @@ def pairs_grid(table: SimilarityTable) -> Grid:
 
 
 def similarity_note(table: SimilarityTable) -> str:
-    sample = f" Estimated from at most {table.sample:,} train proteins." if table.sample else ""
+    sample = ""
+    if table.sample:
+        sample = (
+            f" Estimated from at most {table.sample:,} train proteins and "
+            f"{held_out_sample(table.sample):,} of each partition; the sizes are the sample's."
+        )
     return (
         "Similarity is the percentage of identical columns in a local alignment, and 0 for a pair "
         f"that does not align. Means over folds; engine: {table.engine.name}.{sample}"

@@ -22,10 +22,10 @@ from grimm.sources.coding import coding_ids
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.flatfile import MEMBER, read_flat_file
 from grimm.sources.idmapping import read_uniref, write_uniref
+from grimm.sources.labels import COMPLETE_EC
 from grimm.sources.text import reading
 
 _SERVICE_TABLE = "uniref.tsv.gz"
-_COMPLETE_EC = r"\d+\.\d+\.\d+\.n?\d+"
 
 
 def fetch_release(name: str, folder: Path, download: Download, servers: Servers) -> None:
@@ -103,7 +103,7 @@ class _Fetch:
     def _coding_ids(self) -> list[str]:
         entries = self._entries
         if self.download.coding == "enzymes":
-            entries = entries.filter(pc.match_substring_regex(entries["ec"], _COMPLETE_EC))
+            entries = entries.filter(pc.match_substring_regex(entries["ec"], COMPLETE_EC.pattern))
         return sorted(pc.unique(coding_ids(entries)["coding_id"]).to_pylist())
 
     def _proteins(self, target: Path) -> Record:
@@ -151,6 +151,11 @@ class _Fetch:
 
     def _uniref_from_file(self, target: Path) -> Record:
         table = read_uniref(self._mapping_file, self._entries["accession"])
+        if 2 * len(table) < len(self._entries):
+            raise GrimmError(
+                f"{self._mapping_file}: maps only {len(table):,} of the {len(self._entries):,} "
+                f"entries of {self.name}; is it cut short, or of one organism?"
+            )
         origin = {"mapping_file": self._mapping_file.name, "mapping_sha256": self._mapping_digest}
         return origin | self._write_uniref(target, table)
 

@@ -60,9 +60,11 @@ def fetch_uniref(client: Client, name: str, accessions: Column) -> pa.Table:
                 request = json.dumps([client.servers.uniprot_rest, name, level, batch.tolist()])
                 digest = hashlib.sha256(request.encode()).hexdigest()
                 cached = cache_folder() / "uniref" / f"{name}_{digest}.parquet"
-                if not cached.exists():
-                    write_parquet(cached, run_job(client, name, level, batch.tolist()))
-                tables.append(read_parquet(cached))
+                try:
+                    tables.append(read_parquet(cached))
+                except (OSError, pa.ArrowException):  # absent or damaged
+                    tables.append(run_job(client, name, level, batch.tolist()))
+                    write_parquet(cached, tables[-1])
                 bar.update(len(batch))
     return by_level(pa.concat_tables(tables))
 

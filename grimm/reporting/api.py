@@ -40,8 +40,12 @@ def report(
     evaluations = [scored[1]] if scored else []
     for file in predictions:
         subject.require_labels()
-        model = read_model(file, None, loaded.record.label_kind == "ec")
-        evaluations.append(score_subject(subject, [model], loaded, None, Scoring()))
+        try:
+            model = read_model(file, None, loaded.record.label_kind == "ec")
+            evaluations.append(score_subject(subject, [model], loaded, None, Scoring()))
+        except GrimmError as error:
+            hint = " (an option of `grimm evaluate`, whose stored results the report shows)"
+            raise GrimmError(f"{error}{hint if ' --' in str(error) else ''}") from None
     if subject.located:
         evaluations += read_evaluations(stored_files(subject.located[0], loaded.digest))
     # A snapshot's name comes from its manifest, and must not choose a folder.

@@ -24,7 +24,7 @@ from grimm.version import TRAIN, Version, held_out
 
 # Up to this many proteins, a report aligns all pairs. Above it, Table 1 comes from a sample.
 ALL_PAIRS_UP_TO = 3000
-SAMPLE = 2000
+SAMPLE = 1000
 
 
 @dataclass(frozen=True)

@@ -44,18 +44,17 @@ def other_labels(cell: str) -> list[str]:
     if cell.lower() in BLANKS:
         return []
     # A name can hold commas and spaces, so they separate only ids such as GO:0005737.
-    ontology_ids = re.fullmatch(r"((GO:|PF|IPR)\d++[\s;,|]*+)+", cell)
-    return re.findall(r"[^\s;,|]+", cell) if ontology_ids else items(cell.replace("\n", ";"))
+    if re.fullmatch(r"((GO[:_]|PF|IPR)\d++[\s;,|]*+)+", cell, re.IGNORECASE):
+        return re.findall(r"[^\s;,|]+", cell.upper().replace("_", ":"))
+    return items(cell.replace("\n", ";"))
 
 
 def holds_ec_numbers(table: pa.Table, column: str) -> bool:
     """By its cells, but only where the column's name allows it: CATH's codes look the same."""
-    return bool(re.search("^ec|ec$|enzym|label", column)) and looks_like_ec_numbers(table, column)
-
-
-def looks_like_ec_numbers(table: pa.Table, column: str) -> bool:
     if column in ("ec", "ec_experimental"):
         return True
+    if not re.search("^ec|ec$|enzym|label|^true|^ytrue|truth|^actual|^gold", column):
+        return False
     cells = pc.unique(table[column])
     filled = [cell for cell in cells[:1000].to_pylist() if cell.lower() not in BLANKS]
     ec_like = [cell for cell in filled if re.match(rf"(?i:ec\W*)?{_FOUR_FIELDS.pattern}", cell)]
