@@ -52,5 +52,5 @@ def _positive(given: float | None, variable: str, default: float) -> float:
 @dataclass(frozen=True)
 class EngineRecord:
     name: str
-    version: str
+    version: str  # part of every cache key, so it changes whenever the engine's results can
     exhaustive: bool

@@ -67,7 +67,9 @@ def _cluster(address: str, threads: int) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError:
-        raise GrimmError("a scheduler needs Dask: pip install 'grimm-bench[dask]'") from None
+        raise GrimmError(
+            "a scheduler needs Dask. Install GRIMM's dask extra: pip install '.[dask]' in its clone"
+        ) from None
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
