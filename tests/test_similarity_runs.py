@@ -160,6 +160,17 @@ def test_a_damaged_cache_is_computed_again(engine, cold):
         assert clusters(sequences, 0.5, Search(engine)) == expected
 
 
+def test_truncated_machine_code_is_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    script = "import numpy, grimm.similarity.lanes as lanes; lanes.aligned(1, numpy.zeros(1))"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    for pattern in ("*.nbi", "*.nbc"):
+        [file] = tmp_path.rglob(pattern)
+        file.write_bytes(file.read_bytes()[:40])
+        subprocess.run([sys.executable, "-c", script], check=True)
+        assert file.stat().st_size > 40
+
+
 KILLED_RUN = """
 import itertools, os, sys, pyarrow as pa
 from grimm.similarity import Search, shards, single_linkage

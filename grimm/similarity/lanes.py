@@ -1,12 +1,14 @@
 """Vectors of 64 bytes for Numba's kernels. LLVM maps them to the SIMD that the machine has."""
 
 import operator
+import pickle
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
@@ -14,9 +16,22 @@ INDEX = ir.IntType(32)
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class KernelCache(FunctionCache):
+    """Numba's store of machine code, which by itself raises an error at a truncated file."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (EOFError, pickle.UnpicklingError):
+            self.flush()
+            return None
+
+
 def kernel(function: F) -> F:
     """Compile on first use, keep the machine code on disk, and let threads run it side by side."""
-    return cast(F, njit(nogil=True, cache=True, error_model="numpy")(function))
+    dispatcher: Any = njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = KernelCache(function)  # what cache=True does
+    return cast(F, dispatcher)
 
 
 def primitive(definition: Callable[..., Any]) -> Any:
