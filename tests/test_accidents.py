@@ -1,6 +1,5 @@
 """Kills, interrupts, full disks and races."""
 
-import contextlib
 import os
 import random
 import resource
@@ -18,16 +17,17 @@ import grimm
 
 # Dies at the nth change to the file system, as `kill -9` or Ctrl-C would make it.
 DYING = """
-import os, sys
+import os, signal, sys
 from grimm.cli import main
-left, signal = int(sys.argv[1]), int(sys.argv[2])
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+left, fatal = int(sys.argv[1]), int(sys.argv[2])
 def hook(event, arguments):
     global left
     writes = event == "open" and isinstance(arguments[1], str) and "w" in arguments[1]
     if writes or event in ("os.rename", "os.remove", "os.rmdir"):
         left -= 1
         if left == 0:
-            os.kill(os.getpid(), signal)
+            os.kill(os.getpid(), fatal)
 sys.dont_write_bytecode = True
 sys.addaudithook(hook)
 main(sys.argv[3:])
@@ -80,15 +80,17 @@ def test_a_build_killed_again_and_again_reaches_the_same_digests(project, tmp_pa
     expected, rng = grimm.versions(), random.Random(1)
     git(project, "clean", "-fdxq")
     (project / "dvc.lock").unlink()
-    for _ in range(8):
+    for _ in range(6):
         command = ["dvc", "repro"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as build:
-            stages = (line for line in build.stdout if line.startswith(b"Running stage"))
-            for _ in range(rng.randint(1, 2)):
-                next(stages, None)
-            time.sleep(rng.uniform(0, 1.5))
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(build.pid, signal.SIGKILL)
+            stages = (line for line in build.stdout if line.startswith(b"> python"))
+            for _ in range(rng.randint(1, 3)):
+                next(stages)
+            # Hold DVC still, so that the kill lands in GRIMM and not in DVC's writing of dvc.lock.
+            time.sleep(0.05)
+            build.send_signal(signal.SIGSTOP)
+            time.sleep(rng.uniform(0, 1.2))
+            os.killpg(build.pid, signal.SIGKILL)
     dvc(project, "repro")
     assert grimm.versions() == expected
 

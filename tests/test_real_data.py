@@ -121,3 +121,9 @@ def test_messy_files_get_the_name_of_the_missing_column(cli, shared, tmp_path, n
     ran = cli("split", shared / "messy" / name, "-o", tmp_path / "out", code=2)
     assert name in ran.err
     assert f"'{missing}' column" in ran.err
+
+
+def test_audit_finds_cares_test_set_in_cleans_train_set(cli, shared):
+    train, test = (shared / "external" / n for n in ("split10.csv.gz", "care_30_protein_test.csv"))
+    found = cli("audit", "--train", train, "--test", test, "--engine", "seeded", "--json").json
+    assert (found["identical_sequences"], found["test_proteins"]) == (254, 432)

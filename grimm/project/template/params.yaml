@@ -32,6 +32,7 @@ recipes:
   identity_30: {clusters: none, identity: 0.3}
 
 # The recipes that get a nearest-train table, a homology baseline and a report.
+# On a large release each costs more than its split: keep those that you need.
 assessed: [ec, published, random, identity_90, identity_70, identity_50, identity_30]
 
 # Test sets from elsewhere, as name: file.
