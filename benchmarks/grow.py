@@ -1,5 +1,7 @@
 """Larger tables and later releases, generated from a real table."""
 
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,12 @@ def releases(table: Path, folder: Path, copies: int, count: int) -> list[Path]:
 
     Each copy has its own accessions, clusters and sequences, and the same labels.
     """
+    # In a process of its own: a command's peak memory starts from that of its parent.
+    with ProcessPoolExecutor(1, get_context("fork")) as apart:
+        return apart.submit(_write_releases, table, folder, copies, count).result()
+
+
+def _write_releases(table: Path, folder: Path, copies: int, count: int) -> list[Path]:
     real = pyarrow.csv.read_csv(table, parse_options=pyarrow.csv.ParseOptions(delimiter="\t"))
     tagged = ("Entry", "Cluster", "Sequence")
     grown = pa.concat_tables(

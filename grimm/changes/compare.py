@@ -20,6 +20,7 @@ from grimm.arrays import (
     flags,
     numpy,
     positions,
+    ranks,
 )
 from grimm.errors import GrimmError
 from grimm.renumbering import renumbered
@@ -174,7 +175,7 @@ class Diff:
     @cached_property
     def _sequences(self) -> tuple[Ints, Ints]:
         old, new = (version.proteins["sequence"] for version in (self.a, self.b))
-        numbers, _ = codes(pa.chunked_array(old.chunks + new.chunks))
+        numbers = ranks(pa.chunked_array(old.chunks + new.chunks))
         return numbers[: len(old)], numbers[len(old) :]
 
     @cached_property
