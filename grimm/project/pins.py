@@ -41,9 +41,10 @@ def check_pin(project: Project, version: Version) -> None:
 
 def check_descendants(project: Project, slot: Slot, version: Version) -> None:
     """A published version must keep the chain that it continues."""
+    pins = read_pins(project)
     for later in project.slots():
         path = project.version_folder(later) / VERSION_RECORD
-        if later.name in read_pins(project) and path.is_file():
+        if later.name in pins and path.is_file():
             ancestor = project.parent(later)
             while ancestor and ancestor != slot:
                 ancestor = project.parent(ancestor)

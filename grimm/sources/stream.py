@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.errors import GrimmError
-from grimm.sources.text import ALWAYS_ALLOWED_BYTES, MAX_EXPANSION
+from grimm.sources.text import MAX_EXPANSION, allowed_bytes
 
 BLOCK_BYTES = 8 << 20
 
@@ -20,7 +20,7 @@ class Bounded(io.BufferedIOBase):
 
     def __init__(self, path: Path, content: IO[bytes]) -> None:
         self.path, self.content = path, content
-        self.left = max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * path.stat().st_size)
+        self.left = allowed_bytes(path.stat().st_size)
 
     def read(self, size: int | None = -1) -> bytes:
         chunk = self.content.read(self.left + 1 if size is None or size < 0 else size)

@@ -17,14 +17,7 @@ import pyarrow.parquet as pq
 from grimm.arrays import TEXT, first_true, numpy
 from grimm.errors import GrimmError
 from grimm.sources.columns import LINE, SPELLINGS, column_names, title
-from grimm.sources.text import (
-    ALWAYS_ALLOWED_BYTES,
-    MAX_BYTES,
-    MAX_EXPANSION,
-    MAX_LINE_BYTES,
-    as_text,
-    read_bytes,
-)
+from grimm.sources.text import MAX_BYTES, MAX_LINE_BYTES, allowed_bytes, as_text, read_bytes
 
 DELIMITERS = "\t,;|"
 HEADER_WITHIN_LINES = 100
@@ -233,7 +226,7 @@ def _workbook(path: Path, data: bytes, required: Sequence[str]) -> tuple[Header,
 
 
 def _refuse_expansion(path: Path, unpacked: int, packed: int) -> None:
-    if unpacked > min(MAX_BYTES, max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed)):
+    if unpacked > min(MAX_BYTES, allowed_bytes(packed)):
         raise GrimmError(f"{path}: unpacks to {unpacked >> 20} MB, past the size limit")
 
 

@@ -34,13 +34,18 @@ def reading(path: Path) -> Iterator[None]:
         raise GrimmError(f"{path}: cannot be read: {cause}") from None
 
 
+def allowed_bytes(packed: int) -> int:
+    """How far a file of this size may unpack."""
+    return max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed)
+
+
 def read_bytes(path: Path) -> bytes:
     """The file's content, decompressed."""
     content = io.BytesIO()
     size = open_line = 0
     with reading(path), xopen(path, "rb", threads=0) as file:
         stored = path.stat().st_size
-        limit = min(MAX_BYTES, max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * stored))
+        limit = min(MAX_BYTES, allowed_bytes(stored))
         while chunk := file.read(1 << 20):
             size += len(chunk)
             if max(size, stored) > limit:

@@ -12,7 +12,6 @@ from grimm.arrays import (
     Mask,
     components,
     exploded,
-    flags,
     numpy,
     positions,
     ranks,
@@ -96,7 +95,7 @@ def join_clusters(
         given_names.take(pa.array(lowest_id, mask=unnamed)),
         _names_after_members(proteins["accession"].take(first_members), given_names),
     )
-    unknown = unnamed[of_protein] if has_ids and not linkage else flags(np.arange(0), size)
+    unknown = unnamed[of_protein] if has_ids and not linkage else np.zeros(size, bool)
     return Clusters(of_protein, of_sequence, names, unknown)
 
 
