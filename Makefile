@@ -14,6 +14,7 @@ lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.ci/layers
 
 schema: .venv/installed
 	.venv/bin/python -c "import json; from grimm.schemas.manifest import Manifest as M; \

@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 from timing import GRIMM, median, record, timed
 
 import grimm
+from grimm.base.files import write_parquet
 from grimm.baselines.predict import write_predictions
-from grimm.files import write_parquet
+from grimm.model.version import held_out
 from grimm.project.layout import Project, Slot
 from grimm.project.params import read_document, write_document
-from grimm.version import held_out
 
 RIGHT = 0.7
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from timing import record
 
 import grimm
-from grimm.evaluation.store import rounded
+from grimm.project.scores import rounded
 
 RECIPES = {
     "random": {"protocol": "random"},

@@ -7,44 +7,42 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from grimm.errors import CheckFailed, GrimmError
+from grimm.base.errors import CheckFailed, GrimmError
 
 if TYPE_CHECKING:
-    from grimm.api import (
-        audit,
-        check_servers,
-        connect,
-        diff,
-        export,
-        nearest,
-        show,
-        split,
-        sql,
-        unpin,
-        verify,
-        versions,
-    )
-    from grimm.baselines.api import baseline
-    from grimm.evaluation.api import evaluate, similarity_table
     from grimm.evaluation.results import Evaluation
-    from grimm.locate import load
-    from grimm.project.create import add_release, init
-    from grimm.reporting.api import report
+    from grimm.model.version import Version
     from grimm.similarity import Search
-    from grimm.version import Version
+    from grimm.workflows.audit import audit, nearest
+    from grimm.workflows.baseline import baseline
+    from grimm.workflows.check_servers import check_servers
+    from grimm.workflows.create import add_release, init
+    from grimm.workflows.diff import diff
+    from grimm.workflows.evaluate import evaluate, similarity_table
+    from grimm.workflows.export import export, unpin
+    from grimm.workflows.locate import load
+    from grimm.workflows.queries import connect, show, sql, versions
+    from grimm.workflows.report import report
+    from grimm.workflows.split import split
+    from grimm.workflows.verify import verify
 
 # Imported on first use, so that `grimm --help` does not wait for Arrow.
 _MODULES = {
-    "grimm.api": "audit check_servers connect diff export nearest show split sql unpin verify "
-    "versions",
-    "grimm.baselines.api": "baseline",
-    "grimm.evaluation.api": "evaluate similarity_table",
     "grimm.evaluation.results": "Evaluation",
-    "grimm.locate": "load",
-    "grimm.project.create": "add_release init",
-    "grimm.reporting.api": "report",
+    "grimm.model.version": "Version",
     "grimm.similarity": "Search",
-    "grimm.version": "Version",
+    "grimm.workflows.audit": "audit nearest",
+    "grimm.workflows.baseline": "baseline",
+    "grimm.workflows.check_servers": "check_servers",
+    "grimm.workflows.create": "add_release init",
+    "grimm.workflows.diff": "diff",
+    "grimm.workflows.evaluate": "evaluate similarity_table",
+    "grimm.workflows.export": "export unpin",
+    "grimm.workflows.locate": "load",
+    "grimm.workflows.queries": "connect show sql versions",
+    "grimm.workflows.report": "report",
+    "grimm.workflows.split": "split",
+    "grimm.workflows.verify": "verify",
 }
 __all__ = [
     "CheckFailed",

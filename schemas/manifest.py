@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal
 
+from grimm.schemas.counts import Counts
+from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import Recipe
 from pydantic import BaseModel, Field
 
@@ -33,36 +35,6 @@ class Parent(BaseModel):
     digest: Sha256
 
 
-class Engine(BaseModel):
-    name: str
-    version: str
-    exhaustive: bool
-
-
-class Leakage(BaseModel):
-    """Held-out (fold, protein) pairs that share something with their fold's train."""
-
-    cluster_in_train: int
-    sequence_in_train: int
-    test2_label_in_train: int
-
-
-class Counts(BaseModel):
-    proteins: int
-    clusters: int
-    largest_cluster_share: float
-    labels: int
-    testable_labels: int = Field(description="Labels with two clusters or more.")
-    folds: list[dict[str, int]] = Field(description="Proteins per partition, fold by fold.")
-    clusters_per_partition: dict[str, float] = Field(description="The mean over folds.")
-    label_coverage: dict[str, float] = Field(
-        description="In the worst fold, the share of the labels with enough clusters that reach "
-        "each partition."
-    )
-    leakage: Leakage
-    dropped: dict[str, int] = Field(description="Source rows left out, by reason.")
-
-
 class VersionRecord(BaseModel):
     name: str
     digest: Sha256
@@ -91,21 +63,4 @@ class Manifest(VersionRecord):
     format: FileFormat
     tools: dict[str, str]
     git: Git | None
-    files: dict[str, Sha256]
-
-
-class StoredRelease(BaseModel):
-    """A project's release.json."""
-
-    format_version: Literal[1] = 1
-    origin: Origin
-    files: dict[str, Sha256]
-
-
-class StoredVersion(BaseModel):
-    """A project's version.json."""
-
-    format_version: Literal[1] = 1
-    record: VersionRecord
-    release_files: dict[str, Sha256]
     files: dict[str, Sha256]

@@ -4,7 +4,8 @@ import re
 from typing import Annotated, Any, Self
 
 from grimm.schemas.download import Download, Servers
-from grimm.schemas.recipe import Recipe, Settings
+from grimm.schemas.recipe import Recipe
+from grimm.schemas.settings import Settings
 from pydantic import BeforeValidator, model_validator
 
 NO_RELEASE = "none"

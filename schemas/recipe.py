@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from grimm.schemas.selection import Selection
+from pydantic import BeforeValidator, Field, model_validator
 
 Protocol = Literal["strict", "per-label", "kfold", "random"]
 DEFAULT_IDENTITY = 0.5
@@ -28,20 +29,8 @@ def parse_identity(written: Any) -> float | None:
     )
 
 
-def _listed(value: Any) -> list[str]:
-    return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
-
-
-class Settings(BaseModel):
-    """A misspelt key is an error, never a silent default."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class Recipe(Settings):
+class Recipe(Selection):
     protocol: Annotated[Protocol, BeforeValidator(lambda name: str(name).lower())] = "strict"
-    labels: str = "auto"
-    clusters: str = "auto"
     identity: Annotated[float | None, BeforeValidator(parse_identity)] = Field(
         default_factory=lambda given: (
             None if given.get("protocol") == "per-label" else DEFAULT_IDENTITY
@@ -54,11 +43,6 @@ class Recipe(Settings):
     validation: float = Field(0.1, ge=0, lt=1)
     validation_fold: bool = False
     fresh: bool = Field(default_factory=lambda given: given.get("protocol") == "random")
-    taxa: Annotated[list[str], BeforeValidator(_listed)] = []
-    min_length: int | None = Field(None, ge=1)
-    max_length: int | None = Field(None, ge=1)
-    fragments: bool = True
-    experimental_only: bool = False
 
     @model_validator(mode="before")
     @classmethod

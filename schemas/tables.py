@@ -8,7 +8,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from sqlmodel import SQLModel
 
-from grimm.errors import CheckFailed
+from grimm.base.errors import CheckFailed
 
 # The first match wins: BigInteger is an Integer.
 _TYPES: list[tuple[type[Any], pa.DataType, str]] = [

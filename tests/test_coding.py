@@ -8,7 +8,7 @@ from Bio.Data.CodonTable import unambiguous_dna_by_id
 from Bio.Seq import translate
 from servers import AMINO_ACIDS, back_translate
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.sources import translation
 from grimm.sources.coding import read_coding
 

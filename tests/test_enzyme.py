@@ -1,7 +1,7 @@
 import pytest
 from servers import enzyme_file
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.sources.enzyme import read_enzyme
 
 

@@ -10,7 +10,7 @@ from Bio import SwissProt
 from Bio.SeqUtils import CheckSum
 from servers import Entry, archive, flat_file, generated_entries
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.sources import stream
 from grimm.sources.crc64 import crc64
 from grimm.sources.flatfile import is_flat_file, read_flat_file

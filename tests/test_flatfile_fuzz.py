@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from servers import archive, enzyme_file, flat_file, generated_entries, idmapping_selected
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.flatfile import read_flat_file

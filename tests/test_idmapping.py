@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 from servers import LEVELS, Entry, generated_entries, idmapping_selected
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.sources import stream
 from grimm.sources.idmapping import read_uniref, write_uniref
 

@@ -19,8 +19,8 @@ from servers import (
     idmapping_selected,
 )
 
-from grimm.errors import GrimmError
-from grimm.files import cache_folder
+from grimm.base.errors import GrimmError
+from grimm.base.files import cache_folder
 from grimm.remote import check_servers, current_release, ena, fetch_release, uniref
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from scoring_matrices import ScoringMatrix
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.similarity import ENGINES, Search, nearest, related_pairs, single_linkage
 from grimm.similarity.align import align, most_identical
 from grimm.similarity.sequences import distinct

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from test_similarity import families, mutant, partition, protein
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.similarity import Search, nearest, related_pairs, searches, shards, single_linkage
 
 SEQUENCES = families(0, 25, 8, (40, 260), (0.05, 0.3, 0.5, 0.6))

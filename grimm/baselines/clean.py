@@ -9,10 +9,10 @@ import numpy.typing as npt
 import pyarrow as pa
 from pydantic import Field
 
-from grimm.arrays import Ints, Mask, codes, exploded
-from grimm.errors import GrimmError
-from grimm.progress import progress
-from grimm.schemas.recipe import Settings
+from grimm.base.arrays import Ints, Mask, codes, exploded
+from grimm.base.errors import GrimmError
+from grimm.base.progress import progress
+from grimm.schemas.settings import Settings
 
 CANDIDATES = 10
 MOST_CALLS = 5

@@ -15,10 +15,10 @@ import torch
 from transformers import AutoConfig, AutoTokenizer, EsmModel
 from transformers.utils import logging as transformers_logging
 
-from grimm.arrays import codes, numpy, positions
-from grimm.errors import GrimmError
-from grimm.files import cache_folder, write_parquet
-from grimm.progress import progress
+from grimm.base.arrays import codes, numpy, positions
+from grimm.base.errors import GrimmError
+from grimm.base.files import cache_folder, write_parquet
+from grimm.base.progress import progress
 
 Vectors = npt.NDArray[np.float32]
 MASK = "?"  # stands for the model's mask token in a sequence

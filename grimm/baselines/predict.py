@@ -1,6 +1,5 @@
 """Run a baseline on a version's held-out proteins and on the external test sets."""
 
-import hashlib
 import io
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,18 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from grimm.arrays import Mask, numpy, positions
+from grimm.base.arrays import Mask, numpy, positions
+from grimm.base.files import whole_file
 from grimm.baselines.clean import CleanSettings, clean_predictions
-from grimm.evaluation.api import score_subject
-from grimm.evaluation.predictions import parse_predictions
-from grimm.evaluation.results import Evaluation
-from grimm.evaluation.scoring import Model, Scoring
-from grimm.evaluation.store import BASELINE
-from grimm.evaluation.subject import Subject
 from grimm.evaluation.truth import Truth, nearest_in
-from grimm.files import whole_file
+from grimm.model.version import TRAIN, Version, held_out
 from grimm.similarity import Search
-from grimm.version import TRAIN, Version, held_out
 
 _COLUMNS = ["accession", "labels", "sequence"]
 
@@ -81,15 +74,3 @@ def as_tsv(predictions: pa.Table) -> bytes:
 def write_predictions(path: Path, predictions: pa.Table) -> None:
     with whole_file(path) as draft:
         draft.write_bytes(as_tsv(predictions))
-
-
-def scored_homology(subject: Subject) -> tuple[pa.Table, Evaluation] | None:
-    """The homology baseline and its evaluation; None for a version with nothing to score."""
-    version = subject.version
-    if version.record.label_kind == "none" or not held_out(version.partitions).any():
-        return None
-    predictions = homology(version, subject.nearest[0], subject.externals, subject.search)
-    text = as_tsv(predictions)
-    found = parse_predictions(Path("homology"), text, version.record.label_kind == "ec", None)
-    model = Model(BASELINE, found, hashlib.sha256(text).hexdigest())
-    return predictions, score_subject(subject, [model], version, None, Scoring())

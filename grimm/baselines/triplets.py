@@ -7,7 +7,7 @@ import numpy.typing as npt
 import torch
 from torch import Tensor, nn
 
-from grimm.arrays import Ints
+from grimm.base.arrays import Ints
 
 HIDDEN, OUTPUT, DROPOUT = 512, 128, 0.1
 LEARNING_RATE, MARGIN, BATCH = 5e-4, 1.0, 6000

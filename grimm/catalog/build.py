@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlmodel import SQLModel
 
+from grimm.base.files import read_parquet
+from grimm.base.progress import progress
 from grimm.catalog.rows import cluster_rows, ec_label_rows, fold_rows, split_row
 from grimm.catalog.stamp import Contents
 from grimm.catalog.views import version_views
-from grimm.evaluation.store import read_evaluations, score_rows
-from grimm.files import read_parquet
-from grimm.progress import progress
 from grimm.project.layout import Project
 from grimm.project.load import release_table, stored_file, stored_table
+from grimm.project.scores import read_evaluations, score_rows
 from grimm.schemas import entities
 from grimm.schemas.params import NO_RELEASE
 from grimm.schemas.scores import Score

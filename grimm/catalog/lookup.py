@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
+from grimm.base.errors import GrimmError
 from grimm.catalog.query import Connection, ask
-from grimm.errors import GrimmError
 from grimm.project.layout import Project
 
 _IN_ORDER = "JOIN split v ON v.name = split JOIN release r ON r.name = v.release"

@@ -7,9 +7,9 @@ from typing import TypeVar
 import duckdb
 import pyarrow as pa
 
+from grimm.base.errors import GrimmError
+from grimm.base.files import lock
 from grimm.catalog.stamp import Contents, contents_of
-from grimm.errors import GrimmError
-from grimm.files import lock
 from grimm.project.layout import Project
 
 Result = TypeVar("Result")

@@ -4,14 +4,14 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, whole
-from grimm.release import Release
+from grimm.base.arrays import Column, whole
+from grimm.model.version import PARTITIONS
 from grimm.schemas import entities
 from grimm.schemas.manifest import VersionRecord
 from grimm.schemas.tables import validated
 from grimm.sources.proteins import with_column
+from grimm.sources.release import Release
 from grimm.splitting.selection import secondary_accessions
-from grimm.version import PARTITIONS
 
 
 def protein_rows(release: Release) -> dict[str, pa.Table]:

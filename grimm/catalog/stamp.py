@@ -5,11 +5,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from grimm.evaluation.store import baseline_file, stored_files
-from grimm.files import sha256
+from grimm.base.files import sha256
 from grimm.project.layout import Project, Slot
 from grimm.project.load import built_versions, nearest_engine
-from grimm.schemas.manifest import StoredVersion
+from grimm.project.scores import baseline_file, stored_files
+from grimm.schemas.stored import StoredVersion
 
 # Goes up when the catalog's tables or views change, so that old files are rebuilt.
 CATALOG_LAYOUT = 1

@@ -5,13 +5,28 @@ import gc
 import logging
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from grimm.cli import projects, queries, scoring, snapshots, stages
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
 from grimm.cli.app import app
-from grimm.errors import GrimmError
-from grimm.progress import log
 
-__all__ = ["app", "main", "projects", "queries", "scoring", "snapshots", "stages"]
+# Each module adds its commands to the application, in the order that `grimm --help` lists them.
+_COMMANDS = (
+    "split",
+    "verify",
+    "audit",
+    "scoring",
+    "report",
+    "projects",
+    "queries",
+    "export",
+    "stages",
+)
+for _module in _COMMANDS:
+    import_module(f"grimm.cli.{_module}")
+
+__all__ = ["app", "main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,11 +1,8 @@
 """The Typer application, and the options that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from grimm.similarity import Search
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -15,35 +12,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-VersionArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="VERSION",
-        help="A version, a recipe (its newest release), REVISION:version, or a snapshot folder.",
-    ),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Engine = Annotated[
-    str | None,
-    typer.Option(help="builtin, seeded, mmseqs or diamond. The default goes by the input's size."),
-]
-Threads = Annotated[int | None, typer.Option(min=1, help="Cores for alignment. Default: all.")]
-MemoryGb = Annotated[float | None, typer.Option(min=0.1, help="Memory budget for alignment.")]
-Scheduler = Annotated[str | None, typer.Option(help="Align on the Dask scheduler at this address.")]
-
 
 def examples(*commands: str) -> str:
     """An epilog. The \\b keeps Click from joining its lines."""
     return "\b\nExamples:\n" + "\n".join(f"  {command}" for command in commands)
-
-
-def search(
-    engine: str | None, threads: int | None, memory_gb: float | None, scheduler: str | None
-) -> "Search":
-    from grimm.similarity import Search
-
-    given = {"engine": engine, "threads": threads, "memory_gb": memory_gb, "scheduler": scheduler}
-    return Search(**{name: value for name, value in given.items() if value})  # type: ignore[arg-type]
 
 
 def _print_version(asked: bool) -> None:

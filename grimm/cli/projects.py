@@ -6,10 +6,15 @@ from typing import Annotated
 import typer
 
 import grimm
+from grimm.base.progress import log
 from grimm.cli.app import app, examples
+from grimm.cli.options import (
+    Credit,
+    Enzyme,
+    License,
+    UniRef,
+)
 from grimm.cli.output import say
-from grimm.cli.snapshots import Credit, Enzyme, License, UniRef
-from grimm.progress import log
 
 
 @app.command(epilog=examples("grimm init my_benchmark && cd my_benchmark && dvc repro"))

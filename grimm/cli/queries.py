@@ -5,9 +5,13 @@ from typing import Annotated
 import typer
 
 import grimm
-from grimm.cli.app import AsJson, VersionArgument, app, examples
+from grimm.cli.app import app, examples
+from grimm.cli.options import (
+    AsJson,
+    Enzyme,
+    VersionArgument,
+)
 from grimm.cli.output import TableFormat, grid, say, say_json, say_table, table_grid
-from grimm.cli.snapshots import Enzyme
 
 
 @app.command(epilog=examples("grimm versions", "grimm versions --json"))
@@ -68,8 +72,8 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Explain what changed, and whether models of one version can be scored on the other."""
-    from grimm.changes.wording import as_markdown, as_text
-    from grimm.markdown import markdown_table
+    from grimm.analysis.diff_wording import as_markdown, as_text
+    from grimm.base.markdown import markdown_table
 
     if markdown and as_json:
         raise grimm.GrimmError("give --markdown or --json, not both")

@@ -6,23 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import grimm
-from grimm.cli.app import (
+from grimm.base.progress import log
+from grimm.cli.app import app, examples
+from grimm.cli.options import (
     AsJson,
-    Engine,
-    MemoryGb,
-    Scheduler,
-    Threads,
     VersionArgument,
-    app,
-    examples,
-    search,
+    aligning,
 )
 from grimm.cli.output import say, say_json
-from grimm.progress import log
 
 if TYPE_CHECKING:
     from grimm.evaluation.results import Evaluation
     from grimm.evaluation.wording import Grid
+    from grimm.similarity import Search
 
 External = Annotated[
     list[str] | None,
@@ -30,7 +26,7 @@ External = Annotated[
 ]
 
 
-def _externals(given: list[str] | None) -> dict[str, str]:
+def external_files(given: list[str] | None) -> dict[str, str]:
     files = {}
     for text in given or []:
         name, _, file = text.partition("=")
@@ -56,6 +52,7 @@ def _text(table: "Grid") -> str:
         "grimm evaluate price_maxsep.csv --truth price-149.csv",
     )
 )
+@aligning
 def evaluate(
     predictions: Annotated[
         Path, typer.Argument(help="accession, prediction, score, fold; or a known tool's output.")
@@ -78,10 +75,8 @@ def evaluate(
     floor: Annotated[float, typer.Option(help="Find where R(δ) falls under this.")] = 0.5,
     resamples: Annotated[int, typer.Option(help="For the intervals; 0 for none.")] = 1000,
     seed: Annotated[int, typer.Option(help="Of the resamples.")] = 0,
-    engine: Engine = None,
-    threads: Threads = None,
-    memory_gb: MemoryGb = None,
-    scheduler: Scheduler = None,
+    *,
+    search: "Search",
     as_json: AsJson = False,
 ) -> None:
     """Score predictions, with intervals and the curve against identity to train."""
@@ -93,10 +88,10 @@ def evaluate(
         fold=fold,
         against=against,
         column=column,
-        external=_externals(external),
+        external=external_files(external),
         name=name,
         store=store,
-        search=search(engine, threads, memory_gb, scheduler),
+        search=search,
         floor=floor,
         resamples=resamples,
         seed=seed,
@@ -129,16 +124,15 @@ def _say_evaluation(evaluation: "Evaluation") -> None:
         "grimm similarity my_split --engine mmseqs --external price=price.csv",
     )
 )
+@aligning
 def similarity(
     version: VersionArgument,
     external: External = None,
     sample: Annotated[
         int | None, typer.Option(metavar="N", help="Estimate from N train proteins. Default: all.")
     ] = None,
-    engine: Engine = None,
-    threads: Threads = None,
-    memory_gb: MemoryGb = None,
-    scheduler: Scheduler = None,
+    *,
+    search: "Search",
     as_json: AsJson = False,
 ) -> None:
     """Compare train with each other set, beside a random split: the paper's Table 1."""
@@ -146,9 +140,9 @@ def similarity(
 
     table = grimm.similarity_table(
         version,
-        external=_externals(external),
+        external=external_files(external),
         sample=sample,
-        search=search(engine, threads, memory_gb, scheduler),
+        search=search,
     )
     if as_json:
         return say_json(table.model_dump(mode="json"))
@@ -162,6 +156,7 @@ def similarity(
         "grimm baseline ec --method clean --model facebook/esm2_t6_8M_UR50D -o clean.tsv",
     )
 )
+@aligning
 def baseline(
     version: VersionArgument,
     output: Annotated[
@@ -178,10 +173,8 @@ def baseline(
         int | None, typer.Option(help="clean: of a label's only protein. Default 10.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="clean: default 1234.")] = None,
-    engine: Engine = None,
-    threads: Threads = None,
-    memory_gb: MemoryGb = None,
-    scheduler: Scheduler = None,
+    *,
+    search: "Search",
     as_json: AsJson = False,
 ) -> None:
     """Write a reference model's predictions, for `grimm evaluate`."""
@@ -193,8 +186,8 @@ def baseline(
         output,
         method=method,
         fold=fold,
-        external=_externals(external),
-        search=search(engine, threads, memory_gb, scheduler),
+        external=external_files(external),
+        search=search,
         project=None,
         **{name: value for name, value in settings.items() if value is not None},
     )
@@ -204,34 +197,3 @@ def baseline(
         say_json(predictions.to_pylist())
     elif not output:
         say(as_tsv(predictions).decode().removesuffix("\n"))
-
-
-@app.command(epilog=examples("grimm report ec", "grimm report my_split -o my_split.html"))
-def report(
-    version: VersionArgument,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: VERSION.html.")
-    ] = None,
-    previous: Annotated[
-        str | None,
-        typer.Option(metavar="VERSION", help="Show changes since this. Default: the last release."),
-    ] = None,
-    predictions: Annotated[
-        list[Path] | None, typer.Option(help="Show this model too. Repeatable.")
-    ] = None,
-    external: External = None,
-    threads: Threads = None,
-    memory_gb: MemoryGb = None,
-    scheduler: Scheduler = None,
-    as_json: AsJson = False,
-) -> None:
-    """Write one HTML page about a version. It works offline."""
-    path = grimm.report(
-        version,
-        output,
-        previous=previous,
-        predictions=predictions or [],
-        external=_externals(external),
-        search=search(None, threads, memory_gb, scheduler),
-    )
-    say_json({"report": path}) if as_json else say(str(path))

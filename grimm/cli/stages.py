@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from grimm.base.errors import GrimmError
 from grimm.cli.app import app
-from grimm.errors import GrimmError
 
 if TYPE_CHECKING:
     from grimm.project.layout import Project, Slot
@@ -32,69 +32,69 @@ def project_and_slot(recipe: str, release: str) -> tuple["Project", "Slot"]:
 
 @stage.command()
 def download(release: str) -> None:
-    from grimm.project.stages import download_release
+    from grimm.pipeline.stages import download_release
 
     download_release(project_with(release), release)
 
 
 @stage.command()
 def release(release: str) -> None:
-    from grimm.project.stages import build_release
+    from grimm.pipeline.stages import build_release
 
     build_release(project_with(release), release)
 
 
 @stage.command()
 def parents(release: str) -> None:
-    from grimm.project.stages import note_parents
+    from grimm.pipeline.stages import note_parents
 
     note_parents(project_with(release), release)
 
 
 @stage.command()
 def version(recipe: str, release: str) -> None:
-    from grimm.project.stages import build_version
+    from grimm.pipeline.stages import build_version
 
     build_version(*project_and_slot(recipe, release))
 
 
 @stage.command()
 def nearest(recipe: str, release: str) -> None:
-    from grimm.project.stages import build_nearest
+    from grimm.pipeline.stages import build_nearest
 
     build_nearest(*project_and_slot(recipe, release))
 
 
 @stage.command()
 def external(name: str) -> None:
-    from grimm.baselines.stages import note_external
+    from grimm.pipeline.baselines import note_external
 
     note_external(project_with(), name)
 
 
 @stage.command()
 def externals() -> None:
-    from grimm.baselines.stages import list_externals
+    from grimm.pipeline.baselines import list_externals
 
     list_externals(project_with())
 
 
 @stage.command()
 def baseline(release: str) -> None:
-    from grimm.baselines.stages import build_baselines
+    from grimm.pipeline.baselines import build_baselines
 
     build_baselines(project_with(release), release)
 
 
 @stage.command()
 def report(release: str) -> None:
-    from grimm.reporting.api import build_reports
+    from grimm.pipeline.reports import build_reports
 
     build_reports(project_with(release), release)
 
 
 @stage.command()
 def catalog() -> None:
-    from grimm.catalog.stage import finish_catalog
+    from grimm.pipeline.catalog import finish_catalog
 
     finish_catalog(project_with())

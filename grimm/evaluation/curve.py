@@ -5,7 +5,7 @@ Micro F1 is a ratio of sums over proteins, so it means the same in a bin of any 
 
 import numpy as np
 
-from grimm.arrays import Ints, Mask, distinct
+from grimm.base.arrays import Ints, Mask, distinct
 from grimm.evaluation.metrics import Outcomes
 from grimm.evaluation.resampling import Floats, estimate, mean, ratio, summing
 from grimm.evaluation.results import Curve, Stratum

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from grimm.arrays import (
+from grimm.analysis.audit import THRESHOLDS
+from grimm.base.arrays import (
     Column,
     Ints,
     Mask,
@@ -18,16 +19,15 @@ from grimm.arrays import (
     positions,
     whole,
 )
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.evaluation.metrics import Calls, Cases
 from grimm.evaluation.predictions import Predictions
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Overlap
 from grimm.evaluation.truth import NO_FOLD, Truth, nearest_in
-from grimm.leakage import THRESHOLDS
-from grimm.renumbering import current_numbers
+from grimm.model.renumbering import current_numbers
+from grimm.model.version import PARTITIONS, SIDE_TABLES, TEST1, TEST2, TRAIN, Version, held_out
 from grimm.similarity import Search
-from grimm.version import PARTITIONS, SIDE_TABLES, TEST1, TEST2, TRAIN, Version, held_out
 
 _NO_TRANSFERS = SIDE_TABLES["transfers"].empty_table()
 

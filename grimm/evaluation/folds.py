@@ -6,13 +6,13 @@ counts in a fold that it was not made for.
 
 import numpy as np
 
-from grimm.arrays import Ints, Mask, distinct
-from grimm.changes.compare import Diff
-from grimm.errors import CheckFailed, GrimmError
+from grimm.analysis.diff import Diff
+from grimm.base.arrays import Ints, Mask, distinct
+from grimm.base.errors import CheckFailed, GrimmError
+from grimm.base.progress import log
 from grimm.evaluation.predictions import Predictions
 from grimm.evaluation.truth import NO_FOLD
-from grimm.progress import log
-from grimm.version import Version, held_out
+from grimm.model.version import Version, held_out
 
 
 def stated_folds(predictions: Predictions, known: Mask, fold: int | None) -> Ints | None:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Ints, Mask, codes, distinct, exploded, numpy, sorted_codes
+from grimm.base.arrays import Ints, Mask, codes, distinct, exploded, numpy, sorted_codes
 from grimm.evaluation.resampling import Floats, Measure, ratio, summing
 from grimm.evaluation.results import LEVELS
 from grimm.sources.labels import COMPLETE_EC

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, Ints, codes, exploded, numpy, paired, positions, whole
-from grimm.errors import GrimmError
+from grimm.base.arrays import Column, Ints, codes, exploded, numpy, paired, positions, whole
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.truth import FOLD_COLUMNS, NO_FOLD, TRUE_COLUMNS, fold_numbers
-from grimm.progress import log
 from grimm.sources.cells import BLANKS, Rows, clean_accessions, parsed_lists
 from grimm.sources.columns import LINE, find_column, folded, title
 from grimm.sources.labels import ec_numbers, other_labels

@@ -9,7 +9,7 @@ import numpy.typing as npt
 from scipy.sparse import csr_array
 from scipy.special import ndtri, stdtr, stdtrit
 
-from grimm.arrays import Ints
+from grimm.base.arrays import Ints
 from grimm.evaluation.results import Difference, Estimate
 
 Floats = npt.NDArray[np.float64]

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from grimm.arrays import Column, Ints, Mask, distinct
-from grimm.errors import GrimmError
+from grimm.base.arrays import Column, Ints, Mask, distinct
+from grimm.base.errors import GrimmError
 from grimm.evaluation.curve import Profile
 from grimm.evaluation.exam import Exam, external_exam, truth_exam, version_exam
 from grimm.evaluation.folds import stated_folds
@@ -20,10 +20,10 @@ from grimm.evaluation.predictions import Predictions
 from grimm.evaluation.resampling import Floats, difference, estimate, resampled
 from grimm.evaluation.results import Comparison, Evaluation, PartitionScores
 from grimm.evaluation.truth import NO_FOLD, Truth
+from grimm.model.version import Version
 from grimm.schemas.manifest import Parent
-from grimm.schemas.recipe import Settings
+from grimm.schemas.settings import Settings
 from grimm.similarity import Search
-from grimm.version import Version
 
 _MAIN_FIRST = ("test1", "test", "test2", "validation")
 _EXAMPLES = 5

@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from grimm.arrays import Mask, numpy, whole
-from grimm.errors import GrimmError
+from grimm.base.arrays import Mask, numpy, whole
+from grimm.base.errors import GrimmError
 from grimm.evaluation.resampling import Floats, mean, ratio
 from grimm.evaluation.truth import Truth
-from grimm.schemas.manifest import Engine, Parent
+from grimm.model.version import EXCLUDED, PARTITIONS, TRAIN, Partitions, Version
+from grimm.schemas.engine import Engine
+from grimm.schemas.manifest import Parent
 from grimm.similarity import EngineRecord, Search, related_pairs
 from grimm.splitting.units import lots
-from grimm.version import EXCLUDED, PARTITIONS, TRAIN, Partitions, Version
 
 _QUERIES_AT_ONCE = 5000  # bounds the list of pairs in memory
 _SHUFFLE_DRAW, _SAMPLE_DRAW = 2000, 3000

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import (
+from grimm.analysis.nearest import nearest_among
+from grimm.base.arrays import (
     Ints,
     Mask,
     codes,
@@ -20,9 +21,9 @@ from grimm.arrays import (
     positions,
     sorted_codes,
 )
-from grimm.errors import GrimmError
-from grimm.neighbours import nearest_among
-from grimm.progress import log
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
+from grimm.model.version import PARTITIONS, TRAIN, Version
 from grimm.schemas.recipe import DEFAULT_IDENTITY, MAX_FOLDS
 from grimm.similarity import Search, single_linkage
 from grimm.sources.annotations import CLUSTER_COLUMNS
@@ -30,7 +31,6 @@ from grimm.sources.cells import Rows, clean_accessions, clean_sequences
 from grimm.sources.columns import folded
 from grimm.sources.labels import holds_ec_numbers, read_labels
 from grimm.sources.table import read_table
-from grimm.version import PARTITIONS, TRAIN, Version
 
 TRUE_COLUMNS = [
     folded(f"{kind} {noun}")

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.project.params import PARAMS, read_params
 from grimm.schemas.params import NO_RELEASE, Params
 

@@ -6,16 +6,16 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from grimm.arrays import codes, positions
-from grimm.errors import GrimmError
-from grimm.files import read_parquet, sha256
-from grimm.progress import log
+from grimm.base.arrays import codes, positions
+from grimm.base.errors import GrimmError
+from grimm.base.files import read_parquet, sha256
+from grimm.base.progress import log
+from grimm.model.records import read_record
+from grimm.model.version import PARTITIONS, SIDE_TABLES, Version
 from grimm.project.layout import Project, Slot
-from grimm.records import read_record
-from grimm.release import Release
-from grimm.schemas.manifest import StoredRelease, StoredVersion
+from grimm.schemas.stored import StoredRelease, StoredVersion
 from grimm.similarity import EngineRecord
-from grimm.version import PARTITIONS, SIDE_TABLES, Version
+from grimm.sources.release import Release
 
 RELEASE_RECORD = "release.json"
 VERSION_RECORD = "version.json"

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from grimm.errors import GrimmError
-from grimm.files import write_text
-from grimm.records import first_fault
+from grimm.base.errors import GrimmError
+from grimm.base.files import write_text
+from grimm.model.records import first_fault
 from grimm.schemas.params import Params
 from grimm.sources.text import read_text
 

@@ -2,13 +2,14 @@
 
 from pydantic import RootModel, ValidationError
 
-from grimm.errors import CheckFailed, GrimmError
-from grimm.files import lock, write_json
+from grimm.base.errors import CheckFailed, GrimmError
+from grimm.base.files import lock, write_json
+from grimm.model.records import read_record
+from grimm.model.version import Version
 from grimm.project.layout import Project, Slot
 from grimm.project.load import VERSION_RECORD
-from grimm.records import read_record
-from grimm.schemas.manifest import Sha256, StoredVersion
-from grimm.version import Version
+from grimm.schemas.manifest import Sha256
+from grimm.schemas.stored import StoredVersion
 
 PINS = "pins.json"
 _NUCLEOTIDES = " in nucleotides"

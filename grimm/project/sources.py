@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from grimm.errors import GrimmError
-from grimm.release import Release, read_release
+from grimm.base.errors import GrimmError
 from grimm.schemas.params import ReleaseFiles
+from grimm.sources.release import Release, read_release
 
 ROLES = ("proteins", "labels", "clusters", "uniref", "enzyme", "coding")
 SAMPLE_NOTE = (

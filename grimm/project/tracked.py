@@ -8,12 +8,12 @@ from dvc.api import DVCFileSystem
 from dvc.exceptions import DvcException
 from scmrepo.exceptions import SCMError
 
-from grimm.errors import GrimmError
-from grimm.files import whole_folder
+from grimm.base.errors import GrimmError
+from grimm.base.files import whole_folder
+from grimm.model.version import Version
 from grimm.project.layout import Project
 from grimm.project.load import load_version
 from grimm.project.params import PARAMS
-from grimm.version import Version
 
 
 def load_at_revision(project: Project, revision: str, name: str) -> Version:

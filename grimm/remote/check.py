@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.remote.client import Client
 from grimm.remote.ena import request_coding
 from grimm.remote.fetch import fetch_enzyme

@@ -10,8 +10,8 @@ import requests
 import tenacity
 import urllib3
 
-from grimm.errors import GrimmError
-from grimm.progress import log
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
 from grimm.schemas.download import Servers
 
 MAX_REPLY_BYTES = 128 << 20

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
-from grimm.errors import GrimmError
-from grimm.files import cache_folder
-from grimm.progress import log, progress
+from grimm.base.errors import GrimmError
+from grimm.base.files import cache_folder
+from grimm.base.progress import log, progress
 from grimm.remote.client import Client, Refused, Unavailable, short
 from grimm.sources.coding import coding_records
 from grimm.sources.fasta import parse_fasta

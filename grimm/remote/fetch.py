@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
-from grimm.errors import GrimmError
-from grimm.files import lock, sha256, write_json
-from grimm.progress import log
+from grimm.base.errors import GrimmError
+from grimm.base.files import lock, sha256, write_json
+from grimm.base.progress import log
 from grimm.remote.client import Client, Unavailable
 from grimm.remote.ena import fetch_coding
 from grimm.remote.releases import RELEASE, current_release, fetch_proteins

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
-from grimm.errors import GrimmError
-from grimm.files import cache_folder, lock
+from grimm.base.errors import GrimmError
+from grimm.base.files import cache_folder, lock
 from grimm.remote.client import Client, Refused, Unavailable
 from grimm.remote.transfer import RemoteFile, transfer
 from grimm.schemas.download import Servers

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from grimm.errors import GrimmError
-from grimm.files import sha256, whole_file, write_json
+from grimm.base.errors import GrimmError
+from grimm.base.files import sha256, whole_file, write_json
 
 LEDGER = "sources.json"
 Record = dict[str, str]

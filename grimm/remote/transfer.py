@@ -8,8 +8,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from grimm.errors import GrimmError
-from grimm.progress import log, progress
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log, progress
 from grimm.remote.client import Client, Unavailable, web_page
 
 MAX_UNLISTED_BYTES = 8 << 30

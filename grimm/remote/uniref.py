@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import requests
 
-from grimm.arrays import Column
-from grimm.errors import GrimmError
-from grimm.files import cache_folder, read_parquet, write_parquet
-from grimm.progress import progress
+from grimm.base.arrays import Column
+from grimm.base.errors import GrimmError
+from grimm.base.files import cache_folder, read_parquet, write_parquet
+from grimm.base.progress import progress
 from grimm.remote.client import Client, Unavailable, body
 from grimm.sources.idmapping import CLUSTER_ID, LEVELS, PAIRS, by_level
 

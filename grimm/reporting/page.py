@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, StrictUndefined, Template
 
-from grimm.arrays import codes, numpy
-from grimm.changes.wording import answer, changes
+from grimm.analysis.diff_wording import answer, changes
+from grimm.base.arrays import codes, numpy
 from grimm.evaluation import wording
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import LEVELS, Estimate, Evaluation
 from grimm.evaluation.wording import NONE, Grid, number, with_interval, with_spread
+from grimm.model.version import PARTITIONS, held_out
 from grimm.reporting.charts import (
     COLOURS,
     GREY,
@@ -24,9 +25,8 @@ from grimm.reporting.charts import (
     fraction_axis,
     line_chart,
 )
-from grimm.reporting.material import Material, label_support
+from grimm.reporting.contents import Material, label_support
 from grimm.schemas.manifest import VersionRecord
-from grimm.version import PARTITIONS, held_out
 
 _SUPPORT_BARS = {"1": 1, "2": 2, "3-4": 3, "5-9": 5, "10-29": 10, "30+": 30}
 _LABELS_LISTED = 8

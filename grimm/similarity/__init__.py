@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.similarity import searches
 from grimm.similarity.engines import choose, sizes, work
 from grimm.similarity.rule import NO_PAIRS, Array, bits, identity

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from grimm.files import cache_folder, whole_file
+from grimm.base.files import cache_folder, whole_file
 from grimm.similarity.rule import Array
 from grimm.similarity.settings import EngineRecord
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.similarity.engines import Engine, Shard, scored_pairs
 from grimm.similarity.rule import ALPHABET, SHORT_BELOW, SHORT_FROM, Array
 from grimm.similarity.sequences import Sequences

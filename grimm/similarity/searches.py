@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grimm.files import lock
+from grimm.base.files import lock
 from grimm.similarity import cache
 from grimm.similarity.engines import Engine, sizes, work
 from grimm.similarity.goals import Components, Goal, Nearest

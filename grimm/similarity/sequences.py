@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.similarity.rule import ALPHABET, Array
 
 LONGEST = 200_000

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 
 ENGINES = ("builtin", "seeded", "mmseqs", "diamond")
 

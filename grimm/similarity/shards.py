@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from grimm.progress import progress
+from grimm.base.progress import progress
 from grimm.similarity import cache
 from grimm.similarity.engines import Engine, Shard, sizes
 from grimm.similarity.goals import Goal

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from grimm.errors import GrimmError
-from grimm.progress import log
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
 from grimm.similarity.rule import Array
 from grimm.similarity.settings import Search
 

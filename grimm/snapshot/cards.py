@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from grimm.markdown import escaped, markdown_table
+from grimm.base.markdown import escaped, markdown_table
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.layout import ANNOTATIONS, MANIFEST, column_title, partition_file, row_columns
 

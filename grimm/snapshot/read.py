@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from grimm.arrays import TEXT, first_true, numpy, positions, whole
-from grimm.errors import CheckFailed, GrimmError
-from grimm.files import read_parquet, sha256
-from grimm.records import read_record
+from grimm.base.arrays import TEXT, first_true, numpy, positions, whole
+from grimm.base.errors import CheckFailed, GrimmError
+from grimm.base.files import read_parquet, sha256
+from grimm.model.records import read_record
+from grimm.model.version import PARTITIONS, SIDE_TABLES, TRAIN, Version, row_digest, row_keys
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.layout import ANNOTATIONS, MANIFEST, column_title, partition_file, row_columns
 from grimm.sources.fasta import read_fasta
-from grimm.version import PARTITIONS, SIDE_TABLES, TRAIN, Version, row_digest, row_keys
 
 _TYPES = {"fold": pa.int32(), "line": pa.int64(), "sequence": TEXT}
 

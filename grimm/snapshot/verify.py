@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from grimm.arrays import first_true, numpy
-from grimm.counts import count
-from grimm.errors import CheckFailed
-from grimm.rules import Links, broken_rules
+from grimm.base.arrays import first_true, numpy
+from grimm.base.errors import CheckFailed
+from grimm.model.counts import count
+from grimm.model.rules import Links, broken_rules
+from grimm.model.version import Version, row_digest
 from grimm.similarity import Search, single_linkage
 from grimm.snapshot.layout import CARD, CROISSANT
 from grimm.snapshot.read import Snapshot
-from grimm.version import Version, row_digest
 
 
 @dataclass(frozen=True)

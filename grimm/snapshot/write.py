@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, Mask, concatenated, lines, numpy
-from grimm.errors import GrimmError
-from grimm.files import sha256, whole_folder, write_json, write_parquet
-from grimm.progress import progress
+from grimm.base.arrays import Column, Mask, concatenated, lines, numpy
+from grimm.base.files import sha256, whole_folder, write_json, write_parquet
+from grimm.base.progress import progress
+from grimm.model.version import PARTITIONS, SIDE_TABLES, Version, key_columns, row_keys
 from grimm.schemas.manifest import FileFormat, Git, Manifest, VersionRecord
 from grimm.snapshot.cards import croissant, data_card
 from grimm.snapshot.layout import (
@@ -25,31 +25,9 @@ from grimm.snapshot.layout import (
     column_title,
     partition_file,
 )
-from grimm.version import PARTITIONS, SIDE_TABLES, Version, key_columns, row_keys
+from grimm.snapshot.output import check_output
 
 _ROWS_PER_WRITE = 2000
-
-
-def check_output(folder: Path, inputs: Iterable[Path] = ()) -> None:
-    """Only an empty folder, or a snapshot that is still as it was written, may be replaced."""
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise GrimmError(f"{folder}: is a file; the output must be a folder")
-    if Path.cwd().is_relative_to(folder.resolve()):
-        raise GrimmError(f"{folder}: holds the current folder; name a new folder for the output")
-    if inside := [path for path in inputs if path.resolve().is_relative_to(folder.resolve())]:
-        raise GrimmError(f"{folder}: holds the input {inside[0].name}; name another output folder")
-    try:
-        ours = Manifest.model_validate_json((folder / MANIFEST).read_bytes()).files
-    except (OSError, ValueError):
-        ours = {}
-    for path in sorted(path for path in folder.rglob("*") if not path.is_dir()):
-        name = path.relative_to(folder).as_posix()
-        if not (sha256(path) == ours[name] if name in ours else name == MANIFEST and ours):
-            raise GrimmError(
-                f"{folder}: holds other or edited files, such as {name}; name an empty folder"
-            )
 
 
 def write_snapshot(

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import positions, whole
-from grimm.errors import GrimmError
-from grimm.progress import log
+from grimm.base.arrays import positions, whole
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
 from grimm.sources.cells import Rows, bare_accessions, clean_accessions, ids, parsed_lists
 from grimm.sources.columns import LINE
 from grimm.sources.idmapping import read_uniref

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, Mask, codes, concatenated, first_true, flags, numpy, whole
-from grimm.errors import GrimmError
+from grimm.base.arrays import Column, Mask, codes, concatenated, first_true, flags, numpy, whole
+from grimm.base.errors import GrimmError
 from grimm.sources.columns import LINE
 
 MAX_RESIDUES = 100_000

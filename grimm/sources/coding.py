@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import TEXT, first_true, numpy, positions, whole
-from grimm.errors import GrimmError
+from grimm.base.arrays import TEXT, first_true, numpy, positions, whole
+from grimm.base.errors import GrimmError
 from grimm.sources.fasta import read_fasta
 from grimm.sources.translation import BASES, compare
 

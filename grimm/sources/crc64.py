@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, Ints, concatenated, numpy
+from grimm.base.arrays import Column, Ints, concatenated, numpy
 
 
 def crc64(sequences: Column) -> Ints:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import TEXT, Ints, Mask, collected, exploded, numpy, positions
-from grimm.errors import GrimmError
+from grimm.base.arrays import TEXT, Ints, Mask, collected, exploded, numpy, positions
+from grimm.base.errors import GrimmError
 
 EC_NUMBER = r"(?:n?\d+|-)(?:\.(?:n?\d+|-)){3}"
 CODING_ID = r"[A-Z]{3}\d{5,7}\.\d+"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.sources.text import read_text
 
 MAX_ENTRIES = 200_000

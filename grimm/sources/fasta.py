@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import TEXT, numpy
-from grimm.errors import GrimmError
+from grimm.base.arrays import TEXT, numpy
+from grimm.base.errors import GrimmError
 from grimm.sources.text import read_text
 
 

@@ -10,9 +10,9 @@ from typing import IO, cast
 import pyarrow as pa
 from xopen import xopen
 
-from grimm.arrays import first_true, numpy
-from grimm.errors import GrimmError
-from grimm.progress import progress
+from grimm.base.arrays import first_true, numpy
+from grimm.base.errors import GrimmError
+from grimm.base.progress import progress
 from grimm.sources.crc64 import crc64
 from grimm.sources.entries import parse_entries
 from grimm.sources.stream import Bounded, blocks

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
-from grimm.arrays import Column, concatenated, exploded, lines, numpy, positions, whole
-from grimm.errors import GrimmError
-from grimm.files import whole_file
-from grimm.progress import log, progress
+from grimm.base.arrays import Column, concatenated, exploded, lines, numpy, positions, whole
+from grimm.base.errors import GrimmError
+from grimm.base.files import whole_file
+from grimm.base.progress import log, progress
 from grimm.sources.stream import Bounded, blocks
 from grimm.sources.text import reading
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import TEXT, Ints, collected, first_true, numpy, whole
+from grimm.base.arrays import TEXT, Ints, collected, first_true, numpy, whole
 from grimm.sources.cells import (
     Rows,
     clean_accessions,

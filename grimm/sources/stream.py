@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 from grimm.sources.text import MAX_EXPANSION, allowed_bytes
 
 BLOCK_BYTES = 8 << 20

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from grimm.arrays import TEXT, first_true, numpy
-from grimm.errors import GrimmError
+from grimm.base.arrays import TEXT, first_true, numpy
+from grimm.base.errors import GrimmError
 from grimm.sources.columns import LINE, SPELLINGS, column_names, title
 from grimm.sources.text import MAX_BYTES, MAX_LINE_BYTES, allowed_bytes, as_text, read_bytes
 

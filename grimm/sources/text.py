@@ -12,7 +12,7 @@ import webencodings
 from isal import isal_zlib
 from xopen import xopen
 
-from grimm.errors import GrimmError
+from grimm.base.errors import GrimmError
 
 MAX_BYTES = 8 << 30
 MAX_LINE_BYTES = 4 << 20

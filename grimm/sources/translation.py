@@ -12,7 +12,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Column, Ints, Mask, concatenated, lines, numpy
+from grimm.base.arrays import Column, Ints, Mask, concatenated, lines, numpy
 
 # A letter's place is the set of bases that it stands for: A 1, C 2, G 4, T 8.
 BASES = "-ACMGRSVTWYHKDBN"

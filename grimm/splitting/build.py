@@ -7,20 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.counts import count
-from grimm.errors import GrimmError
-from grimm.release import Release
-from grimm.renumbering import transfers_of
-from grimm.rules import enforce_rules
-from grimm.schemas.manifest import Engine, Parent, VersionRecord
+from grimm.base.errors import GrimmError
+from grimm.model.counts import count
+from grimm.model.renumbering import transfers_of
+from grimm.model.rules import enforce_rules
+from grimm.model.version import SIDE_TABLES, TEST, TRAIN, Partitions, Version, held_out, row_digest
+from grimm.schemas.engine import Engine
+from grimm.schemas.manifest import Parent, VersionRecord
 from grimm.schemas.recipe import DEFAULT_IDENTITY, Recipe
 from grimm.similarity import ENGINES, Search, single_linkage
+from grimm.sources.release import Release
 from grimm.splitting.clusters import Clusters, Sequences, join_clusters
 from grimm.splitting.past import Past
 from grimm.splitting.protocols import Grouped, assign, protein_promises
 from grimm.splitting.reasons import explain
 from grimm.splitting.selection import select
-from grimm.version import SIDE_TABLES, TEST, TRAIN, Partitions, Version, held_out, row_digest
 
 # Under kfold, a cluster this much larger than a fold's even share makes the folds uneven.
 UNEVEN = 1.1

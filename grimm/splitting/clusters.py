@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import (
+from grimm.base.arrays import (
     Ints,
     Mask,
     components,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from grimm.model.version import TEST, TRAIN, VALIDATION, Partitions
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.units import Promises, Units, lots
-from grimm.version import TEST, TRAIN, VALIDATION, Partitions
 
 # A fold may pass its even share by this much to keep a label balanced.
 SLACK = 1.01

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Ints, Mask, exploded, flags, numpy, positions
-from grimm.renumbering import current_numbers
-from grimm.version import EXCLUDED, PARTITIONS, SIDE_TABLES, TRAIN, Partitions, Version
+from grimm.base.arrays import Ints, Mask, exploded, flags, numpy, positions
+from grimm.model.renumbering import current_numbers
+from grimm.model.version import EXCLUDED, PARTITIONS, SIDE_TABLES, TRAIN, Partitions, Version
 
 ABSENT = -1
 _STATE = ["accession", "labels", "sequence"]

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.arrays import Mask, codes, exploded, flags, paired, sorted_codes
+from grimm.base.arrays import Mask, codes, exploded, flags, paired, sorted_codes
+from grimm.model.version import EXCLUDED, TRAIN, VALIDATION, Partitions, held_out
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.clusters import Clusters, Sequences
 from grimm.splitting.kfold import deal_kfold
 from grimm.splitting.past import Past
 from grimm.splitting.stratified import deal_stratified
 from grimm.splitting.units import Promises, Units, lots
-from grimm.version import EXCLUDED, TRAIN, VALIDATION, Partitions, held_out
 
 
 @dataclass(frozen=True)

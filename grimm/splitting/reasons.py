@@ -3,10 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from grimm.arrays import Mask, numpy, positions
-from grimm.splitting.past import ABSENT
-from grimm.splitting.protocols import Grouped
-from grimm.version import (
+from grimm.base.arrays import Mask, numpy, positions
+from grimm.model.version import (
     EXCLUDED,
     SIDE_TABLES,
     TEST1,
@@ -16,6 +14,8 @@ from grimm.version import (
     Partitions,
     Version,
 )
+from grimm.splitting.past import ABSENT
+from grimm.splitting.protocols import Grouped
 
 
 def explain(

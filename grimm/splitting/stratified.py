@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from grimm.arrays import Ints, Mask, components, flags
+from grimm.base.arrays import Ints, Mask, components, flags
+from grimm.model.version import TEST1, TEST2, TRAIN, VALIDATION, Partitions
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.units import Promises, Units, lots
-from grimm.version import TEST1, TEST2, TRAIN, VALIDATION, Partitions
 
 
 def deal_stratified(units: Units, promises: Promises, recipe: Recipe) -> Partitions:

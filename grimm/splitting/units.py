@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import numpy.typing as npt
 
-from grimm.arrays import Ints, Mask
+from grimm.base.arrays import Ints, Mask
 
 
 @dataclass(frozen=True)

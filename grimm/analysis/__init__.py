@@ -1,0 +1,1 @@
+"""Questions about versions: what changed, what leaks, what is nearest."""

@@ -1,0 +1,35 @@
+"""Each held-out protein's nearest train protein."""
+
+import numpy as np
+import pyarrow as pa
+
+from grimm.base.arrays import Mask, numpy
+from grimm.base.errors import GrimmError
+from grimm.model.version import TRAIN, Version, held_out
+from grimm.similarity import EngineRecord, Search, nearest
+
+
+def nearest_train(version: Version, search: Search) -> tuple[pa.Table, EngineRecord]:
+    if version.record.molecule != "protein":
+        raise GrimmError(f"{version.name} holds nucleotides; use its protein snapshot")
+    queries, targets = held_out(version.partitions), version.partitions == TRAIN
+    return nearest_among(version.proteins, queries, targets, search)
+
+
+def nearest_among(
+    proteins: pa.Table, queries: Mask, targets: Mask, search: Search
+) -> tuple[pa.Table, EngineRecord]:
+    """One row per fold and query, in that order. Identity is 0 where no target is related."""
+    hits, engine = nearest(proteins["sequence"], queries, targets, search)
+    found = np.full(queries.shape, -1)
+    found[numpy(hits["fold"]), numpy(hits["query"])] = np.arange(len(hits))
+    fold, query = np.nonzero(queries)
+    hits = hits.take(pa.array(found[queries], mask=found[queries] < 0))
+    table = {
+        "fold": (fold + 1).astype(np.int32),
+        "accession": proteins["accession"].take(query),
+        "train_accession": proteins["accession"].take(hits["target"]),
+        "identity": hits["identity"].cast(pa.float64()).fill_null(0.0),
+        "bits": hits["bits"].cast(pa.float64()),
+    }
+    return pa.table(table), engine

@@ -1,0 +1,108 @@
+"""`grimm split`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import grimm
+from grimm.cli.app import app, examples
+from grimm.cli.options import AsJson, Credit, Enzyme, Format, License, Output, UniRef, aligning
+from grimm.cli.summary import say_record
+
+if TYPE_CHECKING:
+    from grimm.similarity import Search
+
+
+@app.command(
+    epilog=examples(
+        "grimm split proteins.tsv -o my_split",
+        "grimm split seqs.fasta --labels labels.tsv --identity 0.3 --protocol kfold -o folds",
+        "grimm split next_release.tsv --previous my_split -o next_split",
+    )
+)
+@aligning
+def split(
+    input: Annotated[Path, typer.Argument(help="A table, FASTA file or Swiss-Prot flat file.")],
+    output: Output,
+    protocol: Annotated[str, typer.Option(help="strict, per-label, kfold or random.")] = "strict",
+    labels: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN_OR_FILE", help="Default: EC number. Twice: a file's column."),
+    ] = None,
+    clusters: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN_OR_FILE", help="Or none. Default: UniRef50, else Cluster."),
+    ] = None,
+    identity: Annotated[
+        str | None,
+        typer.Option(metavar="T", help="The bound, or none. Default: 0.5; none for per-label."),
+    ] = None,
+    folds: Annotated[int, typer.Option(help="The number of folds.")] = 5,
+    seed: Annotated[int | None, typer.Option(help="Another split. Default: 0.")] = None,
+    previous: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VERSION", help="Continue this version, with its settings as defaults."
+        ),
+    ] = None,
+    test1: Annotated[
+        float | None, typer.Option(help="Each label's share of clusters in test1. Default: 0.1.")
+    ] = None,
+    validation: Annotated[float | None, typer.Option(help="The same for validation.")] = None,
+    validation_fold: Annotated[
+        bool, typer.Option("--validation-fold", help="kfold: validate on the next fold.")
+    ] = False,
+    taxon: Annotated[
+        list[str] | None, typer.Option(help="Keep this taxon, or prokaryotes. Repeatable.")
+    ] = None,
+    min_length: Annotated[int | None, typer.Option(help="Drop shorter sequences.")] = None,
+    max_length: Annotated[int | None, typer.Option(help="Drop longer sequences.")] = None,
+    fragments: Annotated[
+        bool | None, typer.Option(help="Keep entries flagged as fragments. Default: keep.")
+    ] = None,
+    experimental_only: Annotated[
+        bool | None, typer.Option(help="Keep only ECs with experimental evidence.")
+    ] = None,
+    enzyme: Enzyme = None,
+    uniref: UniRef = None,
+    format: Format = "tsv",
+    release: Annotated[str | None, typer.Option(help="Default: the input's name.")] = None,
+    license: License = None,
+    credit: Credit = None,
+    *,
+    search: "Search",
+    as_json: AsJson = False,
+) -> None:
+    """Split a file of proteins into a snapshot. Needs no project."""
+    settings = {
+        "protocol": protocol,
+        "identity": identity,
+        "folds": folds,
+        "seed": seed,
+        "test1": test1,
+        "validation": validation,
+        "validation_fold": validation_fold,
+        "taxa": taxon,
+        "min_length": min_length,
+        "max_length": max_length,
+        "fragments": fragments,
+        "experimental_only": experimental_only,
+    }
+    given: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
+    version = grimm.split(
+        input,
+        output,
+        labels=labels,
+        clusters=clusters,
+        previous=previous,
+        enzyme=enzyme,
+        uniref=uniref,
+        format=format,
+        release=release,
+        license=license,
+        credit=credit,
+        search=search,
+        **given,
+    )
+    say_record(version.record, output, as_json)

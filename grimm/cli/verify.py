@@ -1,0 +1,42 @@
+"""`grimm verify`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import grimm
+from grimm.cli.app import app, examples
+from grimm.cli.options import (
+    AsJson,
+    aligning,
+)
+from grimm.cli.output import say, say_json
+
+if TYPE_CHECKING:
+    from grimm.similarity import Search
+
+
+@app.command(epilog=examples("grimm verify published"))
+@aligning
+def verify(
+    snapshot: Annotated[Path, typer.Argument(metavar="DIR", help="A snapshot folder.")],
+    align: Annotated[bool, typer.Option(help="Align again to check the bound on identity.")] = True,
+    *,
+    search: "Search",
+    as_json: AsJson = False,
+) -> None:
+    """Check a snapshot's checksums, digest and rules. Exits 1 on a fault."""
+    verdict = grimm.verify(snapshot, align=align, search=search)
+    if as_json:
+        say_json({"ok": verdict.ok, **asdict(verdict)})
+    elif verdict.ok:
+        bound = "holds too" if verdict.bound_checked else "is absent or was not checked"
+        say(
+            f"{verdict.name} is intact: checksums, digest {verdict.digest[:12]} and the protocol's "
+            f"rules hold. The bound on identity {bound}."
+        )
+    else:
+        say("\n  ".join([f"{snapshot} is not intact:", *verdict.faults]))
+    raise typer.Exit(0 if verdict.ok else 1)

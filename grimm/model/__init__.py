@@ -1,0 +1,1 @@
+"""A version, its rules and its counts."""

@@ -1,0 +1,92 @@
+"""A version in nucleotides: one row per coding sequence, in its protein's partition."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import TEXT, Ints, codes, exploded, flags, numpy, positions
+from grimm.model.counts import count
+from grimm.model.rules import enforce_rules
+from grimm.model.version import EXCLUDED, SIDE_TABLES, TEST1, TRAIN, VALIDATION, Version, row_digest
+
+_REASONS = (
+    "its coding sequence is missing",
+    "its protein is excluded",
+    "the same coding sequence is in another partition",
+    "one of its labels has no coding sequence in train",
+)
+
+
+def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
+    """None if no protein of the version cites a coding sequence."""
+    coding = coding.filter(
+        pc.is_in(coding["accession"], version.proteins["accession"].combine_chunks())
+    )
+    if not len(coding):
+        return None
+    coding = coding.sort_by([("accession", "ascending"), ("coding_id", "ascending")])
+    protein = positions(coding["accession"], version.proteins["accession"])
+    rows = pa.table(
+        {
+            "accession": coding["accession"].cast(pa.string()),
+            "coding_id": coding["coding_id"].cast(pa.string()),
+            "labels": version.proteins["labels"].take(protein),
+            "cluster": version.proteins["cluster"].take(protein),
+            "status": coding["status"].cast(pa.string()),
+            "sequence": coding["sequence"].cast(TEXT),
+        }
+    )
+    partitions = version.partitions[:, protein]
+    reason = np.full(partitions.shape, -1)
+    sequence, _ = codes(rows["sequence"])
+    protocol = version.record.recipe.protocol
+    labelled: Ints
+    if protocol == "per-label":
+        labelled, names = np.arange(len(rows)), pc.binary_join(rows["labels"], ";")
+    else:
+        labelled, names = exploded(rows["labels"])
+    label, _ = codes(names)
+
+    for fold, why in zip(partitions, reason, strict=True):
+        why[fold == EXCLUDED] = 1
+        why[numpy(pc.equal(rows["status"], "missing"))] = 0
+        fold[why >= 0] = EXCLUDED
+        # Entries that differ can cite one coding sequence. Train keeps it, then validation.
+        keeper = np.full(len(rows), EXCLUDED, np.int8)
+        np.minimum.at(keeper, sequence, fold)
+        why[(why < 0) & (fold != keeper[sequence])] = 2
+        if protocol != "random":
+            trained = flags(label[(fold == TRAIN)[labelled]], len(label))
+            unsupported = flags(labelled[~trained[label]], len(rows))
+            why[(why < 0) & unsupported & ((fold == VALIDATION) | (fold == TEST1))] = 3
+        fold[why >= 0] = EXCLUDED
+
+    fold_number, row = np.nonzero(reason >= 0)
+    reasons = [fold_number + 1, row, pa.array(_REASONS).take(reason[fold_number, row])]
+    statuses = sorted(pc.value_counts(rows["status"]).to_pylist(), key=lambda s: s["values"])
+    note = (
+        "Coding sequences by status: "
+        + ", ".join(f"{status['values']} {status['counts']:,}" for status in statuses)
+        + f". {len(version.proteins) - len(np.unique(protein)):,} proteins cite none."
+    )
+    no_history = SIDE_TABLES["history"].empty_table()
+    record = version.record.model_copy(
+        update={
+            "molecule": "nucleotide",
+            "digest": row_digest(rows, partitions, no_history),
+            "counts": count(rows, partitions, version.dropped, sequence),
+            "notes": [*version.record.notes, note],
+        }
+    )
+    nucleotides = replace(
+        version,
+        record=record,
+        proteins=rows,
+        partitions=partitions,
+        reasons=pa.table(reasons, schema=SIDE_TABLES["reasons"]),
+        history=no_history,
+    )
+    enforce_rules(nucleotides, None)
+    return nucleotides

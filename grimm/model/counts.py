@@ -1,0 +1,78 @@
+"""A version's figures: sizes, diversity, label coverage and leakage."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags, ranks
+from grimm.model.version import (
+    EXCLUDED,
+    PARTITIONS,
+    TEST,
+    TEST1,
+    TEST2,
+    TRAIN,
+    VALIDATION,
+    Partitions,
+    held_out,
+)
+from grimm.schemas.counts import Counts, Leakage
+
+
+def count(
+    proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequence: Ints | None = None
+) -> Counts:
+    """`sequence` numbers the distinct sequences, for a caller that has done so already."""
+    if sequence is None:
+        sequence = ranks(proteins["sequence"])
+    cluster, _ = codes(proteins["cluster"])
+    protein, names = exploded(proteins["labels"])
+    label, label_names = codes(names)
+    placed = (partitions != EXCLUDED).any(axis=0)
+    sizes = np.bincount(cluster[placed])
+    pairs = distinct_pairs(label[placed[protein]], cluster[protein][placed[protein]])
+    clusters_of_label = np.bincount(pairs[0], minlength=len(label_names))
+    present = [part for part in range(len(PARTITIONS)) if (partitions == part).any()]
+
+    def labels_in(rows: Mask) -> Mask:
+        return flags(label[rows[protein]], len(label_names))
+
+    def also_in_train(key: Ints) -> int:
+        trained = (flags(key[fold == TRAIN], key.max() + 1)[key] for fold in partitions)
+        return int((held_out(partitions) & np.array(list(trained))).sum())
+
+    def with_train_label(fold: Partitions) -> Mask:
+        return flags(protein[labels_in(fold == TRAIN)[label]], len(fold))
+
+    coverage = {}
+    for part, needed in ((VALIDATION, 3), (TEST1, 2), (TEST, len(partitions))):
+        able = clusters_of_label >= needed
+        if part in present and able.any():
+            worst = min((able & labels_in(fold == part)).sum() for fold in partitions)
+            coverage[PARTITIONS[part]] = round(float(worst / able.sum()), 4)
+    reasons = pc.value_counts(dropped["reason"]).to_pylist()
+    return Counts(
+        proteins=len(proteins),
+        clusters=int(np.count_nonzero(sizes)),
+        largest_cluster_share=round(float(sizes.max(initial=0) / len(proteins)), 6),
+        labels=len(label_names),
+        testable_labels=int((clusters_of_label >= 2).sum()),
+        folds=[
+            {PARTITIONS[part]: int((fold == part).sum()) for part in present} for fold in partitions
+        ],
+        clusters_per_partition={
+            PARTITIONS[part]: round(
+                float(np.mean([flags(cluster[f == part], len(f)).sum() for f in partitions])), 1
+            )
+            for part in present
+        },
+        label_coverage=coverage,
+        leakage=Leakage(
+            cluster_in_train=also_in_train(cluster),
+            sequence_in_train=also_in_train(sequence),
+            test2_label_in_train=sum(
+                int(((fold == TEST2) & with_train_label(fold)).sum()) for fold in partitions
+            ),
+        ),
+        dropped=dict(sorted((reason["values"], reason["counts"]) for reason in reasons)),
+    )

@@ -1,0 +1,185 @@
+"""The protocols' rules, checked on a finished version, apart from the splitter."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import (
+    Column,
+    Ints,
+    Mask,
+    codes,
+    exploded,
+    flags,
+    numpy,
+    paired,
+    positions,
+    ranks,
+    whole,
+)
+from grimm.base.errors import CheckFailed
+from grimm.model.renumbering import current_numbers
+from grimm.model.version import (
+    EXCLUDED,
+    PARTITIONS,
+    TEST,
+    TEST1,
+    TEST2,
+    TRAIN,
+    VALIDATION,
+    Partitions,
+    Version,
+    held_out,
+)
+
+# Sequences, and a table of linked pairs of them in columns `a` and `b`.
+Links = tuple[Column, pa.Table]
+Breaches = Iterator[tuple[str, Mask]]
+
+
+def enforce_rules(version: Version, links: Links | None) -> None:
+    if faults := broken_rules(version, links):
+        raise CheckFailed("\n  ".join([f"{version.name} breaks its protocol:", *faults]))
+
+
+def broken_rules(version: Version, links: Links | None) -> list[str]:
+    """One line per broken rule and fold, with a count and an example."""
+    checks = _Checks(version, links)
+    found = [("", rule, rows) for rule, rows in checks.across_folds()]
+    for number, fold in enumerate(version.partitions, 1):
+        breaches = (*checks.within_fold(number, fold), *checks.against_history(number, fold))
+        found += [(f"fold {number}: ", rule, rows) for rule, rows in breaches]
+    accessions = version.proteins["accession"]
+    return [
+        f"{place}{rule} ({rows.sum():,} proteins, such as {accessions[int(rows.argmax())]})"
+        for place, rule, rows in found
+        if rows.any()
+    ]
+
+
+def _straddles(key: Ints, fold: Partitions) -> Mask:
+    """The proteins whose key occurs in more than one partition."""
+    placed = fold != EXCLUDED
+    one_of_them = np.zeros(key.max() + 1, np.int8)
+    one_of_them[key[placed]] = fold[placed]
+    return placed & flags(key[placed & (fold != one_of_them[key])], len(one_of_them))[key]
+
+
+class _Checks:
+    def __init__(self, version: Version, links: Links | None) -> None:
+        self.version, self.recipe, self.links = version, version.record.recipe, links
+        self.proteins = version.proteins
+        self.cluster, _ = codes(self.proteins["cluster"])
+        self.protein, self.label_names = exploded(self.proteins["labels"])
+        if self.recipe.protocol == "per-label":
+            self.label, _ = codes(pc.binary_join(self.proteins["labels"], ";"))
+            self.labelled: Ints = np.arange(len(self.proteins))
+        else:
+            self.label, self.labelled = codes(self.label_names)[0], self.protein
+
+    @cached_property
+    def sequence(self) -> Ints:
+        return ranks(self.proteins["sequence"])
+
+    @cached_property
+    def linked(self) -> Ints | None:
+        """A number per protein, the same wherever a chain of links joins two."""
+        if self.links is None:
+            return None
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        sequences, links = self.links
+        edges = np.ones(len(links), bool), (numpy(links["a"]), numpy(links["b"]))
+        _, group = connected_components(coo_array(edges, shape=(len(sequences),) * 2), False)
+        return group[positions(self.proteins["sequence"], sequences)].astype(np.int64)
+
+    def has_label_of(self, others: Mask, *, every: bool = False) -> Mask:
+        """The proteins with any, or with every, label among those of `others`."""
+        among = flags(self.label[others[self.labelled]], len(self.label))[self.label]
+        return flags(self.labelled[among != every], len(others)) != every
+
+    def across_folds(self) -> Breaches:
+        partitions = self.version.partitions
+        allowed = [PARTITIONS.index(name) for name in (*self.recipe.partitions, "excluded")]
+        yield (
+            "a partition is not the protocol's",
+            np.isin(partitions, allowed, invert=True).sum(0) > 0,
+        )
+        tests = ((partitions == TEST) | (partitions == TEST2)).sum(axis=0)
+        fresh = self.version.record.parent is None
+        if self.recipe.protocol == "kfold" or (fresh and self.recipe.protocol != "random"):
+            yield "a protein is in test or test2 in several folds", tests > 1
+        if self.recipe.protocol == "kfold" and fresh:
+            yield "a protein is never tested", (tests == 0) & (partitions != EXCLUDED).all(axis=0)
+
+    def within_fold(self, number: int, fold: Partitions) -> Breaches:
+        reasons = self.version.reasons
+        explained = flags(numpy(reasons["row"])[numpy(reasons["fold"]) == number], len(fold))
+        yield "a protein is excluded without a reason", (fold == EXCLUDED) & ~explained
+        protocol, in_train = self.recipe.protocol, fold == TRAIN
+        if protocol in ("strict", "kfold") or self.version.record.molecule == "nucleotide":
+            yield "a sequence lies in two partitions", _straddles(self.sequence, fold)
+        if protocol == "random":
+            return
+        for what, key in (("a cluster lies", self.cluster), ("linked proteins lie", self.linked)):
+            if key is not None:
+                within = paired(key, self.label) if protocol == "per-label" else key
+                yield f"{what} in two partitions", _straddles(within, fold)
+        if protocol == "kfold":
+            return
+        closed_set = (fold == VALIDATION) | (fold == TEST1)
+        yield (
+            "a validation or test1 label is missing from train",
+            closed_set & ~self.has_label_of(in_train, every=True),
+        )
+        yield (
+            "a test2 label occurs in another partition",
+            (fold == TEST2) & self.has_label_of(in_train | closed_set),
+        )
+        if protocol == "per-label":
+            copy = paired(self.sequence, self.label)
+            yield (
+                "a held-out sequence is in train with the same label",
+                held_out(fold) & flags(copy[in_train], len(fold))[copy],
+            )
+
+    def against_history(self, number: int, fold: Partitions) -> Breaches:
+        """What stayed in its partition is covered by the rules within the fold."""
+        history, secondaries = self.version.history, self.version.secondaries
+        if not len(history):
+            return
+        history = history.filter(pc.equal(history["fold"], number))
+        trained, validated = (
+            history.filter(pc.equal(history["partition"], name)) for name in ("train", "validation")
+        )
+
+        def among(earlier: pa.Table) -> Mask:
+            names = whole(earlier["accession"])
+            heirs = secondaries["accession"].filter(pc.is_in(secondaries["secondary"], names))
+            names = pa.concat_arrays([names, whole(heirs)])
+            same_sequence = numpy(pc.is_in(self.distinct_sequences, whole(earlier["sequence"])))
+            return numpy(pc.is_in(self.proteins["accession"], names)) | same_sequence[self.sequence]
+
+        tainted = flags(self.cluster[among(trained)], len(fold))[self.cluster]
+        yield "an earlier version trained on a held-out protein", held_out(fold) & tainted
+        yield (
+            "a test protein served as validation before",
+            held_out(fold) & (fold != VALIDATION) & among(validated),
+        )
+        seen, ours = (
+            current_numbers(labels, self.version.transfers)
+            for labels in (exploded(trained["labels"])[1], self.label_names)
+        )
+        yield (
+            "an earlier version trained on a test2 label",
+            (fold == TEST2) & flags(self.protein[numpy(pc.is_in(ours, seen))], len(fold)),
+        )
+
+    @cached_property
+    def distinct_sequences(self) -> pa.Array:
+        first = np.unique(self.sequence, return_index=True)[1]
+        return whole(self.proteins["sequence"]).take(first)

@@ -1,0 +1,104 @@
+"""Evaluations kept in a project: small JSON files, from which the catalog's `score` is built."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from grimm.base.files import lock, write_json
+from grimm.base.progress import log
+from grimm.evaluation.results import Estimate, Evaluation
+from grimm.model.records import read_record
+from grimm.project.layout import Project, Slot
+
+DECIMALS = 6
+BASELINE = "homology"  # the pipeline's own row on the leaderboard
+
+
+def baseline_folder(project: Project, release: str) -> Path:
+    return project.data / "baselines" / release
+
+
+def baseline_file(project: Project, slot: Slot) -> Path:
+    return baseline_folder(project, slot.release) / f"{slot.recipe}.json"
+
+
+def stored_files(project: Project, digest: str | None = None) -> list[Path]:
+    """Users' evaluations, of one version or of all."""
+    return sorted((project.data / "scores").glob(f"{digest[:16] if digest else '*'}/*.json"))
+
+
+def rounded(content: Any) -> Any:
+    """Without the last digits, which may differ between machines."""
+    if isinstance(content, dict):
+        return {name: rounded(value) for name, value in content.items()}
+    if isinstance(content, list):
+        return [rounded(value) for value in content]
+    # Rounding twice keeps a tie from falling either way; adding 0 turns -0.0 into 0.0.
+    return round(round(content, 11), DECIMALS) + 0.0 if isinstance(content, float) else content
+
+
+def write_evaluation(path: Path, evaluation: Evaluation) -> None:
+    write_json(path, rounded(evaluation.model_dump(mode="json", exclude={"comparison"})))
+
+
+def read_evaluations(paths: Iterable[Path]) -> list[Evaluation]:
+    """Of two with the same version, model and folds, the later one."""
+    found = (read_record(Evaluation, path) for path in paths)
+    return list({_key(evaluation): evaluation for evaluation in found}.values())
+
+
+def store(project: Project, evaluation: Evaluation, named: bool) -> Evaluation:
+    """Keep an evaluation. Only a name that the user chose replaces another model's result."""
+    with lock(project.data / "scores"):
+        path = _path(project, evaluation)
+        digest = evaluation.predictions_sha256
+        another = path.exists() and read_record(Evaluation, path).predictions_sha256 != digest
+        if evaluation.model == BASELINE or (another and not named):
+            evaluation = evaluation.model_copy(update={"model": f"{evaluation.model}-{digest[:8]}"})
+            path = _path(project, evaluation)
+        verb = "Replaced" if path.exists() else "Stored"
+        write_evaluation(path, evaluation)
+    log.info("%s the result of '%s' in %s", verb, evaluation.model, path.relative_to(project.root))
+    return evaluation
+
+
+def _key(evaluation: Evaluation) -> tuple[str, str, str, str]:
+    scored, trained = (v.digest if v else "" for v in (evaluation.version, evaluation.trained_on))
+    return scored, evaluation.model, trained, ",".join(map(str, evaluation.folds))
+
+
+def _path(project: Project, evaluation: Evaluation) -> Path:
+    key = _key(evaluation)
+    readable = re.sub(r"[^a-z0-9]+", "_", evaluation.model.lower()).strip("_")[:40] or "model"
+    unique = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:8]
+    return project.data / "scores" / key[0][:16] / f"{readable}-{unique}.json"
+
+
+def score_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
+    about = dict(zip(("digest", "model", "trained_on", "folds"), _key(evaluation), strict=True))
+    about["split"] = evaluation.version.name if evaluation.version else ""
+    for partition, scores in evaluation.partitions.items():
+        metrics: dict[str, Estimate | None] = {
+            **scores.metrics,
+            "f1_from_validation": scores.f1_from_validation,
+        }
+        if partition == evaluation.partition:
+            metrics["novelty_auroc"] = evaluation.novelty_auroc
+            metrics["curve_area"] = evaluation.curve.area if evaluation.curve else None
+        counts = scores.model_dump(include={"pairs", "missing", "clusters"})
+        for metric, found in metrics.items():
+            if found:
+                figures = found.model_dump(exclude={"p_value"})
+                yield {**about, "partition": partition, "metric": metric, **figures, **counts}
+
+
+def current_baseline(project: Project, slot: Slot, digest: str) -> Evaluation | None:
+    """The pipeline's evaluation of the homology baseline, if it is of these rows."""
+    path = baseline_file(project, slot)
+    if slot.recipe not in project.params.assessed or not path.is_file():
+        return None
+    evaluation = read_record(Evaluation, path)
+    return evaluation if evaluation.version and evaluation.version.digest == digest else None

@@ -1,0 +1,189 @@
+"""Start a project, and add releases to it."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
+
+from grimm.base.errors import GrimmError
+from grimm.base.files import lock, whole_folder
+from grimm.base.progress import log
+from grimm.project.layout import Project
+from grimm.project.params import PARAMS, check_document, read_document, write_document
+from grimm.project.sources import ROLES
+from grimm.schemas.params import NO_RELEASE, Params, check_name
+from grimm.workflows.locate import PathLike
+
+_TEMPLATE = Path(__file__).with_name("template")
+# A wheel holds these in the template folder; a checkout holds them at its root.
+_SHARED_WITH_CHECKOUT = (
+    *(".dvc/.gitignore", ".dvc/config", ".dvcignore", ".gitattributes", "dvc.yaml"),
+    *("data/.gitignore", "data/sample", "data/versions/none"),
+    *(f"data/{folder}/.gitignore" for folder in ("baselines", "nearest", "reports")),
+)
+_UNIPROT_RELEASE = re.compile(r"\d{4}_\d\d")
+
+
+def init(folder: PathLike) -> Path:
+    """Make a project with git, DVC, params.yaml and the sample, in a new or empty folder."""
+    root = Path(folder).resolve()
+    held = sorted(path.name for path in root.iterdir()) if root.exists() else []
+    if others := [name for name in held if name not in (".git", ".venv", "venv")]:
+        raise GrimmError(f"{folder}: holds other files, such as {others[0]}; name an empty folder")
+    if not shutil.which("git"):
+        raise GrimmError("git is not installed, and a project needs it")
+    origin = _TEMPLATE if (_TEMPLATE / "dvc.yaml").exists() else Path(__file__).parents[2]
+    try:
+        for name in _SHARED_WITH_CHECKOUT:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            copy = shutil.copytree if (origin / name).is_dir() else shutil.copyfile
+            copy(origin / name, root / name)
+        git = subprocess.run(["git", "init", "-q"], cwd=root, capture_output=True, text=True)
+        if git.returncode:
+            raise GrimmError(f"{folder}: `git init` failed: {git.stderr.strip()}")
+        shutil.copyfile(_TEMPLATE / PARAMS, root / PARAMS)
+    except BaseException:
+        for made in [path for path in root.glob("*") if path.name not in held]:
+            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        raise
+    return root
+
+
+def add_release(
+    name: str,
+    file: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    clusters: PathLike | None = None,
+    uniref: PathLike | None = None,
+    enzyme: PathLike | None = None,
+    coding: PathLike | None = None,
+    previous: str | None = None,
+    nucleotides: bool = True,
+    drop_samples: bool = False,
+    license: str | None = None,
+    credit: str | None = None,
+    project: PathLike | None = None,
+) -> str:
+    """List a release in params.yaml and return its name.
+
+    With `file`, it and the other files are checked and copied into the project. Without, `name`
+    is a UniProt release or "current", and `dvc repro` downloads it.
+    """
+    found = Project.find(project)
+    path = found.root / PARAMS
+    given = zip(ROLES, (file, labels, clusters, uniref, enzyme, coding), strict=True)
+    files = {role: Path(each) for role, each in given if each}
+    with lock(path):
+        document = read_document(path)
+        params = check_document(path, document)
+        if file is None:
+            name, download = _download(found, params, name, files, nucleotides)
+            downloads = document["downloads"]
+            downloads[Quoted(name)] = download
+            downloads.fa.set_block_style()
+        _check_new(params, name)
+        position, before = _place(params, name)
+        siblings = [other for other, e in params.releases.items() if e.previous == before]
+        if not previous and before != NO_RELEASE and siblings:
+            raise GrimmError(
+                f"{siblings[0]} already continues {before}, so {name} would fork the chain, and "
+                f"its models could not be scored on {siblings[0]}. To accept that, give --previous"
+            )
+        entry: dict[str, Any] = {
+            "source": f"data/{'sources' if file else 'downloads'}/{name}",
+            "previous": Quoted(previous or before),
+            **(_stored_names(files) if file else {}),
+            **{key: text for key, text in (("license", license), ("credit", credit)) if text},
+        }
+        document["releases"].insert(position, Quoted(name), entry)
+        for other, release in params.releases.items():
+            if drop_samples and release.sample:
+                del document["releases"][other]
+        check_document(path, document)
+        if file:
+            _store_sources(found.root / entry["source"], name, files, params)
+        write_document(path, document)
+    return name
+
+
+def _check_new(params: Params, name: str) -> None:
+    try:
+        check_name(name)
+    except ValueError as cause:
+        raise GrimmError(str(cause)) from None
+    if name in params.releases:
+        raise GrimmError(f"the release {name} is already in {PARAMS}")
+
+
+def _download(
+    project: Project, params: Params, name: str, files: dict[str, Path], nucleotides: bool
+) -> tuple[str, dict[str, str]]:
+    from grimm.remote import current_release
+
+    if extra := sorted(files.keys() - {"uniref"}):
+        raise GrimmError(f"--{extra[0]} goes with a FILE of proteins")
+    if name != "current" and not _UNIPROT_RELEASE.fullmatch(name):
+        raise GrimmError(f"'{name}' is no UniProt release (current, or like 2025_01); give a FILE")
+    current = None if "uniref" in files and name != "current" else current_release(params.servers)
+    name = current if name == "current" and current else name
+    if current and name > current:
+        raise GrimmError(f"UniProt has no release {name}; the current one is {current}")
+    download = {"uniref": "service" if name == current else "none"}
+    if mapping := files.get("uniref"):
+        if not mapping.is_file():
+            raise GrimmError(f"{mapping}: no such file")
+        mapping = mapping.resolve()
+        inside = mapping.is_relative_to(project.root)
+        download["uniref"] = f"./{mapping.relative_to(project.root)}" if inside else str(mapping)
+    elif name != current:
+        log.warning("UniProt keeps no UniRef ids for %s, so its clusters will be by identity", name)
+    return name, download | ({} if nucleotides else {"coding": "none"})
+
+
+def _place(params: Params, name: str) -> tuple[int, str]:
+    """Where the release goes in the list, and which it continues: never a sample or a later one."""
+    names = list(params.releases)
+    dated = [other for other in names if _UNIPROT_RELEASE.fullmatch(other)]
+    later = [other for other in dated if other > name] if _UNIPROT_RELEASE.fullmatch(name) else []
+    position = names.index(later[0]) if later else len(names)
+    real = [other for other in names[:position] if not params.releases[other].sample]
+    return position, real[-1] if real else NO_RELEASE
+
+
+def _stored_names(files: dict[str, Path]) -> dict[str, str]:
+    # DVC would expand ${...} in params.yaml, and two files may share a name.
+    names = {role: re.sub(r"[^\w.+-]", "_", file.name) for role, file in files.items()}
+    if len(set(names.values())) < len(names):
+        names = {role: f"{role}_{name}" for role, name in names.items()}
+    return names | ({"uniref": "uniref_ids.tsv"} if "uniref" in files else {})
+
+
+def _store_sources(folder: Path, name: str, files: dict[str, Path], params: Params) -> None:
+    from grimm.sources.idmapping import write_uniref
+    from grimm.sources.release import read_release
+    from grimm.splitting.selection import select
+
+    labelled = any(recipe.needs_default_labels for recipe in params.recipes.values())
+    release, names = read_release(name, files, labelled=labelled), _stored_names(files)
+    faults = {}
+    for recipe_name, recipe in params.recipes.items():
+        try:
+            select(release, recipe)
+        except GrimmError as fault:
+            faults[recipe_name] = fault
+    if faults:
+        recipe_name, first = next(iter(faults.items()))
+        raise GrimmError(f"{first}. The recipe '{recipe_name}' in {PARAMS} needs that")
+    if strangers := sorted({path.name for path in folder.glob("*")} - set(names.values())):
+        raise GrimmError(f"{folder}: holds other files, such as {strangers[0]}; move them away")
+    with whole_folder(folder) as draft:
+        for role, file in files.items():
+            if role == "uniref":  # the whole mapping has hundreds of millions of rows
+                ids = release.proteins.select(["accession", "uniref50", "uniref90", "uniref100"])
+                write_uniref(draft / names[role], ids)
+            else:
+                shutil.copyfile(file, draft / names[role])
