@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Ints, codes, exploded, numpy, paired, positions, whole
+from grimm.base.cells import BLANKS, LINE, Rows, parsed_lists
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.truth import FOLD_COLUMNS, NO_FOLD, TRUE_COLUMNS, fold_numbers
-from grimm.sources.cells import BLANKS, Rows, clean_accessions, parsed_lists
-from grimm.sources.columns import LINE, find_column, folded, title
+from grimm.schemas.columns import find_column, folded, title
+from grimm.sources.cleaning import clean_accessions
 from grimm.sources.labels import ec_numbers, other_labels
 from grimm.sources.table import is_text, parse_table
 from grimm.sources.text import as_text

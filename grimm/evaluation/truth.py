@@ -21,14 +21,14 @@ from grimm.base.arrays import (
     positions,
     sorted_codes,
 )
+from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.model.version import PARTITIONS, TRAIN, Version
+from grimm.schemas.columns import CLUSTER_COLUMNS, folded
 from grimm.schemas.recipe import DEFAULT_IDENTITY, MAX_FOLDS
 from grimm.similarity import Search, single_linkage
-from grimm.sources.annotations import CLUSTER_COLUMNS
-from grimm.sources.cells import Rows, clean_accessions, clean_sequences
-from grimm.sources.columns import folded
+from grimm.sources.cleaning import clean_accessions, clean_sequences
 from grimm.sources.labels import holds_ec_numbers, read_labels
 from grimm.sources.table import read_table
 

@@ -8,17 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import positions, whole
+from grimm.base.cells import LINE, Rows, ids, parsed_lists
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.sources.cells import Rows, bare_accessions, clean_accessions, ids, parsed_lists
-from grimm.sources.columns import LINE
+from grimm.schemas.columns import CLUSTER_COLUMNS
+from grimm.sources.cleaning import bare_accessions, clean_accessions
 from grimm.sources.idmapping import read_uniref
 from grimm.sources.labels import default_label_column, read_labels
 from grimm.sources.proteins import joined_cells, with_column
 from grimm.sources.table import NoHeader, parse_pairs, parse_table
 from grimm.sources.text import as_text, read_bytes
-
-CLUSTER_COLUMNS = ("uniref50", "cluster")
 
 
 def add_labels(proteins: pa.Table, path: Path) -> pa.Table:

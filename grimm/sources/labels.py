@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.sources.cells import BLANKS, Rows, items, parsed_lists
+from grimm.base.cells import BLANKS, Rows, items, parsed_lists
 
 COMPLETE_EC = re.compile(r"\d+\.\d+\.\d+\.n?\d+", re.ASCII)
 _PARTIAL_EC = re.compile(r"[1-9-](\.([1-9]\d?|n\d*|-)){0,3}\.?", re.ASCII)

@@ -7,15 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Ints, collected, first_true, numpy, whole
-from grimm.sources.cells import (
-    Rows,
-    clean_accessions,
-    clean_sequences,
-    formula_like,
-    is_blank,
-    parsed_lists,
-)
-from grimm.sources.columns import LINE
+from grimm.base.cells import LINE, Rows, formula_like, is_blank, parsed_lists
+from grimm.sources.cleaning import clean_accessions, clean_sequences
 from grimm.sources.fasta import is_fasta, parse_fasta
 from grimm.sources.flatfile import is_flat_file, read_flat_file
 from grimm.sources.labels import ec_numbers

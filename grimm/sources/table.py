@@ -15,8 +15,9 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from grimm.base.arrays import TEXT, first_true, numpy
+from grimm.base.cells import LINE
 from grimm.base.errors import GrimmError
-from grimm.sources.columns import LINE, SPELLINGS, column_names, title
+from grimm.schemas.columns import SPELLINGS, column_names, title
 from grimm.sources.text import MAX_BYTES, MAX_LINE_BYTES, allowed_bytes, as_text, read_bytes
 
 DELIMITERS = "\t,;|"

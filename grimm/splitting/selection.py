@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Mask, exploded, flags, numpy
+from grimm.base.cells import LINE, Rows, ids, parsed_lists
 from grimm.base.errors import GrimmError
 from grimm.model.renumbering import transfers_of, unified
 from grimm.model.version import SIDE_TABLES
+from grimm.schemas.columns import CLUSTER_COLUMNS, find_column, title
 from grimm.schemas.recipe import Recipe
-from grimm.sources.annotations import CLUSTER_COLUMNS
-from grimm.sources.cells import Rows, ids, parsed_lists
-from grimm.sources.columns import LINE, find_column, title
 from grimm.sources.labels import default_label_column, holds_ec_numbers, read_labels
 from grimm.sources.proteins import dropped_rows
 from grimm.sources.release import Release

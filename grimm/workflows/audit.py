@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from grimm.analysis.audit import Audit, audit_rows
 from grimm.analysis.nearest import nearest_among
+from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
 from grimm.model.version import TEST, TRAIN
 from grimm.schemas.recipe import parse_identity
 from grimm.similarity import Search
-from grimm.sources.cells import Rows
 from grimm.sources.labels import default_label_column, read_labels
 from grimm.sources.proteins import read_proteins
 from grimm.workflows.locate import PathLike, VersionLike, load, load_nearest

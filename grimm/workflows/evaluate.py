@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from grimm.base.cells import unsafe_name
 from grimm.base.errors import GrimmError
 from grimm.evaluation.folds import folds_of, refuse_contamination
 from grimm.evaluation.predictions import parse_predictions
@@ -27,7 +28,6 @@ from grimm.model.records import parsed
 from grimm.model.version import Version, held_out
 from grimm.project import scores as stored
 from grimm.similarity import Search
-from grimm.sources.cells import unsafe_name
 from grimm.sources.text import read_bytes
 from grimm.workflows.locate import PathLike, VersionLike, load
 from grimm.workflows.subject import Subject

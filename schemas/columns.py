@@ -28,8 +28,7 @@ SPELLINGS = {
     "coding_ids": ("Coding IDs", "EMBL-CDS"),
     "ec_experimental": ("EC experimental",),
 }
-# No folded name holds an underscore, so this one cannot clash with a user's column.
-LINE = "source_line"
+CLUSTER_COLUMNS = ("uniref50", "cluster")
 
 
 def folded(name: str) -> str:

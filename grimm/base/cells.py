@@ -1,6 +1,6 @@
-"""Accessions, sequences and lists as people write them, made clean or refused."""
+"""The rows of a user's table, and the reading of its cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Mask, codes, concatenated, first_true, flags, numpy, whole
+from grimm.base.arrays import TEXT, Column, Mask, codes, first_true, numpy
 from grimm.base.errors import GrimmError
-from grimm.sources.columns import LINE
 
-MAX_RESIDUES = 100_000
 MAX_NAME_LENGTH = 1000
 BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
+# No folded name holds an underscore, so this one cannot clash with a user's column.
+LINE = "source_line"
+# Each of the user's columns has GRIMM's name for it under this key of its field's metadata.
+KNOWN_AS = b"grimm"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Rows:
 
     path: Path | str
     table: pa.Table
+    """Under GRIMM's names, with `LINE`. Text is trimmed; a typed column may keep its type."""
+    columns: pa.Table | None = None
+    """The same rows under the user's names, with the user's values."""
 
     def error(self, row: int, cause: str) -> GrimmError:
         return GrimmError(f"{self.path}, line {self.table[LINE][row]}: {cause}")
@@ -30,6 +35,34 @@ class Rows:
     def refuse(self, bad: Column, cause: Callable[[int], str]) -> None:
         if (row := first_true(bad)) is not None:
             raise self.error(row, cause(row))
+
+    def text(self, column: str) -> pa.ChunkedArray:
+        return text_cells(self.table[column])
+
+    def written(self, column: str) -> str:
+        """The user's name for a column of `table`."""
+        fields = [] if self.columns is None else self.columns.schema
+        return next((field.name for field in fields if known_as(field) == column), column)
+
+
+def known_as(field: pa.Field) -> str:
+    """GRIMM's name for one of the user's columns."""
+    return (field.metadata or {}).get(KNOWN_AS, b"").decode()
+
+
+def without(columns: pa.Table, known: Collection[str]) -> pa.Table:
+    """The user's columns, less those that GRIMM knows under the names `known`."""
+    return columns.select([field.name for field in columns.schema if known_as(field) not in known])
+
+
+def text_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Any column as text, empty where a cell is missing. A list's items are joined by ";"."""
+    kind = column.type
+    if pa.types.is_nested(kind):
+        if not hasattr(kind, "value_type") or pa.types.is_nested(kind.value_type):
+            return pa.chunked_array([pa.repeat(pa.scalar("", TEXT), len(column))])
+        column = pc.binary_join(column.cast(pa.large_list(TEXT)), pa.scalar(";", TEXT))
+    return column.cast(TEXT).fill_null("")
 
 
 def is_blank(cells: Column) -> Mask:
@@ -58,56 +91,9 @@ def unsafe_name(names: Column) -> tuple[int, str] | None:
     return None
 
 
-def bare_accessions(ids: Column) -> pa.Array:
-    """P12345 for sp|P12345|NAME. Other ids stay whole, pipes and all."""
-    bare = pc.replace_substring_regex(ids, r"^>?(?:sp|tr)\|([^|\s]+)(?:\|.*)?$", r"\1")
-    return whole(bare).cast(pa.string())
-
-
-def clean_accessions(rows: Rows, column: str = "accession") -> pa.Array:
-    accessions = bare_accessions(rows.table[column])
-    rows.refuse(pc.equal(accessions, ""), lambda _: "the accession is empty")
-    if unsafe := unsafe_name(accessions):
-        raise rows.error(unsafe[0], f"the accession {unsafe[1]}")
-    return accessions
-
-
-def clean_sequences(rows: Rows) -> pa.ChunkedArray:
-    sequences = rows.table["sequence"]
-    short = numpy(pc.binary_length(sequences)) <= max(map(len, BLANKS))
-    if (
-        missing := flags(np.flatnonzero(short)[is_blank(sequences.filter(short))], len(short))
-    ).any():
-        sequences = pc.if_else(missing, pa.scalar("", sequences.type), sequences)
-    letters = (np.frombuffer(concatenated(chunk), np.uint8) for chunk in sequences.chunks)
-    if any(part.size and (part.min() < ord("A") or part.max() > ord("Z")) for part in letters):
-        unwrapped = pc.replace_substring_regex(sequences, r"[\s\p{Z}]+", "")
-        sequences = pc.ascii_upper(pc.utf8_rtrim(unwrapped, "*"))
-        rows.refuse(
-            pc.match_substring_regex(sequences, "[^A-Z]"),
-            lambda row: _stray_letter(sequences[row].as_py()),
-        )
-    rows.refuse(
-        pc.greater(pc.binary_length(sequences), MAX_RESIDUES),
-        lambda _: f"the sequence is longer than the limit of {MAX_RESIDUES:,} residues",
-    )
-    dna = pc.match_substring_regex(sequences, "^[ACGTUN]{24,}$")
-    if pc.any(dna).as_py():
-        # All four bases must occur: poly-alanine and glycine repeats are proteins.
-        for base in ("A", "C", "G", "[TU]"):
-            dna = pc.and_(dna, pc.match_substring_regex(sequences, base))
-        rows.refuse(dna, lambda _: "the sequence is DNA or RNA; translate it to amino acids")
-    return sequences
-
-
-def _stray_letter(sequence: str) -> str:
-    place, letter = next((i, c) for i, c in enumerate(sequence, 1) if not "A" <= c <= "Z")
-    return f"{letter!r} at position {place} of the sequence is not an amino acid"
-
-
 def parsed_lists(rows: Rows, column: str, parse: Callable[[str], list[str]]) -> pa.Array:
     """A sorted list per cell. `parse` runs once per distinct cell and may raise ValueError."""
-    numbers, cells = codes(rows.table[column])
+    numbers, cells = codes(rows.text(column))
     parsed = []
     for number, cell in enumerate(cells.to_pylist()):
         try:
