@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags, ranks
+from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags
+from grimm.model.trained import TrainedOn, in_same_group
 from grimm.model.version import (
     EXCLUDED,
     PARTITIONS,
@@ -23,8 +24,8 @@ def count(
     proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequence: Ints | None = None
 ) -> Counts:
     """`sequence` numbers the distinct sequences, for a caller that has done so already."""
-    if sequence is None:
-        sequence = ranks(proteins["sequence"])
+    numbers = None if sequence is None else (sequence, sequence)
+    trained = TrainedOn(proteins, partitions == TRAIN, proteins, sequence_numbers=numbers)
     cluster, _ = codes(proteins["cluster"])
     protein, names = exploded(proteins["labels"])
     label, label_names = codes(names)
@@ -37,19 +38,13 @@ def count(
     def labels_in(rows: Mask) -> Mask:
         return flags(label[rows[protein]], len(label_names))
 
-    def also_in_train(key: Ints) -> int:
-        trained = (flags(key[fold == TRAIN], key.max() + 1)[key] for fold in partitions)
-        return int((held_out(partitions) & np.array(list(trained))).sum())
-
-    def with_train_label(fold: Partitions) -> Mask:
-        return flags(protein[labels_in(fold == TRAIN)[label]], len(fold))
-
     coverage = {}
     for part, needed in ((VALIDATION, 3), (TEST1, 2), (TEST, len(partitions))):
         able = clusters_of_label >= needed
         if part in present and able.any():
             worst = min((able & labels_in(fold == part)).sum() for fold in partitions)
             coverage[PARTITIONS[part]] = round(float(worst / able.sum()), 4)
+    in_trained_cluster = in_same_group(partitions == TRAIN, cluster)
     reasons = pc.value_counts(dropped["reason"]).to_pylist()
     return Counts(
         proteins=len(proteins),
@@ -68,11 +63,9 @@ def count(
         },
         label_coverage=coverage,
         leakage=Leakage(
-            cluster_in_train=also_in_train(cluster),
-            sequence_in_train=also_in_train(sequence),
-            test2_label_in_train=sum(
-                int(((fold == TEST2) & with_train_label(fold)).sum()) for fold in partitions
-            ),
+            cluster_in_train=int((held_out(partitions) & in_trained_cluster).sum()),
+            sequence_in_train=int((held_out(partitions) & trained.sequence).sum()),
+            test2_label_in_train=int(((partitions == TEST2) & trained.any_label).sum()),
         ),
         dropped=dict(sorted((reason["values"], reason["counts"]) for reason in reasons)),
     )
