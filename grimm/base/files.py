@@ -4,9 +4,11 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -16,8 +18,22 @@ from filelock import FileLock
 
 
 def cache_folder() -> Path:
-    """Where results that can be computed again are kept, under digests of their inputs."""
-    return Path(os.environ.get("GRIMM_CACHE") or platformdirs.user_cache_dir("grimm"))
+    """Where results that can be computed again are kept, under digests of their inputs.
+
+    If that folder cannot be written, a temporary one serves until the program ends.
+    """
+    folder = Path(os.environ.get("GRIMM_CACHE") or platformdirs.user_cache_dir("grimm"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return Path(_temporary_cache().name)
+    return folder
+
+
+@cache
+def _temporary_cache() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="grimm-", ignore_cleanup_errors=True)
 
 
 def sha256(path: Path) -> str:
@@ -41,7 +57,6 @@ def whole_file(path: Path) -> Iterator[Path]:
 def whole_folder(path: Path) -> Iterator[Path]:
     """Yield an empty draft folder; it replaces `path` if the block succeeds."""
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft, replaced = (path.with_name(f".{path.name}.{end}") for end in ("draft", "replaced"))
     with lock(path):
         if replaced.exists() and not path.exists():  # killed between the two renames below
@@ -59,11 +74,20 @@ def whole_folder(path: Path) -> Iterator[Path]:
             shutil.rmtree(draft, ignore_errors=True)
 
 
-def lock(path: Path) -> FileLock:
-    """A lock on writing `path`. It lives in the cache, so that it litters no output."""
-    locks = cache_folder() / "locks"
-    locks.mkdir(parents=True, exist_ok=True)
-    return FileLock(locks / hashlib.sha256(os.fsencode(path.resolve())).hexdigest())
+@contextmanager
+def lock(path: Path) -> Iterator[None]:
+    """Wait for every other writer of `path`. The lock file lies beside it while it is held."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.with_name(f".{path.name}.lock")
+    with FileLock(file):
+        try:
+            yield
+        finally:
+            # A waiting FileLock sees that its file is gone, and opens a new one. Windows refuses
+            # to delete an open file.
+            with suppress(OSError):
+                file.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -25,6 +25,12 @@ VersionArgument = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ProjectOption = Annotated[
+    str | None,
+    typer.Option(
+        "--project", metavar="PATH_OR_GIT_URL", help="Default: the project around this folder."
+    ),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace another snapshot in DIR.")]
 
 

@@ -1,5 +1,6 @@
 """Find a version by what a user calls it."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,6 +17,32 @@ from grimm.snapshot.read import read_snapshot
 
 PathLike: TypeAlias = str | Path
 VersionLike: TypeAlias = Version | str | Path
+
+
+@dataclass(frozen=True)
+class Located:
+    """A version, and its place in a project on this machine if it has one."""
+
+    version: Version
+    project: Project | None = None
+    slot: Slot | None = None
+
+    def search(self, search: Search | None) -> Search:
+        """`search` with the recipe's engine and the release's index, where there are such."""
+        search = search or Search()
+        if self.project is None:
+            return search
+        return replace(search, engine=search.engine or self.version.record.recipe.engine)
+
+    def nearest(self, search: Search | None) -> tuple[pa.Table, EngineRecord]:
+        """The nearest-train table that the pipeline stored, or else a new one."""
+        root = self.project.root if self.project else None
+        named = self.slot.name if self.slot else self.version
+        return load_nearest(named, self.version, self.search(search), root)
+
+
+def locate(version: VersionLike, project: PathLike | None = None) -> Located:
+    return Located(load(version, project=project), *(project_slot(version, project) or ()))
 
 
 def project_slot(version: VersionLike, project: PathLike | None) -> tuple[Project, Slot] | None:
