@@ -10,6 +10,8 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 from proteins import Protein, mutated, random_sequence, write_table
 
 import grimm
+from grimm.evaluation.table1 import similarity_in_sample
+from grimm.similarity import related_pairs
 
 ALIGNER = PairwiseAligner(
     mode="local",
@@ -106,3 +108,35 @@ def test_the_mmseqs_engine_gives_the_figures_of_easy_search(proteins, tmp_path):
     found = grimm.similarity_table(version, search=grimm.Search(engine="mmseqs")).rows["test1"].real
     assert found.aligned_pairs == len(hits)
     assert found.mean_without_zeros == pytest.approx(hits.mean(), abs=0.1)
+
+
+def test_a_sample_s_table_is_that_of_its_proteins_and_one_search_serves_all_recipes(
+    proteins, tmp_path, monkeypatch
+):
+    asked = []
+
+    def recorded(queries, targets, *more, **named):
+        asked.append((queries.to_pylist(), targets.to_pylist()))
+        return related_pairs(queries, targets, *more, **named)
+
+    monkeypatch.setattr("grimm.evaluation.table1.related_pairs", recorded)
+    source = write_table(tmp_path / "p.tsv", proteins)
+    for seed in (0, 1):
+        version = grimm.split(source, identity="none", folds=3, seed=seed)
+        table = similarity_in_sample(version, {}, 45, grimm.Search())
+    assert len(asked) == 2 and asked[0] == asked[1]
+    sample = set(asked[0][0])
+    assert table.among == 45 and "test2" not in table.rows
+    sums = [
+        sum(
+            similarities(
+                *([s for s in sequences(version, name, fold) if s in sample] for name in names)
+            )
+        )
+        for names in [("train", "test1")]
+        for fold in (1, 2, 3)
+    ]
+    assert table.rows["test1"].real.sum == pytest.approx(np.mean(sums), rel=2e-3)
+    assert similarity_in_sample(version, {}, None, grimm.Search()) == grimm.similarity_table(
+        version
+    )

@@ -1,22 +1,26 @@
 """The paper's Table 1: how similar train is to each other set, beside a random split."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from hashlib import blake2b
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from grimm.base.arrays import Mask, numpy, whole
+from grimm.base.arrays import Column, Ints, Mask, numpy, whole
 from grimm.base.errors import GrimmError
 from grimm.evaluation.resampling import Floats, mean, ratio
 from grimm.evaluation.truth import Truth
-from grimm.model.version import EXCLUDED, PARTITIONS, TRAIN, Partitions, Version
+from grimm.model.version import EXCLUDED, HELD_OUT, PARTITIONS, TRAIN, Partitions, Version
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Parent
 from grimm.similarity import EngineRecord, Search, related_pairs
 from grimm.splitting.units import lots
 
+# In a sample, a partition needs this many proteins over all folds to get a row.
+FEWEST_SAMPLED = 20
+EXTERNAL_SAMPLE = 200
 _QUERIES_AT_ONCE = 5000  # bounds the list of pairs in memory
 _SHUFFLE_DRAW, _SAMPLE_DRAW = 2000, 3000
 
@@ -43,6 +47,7 @@ class SimilarityTable(BaseModel):
     version: Parent
     engine: Engine
     sample: int | None = Field(description="The most train proteins compared; None for all.")
+    among: int | None = Field(None, description="The size of the sample whose pairs were compared.")
     rows: dict[str, SimilarityRow]
 
 
@@ -50,12 +55,12 @@ def held_out_sample(sample: int) -> int:
     return max(200, sample // 5)
 
 
-def shuffled(version: Version) -> Partitions:
+def shuffled(real: Partitions, seed: int) -> Partitions:
     """Partitions of the same sizes, dealt at random."""
-    partitions = version.partitions.copy()
+    partitions = real.copy()
     for number, fold in enumerate(partitions):
         placed = np.flatnonzero(fold != EXCLUDED)
-        order = np.argsort(lots(len(placed), version.record.recipe.seed, _SHUFFLE_DRAW + number))
+        order = np.argsort(lots(len(placed), seed, _SHUFFLE_DRAW + number))
         fold[placed] = fold[placed[order]]
     return partitions
 
@@ -63,72 +68,153 @@ def shuffled(version: Version) -> Partitions:
 def similarity_to_train(
     version: Version, externals: Mapping[str, Truth], sample: int | None, search: Search
 ) -> SimilarityTable:
+    """The table of all pairs, or of `sample` train proteins and fewer of each partition."""
     if sample is not None and sample < 1:
         raise GrimmError(f"the sample must be 1 protein or more, not {sample}")
     if sample and sample >= (version.partitions == TRAIN).sum(axis=1).max():
         sample = None
-    splits = np.vstack([version.partitions, shuffled(version)])
-    size, outside = len(version.proteins), [truth.proteins for truth in externals.values()]
-    columns = [whole(table["sequence"]) for table in (version.proteins, *outside)]
-    sequences = pa.concat_arrays([column.cast(pa.large_string()) for column in columns])
-    source = np.repeat(np.arange(len(columns)), [len(column) for column in columns])
-    order = np.argsort(lots(size, 0, _SAMPLE_DRAW))
+    splits = _real_and_random(version.partitions, version.record.recipe.seed)
+    order = np.argsort(lots(len(version.proteins), 0, _SAMPLE_DRAW))
 
     def members(part: int, limit: int | None) -> Mask:
         chosen = splits[:, order] == part
-        found = np.zeros((len(splits), len(sequences)), bool)
-        found[:, order] = chosen & (chosen.cumsum(axis=1) <= (limit or size))
+        found = np.zeros(splits.shape, bool)
+        found[:, order] = chosen & (chosen.cumsum(axis=1) <= (limit or len(order)))
         return found
 
-    train = members(TRAIN, sample)
-    held = sample and held_out_sample(sample)
-    sets = {n: members(PARTITIONS.index(n), held) for n in version.record.recipe.partitions[1:]}
-    sets = {name: mask for name, mask in sets.items() if mask.any()}
-    sets |= {name: np.broadcast_to(source == n, train.shape) for n, name in enumerate(externals, 1)}
-    if not sets:
+    limit = sample and held_out_sample(sample)
+    sets = {name: members(part, limit) for name, part in _held_out_partitions(version).items()}
+    if not sets and not externals:
         raise GrimmError(f"{version.name} holds out no protein")
-    masks = np.array(list(sets.values()))
-    aligned, sums, engine = _totals(sequences, train, masks, search)
-    rows = {}
-    for number, name in enumerate(sets):
-        figures = np.array(
-            [train.sum(axis=1), masks[number].sum(axis=1), aligned[number], sums[number]]
-        )
-        real, random = map(_averaged, np.split(figures, 2, axis=1))
-        both = real.mean_without_zeros, random.mean_without_zeros
-        diff = {
-            "mean_without_zeros": None if both[0] is None or both[1] is None else both[0] - both[1],
-            "mean_with_zeros": real.mean_with_zeros - random.mean_with_zeros,
-        }
-        rows[name] = SimilarityRow(real=real, random=random, diff=diff)
-    return SimilarityTable(
-        version=Parent(name=version.name, digest=version.digest),
-        engine=Engine(**vars(engine)),
-        sample=sample,
-        rows=rows,
+    outside = {name: truth.proteins["sequence"] for name, truth in externals.items()}
+    comparison = _Comparison(
+        version.proteins["sequence"], members(TRAIN, sample), search, whole_set=False
     )
+    return comparison.table(version, sets, outside, sample=sample)
 
 
-def _totals(
-    sequences: pa.Array, train: Mask, sets: Mask, search: Search
-) -> tuple[Floats, Floats, EngineRecord]:
-    """For each set and split, the number of aligned pairs and the sum of their similarities."""
-    aligned, sums = np.zeros((2, len(sets), len(train)))
-    every = np.arange(len(train))
-    # MMseqs2's cut-off depends on its database, so it searches each train set by itself.
-    for splits in every[:, None] if search.engine == "mmseqs" else [every]:
-        targets = np.flatnonzero(train[splits].any(axis=0))
-        queries = np.flatnonzero(sets[:, splits].any(axis=(0, 1)))
-        for part in np.array_split(queries, len(queries) // _QUERIES_AT_ONCE + 1):
-            pairs, engine = related_pairs(sequences.take(part), sequences.take(targets), search)
-            search = replace(search, engine=engine.name)
-            query, target = part[numpy(pairs["query"])], targets[numpy(pairs["target"])]
-            similarity = 100 * numpy(pairs["local_identity"])
-            for split in splits:
-                facing = sets[:, split, query] & train[split, target]
-                aligned[:, split] += facing.sum(axis=1)
-                sums[:, split] += [similarity[row].sum() for row in facing]
-    return aligned, sums, engine
+def similarity_in_sample(
+    version: Version, externals: Mapping[str, Truth], size: int | None, search: Search
+) -> SimilarityTable | None:
+    """The table of all pairs among `size` proteins, or among all; None if it would be empty.
+
+    The sample depends on the accessions alone. Every recipe of a release therefore asks for the
+    same pairs, which are searched once, and the next release asks for nearly the same.
+    """
+    rows = _sampled_rows(version.proteins, size)
+    sampled = len(rows) < len(version.proteins)
+    splits = _real_and_random(version.partitions[:, rows], version.record.recipe.seed)
+    fewest = FEWEST_SAMPLED if sampled else 1
+    sets = {
+        name: splits == part
+        for name, part in _held_out_partitions(version).items()
+        if (splits[: version.folds] == part).sum() >= fewest
+    }
+    if not sets and not externals:
+        return None
+    outside = {
+        name: truth.proteins["sequence"].take(
+            _sampled_rows(truth.proteins, EXTERNAL_SAMPLE if sampled else None)
+        )
+        for name, truth in externals.items()
+    }
+    comparison = _Comparison(
+        version.proteins["sequence"].take(rows), splits == TRAIN, search, whole_set=True
+    )
+    return comparison.table(version, sets, outside, sample=None, among=size if sampled else None)
+
+
+def _sampled_rows(proteins: pa.Table, size: int | None) -> Ints:
+    """The rows whose accessions have the lowest hashes."""
+    if size is None or size >= len(proteins):
+        return np.arange(len(proteins))
+    hashes = b"".join(
+        blake2b(accession.encode(), digest_size=8).digest()
+        for accession in proteins["accession"].to_pylist()
+    )
+    return np.sort(np.argsort(np.frombuffer(hashes, "<u8"))[:size])
+
+
+def _held_out_partitions(version: Version) -> dict[str, int]:
+    return {PARTITIONS[part]: part for part in HELD_OUT if (version.partitions == part).any()}
+
+
+def _real_and_random(partitions: Partitions, seed: int) -> Partitions:
+    return np.vstack([partitions, shuffled(partitions, seed)])
+
+
+@dataclass
+class _Comparison:
+    """Compares sets of sequences with train, in each real fold and then each random one."""
+
+    sequences: Column
+    train: Mask
+    search: Search
+    whole_set: bool
+    """Whether to search all of `sequences`, so that the question is the same for any split."""
+
+    def table(
+        self,
+        version: Version,
+        sets: Mapping[str, Mask],
+        outside: Mapping[str, Column],
+        sample: int | None,
+        among: int | None = None,
+    ) -> SimilarityTable:
+        questions = [(self.sequences, sets)] if sets else []
+        questions += [
+            (sequences, {name: np.ones((len(self.train), len(sequences)), bool)})
+            for name, sequences in outside.items()
+        ]
+        rows = {}
+        for queries, named in questions:
+            masks = np.array(list(named.values()))
+            aligned, sums, engine = self._totals(queries, masks)
+            for number, name in enumerate(named):
+                sizes = self.train.sum(axis=1), masks[number].sum(axis=1)
+                rows[name] = _row(np.array([*sizes, aligned[number], sums[number]]))
+        return SimilarityTable(
+            version=Parent(name=version.name, digest=version.digest),
+            engine=Engine(**vars(engine)),
+            sample=sample,
+            among=among,
+            rows=rows,
+        )
+
+    def _totals(self, queries: Column, sets: Mask) -> tuple[Floats, Floats, EngineRecord]:
+        """For each set and split, the number of aligned pairs and the sum of their similarities."""
+        aligned, sums = np.zeros((2, len(sets), len(self.train)))
+        every = np.arange(len(self.train))
+        # MMseqs2's cut-off depends on its database, so it searches each train set by itself.
+        for splits in every[:, None] if self.search.engine == "mmseqs" else [every]:
+            targets = np.flatnonzero(self.train[splits].any(axis=0) | self.whole_set)
+            asked = np.flatnonzero(sets[:, splits].any(axis=(0, 1)) | self.whole_set)
+            for part in np.array_split(asked, len(asked) // _QUERIES_AT_ONCE + 1):
+                pairs, engine = related_pairs(
+                    whole(queries.take(part)), whole(self.sequences.take(targets)), self.search
+                )
+                # Every later search of the table uses the engine that the first one chose.
+                self.search = replace(self.search, engine=engine.name)
+                query, target = part[numpy(pairs["query"])], targets[numpy(pairs["target"])]
+                similarity = 100 * numpy(pairs["local_identity"])
+                for split in splits:
+                    facing = sets[:, split, query] & self.train[split, target]
+                    aligned[:, split] += facing.sum(axis=1)
+                    sums[:, split] += [similarity[row].sum() for row in facing]
+        return aligned, sums, engine
+
+
+def _row(figures: Floats) -> SimilarityRow:
+    """From the train size, other size, aligned pairs and sum of each real and random fold."""
+    real, random = map(_averaged, np.split(figures, 2, axis=1))
+    without_zeros = None
+    if real.mean_without_zeros is not None and random.mean_without_zeros is not None:
+        without_zeros = real.mean_without_zeros - random.mean_without_zeros
+    diff = {
+        "mean_without_zeros": without_zeros,
+        "mean_with_zeros": real.mean_with_zeros - random.mean_with_zeros,
+    }
+    return SimilarityRow(real=real, random=random, diff=diff)
 
 
 def _averaged(figures: Floats) -> Similarity:

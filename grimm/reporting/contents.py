@@ -1,17 +1,37 @@
-"""What a report shows."""
+"""What a report shows, worked out from a version and the results that exist for it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from grimm.analysis.audit import Audit
-from grimm.base.arrays import Column, Ints, codes, distinct_pairs, exploded
+from grimm.analysis.audit import THRESHOLDS
+from grimm.analysis.nearest import nearest_among
+from grimm.base.arrays import Column, Ints, codes, distinct_pairs, exploded, numpy
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Evaluation
-from grimm.evaluation.table1 import SimilarityTable
-from grimm.model.version import Version
+from grimm.evaluation.table1 import SimilarityTable, shuffled, similarity_in_sample
+from grimm.evaluation.truth import Truth
+from grimm.model.version import TRAIN, Version, held_out
+from grimm.schemas.manifest import VersionRecord
+from grimm.schemas.selection import Selection
+from grimm.similarity import EngineRecord, Search, single_linkage
+
+# Table 1 compares all pairs among this many proteins, unless the index has all pairs already.
+SAMPLE = 800
+# Without recipes for other thresholds, a version of up to this size is clustered at each.
+CLUSTERED_UP_TO = 3000
+
+
+@dataclass(frozen=True)
+class Sibling:
+    """A version of the same release. Only a random split's nearest-train table is read."""
+
+    record: VersionRecord
+    baseline: Evaluation | None = None
+    nearest: pa.Table | None = None
 
 
 @dataclass(frozen=True)
@@ -26,16 +46,86 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Material:
+class Contents:
     version: Version
     identity: Floats
     """The highest to train, for each held-out (fold, protein) pair."""
     random_identity: Floats
-    audit: Audit
+    engine: EngineRecord
     similarity: SimilarityTable | None
     evaluations: list[Evaluation]
     sweep: list[Step]
     changes: dict[str, Any] | None
+
+
+def gather(
+    version: Version,
+    nearest: pa.Table,
+    engine: EngineRecord,
+    *,
+    evaluations: Sequence[Evaluation],
+    changes: dict[str, Any] | None,
+    siblings: Sequence[Sibling],
+    externals: Mapping[str, Truth],
+    search: Search,
+) -> Contents:
+    siblings = [each for each in siblings if _selection(each.record) == _selection(version.record)]
+    return Contents(
+        version=version,
+        identity=numpy(nearest["identity"]),
+        random_identity=_random_identity(version, siblings, search),
+        engine=engine,
+        similarity=_similarity(version, externals, search),
+        evaluations=list(evaluations),
+        sweep=sorted(_sweep(version, siblings, search), key=lambda step: -step.identity),
+        changes=changes,
+    )
+
+
+def _selection(record: VersionRecord) -> dict[str, Any]:
+    """The settings that decide which proteins and labels a version of a release has."""
+    return record.recipe.model_dump(include=set(Selection.model_fields) - {"clusters"})
+
+
+def _similarity(
+    version: Version, externals: Mapping[str, Truth], search: Search
+) -> SimilarityTable | None:
+    return similarity_in_sample(version, externals, SAMPLE, replace(search, engine="builtin"))
+
+
+def _random_identity(version: Version, siblings: list[Sibling], search: Search) -> Floats:
+    """From the release's random split, which is aligned already, or else from one new fold."""
+    for sibling in siblings:
+        if sibling.record.recipe.protocol == "random" and sibling.nearest is not None:
+            return numpy(sibling.nearest["identity"])
+    dealt = shuffled(version.partitions[:1], version.record.recipe.seed)
+    found, _ = nearest_among(version.proteins, held_out(dealt), dealt == TRAIN, search)
+    return numpy(found["identity"])
+
+
+def _sweep(version: Version, siblings: list[Sibling], search: Search) -> list[Step]:
+    steps = {}
+    for sibling in siblings:
+        recipe, counts = sibling.record.recipe, sibling.record.counts
+        if recipe.by_identity_alone and recipe.identity:
+            steps[recipe.identity] = Step(
+                recipe.identity,
+                counts.clusters,
+                counts.largest_cluster_share,
+                counts.testable_labels,
+                sibling.baseline,
+            )
+    if steps or len(version.proteins) > CLUSTERED_UP_TO:
+        return list(steps.values())
+    return [_clustered(version, threshold, search) for threshold in THRESHOLDS]
+
+
+def _clustered(version: Version, threshold: float, search: Search) -> Step:
+    proteins = version.proteins
+    cluster = single_linkage(proteins["sequence"], threshold, search).component
+    sizes, support = np.bincount(cluster), label_support(proteins["labels"], cluster)
+    testable = int((numpy(support["clusters"]) >= 2).sum())
+    return Step(threshold, len(sizes), sizes.max() / len(cluster), testable)
 
 
 def label_support(labels: Column, cluster: Ints) -> pa.Table:

@@ -1,21 +1,27 @@
 """The report's tables and figures, and the page that holds them."""
 
 from base64 import b64encode
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from jinja2 import Environment, StrictUndefined, Template
 
-from grimm.analysis.diff_wording import answer, changes
+from grimm.analysis.audit import THRESHOLDS
+from grimm.analysis.diff_wording import answer
+from grimm.analysis.diff_wording import changes as change_lines
 from grimm.base.arrays import codes, numpy
 from grimm.evaluation import wording
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import LEVELS, Estimate, Evaluation
+from grimm.evaluation.table1 import EXTERNAL_SAMPLE, FEWEST_SAMPLED, SimilarityTable
+from grimm.evaluation.truth import Truth
 from grimm.evaluation.wording import NONE, Grid, number, with_interval, with_spread
-from grimm.model.version import PARTITIONS, held_out
+from grimm.model.version import PARTITIONS, Version, held_out
 from grimm.reporting.charts import (
     COLOURS,
     GREY,
@@ -25,8 +31,9 @@ from grimm.reporting.charts import (
     fraction_axis,
     line_chart,
 )
-from grimm.reporting.contents import Material, label_support
+from grimm.reporting.contents import Contents, Sibling, gather, label_support
 from grimm.schemas.manifest import VersionRecord
+from grimm.similarity import EngineRecord, Search
 
 _SUPPORT_BARS = {"1": 1, "2": 2, "3-4": 3, "5-9": 5, "10-29": 10, "30+": 30}
 _LABELS_LISTED = 8
@@ -41,27 +48,70 @@ def _template() -> Template:
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
 
 
-def render(material: Material) -> str:
-    record, similarity = material.version.record, material.similarity
-    evaluations = material.evaluations
+def report_page(
+    version: Version,
+    nearest: pa.Table,
+    engine: EngineRecord,
+    *,
+    evaluations: Sequence[Evaluation] = (),
+    changes: dict[str, Any] | None = None,
+    siblings: Sequence[Sibling] = (),
+    externals: Mapping[str, Truth] | None = None,
+    search: Search,
+) -> str:
+    """The page's HTML, from the version, its nearest-train table and the engine that found it.
+
+    `changes` is the summary of the diff from the previous version.
+    `siblings` are the versions of the same release, this one included. Those with the same
+    proteins give the threshold sweep and the random split to compare with.
+    """
+    contents = gather(
+        version,
+        nearest,
+        engine,
+        evaluations=evaluations,
+        changes=changes,
+        siblings=siblings,
+        externals=externals or {},
+        search=search,
+    )
+    return render(contents)
+
+
+def render(contents: Contents) -> str:
+    record, similarity = contents.version.record, contents.similarity
+    evaluations = contents.evaluations
     return _template().render(
         record=record,
-        audit=material.audit,
+        engine=contents.engine,
+        held_out=len(contents.identity),
+        similarity_note=similarity and _similarity_note(similarity),
         wording=wording,
         evaluations=evaluations,
         names=_names(evaluations),
         similarity=similarity,
         sizes=_sizes(record),
-        checks=_checks(material),
-        leakage=_leakage(material),
-        identity_figure=_identity_figure(material),
+        checks=_checks(contents),
+        leakage=_leakage(contents),
+        identity_figure=_identity_figure(contents),
         table2=_table2(evaluations),
         open_set=_open_set(evaluations),
         curve_figure=_curve_figure(evaluations),
-        changes=material.changes and answer(material.changes) + changes(material.changes),
+        changes=contents.changes and answer(contents.changes) + change_lines(contents.changes),
         recipe={name: _setting(value) for name, value in record.recipe.model_dump().items()},
-        **_support(material),
-        **_diversity(material),
+        **_support(contents),
+        **_diversity(contents),
+    )
+
+
+def _similarity_note(table: SimilarityTable) -> str:
+    if table.among is None:
+        return "Every pair was compared."
+    return (
+        f"The table is estimated from all pairs among a random sample of {table.among:,} of the "
+        f"proteins, and the sizes are the sample's. A partition with fewer than {FEWEST_SAMPLED} "
+        "sampled proteins over all folds is left out, and an external set is cut to "
+        f"{EXTERNAL_SAMPLE} proteins."
     )
 
 
@@ -100,8 +150,8 @@ def _sizes(record: VersionRecord) -> Grid:
     return Grid(["proteins in", *folds, "clusters (mean)", "labels covered"], rows)
 
 
-def _support(material: Material) -> dict[str, Any]:
-    proteins = material.version.proteins
+def _support(contents: Contents) -> dict[str, Any]:
+    proteins = contents.version.proteins
     support = label_support(proteins["labels"], codes(proteins["cluster"])[0])
     if not len(support):
         return {"support_figure": None, "support": None}
@@ -117,9 +167,9 @@ def _support(material: Material) -> dict[str, Any]:
     }
 
 
-def _checks(material: Material) -> dict[str, int]:
+def _checks(contents: Contents) -> dict[str, int]:
     """Held-out (fold, protein) pairs that leak, in each way."""
-    record = material.version.record
+    record = contents.version.record
     leakage = record.counts.leakage
     checks = {
         "share a cluster with train": leakage.cluster_in_train,
@@ -128,30 +178,30 @@ def _checks(material: Material) -> dict[str, int]:
     if "test2" in record.recipe.partitions:
         checks["are in test2 with a label of train"] = leakage.test2_label_in_train
     if bound := record.recipe.identity:
-        checks[f"are over {bound:.0%} identical to train"] = int((material.identity > bound).sum())
+        checks[f"are over {bound:.0%} identical to train"] = int((contents.identity > bound).sum())
     return checks
 
 
-def _leakage(material: Material) -> Grid:
-    limits = list(material.audit.above)
+def _leakage(contents: Contents) -> Grid:
+    limits = THRESHOLDS
 
     def row(name: str, identity: Floats) -> list[str]:
-        shares = (f"{(identity > float(limit)).mean():.1%}" for limit in limits)
+        shares = (f"{(identity > limit).mean():.1%}" for limit in limits)
         return [name, f"{len(identity):,}", *shares]
 
-    rows = [row(*each) for each in _identities(material).items()]
+    rows = [row(*each) for each in _identities(contents).items()]
     return Grid(["", "pairs", *(f"over {limit}" for limit in limits)], rows)
 
 
-def _identities(material: Material) -> dict[str, Floats]:
-    partitions = material.version.partitions
+def _identities(contents: Contents) -> dict[str, Floats]:
+    partitions = contents.version.partitions
     part = partitions[held_out(partitions)]
-    found = {PARTITIONS[each]: material.identity[part == each] for each in np.unique(part)}
-    random = material.random_identity
+    found = {PARTITIONS[each]: contents.identity[part == each] for each in np.unique(part)}
+    random = contents.random_identity
     return found | ({"random split": random} if len(random) else {})
 
 
-def _identity_figure(material: Material) -> str:
+def _identity_figure(contents: Contents) -> str:
     steps = np.arange(101) / 100
     lines = [
         Line(
@@ -161,14 +211,14 @@ def _identity_figure(material: Material) -> str:
             dashed=name == "random split",
             dots=False,
         )
-        for (name, identity), colour in zip(_identities(material).items(), cycle(COLOURS))
+        for (name, identity), colour in zip(_identities(contents).items(), cycle(COLOURS))
     ]
     axes = fraction_axis("highest identity to train"), fraction_axis("share of proteins above")
     return line_chart("Identity to train", *axes, lines)
 
 
-def _diversity(material: Material) -> dict[str, Any]:
-    steps = material.sweep
+def _diversity(contents: Contents) -> dict[str, Any]:
+    steps = contents.sweep
     if not steps:
         return {"diversity": None, "diversity_figure": None}
     header = ["identity", "clusters", "largest", "testable labels"]
