@@ -18,6 +18,12 @@ def share(**options: Any) -> Any:
     return Field(ge=0, le=1, sa_type=sa.Double, **options)
 
 
+def refers(table: str, **columns: str) -> sa.ForeignKeyConstraint:
+    """A foreign key within one version: each of our columns, with the column that it means."""
+    columns = {"split": "split", **columns}
+    return sa.ForeignKeyConstraint(list(columns), [f"{table}.{name}" for name in columns.values()])
+
+
 class Release(SQLModel, table=True):
     name: str = key()
     position: int = Field(ge=1)
@@ -106,6 +112,8 @@ class Cluster(SQLModel, table=True):
 class Member(SQLModel, table=True):
     """A protein as one version sees it."""
 
+    __table_args__ = (refers("cluster", cluster="name"),)
+
     split: str = key(foreign_key="split.name")
     accession: str = key(pattern=ONE_LINE)
     labels: list[str] = Field(sa_type=sa.ARRAY(sa.String))
@@ -113,11 +121,47 @@ class Member(SQLModel, table=True):
 
 
 class Assignment(SQLModel, table=True):
+    __table_args__ = (refers("fold", fold="fold"), refers("member", accession="accession"))
+
     split: str = key(foreign_key="split.name")
     fold: int = key(ge=1)
     accession: str = key()
     partition: str = Field(pattern=PARTITION)
     reason: str | None
+
+
+class EarlierAssignment(SQLModel, table=True):
+    """Where an earlier version of the chain had a protein, if this version does not repeat it."""
+
+    __tablename__ = "earlier_assignment"
+    __table_args__ = (refers("fold", fold="fold"),)
+    # A protein can have been there with several sequences or labels, so the rows have no key.
+    __mapper_args__ = {"primary_key": ["split", "fold", "accession", "partition"]}
+
+    split: str = Field(foreign_key="split.name")
+    fold: int = Field(ge=1)
+    accession: str = Field(pattern=ONE_LINE)
+    partition: str = Field(pattern=PARTITION)
+    labels: list[str] = Field(sa_type=sa.ARRAY(sa.String))
+
+
+class FormerAccession(SQLModel, table=True):
+    """An accession that a version's protein once had."""
+
+    __tablename__ = "former_accession"
+    __table_args__ = (refers("member", accession="accession"),)
+
+    split: str = key(foreign_key="split.name")
+    secondary: str = key()
+    accession: str = key()
+
+
+class Renumbering(SQLModel, table=True):
+    """A label that a version knows to have been replaced by exactly one other."""
+
+    split: str = key(foreign_key="split.name")
+    old: str = key()
+    current: str
 
 
 class Dropped(SQLModel, table=True):
@@ -126,11 +170,17 @@ class Dropped(SQLModel, table=True):
     split: str = key(foreign_key="split.name")
     line: int = key(ge=1, sa_type=sa.BigInteger)
     accession: str = key()
-    reason: str
+    reason: str = key()
 
 
 class Nearest(SQLModel, table=True):
     """A held-out protein's most similar train protein; null where none is related."""
+
+    __table_args__ = (
+        refers("fold", fold="fold"),
+        refers("member", accession="accession"),
+        refers("member", train_accession="accession"),
+    )
 
     split: str = key(foreign_key="split.name")
     fold: int = key(ge=1)
@@ -152,6 +202,7 @@ class CodingSequence(SQLModel, table=True):
 
 class CodingAssignment(SQLModel, table=True):
     __tablename__ = "coding_assignment"
+    __table_args__ = (refers("fold", fold="fold"), refers("member", accession="accession"))
 
     split: str = key(foreign_key="split.name")
     fold: int = key(ge=1)

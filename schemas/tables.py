@@ -1,14 +1,20 @@
 """Arrow schemas, pandera schemas and DDL, derived from the entities."""
 
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
-import pandera.errors
-import pandera.pyarrow as pandera_arrow
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 from sqlmodel import SQLModel
 
 from grimm.base.errors import CheckFailed
+
+if TYPE_CHECKING:
+    import pandera.pyarrow
+
+Entity = type[SQLModel]
+Tables = Mapping[Entity, pa.Table]
 
 # The first match wins: BigInteger is an Integer.
 _TYPES: list[tuple[type[Any], pa.DataType, str]] = [
@@ -19,14 +25,9 @@ _TYPES: list[tuple[type[Any], pa.DataType, str]] = [
     (sa.ARRAY, pa.list_(pa.string()), "VARCHAR[]"),
     (object, pa.string(), "VARCHAR"),
 ]
-_CHECKS = {
-    "pattern": pandera_arrow.Check.str_matches,
-    "ge": pandera_arrow.Check.ge,
-    "le": pandera_arrow.Check.le,
-}
 
 
-def sql_table(entity: type[SQLModel]) -> sa.Table:
+def sql_table(entity: Entity) -> sa.Table:
     return SQLModel.metadata.tables[str(entity.__tablename__)]
 
 
@@ -43,24 +44,8 @@ def create_statement(table: sa.Table) -> str:
     return f'CREATE TABLE "{table.name}" ({", ".join(columns)})'
 
 
-def pandera_schema(entity: type[SQLModel]) -> pandera_arrow.DataFrameSchema:
-    table = sql_table(entity)
-    columns = {}
-    for column in table.columns:
-        checks = [
-            check(getattr(constraint, name))
-            for constraint in entity.model_fields[column.name].metadata
-            for name, check in _CHECKS.items()
-            if getattr(constraint, name, None) is not None
-        ]
-        columns[column.name] = pandera_arrow.Column(
-            _types(column)[0], checks, nullable=bool(column.nullable)
-        )
-    return pandera_arrow.DataFrameSchema(columns, unique=table.primary_key.columns.keys())
-
-
-def validated(entity: type[SQLModel], rows: pa.Table, **constants: object) -> pa.Table:
-    """The entity's columns of `rows`, with `constants` filled in, checked against its schema."""
+def shaped(entity: Entity, rows: pa.Table, **constants: object) -> pa.Table:
+    """The entity's columns of `rows`, with `constants` filled in and nulls for the rest."""
     columns = {}
     for column in sql_table(entity).columns:
         kind = _types(column)[0]
@@ -68,9 +53,80 @@ def validated(entity: type[SQLModel], rows: pa.Table, **constants: object) -> pa
             columns[column.name] = rows[column.name].cast(kind)
         else:
             columns[column.name] = pa.repeat(pa.scalar(constants.get(column.name), kind), len(rows))
-    table = pa.table(columns)
-    try:
-        pandera_schema(entity).validate(table)
-    except (pandera.errors.SchemaError, pandera.errors.SchemaErrors) as error:
-        raise CheckFailed(f"invalid {entity.__name__} rows: {str(error)[:300]}") from None
+    return pa.table(columns)
+
+
+def validated(entity: Entity, rows: pa.Table, **constants: object) -> pa.Table:
+    """The shaped rows, checked against the entity's schema."""
+    table = shaped(entity, rows, **constants)
+    validate({entity: table})
     return table
+
+
+def validate(tables: Tables, referred: Tables | None = None) -> None:
+    """Check shaped tables, and each foreign key that leads to one of them or of `referred`."""
+    from pandera.errors import SchemaError, SchemaErrors
+
+    for entity, table in tables.items():
+        try:
+            pandera_schema(entity, {**(referred or {}), **tables}).validate(table)
+        except (SchemaError, SchemaErrors) as error:
+            raise CheckFailed(f"invalid {entity.__name__} rows: {str(error)[:300]}") from None
+
+
+def pandera_schema(entity: Entity, referred: Tables) -> "pandera.pyarrow.DataFrameSchema":
+    # Importing pandera takes longer than a query, so only what validates pays for it.
+    from pandera.pyarrow import Check, Column, DataFrameSchema
+
+    makers = {"pattern": _matches, "ge": Check.ge, "le": Check.le}
+    table = sql_table(entity)
+    columns = {}
+    for column in table.columns:
+        checks = [
+            make(getattr(constraint, name))
+            for constraint in entity.model_fields[column.name].metadata
+            for name, make in makers.items()
+            if getattr(constraint, name, None) is not None
+        ]
+        columns[column.name] = Column(_types(column)[0], checks, nullable=bool(column.nullable))
+    keys = [_unique(table.primary_key.columns.keys())] if table.primary_key else []
+    by_name = {sql_table(other).name: rows for other, rows in referred.items()}
+    for key in sorted(table.foreign_key_constraints, key=lambda key: key.column_keys):
+        if key.referred_table.name in by_name:
+            keys.append(_refers(key, by_name[key.referred_table.name]))
+    return DataFrameSchema(columns, checks=keys)
+
+
+def _check(holds: Callable[[Any], bool], claim: str) -> "pandera.pyarrow.Check":
+    from pandera.pyarrow import Check
+
+    return Check(holds, name=claim)
+
+
+def _matches(pattern: str) -> "pandera.pyarrow.Check":
+    """Each distinct value is matched once: a million assignments name only six partitions."""
+
+    def holds(data: Any) -> bool:
+        matches = pc.match_substring_regex(pc.unique(data.table[data.key]), pattern)
+        return bool(pc.all(matches, min_count=0).as_py())
+
+    return _check(holds, f"matches {pattern}")
+
+
+def _unique(columns: list[str]) -> "pandera.pyarrow.Check":
+    def holds(data: Any) -> bool:
+        keys = data.table.select(columns)
+        return len(keys.group_by(columns, use_threads=False).aggregate([])) == len(keys)
+
+    return _check(holds, f"({', '.join(columns)}) is unique")
+
+
+def _refers(key: sa.ForeignKeyConstraint, referred: pa.Table) -> "pandera.pyarrow.Check":
+    ours, theirs = key.column_keys, [element.column.name for element in key.elements]
+
+    def holds(data: Any) -> bool:
+        used = data.table.select(ours).drop_null()
+        strangers = used.join(referred.select(theirs), ours, theirs, "left anti", use_threads=False)
+        return not len(strangers)
+
+    return _check(holds, f"({', '.join(ours)}) is in {key.referred_table.name}")

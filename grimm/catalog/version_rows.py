@@ -1,0 +1,64 @@
+"""A version as rows of the entities."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import codes
+from grimm.model.version import PARTITIONS, Version
+from grimm.schemas import entities
+from grimm.schemas.manifest import VersionRecord
+from grimm.schemas.tables import Entity, shaped, validate
+
+
+def validate_version(version: Version) -> None:
+    """Check every table of a version with pandera: types, values, keys and foreign keys."""
+    validate(version_rows(version))
+
+
+def version_rows(version: Version) -> dict[Entity, pa.Table]:
+    members = version.proteins
+    assignment: Entity = entities.Assignment
+    if "coding_id" in members.column_names:
+        assignment = entities.CodingAssignment
+        members = members.take(np.unique(codes(members["accession"])[0], return_index=True)[1])
+    names, sizes = pc.value_counts(members["cluster"]).flatten()
+    folds = [
+        {"fold": fold, **{name: counts.get(name, 0) for name in PARTITIONS}}
+        for fold, counts in enumerate(version.record.counts.folds, 1)
+    ]
+    secondaries = version.secondaries
+    if assignment is entities.CodingAssignment:  # it keeps those of proteins that cite none
+        secondaries = secondaries.filter(pc.is_in(secondaries["accession"], members["accession"]))
+    tables: dict[Entity, pa.Table] = {
+        entities.Split: _split_row(version.record),
+        entities.Fold: pa.Table.from_pylist(folds),
+        entities.Cluster: pa.table({"name": names, "size": sizes}),
+        entities.Member: members,
+        assignment: version.assignments(),
+        entities.EarlierAssignment: version.history,
+        entities.FormerAccession: secondaries,
+        entities.Renumbering: version.transfers,
+        entities.Dropped: version.dropped,
+    }
+    return {entity: shaped(entity, rows, split=version.name) for entity, rows in tables.items()}
+
+
+def _split_row(record: VersionRecord) -> pa.Table:
+    recipe, engine = record.recipe, record.engine
+    row = {
+        "name": record.name,
+        "recipe": record.recipe_name,
+        "release": record.release.name,
+        "digest": record.digest,
+        "parent": record.parent.name if record.parent else None,
+        "protocol": recipe.protocol,
+        "identity": None if recipe.protocol == "random" else recipe.identity,
+        "engine": engine.name if engine else None,
+        "exhaustive": engine.exhaustive if engine else None,
+        "label_kind": record.label_kind,
+        "folds": recipe.folds,
+        "seed": recipe.seed,
+    }
+    diversity = {"proteins", "clusters", "largest_cluster_share", "labels", "testable_labels"}
+    return pa.Table.from_pylist([row | record.counts.model_dump(include=diversity)])
