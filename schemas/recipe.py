@@ -1,12 +1,14 @@
 """A recipe: a named way to split."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from grimm.schemas.selection import Selection
 from pydantic import BeforeValidator, Field, model_validator
 
-Protocol = Literal["strict", "per-label", "kfold", "random"]
-DEFAULT_IDENTITY = 0.5
+from grimm.protocols import PROTOCOLS
+from grimm.protocols.protocol import DEFAULT_IDENTITY as DEFAULT_IDENTITY
+from grimm.protocols.protocol import Protocol
+
 MAX_FOLDS = 100
 
 
@@ -29,12 +31,21 @@ def parse_identity(written: Any) -> float | None:
     )
 
 
+def _protocol_name(written: Any) -> str:
+    if (name := str(written).lower()) not in PROTOCOLS:
+        raise ValueError(f"'{written}' is not one of {', '.join(PROTOCOLS)}")
+    return name
+
+
+def _protocol(given: dict[str, Any]) -> Protocol:
+    """The protocol among the keys read so far. It is absent if it was misspelt."""
+    return PROTOCOLS[given.get("protocol", "strict")]
+
+
 class Recipe(Selection):
-    protocol: Annotated[Protocol, BeforeValidator(lambda name: str(name).lower())] = "strict"
+    protocol: Annotated[str, BeforeValidator(_protocol_name)] = "strict"
     identity: Annotated[float | None, BeforeValidator(parse_identity)] = Field(
-        default_factory=lambda given: (
-            None if given.get("protocol") == "per-label" else DEFAULT_IDENTITY
-        )
+        default_factory=lambda given: _protocol(given).default_identity
     )
     engine: str | None = None
     folds: int = Field(5, ge=1, le=MAX_FOLDS)
@@ -42,7 +53,7 @@ class Recipe(Selection):
     test1: float = Field(0.1, gt=0, lt=1)
     validation: float = Field(0.1, ge=0, lt=1)
     validation_fold: bool = False
-    fresh: bool = Field(default_factory=lambda given: given.get("protocol") == "random")
+    fresh: bool = Field(default_factory=lambda given: not _protocol(given).keeps_clusters)
 
     @model_validator(mode="before")
     @classmethod
@@ -53,38 +64,38 @@ class Recipe(Selection):
     def _consistent(self) -> Self:
         if self.test1 + self.validation >= 1:
             raise ValueError("test1 and validation leave nothing for train")
-        if self.protocol == "kfold" and self.folds < 2 + self.validation_fold:
-            raise ValueError("kfold needs 2 folds or more, and 3 with a validation fold")
-        if self.validation_fold and self.protocol != "kfold":
-            raise ValueError("a validation fold is for the kfold protocol only")
-        if self.protocol == "random" and not self.fresh:
-            raise ValueError("the random protocol ignores clusters, so it is always fresh")
+        self.scheme.check(self)
+        if not (self.scheme.keeps_clusters or self.fresh):
+            raise ValueError(
+                f"the {self.protocol} protocol ignores clusters, so it is always fresh"
+            )
         return self
 
     @property
+    def scheme(self) -> Protocol:
+        """The protocol that `protocol` names."""
+        return PROTOCOLS[self.protocol]
+
+    @property
     def partitions(self) -> tuple[str, ...]:
-        if self.protocol != "kfold":
-            return ("train", "validation", "test1", "test2")
-        return ("train", "validation", "test") if self.validation_fold else ("train", "test")
+        return self.scheme.partitions(self)
 
     @property
     def bound(self) -> str:
         """The bound on identity in words, or that there is none."""
-        if self.protocol == "random":
-            return "No bound on identity: the random protocol ignores clusters."
-        if self.identity is None:
-            return "No bound on identity: cluster ids alone do not keep similar sequences apart."
-        apart = f"two proteins in different partitions are linked at identity {self.identity:g}."
-        if self.protocol == "per-label":
-            return f"No bound on identity across labels. Within a label, no {apart}"
-        return f"No {apart}"
+        return self.scheme.bound(self.identity)
+
+    @property
+    def identity_limit(self) -> float | None:
+        """The identity that no held-out record passes to any train record, if there is one."""
+        scheme = self.scheme
+        return self.identity if scheme.keeps_clusters and not scheme.within_labels else None
 
     @property
     def needs_default_labels(self) -> bool:
-        return self.labels == "auto" and self.protocol != "kfold"
+        return self.labels == "auto" and self.scheme.needs_labels
 
     @property
     def by_identity_alone(self) -> bool:
         """Whether the recipe is a step of a threshold sweep."""
-        bounded = self.identity is not None and self.protocol in ("strict", "kfold")
-        return bounded and self.clusters.lower() == "none"
+        return self.identity_limit is not None and self.clusters.lower() == "none"

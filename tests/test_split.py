@@ -193,7 +193,7 @@ def test_invalid_rows_fail_their_schema(cli, tmp_path, monkeypatch):
     ("options", "message"),
     [
         (["--folds", "0"], "folds: Input should be greater than or equal to 1"),
-        (["--protocol", "loose"], "protocol: Input should be 'strict'"),
+        (["--protocol", "loose"], "'loose' is not one of strict, per-label"),
         (["--test1", "0.6", "--validation", "0.5"], "leave nothing for train"),
         (["--identity", "3"], "'3' is no identity"),
         (["--identity", "1"], "'1' is no identity"),

@@ -24,7 +24,7 @@ def say_record(record: "VersionRecord", folder: Path, as_json: bool) -> None:
         for name in counts.folds[0]
     ]
     facts = [record.bound, *record.notes]
-    if record.engine and record.recipe.protocol != "random":
+    if record.engine and record.recipe.scheme.keeps_clusters:
         how = "exhaustively" if record.engine.exhaustive else "by a heuristic search"
         facts[0] += f" Checked {how} ({record.engine.name})."
     facts += [f"Dropped {n:,} rows: {reason}." for reason, n in counts.dropped.items()]

@@ -41,9 +41,9 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
     partitions = version.partitions[:, protein]
     reason = np.full(partitions.shape, -1)
     sequence, _ = codes(rows["sequence"])
-    protocol = version.record.recipe.protocol
+    protocol = version.record.recipe.scheme
     labelled: Ints
-    if protocol == "per-label":
+    if protocol.within_labels:
         labelled, names = np.arange(len(rows)), pc.binary_join(rows["labels"], ";")
     else:
         labelled, names = exploded(rows["labels"])
@@ -57,7 +57,7 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
         keeper = np.full(len(rows), EXCLUDED, np.int8)
         np.minimum.at(keeper, sequence, fold)
         why[(why < 0) & (fold != keeper[sequence])] = 2
-        if protocol != "random":
+        if protocol.keeps_clusters:
             trained = flags(label[(fold == TRAIN)[labelled]], len(label))
             unsupported = flags(labelled[~trained[label]], len(rows))
             why[(why < 0) & unsupported & ((fold == VALIDATION) | (fold == TEST1))] = 3

@@ -12,14 +12,15 @@ from grimm.model.counts import count
 from grimm.model.renumbering import transfers_of
 from grimm.model.rules import enforce_rules
 from grimm.model.version import SIDE_TABLES, TEST, TRAIN, Partitions, Version, held_out, row_digest
+from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Parent, VersionRecord
-from grimm.schemas.recipe import DEFAULT_IDENTITY, Recipe
+from grimm.schemas.recipe import Recipe
 from grimm.similarity import ENGINES, Search, single_linkage
 from grimm.sources.release import Release
-from grimm.splitting.clusters import Clusters, Sequences, join_clusters
+from grimm.splitting.assign import Grouped, assign, inherit
+from grimm.splitting.clusters import Clusters, SequenceNumbers, join_clusters
 from grimm.splitting.past import Past
-from grimm.splitting.protocols import Grouped, assign, protein_promises
 from grimm.splitting.reasons import explain
 from grimm.splitting.selection import select
 
@@ -45,20 +46,20 @@ def make_version(
     ):
         notes.append(f"These settings differ from {parent.name}: {', '.join(changed)}.")
     past = Past.of(parent) if parent else None
-    sequences = Sequences.of(proteins, past.states if past else None, selection.passed_over)
+    sequences = SequenceNumbers.of(proteins, past.states if past else None, selection.passed_over)
     linkage = (
         single_linkage(sequences.distinct, recipe.identity, search) if recipe.identity else None
     )
     clusters = join_clusters(
-        proteins, sequences, linkage, by_sequence=recipe.protocol != "per-label"
+        proteins, sequences, linkage, by_sequence=not recipe.scheme.within_labels
     )
     transfers = transfers_of(release.enzyme if selection.label_kind == "ec" else None)
     if parent and release.enzyme is None:
         transfers = parent.transfers
 
     grouped = Grouped(proteins, sequences, clusters, selection.secondaries, transfers, past)
-    promises = protein_promises(grouped, recipe.folds)
-    partitions = assign(grouped, promises, recipe)
+    earlier = inherit(grouped, recipe.folds)
+    partitions = assign(grouped, earlier, recipe)
     notes += _notes(grouped, partitions, recipe, search)
     _check_filled(release, grouped, partitions, recipe, notes)
 
@@ -86,7 +87,7 @@ def make_version(
         ),
         rows,
         partitions,
-        reasons=explain(grouped, partitions, promises.trained, parent),
+        reasons=explain(grouped, partitions, earlier.trained, parent),
         history=history,
         dropped=selection.dropped,
         transfers=transfers,
@@ -101,8 +102,10 @@ def check_recipe(recipe: Recipe, parent: Version | None) -> None:
         raise GrimmError(f"no engine '{recipe.engine}'; the engines are {', '.join(ENGINES)}")
     if parent is None:
         return
-    if recipe.protocol == "random":
-        raise GrimmError("the random protocol ignores clusters, so it cannot continue a version")
+    if not recipe.scheme.keeps_clusters:
+        raise GrimmError(
+            f"the {recipe.protocol} protocol ignores clusters, so it cannot continue a version"
+        )
     if parent.record.molecule != "protein":
         raise GrimmError(f"{parent.name} holds nucleotides; continue from its protein snapshot")
     for setting in ("protocol", "folds", "validation_fold"):
@@ -135,7 +138,7 @@ def _with_some_clusters(
 def _check_filled(
     release: Release, grouped: Grouped, partitions: Partitions, recipe: Recipe, notes: list[str]
 ) -> None:
-    needed = [TRAIN, TEST] if recipe.protocol == "kfold" and grouped.past is None else [TRAIN]
+    needed = [TRAIN, TEST] if "test" in recipe.partitions and grouped.past is None else [TRAIN]
     if not all((partitions == part).any(axis=1).all() for part in needed):
         placed = len(np.unique(grouped.clusters.of_protein[~grouped.clusters.unknown]))
         advice = "".join(f" {note}" for note in notes)
@@ -154,7 +157,7 @@ def _notes(grouped: Grouped, partitions: Partitions, recipe: Recipe, search: Sea
     notes = []
     if unknown := int(grouped.clusters.unknown.sum()):
         notes.append(f"{unknown:,} proteins have no cluster and are excluded.")
-    if recipe.protocol == "kfold" and _too_large(grouped.clusters, recipe):
+    if "test" in recipe.partitions and _too_large(grouped.clusters, recipe):
         notes.append(_uneven_folds(grouped, recipe, search))
     if len({fold.tobytes() for fold in partitions}) < recipe.folds:
         notes.append(f"There are too few clusters for all {recipe.folds} folds to differ.")

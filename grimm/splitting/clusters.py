@@ -21,7 +21,7 @@ from grimm.similarity import Linkage
 
 
 @dataclass(frozen=True)
-class Sequences:
+class SequenceNumbers:
     """The sequences of a release and of its past, numbered so that equal ones are the same.
 
     A sequence that was trained on and then deleted still rules out its relatives.
@@ -35,7 +35,9 @@ class Sequences:
     """Past sequences whose entries the recipe now filters out, with those entries' cluster ids."""
 
     @classmethod
-    def of(cls, proteins: pa.Table, states: pa.Table | None, passed_over: pa.Table) -> "Sequences":
+    def of(
+        cls, proteins: pa.Table, states: pa.Table | None, passed_over: pa.Table
+    ) -> "SequenceNumbers":
         chunks = proteins["sequence"].chunks + (states["sequence"].chunks if states else [])
         numbers = ranks(texts := pa.chunked_array(chunks))
         of_state = numbers[len(proteins) :]
@@ -67,7 +69,7 @@ class Clusters:
 
 
 def join_clusters(
-    proteins: pa.Table, sequences: Sequences, linkage: Linkage | None, *, by_sequence: bool
+    proteins: pa.Table, sequences: SequenceNumbers, linkage: Linkage | None, *, by_sequence: bool
 ) -> Clusters:
     size, distinct = len(proteins), len(sequences)
     has_ids = "given" in proteins.column_names

@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, exploded, flags, numpy, positions
-from grimm.model.renumbering import current_numbers
-from grimm.model.version import EXCLUDED, PARTITIONS, SIDE_TABLES, TRAIN, Partitions, Version
+from grimm.base.arrays import Mask, flags, numpy, positions
+from grimm.model.version import EXCLUDED, PARTITIONS, SIDE_TABLES, Partitions, Version
 
 ABSENT = -1
 _STATE = ["accession", "labels", "sequence"]
@@ -33,36 +32,6 @@ class Past:
             pa.concat_tables([table.cast(states[0].schema) for table in states]),
             np.hstack([earlier, parent.partitions]),
         )
-
-    def heirs(self, proteins: pa.Table, secondaries: pa.Table) -> tuple[Ints, Ints]:
-        """Pairs of a state and a protein that has its accession, or had it once."""
-        names = pa.concat_tables(
-            [
-                pa.table({"name": proteins["accession"], "protein": np.arange(len(proteins))}),
-                pa.table(
-                    {
-                        "name": secondaries["secondary"],
-                        "protein": positions(secondaries["accession"], proteins["accession"]),
-                    }
-                ),
-            ]
-        )
-        states = pa.table({"name": self.states["accession"], "state": np.arange(len(self.states))})
-        pairs = states.join(names, "name", join_type="inner")
-        return numpy(pairs["state"]), numpy(pairs["protein"])
-
-    def with_trained_label(self, proteins: pa.Table, transfers: pa.Table) -> Mask:
-        """Per fold, the proteins with a label that the chain trained on."""
-        state, old = exploded(self.states["labels"])
-        protein, new = exploded(proteins["labels"])
-        old, new = current_numbers(old, transfers), current_numbers(new, transfers)
-        names = pc.unique(new)
-        old_code, new_code = positions(old, names), positions(new, names)
-        known = old_code >= 0
-        trained = (
-            flags(old_code[known & (f[state] == TRAIN)], len(names)) for f in self.partitions
-        )
-        return np.array([flags(protein[labels[new_code]], len(proteins)) for labels in trained])
 
     def was_elsewhere(self, proteins: pa.Table, partitions: Partitions) -> Mask:
         """Per fold, the proteins whose accession once had another partition."""

@@ -14,8 +14,8 @@ from grimm.model.version import (
     Partitions,
     Version,
 )
+from grimm.splitting.assign import Grouped
 from grimm.splitting.past import ABSENT
-from grimm.splitting.protocols import Grouped
 
 
 def explain(
@@ -34,7 +34,7 @@ def explain(
         before = np.where(row >= 0, parent.partitions[:, row], ABSENT)
         # An entry that comes back is compared with every place that it had.
         moved = np.where(row >= 0, before != partitions, past.was_elsewhere(proteins, partitions))
-        merged_folds = trained.all(axis=0) & (parent.record.recipe.protocol == "kfold")
+        merged_folds = trained.all(axis=0) & ("test" in parent.record.recipe.partitions)
         cases += [
             ("it is no longer excluded", moved & (before == EXCLUDED)),
             ("its cluster merged across folds, so every fold trained on it", moved & merged_folds),

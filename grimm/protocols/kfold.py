@@ -1,30 +1,44 @@
-"""Deal whole clusters into k folds, balanced by label and by size."""
+"""`kfold`: whole clusters in k folds, balanced by label and by size."""
 
 import numpy as np
 
-from grimm.model.version import TEST, TRAIN, VALIDATION, Partitions
-from grimm.schemas.recipe import Recipe
-from grimm.splitting.units import Promises, Units, lots
+from grimm.protocols.partitions import TEST, VALIDATION, Partitions
+from grimm.protocols.protocol import Members, Protocol, Settings
+from grimm.protocols.units import Units, random_keys
 
 # A fold may pass its even share by this much to keep a label balanced.
 SLACK = 1.01
 
 
-def deal_kfold(units: Units, promises: Promises, recipe: Recipe) -> Partitions:
-    """Each unit's partition in each fold."""
-    folds = np.full(promises.trained.shape, TRAIN, np.int8)
-    folds[promises.held_out & ~promises.trained] = TEST
-    folds[promises.validated & ~promises.trained] = VALIDATION
+class KFold(Protocol):
+    name = "kfold"
+    needs_labels = False
+    has_open_set = False
+    has_validation_fold = True
 
+    def partitions(self, settings: Settings) -> tuple[str, ...]:
+        return ("train", "validation", "test") if settings.validation_fold else ("train", "test")
+
+    def check(self, settings: Settings) -> None:
+        if settings.folds < 2 + settings.validation_fold:
+            raise ValueError("kfold needs 2 folds or more, and 3 with a validation fold")
+
+    def deal(self, members: Members, settings: Settings) -> Partitions:
+        units = members.by_cluster()
+        return _deal(units, settings)[:, units.of_protein]
+
+
+def _deal(units: Units, settings: Settings) -> Partitions:
+    folds = units.earlier.partitions(TEST)
     tested = folds == TEST
     sizes = (tested @ units.sizes).tolist()
     totals = np.bincount(units.label, units.weight).tolist()
     per_label = np.array(
         [np.bincount(units.label, units.weight * t[units.unit], len(totals)) for t in tested]
     ).tolist()
-    new = np.flatnonzero(promises.new.all(axis=0))
+    new = np.flatnonzero(units.earlier.new.all(axis=0))
     everything = sum(sizes) + int(units.sizes[new].sum())
-    room = SLACK * everything / recipe.folds
+    room = SLACK * everything / settings.folds
 
     labels_of, weights_of = units.labels_of, units.by_unit(units.weight)
     # Among equal sizes, label by label and the commonest first: single clusters come last, to
@@ -32,7 +46,7 @@ def deal_kfold(units: Units, promises: Promises, recipe: Recipe) -> Partitions:
     rank = np.argsort(np.argsort(-units.per_label, kind="stable"))
     rarest = np.zeros(len(units), np.int64)
     np.maximum.at(rarest, units.unit, rank[units.label])
-    order = np.lexsort((lots(len(units), recipe.seed, draw=0), rarest, -units.sizes))
+    order = np.lexsort((random_keys(len(units), settings.seed, draw=0), rarest, -units.sizes))
     largest_first = order[np.isin(order, new)]
     for unit, size in zip(largest_first.tolist(), units.sizes[largest_first].tolist(), strict=True):
         pairs = list(zip(labels_of[unit], weights_of[unit], strict=True))
@@ -50,6 +64,6 @@ def deal_kfold(units: Units, promises: Promises, recipe: Recipe) -> Partitions:
         for label, weight in pairs:
             per_label[home][label] += weight
         folds[home, unit] = TEST
-        if recipe.validation_fold:
+        if settings.validation_fold:
             folds[home - 1, unit] = VALIDATION
     return folds

@@ -1,0 +1,15 @@
+"""The partitions, by name and by number."""
+
+import numpy as np
+import numpy.typing as npt
+
+from grimm.base.arrays import Mask
+
+PARTITIONS = ("train", "validation", "test1", "test2", "test", "excluded")
+TRAIN, VALIDATION, TEST1, TEST2, TEST, EXCLUDED = range(len(PARTITIONS))
+HELD_OUT = (VALIDATION, TEST1, TEST2, TEST)
+Partitions = npt.NDArray[np.int8]
+
+
+def held_out(partitions: Partitions) -> Mask:
+    return (partitions >= VALIDATION) & (partitions <= TEST)

@@ -1,0 +1,22 @@
+"""`random`: the sizes of `strict`, filled without regard to clusters."""
+
+import numpy as np
+
+from grimm.protocols.partitions import Partitions
+from grimm.protocols.protocol import Members, Protocol, Settings
+from grimm.protocols.strict import Strict
+from grimm.protocols.units import random_keys
+
+
+class Random(Protocol):
+    name = "random"
+    keeps_clusters = False
+
+    def bound(self, identity: float | None) -> str:
+        return "No bound on identity: the random protocol ignores clusters."
+
+    def deal(self, members: Members, settings: Settings) -> Partitions:
+        folds = Strict().deal(members, settings)
+        for number, fold in enumerate(folds):
+            fold[:] = fold[np.argsort(random_keys(len(fold), settings.seed, draw=1000 + number))]
+        return folds

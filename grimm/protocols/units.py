@@ -1,0 +1,104 @@
+"""Units: the groups of proteins that a protocol moves as one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import numpy.typing as npt
+
+from grimm.base.arrays import Ints, Mask, flags
+from grimm.protocols.partitions import TEST1, TRAIN, VALIDATION, Partitions
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What earlier versions did with each protein or unit; one row per fold."""
+
+    trained: Mask
+    validated: Mask
+    held_out: Mask
+    label_trained: Mask
+
+    @property
+    def new(self) -> Mask:
+        return ~(self.trained | self.held_out)
+
+    @property
+    def closed_to_test2(self) -> Mask:
+        return self.trained | self.validated | self.label_trained
+
+    def partitions(self, test: int) -> Partitions:
+        """Held-out units stay in validation or in `test`, unless they were also trained on."""
+        folds = np.full(self.trained.shape, TRAIN, np.int8)
+        folds[self.held_out & ~self.trained] = test
+        folds[self.validated & ~self.trained] = VALIDATION
+        return folds
+
+    def changed(self, change: Callable[[Mask], Mask]) -> "Earlier":
+        return Earlier(**{name: change(marks) for name, marks in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Units:
+    of_protein: Ints
+    sizes: Ints
+    unit: Ints
+    """With `label` and `weight`: each (unit, label) pair, sorted, and its number of proteins."""
+    label: Ints
+    weight: Ints
+    earlier: Earlier
+
+    @classmethod
+    def of(cls, of_protein: Ints, protein: Ints, label: Ints, earlier: Earlier) -> "Units":
+        """`protein` and `label` list the proteins' labels, and `earlier` is by protein."""
+        width = int(label.max(initial=0)) + 1
+        pairs, weight = np.unique(of_protein[protein] * width + label, return_counts=True)
+        sizes = np.bincount(of_protein)
+        of_units = earlier.changed(
+            lambda marks: np.array([flags(of_protein[fold], len(sizes)) for fold in marks])
+        )
+        return cls(of_protein, sizes, pairs // width, pairs % width, weight, of_units)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def per_label(self) -> Ints:
+        return np.bincount(self.label)
+
+    @cached_property
+    def labels_of(self) -> list[list[int]]:
+        return self.by_unit(self.label)
+
+    def by_unit(self, per_pair: Ints) -> list[list[int]]:
+        values = per_pair.tolist()
+        bounds = np.searchsorted(self.unit, np.arange(len(self) + 1)).tolist()
+        return [values[start:stop] for start, stop in pairwise(bounds)]
+
+    def count_per_label(self, chosen: Mask) -> Ints:
+        return np.bincount(self.label[chosen[self.unit]], minlength=len(self.per_label))
+
+
+def turns(dealt: Partitions, seed: int) -> dict[int, Ints]:
+    """For the fold after those `dealt`, the order in which test1 and validation take units.
+
+    Each takes first the units that it had least often. Among those, validation starts from the
+    other end, and so leaves test1's next picks alone.
+    """
+    tested, validated = ((dealt == part).sum(axis=0) for part in (TEST1, VALIDATION))
+    keys = random_keys(dealt.shape[1], seed, draw=len(dealt) + 1)
+    return {TEST1: np.lexsort((keys, tested)), VALIDATION: np.lexsort((~keys, -tested, validated))}
+
+
+def random_keys(count: int, seed: int, draw: int) -> npt.NDArray[np.uint64]:
+    """Seeded random numbers (SplitMix64). NumPy does not promise the same stream for ever."""
+
+    def mixed(x: npt.NDArray[np.uint64]) -> npt.NDArray[np.uint64]:
+        x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        return x ^ (x >> np.uint64(31))
+
+    start = mixed(mixed(np.array([seed], np.uint64)) + np.uint64(draw))
+    return mixed(start + np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15))
