@@ -16,6 +16,7 @@ from scoring_matrices import ScoringMatrix
 from grimm.base.errors import GrimmError
 from grimm.similarity import ENGINES, Search, nearest, related_pairs, single_linkage
 from grimm.similarity.align import align, most_identical
+from grimm.similarity.molecules import molecule_named
 from grimm.similarity.sequences import distinct
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
@@ -79,7 +80,9 @@ def plain_relation(a, b):
     score, identical, _ = plain_alignment(*sorted((a, b)))
     shorter, bits = min(len(a), len(b)), (0.267 * score - math.log(0.041)) / math.log(2)
     identity = 1 if a == b else identical / shorter
-    if a == b or bits >= 50 or (10 <= shorter < 50 and identity >= 0.9):
+    peptide = shorter < 50 and bits >= math.log2(len(a) * len(b)) + 20
+    near_copy = 8 <= shorter < 50 and identity >= 0.9
+    if a == b or bits >= 50 or 2 * identical > max(len(a), len(b)) or peptide or near_copy:
         return identity, bits
     return None
 
@@ -173,7 +176,7 @@ def test_the_aligner_agrees_with_the_plain_one():
         cut = rng.randrange(len(a))
         # One long gap, which crosses several lanes of the striped profile.
         texts += [a, mutant(rng, a[:cut] + a[cut + rng.randrange(40) :], 0.3) or "A"]
-    sequences, index = distinct(pa.array(texts))
+    sequences, index = distinct(pa.array(texts), molecule_named("protein"))
     expected = [plain_alignment(a, b) for a, b in zip(texts[::2], texts[1::2], strict=True)]
     for a, b in ((index[::2], index[1::2]), (index[1::2], index[::2])):
         wide = align(sequences, a, b, columns=True)
@@ -183,7 +186,7 @@ def test_the_aligner_agrees_with_the_plain_one():
 
 def test_the_bound_is_the_longest_common_subsequence():
     texts = families(4, 1, 12, (190, 200)) + families(5, 8, 1, (1, 130))
-    sequences, index = distinct(pa.array(texts))
+    sequences, index = distinct(pa.array(texts), molecule_named("protein"))
     expected = []
     for other in texts:
         row = np.zeros(len(other) + 1, int)
@@ -204,7 +207,7 @@ def test_giants_do_not_overflow(engine):
     assert table.select(["query", "target", "identity"]).to_pylist() == [
         {"query": 0, "target": 1, "identity": 1}
     ]
-    unique, index = distinct(sequences)
+    unique, index = distinct(sequences, molecule_named("protein"))
     score = sum(BLOSUM62[letter, letter] for letter in rich[100:])
     assert align(unique, index[4:], index[3:4])[["score", "identical"]].tolist() == [
         (score, 14_900)

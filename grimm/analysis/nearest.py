@@ -6,21 +6,24 @@ import pyarrow as pa
 from grimm.base.arrays import Mask, numpy
 from grimm.base.errors import GrimmError
 from grimm.model.version import TRAIN, Version, held_out
-from grimm.similarity import EngineRecord, Search, nearest
+from grimm.schemas.engine import Engine
+from grimm.similarity import Search, nearest
 
 
-def nearest_train(version: Version, search: Search) -> tuple[pa.Table, EngineRecord]:
-    if version.record.molecule != "protein":
-        raise GrimmError(f"{version.name} holds nucleotides; use its protein snapshot")
+def nearest_train(version: Version, search: Search) -> tuple[pa.Table, Engine]:
+    if "coding_id" in version.proteins.column_names:
+        raise GrimmError(f"{version.name} holds coding sequences; use its protein snapshot")
     queries, targets = held_out(version.partitions), version.partitions == TRAIN
-    return nearest_among(version.proteins, queries, targets, search)
+    return nearest_among(
+        version.proteins, queries, targets, search, molecule=version.record.molecule
+    )
 
 
 def nearest_among(
-    proteins: pa.Table, queries: Mask, targets: Mask, search: Search
-) -> tuple[pa.Table, EngineRecord]:
+    proteins: pa.Table, queries: Mask, targets: Mask, search: Search, *, molecule: str = "protein"
+) -> tuple[pa.Table, Engine]:
     """One row per fold and query, in that order. Identity is 0 where no target is related."""
-    hits, engine = nearest(proteins["sequence"], queries, targets, search)
+    hits, engine = nearest(proteins["sequence"], queries, targets, search, molecule=molecule)
     found = np.full(queries.shape, -1)
     found[numpy(hits["fold"]), numpy(hits["query"])] = np.arange(len(hits))
     fold, query = np.nonzero(queries)

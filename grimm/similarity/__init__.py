@@ -6,17 +6,28 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.errors import GrimmError
+from grimm.schemas.engine import Engine as EngineRecord
 from grimm.similarity import searches
+from grimm.similarity.crossing import crossing_links, exhaustive_seconds
 from grimm.similarity.engines import choose, sizes, work
-from grimm.similarity.rule import NO_PAIRS, Array, bits, identity
+from grimm.similarity.index import INDEX_METHOD, INDEX_TABLES, Index, build_index
+from grimm.similarity.molecules import RULE, molecule_named
+from grimm.similarity.pairs import NO_PAIRS, Array, identity
 from grimm.similarity.sequences import distinct
-from grimm.similarity.settings import ENGINES, EngineRecord, Search
+from grimm.similarity.settings import ENGINES, Search
 
 __all__ = [
     "ENGINES",
+    "INDEX_METHOD",
+    "INDEX_TABLES",
+    "RULE",
     "EngineRecord",
+    "Index",
     "Linkage",
     "Search",
+    "build_index",
+    "crossing_links",
+    "exhaustive_seconds",
     "nearest",
     "related_pairs",
     "single_linkage",
@@ -32,11 +43,13 @@ class Linkage:
     engine: EngineRecord
 
 
-def single_linkage(sequences: pa.Array, threshold: float, search: Search) -> Linkage:
+def single_linkage(
+    sequences: pa.Array, threshold: float, search: Search, *, molecule: str = "protein"
+) -> Linkage:
     """Clusters such that no two sequences in different ones are linked at `threshold`."""
     if not 0 <= threshold <= 1:
         raise GrimmError(f"identity must be a fraction from 0 to 1, such as 0.3, not {threshold}")
-    unique, index = distinct(sequences)
+    unique, index = distinct(sequences, molecule_named(molecule))
     engine = choose(search.engine, sizes(unique).sum() ** 2.0 / 2)
     clusters, links = searches.components(unique, float(threshold), engine, search)
 
@@ -53,14 +66,19 @@ def single_linkage(sequences: pa.Array, threshold: float, search: Search) -> Lin
 
 
 def nearest(
-    sequences: pa.Array, queries: Array, targets: Array, search: Search
+    sequences: pa.Array,
+    queries: Array,
+    targets: Array,
+    search: Search,
+    *,
+    molecule: str = "protein",
 ) -> tuple[pa.Table, EngineRecord]:
     """For each fold and query that has a related target, the target of highest identity.
 
     `queries` and `targets` are masks of shape (folds, sequences). Ties go to the most bits, then
     to the lowest row. Columns: fold (from 0), query, target (input rows), identity, bits.
     """
-    unique, index = distinct(sequences)
+    unique, index = distinct(sequences, molecule_named(molecule))
     is_query = np.zeros((len(queries), len(unique)), bool)
     first_target = np.full(is_query.shape, len(index))
     for fold in range(len(queries)):
@@ -92,20 +110,22 @@ def nearest(
         "query": np.concatenate([folds[:0], *(rows for rows, _ in found)]),
         "target": first_target[folds, chosen["b"]],
         "identity": identity(chosen, unique.lengths),
-        "bits": bits(chosen["score"]),
+        "bits": unique.molecule.bits(chosen["score"]),
     }
     return pa.table(table), engine.record
 
 
 def related_pairs(
-    queries: pa.Array, targets: pa.Array, search: Search
+    queries: pa.Array, targets: pa.Array, search: Search, *, molecule: str = "protein"
 ) -> tuple[pa.Table, EngineRecord]:
     """Every related pair: query, target (rows of each input), identity, local_identity, bits.
 
     With the engine `mmseqs` these are that program's own hits and figures, as in the paper.
     """
     sides = [side.cast(pa.large_string()) for side in (queries, targets)]
-    unique, index = distinct(pa.concat_tables(pa.table({"": side}) for side in sides)[0])
+    unique, index = distinct(
+        pa.concat_tables(pa.table({"": side}) for side in sides)[0], molecule_named(molecule)
+    )
     query_index, target_index = np.split(index, [len(queries)])
     order = [("query", "ascending"), ("target", "ascending")]
     if search.engine == "mmseqs":
@@ -125,7 +145,7 @@ def related_pairs(
             "b": pairs["b"].astype(np.int64),
             "identity": identity(pairs, unique.lengths),
             "local_identity": pairs["identical"] / pairs["columns"],
-            "bits": bits(pairs["score"]),
+            "bits": unique.molecule.bits(pairs["score"]),
         }
     )
     for end, name, side in (("a", "query", query_index), ("b", "target", target_index)):

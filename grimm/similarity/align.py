@@ -7,7 +7,6 @@ sequences does not matter.
 """
 
 import numpy as np
-from scoring_matrices.lib import ScoringMatrix
 
 from grimm.similarity.lanes import (
     VECTOR_BYTES,
@@ -20,10 +19,12 @@ from grimm.similarity.lanes import (
     shift,
     store,
 )
-from grimm.similarity.rule import ALPHABET, GAP_EXTEND, GAP_OPEN, PAIR, Array
+from grimm.similarity.molecules.protein import Protein
+from grimm.similarity.pairs import PAIR, Array
 from grimm.similarity.sequences import Sequences
 
-BLOSUM62 = np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(ALPHABET), np.int64)
+BLOSUM62, ALPHABET = Protein().scores, Protein.alphabet
+GAP_OPEN, GAP_EXTEND = Protein.gap_open, Protein.gap_extend
 LETTERS = len(ALPHABET)
 FITS_32_BITS = 13_000  # residues: 11 points at most for each, times a weight of 13,001
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from grimm.base.files import cache_folder, whole_file
-from grimm.similarity.rule import Array
-from grimm.similarity.settings import EngineRecord
+from grimm.schemas.engine import Engine as EngineRecord
+from grimm.similarity.pairs import Array
 
-FORMAT = 1  # raise it when an entry's layout or meaning changes
+FORMAT = 2  # raise it when an entry's layout or meaning changes
 RECENT = 24  # how many entries are considered as a new search's starting point
 
 Entry = dict[str, Array]

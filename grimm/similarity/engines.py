@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grimm.schemas.engine import Engine as EngineRecord
 from grimm.similarity.goals import Goal
-from grimm.similarity.rule import GAP_EXTEND, GAP_OPEN, MIN_SCORE, Array, is_short
+from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.settings import EngineRecord
 
 # The size of a set is its residues, plus this much a sequence for the fixed cost of a pair.
 SEQUENCE_OVERHEAD = 50
@@ -49,7 +49,7 @@ class Engine(ABC):
 class Builtin(Engine):
     """Scores every pair with Opal."""
 
-    record = EngineRecord("builtin", "1", exhaustive=True)
+    record = EngineRecord(name="builtin", version="2", exhaustive=True, rule=2)
     largest_block = 150_000
     bytes_per_residue = 100
 
@@ -61,7 +61,10 @@ def scored_pairs(shard: Shard, chosen: Array) -> tuple[Array, Array]:
     """Every pair with a chosen sequence that may be related."""
     import pyopal
 
-    aligner = pyopal.Aligner("BLOSUM62", gap_open=GAP_OPEN, gap_extend=GAP_EXTEND)
+    from grimm.similarity.align import most_identical
+
+    molecule = shard.sequences.molecule
+    aligner = pyopal.Aligner("BLOSUM62", gap_open=molecule.gap_open, gap_extend=molecule.gap_extend)
     letters, lengths = shard.sequences.letters(), shard.sequences.lengths
     blocks = {
         is_chosen: (rows, pyopal.Database([letters[row] for row in rows]))
@@ -75,7 +78,10 @@ def scored_pairs(shard: Shard, chosen: Array) -> tuple[Array, Array]:
         if len(b):
             hits = aligner.align(letters[a], database, end=len(b))
             scores = np.fromiter((hit.score for hit in hits), np.int64, len(b))
-            b = b[(scores >= MIN_SCORE) | is_short(np.minimum(lengths[a], lengths[b]))]
+            both = np.minimum(lengths[a], lengths[b]), np.maximum(lengths[a], lengths[b])
+            common = most_identical(shard.sequences, np.full(len(b), a), b)
+            by_score = scores >= molecule.least_score(*both)
+            b = b[by_score | (common >= molecule.least_identical(*both))]
         found.append(b)
     a_rows = np.arange(shard.second, len(letters))
     return np.repeat(a_rows, [len(b) for b in found]), np.concatenate(found)

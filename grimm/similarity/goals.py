@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from grimm.similarity.rule import Array, identity
+from grimm.similarity.pairs import Array, identity
 
 
 @dataclass

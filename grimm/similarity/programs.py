@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from grimm.base.errors import GrimmError
+from grimm.schemas.engine import Engine as EngineRecord
 from grimm.similarity.engines import Engine, Shard, scored_pairs
-from grimm.similarity.rule import ALPHABET, SHORT_BELOW, SHORT_FROM, Array
+from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.settings import EngineRecord, Search
+from grimm.similarity.settings import Search
 
 PROPOSED_BITS = 40  # below the rule's 50, since a program's alignment may fall short of the best
 COMMONEST_SHARE = 0.3  # of one letter; DIAMOND ignores seeds of low complexity
@@ -32,7 +33,9 @@ class Program(Engine):
 
     def __init__(self) -> None:
         version = self.call("version").split()
-        self.record = EngineRecord(self.name, (version or ["unknown"])[-1], exhaustive=False)
+        self.record = EngineRecord(
+            name=self.name, version=(version or ["unknown"])[-1], exhaustive=False, rule=2
+        )
 
     @abstractmethod
     def search(self, queries: Path, targets: Path, hits: Path, shard: Shard) -> None:
@@ -41,8 +44,8 @@ class Program(Engine):
     def candidates(self, shard: Shard) -> Iterator[tuple[Array, Array]]:
         lengths = shard.sequences.lengths
         # The programs lose peptides, giants and repeats, so Opal scores all pairs of those.
-        usual = (lengths >= SHORT_BELOW) & (lengths <= LONGEST) & ~_repetitive(shard.sequences)
-        yield scored_pairs(shard, ~usual & (lengths >= SHORT_FROM))
+        usual = (lengths >= 50) & (lengths <= LONGEST) & ~_repetitive(shard.sequences)
+        yield scored_pairs(shard, ~usual)
         rows = np.flatnonzero(usual)
         first, second = rows[rows < shard.first_end], rows[rows >= shard.second]
         if len(first) and len(second):
@@ -101,7 +104,7 @@ class Program(Engine):
 def _repetitive(sequences: Sequences) -> Array:
     counts = (
         np.add.reduceat(sequences.residues == letter, sequences.starts[:-1], dtype=np.int32)
-        for letter in range(len(ALPHABET))
+        for letter in range(len(sequences.molecule.alphabet))
     )
     return np.max(list(counts), axis=0) > COMMONEST_SHARE * sequences.lengths
 

@@ -6,7 +6,7 @@ from grimm.base.files import lock
 from grimm.similarity import cache
 from grimm.similarity.engines import Engine, sizes, work
 from grimm.similarity.goals import Components, Goal, Nearest
-from grimm.similarity.rule import NO_PAIRS, Array
+from grimm.similarity.pairs import NO_PAIRS, Array
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import Scope, renumber, run

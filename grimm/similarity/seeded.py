@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grimm.similarity.align import BLOSUM62
+from grimm.schemas.engine import Engine as EngineRecord
+from grimm.similarity.align import ALPHABET, BLOSUM62
 from grimm.similarity.engines import Engine, Shard
 from grimm.similarity.goals import Components
 from grimm.similarity.lanes import VECTOR_BYTES, aligned, count_bits, kernel, load, matches, store
-from grimm.similarity.rule import ALPHABET, SHORT_BELOW, SHORT_FROM, Array
-from grimm.similarity.settings import EngineRecord
+from grimm.similarity.pairs import Array
 
+SHORT_FROM, SHORT_BELOW = 8, 50
 CLASSES = ("A", "ST", "KR", "EQZ", "DNB", "G", "P", "H", "C", "IV", "LM", "FWY")
 RADIX = len(CLASSES)
 CLASS_OF = np.array(
@@ -63,7 +64,7 @@ def passes(threshold: float) -> list[Pass]:
 
 
 class Seeded(Engine):
-    record = EngineRecord("seeded", "1", exhaustive=False)
+    record = EngineRecord(name="seeded", version="2", exhaustive=False, rule=2)
     largest_block = 14_000_000
     bytes_per_residue = 70
 

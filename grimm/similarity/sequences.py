@@ -9,23 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.errors import GrimmError
-from grimm.similarity.rule import ALPHABET, Array
+from grimm.similarity.molecules import Molecule
+from grimm.similarity.pairs import Array
 
 LONGEST = 200_000
-CODES = np.full(256, ALPHABET.index("X"), np.uint8)
-CODES[list(ALPHABET.encode())] = range(len(ALPHABET))
 
 
 @dataclass(frozen=True)
 class Sequences:
     text: pa.LargeStringArray
     digests: Array
+    molecule: Molecule
 
     def __len__(self) -> int:
         return len(self.text)
 
     def take(self, rows: Array) -> "Sequences":
-        return Sequences(self.text.take(rows), self.digests[rows])
+        return Sequences(self.text.take(rows), self.digests[rows], self.molecule)
 
     @cached_property
     def starts(self) -> Array:
@@ -39,11 +39,13 @@ class Sequences:
     @cached_property
     def residues(self) -> Array:
         """All sequences end to end, as positions in ALPHABET."""
-        return CODES[np.frombuffer(self.text.buffers()[2], np.uint8, self.starts[-1])]
+        return self.molecule.codes[np.frombuffer(self.text.buffers()[2], np.uint8, self.starts[-1])]
 
     def letters(self) -> list[str]:
         """Each sequence as the aligners should read it."""
-        return pc.replace_substring_regex(self.text, f"[^{ALPHABET}]", "X").to_pylist()
+        return pc.replace_substring_regex(
+            self.text, f"[^{self.molecule.alphabet}]", "X"
+        ).to_pylist()
 
     def find(self, digests: Array) -> Array:
         """The row of each digest, or -1."""
@@ -51,7 +53,7 @@ class Sequences:
         return rows.fill_null(-1).to_numpy()
 
 
-def distinct(column: pa.Array | pa.ChunkedArray) -> tuple[Sequences, Array]:
+def distinct(column: pa.Array | pa.ChunkedArray, molecule: Molecule) -> tuple[Sequences, Array]:
     """The distinct sequences by length and digest, and where each input row is among them."""
     column = column.cast(pa.large_string())
     if isinstance(column, pa.ChunkedArray):
@@ -65,6 +67,6 @@ def distinct(column: pa.Array | pa.ChunkedArray) -> tuple[Sequences, Array]:
     encoded = column.dictionary_encode()
     texts = encoded.dictionary.cast(pa.large_binary()).to_pylist()
     digests = np.array([hashlib.sha256(text).hexdigest()[:32] for text in texts], "S32")
-    unordered = Sequences(encoded.dictionary, digests)
+    unordered = Sequences(encoded.dictionary, digests, molecule)
     order = np.lexsort((digests, unordered.lengths))
     return unordered.take(order), np.argsort(order)[encoded.indices.to_numpy()]

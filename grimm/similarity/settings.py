@@ -2,9 +2,13 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from grimm.base.errors import GrimmError
+
+if TYPE_CHECKING:
+    from grimm.similarity.index import Index
 
 ENGINES = ("builtin", "seeded", "mmseqs", "diamond")
 
@@ -21,6 +25,7 @@ class Search:
     threads: int | None = None
     memory_gb: float | None = None
     scheduler: str | None = None
+    index: "Index | None" = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.engine not in (None, *ENGINES):
@@ -47,10 +52,3 @@ def _positive(given: float | None, variable: str, default: float) -> float:
         pass
     name = variable if given is None else variable.removeprefix("GRIMM_").lower()
     raise GrimmError(f"{name} must be a number above 0, not {value!r}")
-
-
-@dataclass(frozen=True)
-class EngineRecord:
-    name: str
-    version: str  # part of every cache key, so it changes whenever the engine's results can
-    exhaustive: bool

@@ -12,7 +12,7 @@ from grimm.base.progress import progress
 from grimm.similarity import cache
 from grimm.similarity.engines import Engine, Shard, sizes
 from grimm.similarity.goals import Goal
-from grimm.similarity.rule import NO_PAIRS, Array, related
+from grimm.similarity.pairs import NO_PAIRS, Array
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import Search
 from grimm.similarity.workers import workers
@@ -121,8 +121,12 @@ def _decide(shard: Shard, a: Array, b: Array) -> Iterator[Array]:
     from grimm.similarity.align import align, most_identical
 
     sequences, goal, lengths = shard.sequences, shard.goal, shard.sequences.lengths
+
+    def related(pairs: Array) -> Array:
+        return pairs[sequences.molecule.related(pairs, lengths)]
+
     if type(goal) is Goal:
-        yield related(align(sequences, a, b, columns=True), lengths)
+        yield related(align(sequences, a, b, columns=True))
         return
     matters = goal.floors(a, b) <= 1
     a, b = a[matters], b[matters]
@@ -135,4 +139,4 @@ def _decide(shard: Shard, a: Array, b: Array) -> Iterator[Array]:
     for number in range(rounds.max(initial=0) + 1):
         turn = np.flatnonzero(rounds == number)
         turn = turn[ceilings[turn] >= goal.floors(a[turn], b[turn])]
-        yield goal.add(related(align(sequences, a[turn], b[turn]), lengths))
+        yield goal.add(related(align(sequences, a[turn], b[turn])))

@@ -17,7 +17,7 @@ from typing import Any
 
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.similarity.rule import Array
+from grimm.similarity.pairs import Array
 from grimm.similarity.settings import Search
 
 

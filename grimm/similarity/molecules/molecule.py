@@ -1,0 +1,61 @@
+"""What a search must know of a kind of sequence."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from grimm.similarity.pairs import Array
+
+NEVER = 2**30  # a score or a count that no pair reaches
+
+
+class Molecule(ABC):
+    """Two sequences are related if they reach `least_score` or `least_identical`.
+
+    Both take the lengths of the shorter and of the longer sequence, and nothing else, so no link
+    depends on a threshold or on the rest of the data.
+    """
+
+    name: str
+    rule: int = 2
+    alphabet: str  # its last letter stands for every unknown one
+    gap_open: int  # the cost of a gap's first residue
+    gap_extend: int
+    # Karlin and Altschul's parameters for these scores.
+    scale: float
+    k: float
+
+    @property
+    @abstractmethod
+    def scores(self) -> Array:
+        """The score of each pair of letters."""
+
+    @abstractmethod
+    def least_score(self, shorter: Array, longer: Array) -> Array: ...
+
+    @abstractmethod
+    def least_identical(self, shorter: Array, longer: Array) -> Array: ...
+
+    @cached_property
+    def codes(self) -> Array:
+        """Each byte's position in the alphabet."""
+        codes = np.full(256, len(self.alphabet) - 1, np.uint8)
+        codes[list(self.alphabet.encode())] = range(len(self.alphabet))
+        return codes
+
+    def bits(self, score: Array) -> Array:
+        return (self.scale * score - math.log(self.k)) / math.log(2)
+
+    def score_for(self, bits: Array) -> Array:
+        """The lowest score that has these bits."""
+        return np.ceil((bits * math.log(2) + math.log(self.k)) / self.scale).astype(np.int32)
+
+    def related(self, pairs: Array, lengths: Array) -> Array:
+        """Which pairs are linked at every threshold below their identity."""
+        a, b = lengths[pairs["a"]], lengths[pairs["b"]]
+        shorter, longer = np.minimum(a, b), np.maximum(a, b)
+        by_score = pairs["score"] >= self.least_score(shorter, longer)
+        by_count = pairs["identical"] >= self.least_identical(shorter, longer)
+        return np.asarray(by_score | by_count | (pairs["a"] == pairs["b"]))
