@@ -1,7 +1,6 @@
 """Files of true labels: a truth file, or a test set from elsewhere."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from grimm.base.arrays import (
 from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.model.version import PARTITIONS, TRAIN, Version
+from grimm.model.version import TRAIN, Version
 from grimm.schemas.columns import CLUSTER_COLUMNS, folded
 from grimm.schemas.recipe import DEFAULT_IDENTITY, MAX_FOLDS
 from grimm.similarity import Search, single_linkage
@@ -97,8 +96,11 @@ def fold_numbers(rows: Rows) -> Ints:
 
 
 def read_truth(path: Path, *, sequences: bool = False) -> Truth:
+    return truth_of(path, read_table(path, ("accession", "sequence")), sequences=sequences)
+
+
+def truth_of(path: Path, table: pa.Table, *, sequences: bool = False) -> Truth:
     """A protein may have several rows. With `sequences`, each protein must have one."""
-    table = read_table(path, ("accession", "sequence") if sequences else ("accession",))
     rows, names = Rows(path, table), table.column_names
     column = next((name for name in (*TRUE_COLUMNS, "ec", "labels") if name in names), None)
     if column is None:
@@ -127,35 +129,6 @@ def read_truth(path: Path, *, sequences: bool = False) -> Truth:
     return Truth(
         path, column, proteins, holds_ec_numbers(table, column), accessions.filter(~labelled), rows
     )
-
-
-def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Truth]:
-    """The test sets that have the version's kind of label."""
-    sets: dict[str, Truth] = {}
-    for name, path in files.items():
-        if name in PARTITIONS:
-            raise GrimmError(f"the external set '{name}' has a partition's name; rename it")
-        truth = read_truth(path, sequences=True)
-        if truth.ec != (version.record.label_kind == "ec"):
-            log.warning("%s: left out, for %s has another kind of label", path, version.name)
-            continue
-        for other in sets.values():
-            _refuse_clashing_ids(truth, other)
-        sets[name] = truth
-    return sets
-
-
-def _refuse_clashing_ids(a: Truth, b: Truth) -> None:
-    in_b = positions(a.proteins["accession"], b.proteins["accession"])
-    both = a.proteins.filter(in_b >= 0)
-    clashes = both.filter(
-        pc.not_equal(both["sequence"], b.proteins["sequence"].take(in_b[in_b >= 0]))
-    )
-    if len(clashes):
-        raise GrimmError(
-            f"{a.path}: {clashes['accession'][0]} has another sequence in {b.path}. Predictions "
-            "are joined by id, so rename one"
-        )
 
 
 def nearest_in(trained: Version, proteins: pa.Table, queries: Mask, search: Search) -> pa.Table:

@@ -1,6 +1,5 @@
 """`grimm baseline` as a function."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,12 @@ import pyarrow.compute as pc
 
 from grimm.base.errors import GrimmError
 from grimm.baselines.clean import CleanSettings
-from grimm.baselines.predict import as_tsv, clean, homology, write_predictions
-from grimm.evaluation.predictions import parse_predictions
+from grimm.baselines.predict import clean, homology, write_predictions
+from grimm.baselines.scored import scored_baselines
 from grimm.evaluation.results import Evaluation
-from grimm.evaluation.scoring import Model, Scoring
 from grimm.model.records import parsed
 from grimm.model.version import held_out
-from grimm.project.scores import BASELINE
 from grimm.similarity import Search
-from grimm.workflows.evaluate import score_subject
 from grimm.workflows.locate import PathLike, VersionLike
 from grimm.workflows.subject import Subject
 
@@ -66,11 +62,5 @@ def baseline(
 
 def scored_homology(subject: Subject) -> tuple[pa.Table, Evaluation] | None:
     """The homology baseline and its evaluation; None for a version with nothing to score."""
-    version = subject.version
-    if version.record.label_kind == "none" or not held_out(version.partitions).any():
-        return None
-    predictions = homology(version, subject.nearest[0], subject.externals, subject.search)
-    text = as_tsv(predictions)
-    found = parse_predictions(Path("homology"), text, version.record.label_kind == "ec", None)
-    model = Model(BASELINE, found, hashlib.sha256(text).hexdigest())
-    return predictions, score_subject(subject, [model], version, None, Scoring())
+    found = scored_baselines(subject.version, subject.nearest[0], subject.externals, subject.search)
+    return found.get("homology")

@@ -23,7 +23,7 @@ from grimm.evaluation.scoring import (
     score_version,
 )
 from grimm.evaluation.table1 import SimilarityTable, similarity_to_train
-from grimm.evaluation.truth import nearest_in, read_truth
+from grimm.evaluation.truth import nearest_in
 from grimm.model.records import parsed
 from grimm.model.version import Version, held_out
 from grimm.project import scores as stored
@@ -31,6 +31,7 @@ from grimm.similarity import Search
 from grimm.sources.text import read_bytes
 from grimm.workflows.locate import PathLike, VersionLike, load
 from grimm.workflows.subject import Subject
+from grimm.workflows.truth import read_truth
 
 
 def evaluate(

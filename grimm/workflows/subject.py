@@ -8,9 +8,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from grimm.base.errors import GrimmError
-from grimm.evaluation.truth import Truth, read_externals
+from grimm.evaluation.truth import Truth
 from grimm.similarity import EngineRecord, Search
 from grimm.workflows.locate import PathLike, VersionLike, load, load_nearest, project_slot
+from grimm.workflows.truth import read_externals
 
 
 class Subject:
