@@ -17,7 +17,7 @@ from grimm.project.sources import ROLES
 from grimm.schemas.params import NO_RELEASE, Params, check_name
 from grimm.workflows.locate import PathLike
 
-_TEMPLATE = Path(__file__).with_name("template")
+_TEMPLATE = Path(__file__).parents[1] / "project" / "template"
 # A wheel holds these in the template folder; a checkout holds them at its root.
 _SHARED_WITH_CHECKOUT = (
     *(".dvc/.gitignore", ".dvc/config", ".dvcignore", ".gitattributes", "dvc.yaml"),
