@@ -7,10 +7,11 @@ from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import Recipe
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 FileFormat = Literal["tsv", "parquet", "fasta"]
 Molecule = Literal["protein", "nucleotide"]
+LabelKind = Literal["ec", "other", "ontology", "number", "none"]
 
 
 class Source(BaseModel):
@@ -25,7 +26,7 @@ class Origin(BaseModel):
 
     name: str
     sources: list[Source]
-    license: str = Field(description="An SPDX id in lower case, or 'unknown'.")
+    license: str = Field(description="The licence's id or name, or 'unknown'.")
     credits: list[str]
     notes: list[str]
 
@@ -42,11 +43,18 @@ class VersionRecord(BaseModel):
     release: Origin
     recipe_name: str
     recipe: Recipe
-    label_kind: Literal["ec", "other", "none"]
+    label_kind: LabelKind
+    target: str | None = Field(default=None, description="The name of a numeric target's column.")
+    method: int = Field(
+        default=1, description="The number of the splitting method; 0 for an imported split."
+    )
     parent: Parent | None
     ancestors: list[Sha256] = Field(description="The digests of the whole chain, oldest first.")
     engine: Engine | None = Field(description="What checked the bound on identity.")
     bound: str = Field(description="The bound on identity in words, or that there is none.")
+    relatedness: str | None = Field(
+        default=None, description="Which pairs of sequences count as related, in words."
+    )
     counts: Counts
     notes: list[str]
 
@@ -56,11 +64,20 @@ class Git(BaseModel):
     dirty: bool
 
 
+class CarriedColumn(BaseModel):
+    """One of the user's columns."""
+
+    name: str
+    type: Literal["string", "int64", "double", "bool"]
+
+
 class Manifest(VersionRecord):
     """A snapshot's manifest.json."""
 
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     format: FileFormat
+    coding: bool = Field(description="Whether the rows are the coding sequences of proteins.")
+    columns: list[CarriedColumn]
     tools: dict[str, str]
     git: Git | None
     files: dict[str, Sha256]

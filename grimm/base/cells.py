@@ -13,6 +13,7 @@ from grimm.base.errors import GrimmError
 
 MAX_NAME_LENGTH = 1000
 BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # No folded name holds an underscore, so this one cannot clash with a user's column.
 LINE = "source_line"
 # Each of the user's columns has GRIMM's name for it under this key of its field's metadata.
@@ -44,6 +45,12 @@ class Rows:
         fields = [] if self.columns is None else self.columns.schema
         return next((field.name for field in fields if known_as(field) == column), column)
 
+    def find(self, written: str) -> str | None:
+        """GRIMM's name for the column that the user named exactly so."""
+        fields = [] if self.columns is None else self.columns.schema
+        names = (known_as(field) for field in fields if field.name == written)
+        return next((name for name in names if name in self.table.column_names), None)
+
 
 def known_as(field: pa.Field) -> str:
     """GRIMM's name for one of the user's columns."""
@@ -65,15 +72,22 @@ def text_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(TEXT).fill_null("")
 
 
+def number_texts(numbers: Column) -> pa.Array:
+    """Floats as Python writes them: the fewest digits that read back as the same number."""
+    of_row, values = codes(numbers)
+    texts = pa.array([repr(value) for value in values.to_pylist()], pa.string())
+    return texts.take(pa.array(of_row, mask=of_row < 0))
+
+
 def is_blank(cells: Column) -> Mask:
     """Empty, or one of the words that R, pandas and spreadsheets write for that."""
     return numpy(pc.is_in(pc.ascii_lower(cells), pa.array(sorted(BLANKS), cells.type)))
 
 
 def formula_like(cells: Column) -> Column:
-    """What a spreadsheet would run. A signed number is only a number."""
-    number = pc.match_substring_regex(cells, r"^[+-][\d.]+$")
-    return pc.and_not(pc.match_substring_regex(cells, r"^([=@]|[+-].)"), number)
+    """What a spreadsheet would run. Signs, with or without a number, are harmless."""
+    harmless = pc.match_substring_regex(cells, r"^[+-]([\d.]+|[+/-]+)$")
+    return pc.and_not(pc.match_substring_regex(cells, r"^([=@]|[+-].)"), harmless)
 
 
 def unsafe_name(names: Column) -> tuple[int, str] | None:

@@ -1,52 +1,22 @@
-"""Labels from the cells of a column: EC numbers, or anything else."""
+"""Which column holds the labels, and whether its cells are EC numbers, classes or measurements."""
 
 import re
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.cells import BLANKS, Rows, items, parsed_lists
+from grimm.base.cells import BLANKS, NUMBER, Rows, is_blank, parsed_lists, text_cells
+from grimm.base.class_names import class_lists, class_names
+from grimm.base.ec_numbers import COMPLETE_EC, FOUR_FIELDS, complete_ec_numbers, ec_numbers
 
-COMPLETE_EC = re.compile(r"\d+\.\d+\.\d+\.n?\d+", re.ASCII)
-_PARTIAL_EC = re.compile(r"[1-9-](\.([1-9]\d?|n\d*|-)){0,3}\.?", re.ASCII)
-_FOUR_FIELDS = re.compile(r"\d+(\.(n?\d+|-)){3}", re.ASCII)
-_SPREADSHEET_VALUE = re.compile(r"[\d.:/ e+,-]+|\d+-[a-z]{3}(-\d+)?|[a-z]{3}-\d+")
+__all__ = ["COMPLETE_EC", "ec_numbers"]
+other_labels = class_names
 
-
-def ec_numbers(cell: str) -> list[str]:
-    """The complete and the partial EC numbers in a cell."""
-    if cell.lower() in BLANKS:
-        return []
-    if re.fullmatch(r"\d{1,3}(,\d{3})+|\d,\d+", cell):
-        raise _not_ec(cell)
-    unprefixed = re.sub(r"\be\.?c\.?(?![a-z])[\s:_-]*", " ", cell.lower())
-    numbers = [word for word in re.findall(r"[^\s;,|\[\]'\"]+", unprefixed) if word not in BLANKS]
-    for number in numbers:
-        if not (_FOUR_FIELDS.fullmatch(number) or _PARTIAL_EC.fullmatch(number)):
-            raise _not_ec(cell)
-    return numbers
-
-
-def _not_ec(cell: str) -> ValueError:
-    if _SPREADSHEET_VALUE.fullmatch(cell.lower()):
-        return ValueError(
-            f"{cell[:60]!r} is not an EC number. A spreadsheet may have turned one into a date "
-            "or a number: import that column as text"
-        )
-    return ValueError(f"{cell[:60]!r} is not an EC number such as 1.1.1.1")
-
-
-def complete_ec_numbers(cell: str) -> list[str]:
-    return [number for number in ec_numbers(cell) if COMPLETE_EC.fullmatch(number)]
-
-
-def other_labels(cell: str) -> list[str]:
-    if cell.lower() in BLANKS:
-        return []
-    # A name can hold commas and spaces, so they separate only ids such as GO:0005737.
-    if re.fullmatch(r"((GO[:_]|PF|IPR)\d++[\s;,|]*+)+", cell, re.IGNORECASE):
-        return re.findall(r"[^\s;,|]+", cell.upper().replace("_", ":"))
-    return items(cell.replace("\n", ";"))
+# Classes may be numbers: bins such as 0.5, or codes. These many are believed, unless the codes
+# count up from 0 or 1, or the column's name says that they are classes.
+MAX_FRACTIONAL_CLASSES = 10
+MAX_SCATTERED_CLASSES = 20
+_NAMES_CLASSES = re.compile("class|family|categor|cluster|taxon|taxid|organismid|^fold$|^ec[1-3l]")
 
 
 def holds_ec_numbers(table: pa.Table, column: str) -> bool:
@@ -55,17 +25,35 @@ def holds_ec_numbers(table: pa.Table, column: str) -> bool:
         return True
     if not re.search("^ec|ec$|enzym|label|^true|^ytrue|truth|^actual|^gold", column):
         return False
-    cells = pc.unique(table[column])
-    filled = [cell for cell in cells[:1000].to_pylist() if cell.lower() not in BLANKS]
-    ec_like = [cell for cell in filled if re.match(rf"(?i:ec\W*)?{_FOUR_FIELDS.pattern}", cell)]
-    return 2 * len(ec_like) > len(filled)
+    cells = pc.unique(text_cells(table[column]))
+    filled = [cell for cell in cells[:1000].to_pylist() if cell.lower() not in {*BLANKS, "[]"}]
+    ec_number = rf"[\['\"]*(?i:ec\W*)?{FOUR_FIELDS.pattern}"
+    return 2 * sum(bool(re.match(ec_number, cell)) for cell in filled) > len(filled)
 
 
 def read_labels(rows: Rows, column: str) -> pa.Array:
     """Each row's sorted labels. Partial EC numbers are left out."""
-    parse = complete_ec_numbers if holds_ec_numbers(rows.table, column) else other_labels
-    return parsed_lists(rows, column, parse)
+    if holds_ec_numbers(rows.table, column):
+        return parsed_lists(rows, column, complete_ec_numbers)
+    return class_lists(rows, column)
 
 
 def default_label_column(columns: list[str]) -> str | None:
     return next((name for name in ("ec", "labels") if name in columns), None)
+
+
+def holds_measurements(rows: Rows, column: str) -> bool:
+    """Whether a column has so many different numbers that they cannot be meant as classes."""
+    if _NAMES_CLASSES.search(column) or column in ("ec", "cath", "scop"):
+        return False
+    cells = pc.unique(rows.text(column))
+    cells = cells.filter(~is_blank(cells))
+    # Decimal commas and bounds such as ">128" are not values that GRIMM reads, but no classes.
+    plain = pc.replace_substring(pc.utf8_ltrim(cells, "<>=~ "), ",", ".")
+    numbers = plain.filter(pc.match_substring_regex(plain, NUMBER)).cast(pa.float64()).to_numpy()
+    if 2 * len(numbers) <= len(cells):
+        return False
+    if (numbers != numbers.round()).any():
+        return len(numbers) > MAX_FRACTIONAL_CLASSES
+    numbered_in_order = numbers.min() >= 0 and len(numbers) >= 0.9 * numbers.max()
+    return len(numbers) > MAX_SCATTERED_CLASSES and not numbered_in_order

@@ -1,0 +1,69 @@
+"""Names of classes and terms as people write them, one or several to a cell."""
+
+import ast
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.cells import Rows, parsed_lists
+
+# What R, pandas, SQL and spreadsheets write for a missing value. Case matters: Na is sodium.
+MISSING = {"", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
+_DATABASE_IDS = re.compile(r"((GO[:_]|PF|IPR)\d++[\s;,|]*+)+", re.IGNORECASE)
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# A list, tuple or set of quoted names, as Python, NumPy, JSON and R print them.
+_QUOTED_LIST = rf"(?:\[|c?\(|\{{)(?:\s*+(?:np\.str_\((?:{_QUOTED})\)|{_QUOTED})\s*+,?)++\s*+[\])}}]"
+_BARE_LIST = r"\[[^\[\]]*+\]"
+# Rows that share an id have their cells joined by ";".
+_QUOTED_LISTS = re.compile(rf"(?:(?:{_QUOTED_LIST}|\[\]);?)++")
+_BARE_LISTS = re.compile(rf"(?:{_BARE_LIST}(?:;|$))++")
+
+
+def class_names(cell: str) -> list[str]:
+    """The names in a cell: a printed list, or names between ";", "|" and line breaks."""
+    if _QUOTED_LISTS.fullmatch(cell):
+        return [name for item in re.findall(_QUOTED, cell) for name in _separated(_unquoted(item))]
+    if _BARE_LISTS.fullmatch(cell):
+        numbers_only = not re.search(r"[^\d\s\[\],;]", cell)
+        return _separated(re.sub(r"[\[\],\s]" if numbers_only else r"[\[\],]", ";", cell))
+    return _separated(cell)
+
+
+def _unquoted(item: str) -> str:
+    try:
+        return str(ast.literal_eval(item)) if "\\" in item else item[1:-1]
+    except SyntaxError:
+        raise ValueError(f"{item[:60]} is not a quoted name") from None
+
+
+def _separated(text: str) -> list[str]:
+    # A name can hold commas and spaces, so they separate only ids such as GO:0005737.
+    if _DATABASE_IDS.fullmatch(text):
+        return re.findall(r"[^\s;,|]+", text.upper().replace("_", ":"))
+    return [name for part in re.split(r"[;|\n]", text) if (name := part.strip()) not in MISSING]
+
+
+def class_lists(rows: Rows, column: str) -> pa.Array:
+    """Each row's sorted classes.
+
+    The rest of the column decides what a dash and "none" mean: a dash is a class only beside a
+    plus, and "none" is a class unless the other cells are ids of a database.
+    """
+    cells = pc.unique(rows.text(column))
+    no_class = set()
+    if not pc.any(pc.starts_with(cells, "+")).as_py():
+        no_class.add("-")
+    if pc.any(pc.match_substring_regex(cells, r"^\W*(GO[:_]|PF|IPR)\d{5}")).as_py():
+        no_class.add("none")
+    return parsed_lists(
+        rows, column, lambda cell: [n for n in class_names(cell) if n.lower() not in no_class]
+    )
+
+
+def term_ids(cell: str) -> list[str]:
+    """The ids in a cell, also from UniProt's form "cytoplasm [GO:0005737]"."""
+    if bracketed := re.findall(r"(?<=\S) \[(\w+:\w+)\](?=\s*(?:;|$))", cell):
+        return bracketed
+    names = [name for name in class_names(cell) if name.lower() not in ("-", "none")]
+    return [term for name in names for term in re.split(r"[,\s]+", name) if term]

@@ -1,0 +1,97 @@
+"""Terms of an ontology as the target. A term means its ancestors too.
+
+A record keeps the terms that its source gave it. Ancestors are added where they matter: a term
+is not novel if train has one of its descendants.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import (
+    Column,
+    Ints,
+    Mask,
+    codes,
+    collected,
+    distinct_pairs,
+    exploded,
+    flags,
+    positions,
+    whole,
+)
+from grimm.base.cells import Rows, parsed_lists
+from grimm.base.class_names import term_ids
+from grimm.model.targets.kind import Kind
+
+
+class Terms(Kind):
+    name = "ontology"
+    nouns = "terms"
+    when_missing = "no term"
+
+    def labels(self, rows: Rows, column: str) -> pa.Array:
+        return parsed_lists(rows, column, term_ids)
+
+    def with_ancestors(self, labels: Column, parents: pa.Table) -> pa.Array:
+        return with_ancestors(labels, parents)
+
+    def never_novel(self, labels: Column, cluster: Ints, parents: pa.Table) -> Mask:
+        """The records with a term that a record of another cluster has or implies."""
+        record, names = exploded(labels)
+        term, terms = codes(names)
+        lower, upper = exploded(_lineages(terms, parents))
+        upper = positions(upper, terms)
+        lower, upper = lower[upper >= 0], upper[upper >= 0]
+        # A term lies in one cluster if the lowest and the highest that imply it are the same.
+        one_cluster = []
+        for extreme, start in ((np.minimum, cluster.max()), (np.maximum, cluster.min())):
+            given, implied = np.full((2, len(terms)), start)
+            extreme.at(given, term, cluster[record])
+            extreme.at(implied, upper, given[lower])
+            one_cluster.append(implied)
+        shared = one_cluster[0] != one_cluster[1]
+        return flags(record[shared[term]], len(labels))
+
+
+def with_ancestors(labels: Column, parents: pa.Table) -> pa.Array:
+    """Each list of terms with all their ancestors, sorted. `parents` has `term` and `parent`."""
+    # Many records have the same list, and many lists share terms: each is looked up once.
+    labels = whole(labels)
+    of_record, _ = codes(pc.binary_join(labels, ";"))
+    lists = labels.take(np.unique(of_record, return_index=True)[1])
+    row, names = exploded(lists)
+    term, terms = codes(names)
+    item, ancestors = exploded(_lineages(terms, parents).take(term))
+    return collected(row[item], ancestors, len(lists)).take(of_record)
+
+
+def _lineages(terms: pa.Array, parents: pa.Table) -> pa.Array:
+    """For each of these distinct terms, a list of itself and its ancestors."""
+    columns = (terms, parents["term"], parents["parent"])
+    numbers, names = codes(pa.concat_arrays([whole(c).cast(pa.string()) for c in columns]))
+    start, child, parent = np.split(numbers, [len(terms), len(terms) + len(parents)])
+    order = np.argsort(child, kind="stable")
+    offsets = np.searchsorted(child[order], np.arange(len(names) + 1))
+    parents_of = pa.LargeListArray.from_arrays(offsets, parent[order])
+
+    term, ancestor, found = np.arange(len(terms)), start, 0
+    while len(term) > found:  # one generation per round; a cycle adds nothing new
+        found = len(term)
+        pair, above = exploded(parents_of.take(ancestor))
+        term, ancestor = distinct_pairs(
+            np.concatenate([term, term[pair]]), np.concatenate([ancestor, above.to_numpy()])
+        )
+    return collected(term, names.take(ancestor), len(terms))
+
+
+def ontology_tables(ontology: pa.Table) -> dict[str, pa.Table]:
+    """A version's `terms`, `parents` and `transfers`, from the table that `read_ontology` gives."""
+    in_use = ontology.filter(pc.equal(ontology["term"], ontology["current"]))
+    replaced = ontology.filter(pc.not_equal(ontology["term"], ontology["current"]))
+    row, parents = exploded(in_use["parents"])
+    return {
+        "terms": in_use.select(["term", "name", "namespace"]),
+        "parents": pa.table({"term": in_use["term"].take(row), "parent": parents}),
+        "transfers": pa.table({"old": replaced["term"], "current": replaced["current"]}),
+    }
