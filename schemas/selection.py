@@ -1,20 +1,62 @@
 """The settings of a recipe that choose its records, their target and their given clusters."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
 from grimm.schemas.settings import Settings
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 
 def _listed(value: Any) -> list[str]:
     return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
+def _one_or_several(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value
+    names = list(dict.fromkeys(_listed(value)))
+    return names if len(names) > 1 else (names or ["auto"])[0]
+
+
+def _carried(value: Any) -> Any:
+    if not isinstance(value, str):
+        return _listed(value) if value else "none"
+    if value.lower() in ("all", "none"):
+        return value.lower()
+    return [name for part in value.split(",") if (name := part.strip())] or "none"
+
+
+def _molecule(value: Any) -> str:
+    name = str(value).lower()
+    return "nucleotide" if name in ("dna", "rna") else name
+
+
 class Selection(Settings):
-    labels: str = "auto"
+    labels: Annotated[str | list[str], BeforeValidator(_one_or_several)] = Field(
+        "auto", description="A column, several one-hot columns, 'auto' or 'none'."
+    )
+    target: str | None = Field(None, description="A column of numbers, instead of labels.")
+    columns: Annotated[Literal["all", "none"] | list[str], BeforeValidator(_carried)] = Field(
+        "all", description="Which of the source's other columns come along."
+    )
+    molecule: Annotated[Literal["auto", "protein", "nucleotide"], BeforeValidator(_molecule)] = (
+        "auto"
+    )
     clusters: str = "auto"
     taxa: Annotated[list[str], BeforeValidator(_listed)] = []
     min_length: int | None = Field(None, ge=1)
     max_length: int | None = Field(None, ge=1)
     fragments: bool = True
     experimental_only: bool = False
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if self.target is not None and self.label_columns:
+            raise ValueError("give labels or a numeric target, not both")
+        return self
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The columns that `labels` names; none for 'auto' and 'none'."""
+        if isinstance(self.labels, list):
+            return self.labels
+        return [] if self.labels == "auto" or self.labels.lower() == "none" else [self.labels]

@@ -86,7 +86,8 @@ def test_every_format_holds_the_same_version(cli, snapshot, tmp_path, format):
 def test_awkward_names_survive(cli, tmp_path, format):
     names = ['"quoted', "a b|c", "x'; DROP TABLE y;--", "$(touch z)", "True", "007", "é<b>", "#1"]
     proteins = [
-        Protein(n, (n.replace(";", ""),), n[:2], "MKW" + "H" * i) for i, n in enumerate(names)
+        Protein(n, (n.replace(";", "").replace("|", ""),), n[:2], "MKW" + "H" * i)
+        for i, n in enumerate(names)
     ]
     table = write_table(tmp_path / "in.tsv", proteins + families(3))
     table.write_text(table.read_text().replace("EC number", "Family"))
@@ -203,8 +204,8 @@ def test_verify_finds_a_history_taken_out_and_claims_rewritten(cli, snapshot, tm
 
 
 def test_a_newer_format_is_refused(cli, snapshot):
-    edit_manifest(snapshot, format_version=2, recipe="something new")
-    assert "format version 2 is newer" in cli("verify", snapshot, code=2).err
+    edit_manifest(snapshot, format_version=3, recipe="something new")
+    assert "format version 3 is newer" in cli("verify", snapshot, code=2).err
 
 
 def test_nothing_outside_the_snapshot_is_read(cli, snapshot, tmp_path):

@@ -1,22 +1,26 @@
-"""A snapshot's Hugging Face data card and its Croissant metadata."""
+"""A snapshot's Hugging Face data card."""
 
 import json
-from datetime import UTC, datetime
+from collections.abc import Collection
 from typing import Any
 
+import pyarrow as pa
+
 from grimm.base.markdown import escaped, markdown_table
+from grimm.model.targets import kind_of
 from grimm.schemas.manifest import Manifest
-from grimm.snapshot.layout import ANNOTATIONS, MANIFEST, column_title, partition_file, row_columns
+from grimm.snapshot.layout import (
+    ANNOTATIONS,
+    MANIFEST,
+    annotation_fields,
+    partition_file,
+    row_fields,
+)
 
 METHOD = (
     "Method: Ashley Babjac and Adrienne Hoarfrost, GRIMM: Genetic stRatification for Inference in "
     "Molecular Modeling, arXiv:2602.16504."
 )
-_MEDIA_TYPES = {
-    "tsv": "text/tab-separated-values",
-    "parquet": "application/x-parquet",
-    "fasta": "text/plain",
-}
 _MEANINGS = {
     "train": "for training",
     "validation": "for choosing models",
@@ -27,7 +31,7 @@ _MEANINGS = {
 }
 
 
-def _filled_partitions(manifest: Manifest, fold: int) -> dict[str, str]:
+def filled_partitions(manifest: Manifest, fold: int) -> dict[str, str]:
     """`datasets` refuses an empty split."""
     sizes = manifest.counts.folds[fold - 1]
     return {
@@ -37,43 +41,55 @@ def _filled_partitions(manifest: Manifest, fold: int) -> dict[str, str]:
     }
 
 
-def _description(manifest: Manifest) -> str:
+def description(manifest: Manifest) -> str:
     recipe, counts = manifest.recipe, manifest.counts
-    rows = "proteins" if manifest.molecule == "protein" else "coding sequences"
+    rows = "proteins" if manifest.molecule == "protein" else "nucleotide sequences"
+    target = kind_of(manifest).described(counts.labels, manifest.target)
     checked = ""
-    if manifest.engine and recipe.protocol != "random":
+    if manifest.engine and recipe.scheme.keeps_clusters:
         how = "aligning every pair" if manifest.engine.exhaustive else "a heuristic search"
         checked = f" The {manifest.engine.name} engine checked this by {how}."
     return (
-        f"{counts.proteins:,} {rows} with {counts.labels:,} labels in {counts.clusters:,} "
+        f"{counts.proteins:,} {rows} {target} in {counts.clusters:,} "
         f"clusters, split by the {recipe.protocol} protocol into {recipe.folds} folds. "
         f"{manifest.bound}{checked}"
     )
 
 
-def _configs(manifest: Manifest) -> list[dict[str, Any]]:
+def _configs(manifest: Manifest, with_gaps: Collection[str]) -> list[dict[str, Any]]:
     # Without these, pandas reads the label "NA" as missing and the id "007" as a number.
     as_text: dict[str, Any] = {"sep": "\t", "na_filter": False}
-    columns = [column_title(name, manifest) for name in row_columns(manifest)]
+    fields = row_fields(manifest)
     if manifest.format == "fasta":
-        columns.remove("Sequence")
+        fields = annotation_fields(manifest)
         files = {"annotations": {"annotations": ANNOTATIONS}}
     else:
         folds = range(1, manifest.recipe.folds + 1)
-        files = {f"split_{fold}": _filled_partitions(manifest, fold) for fold in folds}
+        files = {f"split_{fold}": filled_partitions(manifest, fold) for fold in folds}
+    # With nothing read as missing, a text file's column of numbers with gaps is text.
+    text = () if manifest.format == "parquet" else with_gaps
+    features = [
+        {"name": field.title, "dtype": "string" if field.name in text else _dtype(field.type)}
+        for field in fields
+    ]
     return [
         {
             "config_name": name,
             "default": number == 0,
             "data_files": [{"split": split, "path": path} for split, path in splits.items()],
-            "features": [{"name": column, "dtype": "string"} for column in columns],
+            "features": features,
             **({} if manifest.format == "parquet" else as_text),
         }
         for number, (name, splits) in enumerate(files.items())
     ]
 
 
-def data_card(manifest: Manifest) -> str:
+def _dtype(kind: pa.DataType) -> str:
+    return {"double": "float64", "large_string": "string"}.get(str(kind), str(kind))
+
+
+def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
+    """`with_gaps` names the fields in which some row has no value."""
     release = manifest.release
     header = {
         "pretty_name": manifest.name,
@@ -91,7 +107,7 @@ def data_card(manifest: Manifest) -> str:
         lineage = f"It continues {escaped(parent.name)}, and holds out nothing trained on there."
     paragraphs = [
         f"# {escaped(manifest.name)}",
-        _description(manifest),
+        escaped(description(manifest)),
         *map(escaped, [*release.notes, *manifest.notes]),
         markdown_table(["partition", "meaning", *folds], sizes),
         "## Provenance",
@@ -110,78 +126,5 @@ def data_card(manifest: Manifest) -> str:
     ]
     # JSON is YAML, and keeps a user's text from being read as anything else.
     front = [f"{key}: {json.dumps(value)}" for key, value in header.items()]
-    front += ["configs:", *(f"- {json.dumps(config)}" for config in _configs(manifest))]
+    front += ["configs:", *(f"- {json.dumps(config)}" for config in _configs(manifest, with_gaps))]
     return "\n".join(["---", *front, "---", "", "\n\n".join(paragraphs), ""])
-
-
-def _context() -> dict[str, Any]:
-    plain = (
-        "citeAs column extract field fileProperty fileObject fileSet format includes isLiveDataset "
-        "jsonPath key md5 parentField path recordSet references regex repeated replace "
-        "samplingRate separator source subField transform equivalentProperty"
-    )
-    return {
-        "@language": "en",
-        "@vocab": "https://schema.org/",
-        "sc": "https://schema.org/",
-        "cr": "http://mlcommons.org/croissant/",
-        "rai": "http://mlcommons.org/croissant/RAI/",
-        "dct": "http://purl.org/dc/terms/",
-        "conformsTo": "dct:conformsTo",
-        "data": {"@id": "cr:data", "@type": "@json"},
-        "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
-        "examples": {"@id": "cr:examples", "@type": "@json"},
-        **{term: f"cr:{term}" for term in plain.split()},
-    }
-
-
-def croissant(manifest: Manifest) -> dict[str, Any]:
-    def record_set(path: str) -> dict[str, Any]:
-        name = path.rpartition(".")[0].replace("/", "_")
-        fields = [
-            {
-                "@type": "cr:Field",
-                "@id": f"{name}/{column}",
-                "dataType": "sc:Text",
-                "source": {
-                    "fileObject": {"@id": path},
-                    "extract": {"column": column_title(column, manifest)},
-                },
-            }
-            for column in row_columns(manifest)
-            if path != ANNOTATIONS or column != "sequence"
-        ]
-        return {"@type": "cr:RecordSet", "@id": name, "field": fields}
-
-    folds = range(1, manifest.recipe.folds + 1)
-    tables = [path for fold in folds for path in _filled_partitions(manifest, fold).values()]
-    return {
-        "@context": _context(),
-        "@type": "sc:Dataset",
-        "conformsTo": "http://mlcommons.org/croissant/1.0",
-        "name": manifest.name,
-        "description": " ".join([_description(manifest), *manifest.release.notes]),
-        "license": manifest.release.license,
-        "url": f"urn:sha256:{manifest.digest}",
-        "creator": [{"@type": "sc:Organization", "name": name} for name in _creators(manifest)],
-        "datePublished": datetime.now(UTC).date().isoformat(),
-        "version": "1.0.0",
-        "citeAs": f"{manifest.name}, digest {manifest.digest}. {METHOD}",
-        "distribution": [
-            {
-                "@type": "cr:FileObject",
-                "@id": path,
-                "contentUrl": path,
-                "encodingFormat": _MEDIA_TYPES[path.rpartition(".")[2]],
-                "sha256": checksum,
-            }
-            for path, checksum in manifest.files.items()
-        ],
-        "recordSet": [
-            record_set(path) for path in ([ANNOTATIONS] if manifest.format == "fasta" else tables)
-        ],
-    }
-
-
-def _creators(manifest: Manifest) -> list[str]:
-    return manifest.release.credits or ["not stated"]

@@ -1,23 +1,35 @@
 """Read a snapshot. File names come from the layout, never from the manifest."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
+from pydantic import BaseModel, ConfigDict
 
-from grimm.base.arrays import TEXT, first_true, numpy, positions, whole
+from grimm.base.arrays import TEXT, first_true, lines, numpy, positions
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import read_parquet, sha256
-from grimm.model.records import read_record
+from grimm.model.records import parsed, read_record
+from grimm.model.targets.kind import no_labels
 from grimm.model.version import PARTITIONS, SIDE_TABLES, TRAIN, Version, row_digest, row_keys
 from grimm.schemas.manifest import Manifest
-from grimm.snapshot.layout import ANNOTATIONS, MANIFEST, column_title, partition_file, row_columns
-from grimm.sources.fasta import read_fasta
-
-_TYPES = {"fold": pa.int32(), "line": pa.int64(), "sequence": TEXT}
+from grimm.snapshot.cells import as_text, as_written, fasta_headers, label_lists, tsv_cells
+from grimm.snapshot.layout import (
+    ANNOTATIONS,
+    MANIFEST,
+    SIDE_FILES,
+    Field,
+    annotation_fields,
+    own_field,
+    partition_file,
+    row_fields,
+)
 
 
 def read_snapshot(folder: Path) -> Version:
@@ -28,9 +40,26 @@ def read_snapshot(folder: Path) -> Version:
         version = snapshot.version()
         if fault := next(filter(None, faults), None):
             raise CheckFailed(f"{folder}: {fault}; run `grimm verify` on it")
-    if row_digest(version.proteins, version.partitions, version.history) != version.digest:
+    if (
+        row_digest(version.proteins, version.partitions, version.history, version.values)
+        != version.digest
+    ):
         raise CheckFailed(f"{folder}: its rows do not match its digest; run `grimm verify` on it")
     return version
+
+
+def read_manifest(path: Path) -> Manifest:
+    content = read_record(_AnyFormat, path).model_dump()
+    if content["format_version"] == 1:
+        # Format 1 carried no columns, and its only nucleotides were coding sequences.
+        content |= {"columns": [], "coding": content.get("molecule") == "nucleotide"}
+    return parsed(Manifest, content, str(path))
+
+
+class _AnyFormat(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    format_version: int
 
 
 class Snapshot:
@@ -38,9 +67,10 @@ class Snapshot:
         if not (folder / MANIFEST).is_file():
             raise GrimmError(f"{folder}: not a snapshot, for it has no {MANIFEST}")
         self.folder = folder
-        self.manifest = read_record(Manifest, self.path(MANIFEST))
-        self.columns = row_columns(self.manifest)
-        self.key = [name for name in self.columns if name in ("accession", "coding_id")]
+        self.manifest = read_manifest(self.path(MANIFEST))
+        self.fields = row_fields(self.manifest)
+        self.key = [f.name for f in self.fields if f.name in ("accession", "coding_id")]
+        self.columns = [f.name for f in self.fields if not f.carried and f.name != "value"]
 
     def path(self, name: str) -> Path:
         path = self.folder / name
@@ -62,7 +92,7 @@ class Snapshot:
         """The names that such a snapshot may hold its tables under."""
         folds = range(1, self.manifest.recipe.folds + 1)
         partitions = [name for fold in folds for name in self.partition_files(fold).values()]
-        return [*partitions, ANNOTATIONS, *(f"{name}.tsv" for name in SIDE_TABLES)]
+        return [*partitions, ANNOTATIONS, *SIDE_FILES.values()]
 
     def partition_files(self, fold: int) -> dict[int, str]:
         names = {
@@ -80,7 +110,7 @@ class Snapshot:
         tables = []
         for part, name in self.partition_files(fold).items():
             if part != skip:
-                table = self._rows(name, columns)
+                table = self._rows(name, [f for f in self.fields if f.name in columns])
                 tables.append(
                     table.append_column("partition", [np.full(len(table), part, np.int8)])
                 )
@@ -92,18 +122,46 @@ class Snapshot:
 
     def version(self) -> Version:
         """Reads the rows from the first fold, and only the keys outside train from the others."""
-        first = self.fold(1, self.columns)
-        if not len(first):
-            raise CheckFailed(f"{self.folder}: split_1 holds no rows")
-        proteins = first.drop_columns("partition").combine_chunks()
+        first = self._first_fold
+        proteins = first.select([f.name for f in self.fields if not f.carried])
+        values = None
+        if "value" in proteins.column_names:
+            values, place = numpy(proteins["value"]), proteins.column_names.index("value")
+            proteins = proteins.set_column(place, "labels", no_labels(len(proteins)))
+        columns = pa.table(
+            [first[field.name] for field in self.fields if field.carried],
+            [column.name for column in self.manifest.columns],
+        )
         keys = row_keys(proteins)
         partitions = np.full((self.manifest.recipe.folds, len(proteins)), TRAIN, np.int8)
         partitions[0] = numpy(first["partition"])
         for number, fold in enumerate(partitions[1:], 2):
             rest = self.fold(number, self.key, skip=TRAIN)
             fold[self._row_numbers(rest, keys, f"split_{number}")] = numpy(rest["partition"])
-        sides = {name: self._side_table(name, keys) for name in SIDE_TABLES}
-        return Version(self.manifest, proteins, partitions, **sides)
+        sides = {name: self._side_table(name, keys) for name in SIDE_FILES}
+        return Version(self.manifest, proteins, partitions, **sides, columns=columns, values=values)
+
+    def fold_faults(self) -> Iterator[str]:
+        """Where a later fold does not hold the first one's rows, letter for letter."""
+        first = self._first_fold
+        for number in range(2, self.manifest.recipe.folds + 1):
+            rows = self.fold(number, [field.name for field in self.fields])
+            if not rows.select(self.key).equals(first.select(self.key)):
+                yield f"split_{number} does not hold the same proteins as split_1"
+                continue
+            for field in self.fields:
+                if not rows[field.name].equals(first[field.name]):
+                    ours, theirs = (tsv_cells(table[field.name]) for table in (rows, first))
+                    accession = rows["accession"][first_true(pc.not_equal(ours, theirs)) or 0]
+                    what = field.title if field.carried else field.name
+                    yield f"split_{number}: the {what} of {accession} differs from split_1"
+
+    @cached_property
+    def _first_fold(self) -> pa.Table:
+        rows = self.fold(1, [field.name for field in self.fields])
+        if not len(rows):
+            raise CheckFailed(f"{self.folder}: split_1 holds no rows")
+        return rows.combine_chunks()
 
     def _row_numbers(self, table: pa.Table, keys: pa.Array, place: str) -> np.ndarray:
         rows = positions(wanted := row_keys(table), keys)
@@ -113,58 +171,82 @@ class Snapshot:
         return rows
 
     def _side_table(self, name: str, keys: pa.Array) -> pa.Table:
-        schema, file = SIDE_TABLES[name], f"{name}.tsv"
+        schema, file = SIDE_TABLES[name], SIDE_FILES[name]
         if file not in self.manifest.files:
             return schema.empty_table()
+        names = ["fold", *self.key, "reason"] if name == "reasons" else schema.names
+        fields = [own_field(column, self.manifest) for column in names]
+        table = self._table(file, [replace(f, carried=name == "terms") for f in fields])
         if name == "reasons":
-            table = self._table(file, ["fold", *self.key, "reason"])
             table = table.append_column("row", [self._row_numbers(table, keys, file)])
-        else:
-            table = self._table(file, schema.names)
         allowed = {"fold": range(1, self.manifest.recipe.folds + 1), "partition": PARTITIONS}
         for column in allowed.keys() & schema.names:
             if strange := set(pc.unique(table[column]).to_pylist()) - set(allowed[column]):
                 raise CheckFailed(f"{self.folder / file}: there is no {column} {strange.pop()}")
         return table.select(schema.names).cast(schema)
 
-    def _rows(self, name: str, columns: list[str]) -> pa.Table:
+    def _rows(self, name: str, fields: list[Field]) -> pa.Table:
         if self.manifest.format != "fasta":
-            return self._table(name, columns)
+            return self._table(name, fields)
         path = self.path(name)
-        annotations = self._table(ANNOTATIONS, [c for c in columns if c != "sequence"])
-        if not path.stat().st_size:
-            return annotations[:0].append_column("sequence", pa.array([], TEXT)).select(columns)
-        records = read_fasta(path)
-        rows = positions(records["header"].cast(TEXT), row_keys(annotations))
-        if (rows < 0).any():
-            raise CheckFailed(
-                f"{path}: {records['header'][int(rows.argmin())]} is not in {ANNOTATIONS}"
-            )
-        return annotations.take(rows).append_column("sequence", records["sequence"]).select(columns)
-
-    def _table(self, name: str, columns: list[str]) -> pa.Table:
-        path = self.path(name)
-        types = {column_title(c, self.manifest): _TYPES.get(c, pa.string()) for c in columns}
+        annotations, known = self._annotations
+        # GRIMM writes each record on two lines.
+        text = pa.array([path.read_bytes()], pa.large_binary())
         try:
-            if path.suffix == ".parquet":
-                table = read_parquet(path, list(types)).cast(pa.schema(types))
-            else:
-                with pa.OSFile(str(path)) as file:
-                    table = arrow_csv.read_csv(
-                        file,
-                        arrow_csv.ReadOptions(block_size=8 << 20),
-                        arrow_csv.ParseOptions(delimiter="\t"),
-                        arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
-                    )
+            parts = pc.split_pattern(text.cast(TEXT), "\n").flatten()
+        except pa.ArrowInvalid:
+            raise CheckFailed(f"{path}: not a snapshot's FASTA file: it is not UTF-8") from None
+        headers, sequences = parts[:-1:2], parts[1::2]
+        if len(parts) % 2 == 0 or parts[-1].as_py():
+            raise CheckFailed(f"{path}: not a snapshot's FASTA file, with two lines per record")
+        rows = positions(headers, known)
+        if (rows < 0).any():
+            stranger = headers[int(rows.argmin())].as_py()
+            raise CheckFailed(f"{path}: {stranger[:60]!r} is no header of a row in {ANNOTATIONS}")
+        table = annotations.take(rows).append_column("sequence", sequences)
+        return table.select([field.name for field in fields])
+
+    @cached_property
+    def _annotations(self) -> tuple[pa.Table, pa.Array]:
+        """The rows of a FASTA snapshot without their sequences, and their header lines."""
+        table = self._table(ANNOTATIONS, annotation_fields(self.manifest))
+        # Format 1 wrote ids as they are.
+        ids = row_keys(table) if self.manifest.format_version == 1 else fasta_headers(table)
+        return table, lines(">", ids, separator="", end="")
+
+    def _table(self, name: str, fields: list[Field]) -> pa.Table:
+        path = self.path(name)
+        try:
+            table = _parquet(path, fields) if path.suffix == ".parquet" else self._tsv(path, fields)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise CheckFailed(f"{path}: not a snapshot's table: {str(error)[:200]}") from None
-        if any(column.null_count for column in table.columns):
-            raise CheckFailed(f"{path}: a cell is null")
-        table = table.rename_columns(columns)
-        if "labels" not in columns:
-            return table
-        cells = whole(table["labels"])
-        labels = pc.if_else(
-            pc.equal(cells, ""), pa.scalar([], pa.list_(pa.string())), pc.split_pattern(cells, ";")
-        )
-        return table.set_column(columns.index("labels"), "labels", labels)
+        columns = {}
+        for field, column in zip(fields, table.columns, strict=True):
+            if column.null_count and not field.carried:
+                raise CheckFailed(f"{path}: a cell is null")
+            columns[field.name] = label_lists(column) if field.name == "labels" else column
+        return pa.table(columns)
+
+    def _tsv(self, path: Path, fields: list[Field]) -> pa.Table:
+        titles = as_text(pa.array([field.title for field in fields])).to_pylist()
+        types = {title: field.type for title, field in zip(titles, fields, strict=True)}
+        multiline = bool(self.manifest.columns) or path.name == SIDE_FILES["terms"]
+        with pa.OSFile(str(path)) as file:
+            table = arrow_csv.read_csv(
+                file,
+                arrow_csv.ReadOptions(block_size=8 << 20),
+                arrow_csv.ParseOptions(delimiter="\t", newlines_in_values=multiline),
+                arrow_csv.ConvertOptions(
+                    column_types=types, include_columns=titles, null_values=[""]
+                ),
+            )
+        columns = [
+            as_written(column) if field.carried and field.type == pa.string() else column
+            for field, column in zip(fields, table.columns, strict=True)
+        ]
+        return pa.table(columns, titles)
+
+
+def _parquet(path: Path, fields: list[Field]) -> pa.Table:
+    types = {field.title: field.type for field in fields}
+    return read_parquet(path, list(types)).select(list(types)).cast(pa.schema(types))

@@ -11,19 +11,31 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Mask, concatenated, lines, numpy
+from grimm.base.arrays import Mask, concatenated, lines, numpy
 from grimm.base.files import sha256, whole_folder, write_json, write_parquet
 from grimm.base.progress import progress
-from grimm.model.version import PARTITIONS, SIDE_TABLES, Version, key_columns, row_keys
-from grimm.schemas.manifest import FileFormat, Git, Manifest, VersionRecord
-from grimm.snapshot.cards import croissant, data_card
+from grimm.model.version import PARTITIONS, Version, key_columns
+from grimm.schemas.manifest import (
+    FORMAT_VERSION,
+    CarriedColumn,
+    FileFormat,
+    Git,
+    Manifest,
+    VersionRecord,
+)
+from grimm.snapshot.cards import data_card
+from grimm.snapshot.cells import as_text, fasta_headers, joined, tsv_header, tsv_lines
+from grimm.snapshot.croissant import croissant
 from grimm.snapshot.layout import (
     ANNOTATIONS,
     CARD,
     CROISSANT,
     MANIFEST,
-    column_title,
+    SIDE_FILES,
+    annotation_fields,
+    own_field,
     partition_file,
+    row_fields,
 )
 from grimm.snapshot.output import check_output
 
@@ -31,69 +43,86 @@ _ROWS_PER_WRITE = 2000
 
 
 def write_snapshot(
-    version: Version, folder: Path, format: FileFormat = "tsv", git: Git | None = None
+    version: Version,
+    folder: Path,
+    format: FileFormat = "tsv",
+    git: Git | None = None,
+    *,
+    force: bool = False,
 ) -> Manifest:
-    check_output(folder)
+    """Only with `force` does it replace a snapshot that `version` neither equals nor continues."""
+    manifest = Manifest(
+        **{name: getattr(version.record, name) for name in VersionRecord.model_fields},
+        format_version=FORMAT_VERSION,
+        format=format,
+        coding=version.is_coding,
+        columns=[CarriedColumn(name=f.name, type=str(f.type)) for f in version.columns.schema],
+        tools={name: installed_version(name) for name in ("grimm-bench", "pyarrow")},
+        git=git,
+        files={},
+    )
+    rows = _file_rows(version, manifest)
     with whole_folder(folder) as draft:
-        files = _write_partitions(version, draft, format)
-        for name, table in _side_tables(version, format):
-            files[name] = _write(draft / name, _tsv(table, version.record))
-        manifest = Manifest(
-            **{name: getattr(version.record, name) for name in VersionRecord.model_fields},
-            format_version=1,
-            format=format,
-            tools={name: installed_version(name) for name in ("grimm-bench", "pyarrow")},
-            git=git,
-            files=files,
-        )
+        # Another writer may have filled the folder since the caller looked. Now it is locked.
+        check_output(folder, record=version.record, force=force)
+        manifest.files |= _write_partitions(version, rows, manifest, draft)
+        for name, table, titles in _side_tables(version, rows, manifest):
+            manifest.files[name] = _write_tsv(draft / name, table, titles)
         metadata = json.dumps(croissant(manifest), indent=2, ensure_ascii=False) + "\n"
-        for name, text in ((CARD, data_card(manifest)), (CROISSANT, metadata)):
+        with_gaps = [name for name in rows.column_names if rows[name].null_count]
+        for name, text in ((CARD, data_card(manifest, with_gaps)), (CROISSANT, metadata)):
             manifest.files[name] = _write(draft / name, [text.encode()])
         write_json(draft / MANIFEST, manifest.model_dump(mode="json"))
     return manifest
 
 
-def _write_partitions(version: Version, draft: Path, format: FileFormat) -> dict[str, str]:
-    record, proteins = version.record, version.proteins
+def _file_rows(version: Version, manifest: Manifest) -> pa.Table:
+    """The version's rows with the cells that its files hold, under the names of `row_fields`."""
+    columns = {}
+    for field, column in zip(row_fields(manifest), version.rows.columns, strict=True):
+        is_text = field.carried and field.type == pa.string() and manifest.format != "parquet"
+        columns[field.name] = as_text(column) if is_text else joined(column)
+    return pa.table(columns)
+
+
+def _write_partitions(
+    version: Version, rows: pa.Table, manifest: Manifest, draft: Path
+) -> dict[str, str]:
+    format, titles = manifest.format, [field.title for field in row_fields(manifest)]
     # Each row's text is made once, for all folds.
     if format == "fasta":
-        text = lines(
-            lines(">", row_keys(proteins), separator="", end=""),
-            proteins["sequence"],
-            separator="\n",
-        )
+        headers = lines(">", fasta_headers(rows), separator="", end="")
+        text = lines(headers, rows["sequence"], separator="\n")
     elif format == "tsv":
-        text = _tsv_lines(proteins)
+        text = tsv_lines(rows)
 
-    def chunks(rows: Mask, header: Iterable[bytes]) -> Iterator[bytes | pa.Buffer]:
+    def chunks(chosen: Mask, header: Iterable[bytes]) -> Iterator[bytes | pa.Buffer]:
         yield from header
-        chosen = np.flatnonzero(rows)
-        for start in range(0, len(chosen), _ROWS_PER_WRITE):
-            yield concatenated(text.take(chosen[start : start + _ROWS_PER_WRITE]))
+        numbers = np.flatnonzero(chosen)
+        for start in range(0, len(numbers), _ROWS_PER_WRITE):
+            yield concatenated(text.take(numbers[start : start + _ROWS_PER_WRITE]))
 
     def write(fold: int, partition: str) -> tuple[str, str]:
         name = partition_file(fold, partition, format)
-        rows = version.partitions[fold - 1] == PARTITIONS.index(partition)
+        chosen = version.partitions[fold - 1] == PARTITIONS.index(partition)
         if format == "fasta":
-            return name, _write(draft / name, chunks(rows, []))
+            return name, _write(draft / name, chunks(chosen, []))
         if format == "tsv" and partition != "excluded":
-            return name, _write(draft / name, chunks(rows, [_tsv_header(proteins, record)]))
-        table = proteins.filter(rows)
+            return name, _write(draft / name, chunks(chosen, [tsv_header(titles)]))
+        table, header = rows.filter(chosen), titles
         if partition == "excluded":
             reasons = version.reasons.filter(pc.equal(version.reasons["fold"], fold))
-            table = table.append_column(
-                "reason", reasons["reason"].filter(rows[numpy(reasons["row"])])
-            )
+            why = reasons["reason"].filter(chosen[numpy(reasons["row"])])
+            table, header = table.append_column("reason", why), [*titles, "Reason"]
         if format == "tsv":
-            return name, _write(draft / name, _tsv(table, record))
-        titles = [column_title(column, record) for column in table.column_names]
-        write_parquet(draft / name, pa.table([_joined(c) for c in table.columns], titles))
+            return name, _write_tsv(draft / name, table, header)
+        write_parquet(draft / name, table.rename_columns(header))
         return name, sha256(draft / name)
 
     jobs = [
         (fold, partition)
-        for fold, sizes in enumerate(record.counts.folds, 1)
-        for partition in (*record.recipe.partitions, "excluded")
+        for fold, sizes in enumerate(manifest.counts.folds, 1)
+        for partition in (*manifest.recipe.partitions, "excluded")
         if partition != "excluded" or sizes.get(partition)
     ]
     files = {}
@@ -104,17 +133,28 @@ def _write_partitions(version: Version, draft: Path, format: FileFormat) -> dict
     return files
 
 
-def _side_tables(version: Version, format: FileFormat) -> Iterator[tuple[str, pa.Table]]:
-    if format == "fasta":
-        yield ANNOTATIONS, version.proteins.drop_columns("sequence")
-    for name in SIDE_TABLES:
+def _side_tables(
+    version: Version, rows: pa.Table, manifest: Manifest
+) -> Iterator[tuple[str, pa.Table, list[str]]]:
+    """The name, table and header of each file beside the folds."""
+    if manifest.format == "fasta":
+        titles = [field.title for field in annotation_fields(manifest)]
+        yield ANNOTATIONS, rows.drop_columns("sequence"), titles
+    for name, file in SIDE_FILES.items():
         table = getattr(version, name)
         if name == "reasons":
-            keys = version.proteins.select(key_columns(version.proteins)).take(table["row"])
-            columns = dict(zip(keys.column_names, keys.columns, strict=True))
-            table = pa.table({"fold": table["fold"], **columns, "reason": table["reason"]})
+            keys = rows.select(key_columns(rows)).take(table["row"])
+            table = keys.add_column(0, "fold", table["fold"]).append_column(
+                "reason", table["reason"]
+            )
+        if name == "terms":
+            table = pa.table([as_text(column) for column in table.columns], table.column_names)
         if len(table):
-            yield f"{name}.tsv", table
+            yield file, table, [own_field(column, manifest).title for column in table.column_names]
+
+
+def _write_tsv(path: Path, table: pa.Table, titles: list[str]) -> str:
+    return _write(path, [tsv_header(titles), concatenated(tsv_lines(table))])
 
 
 def _write(path: Path, chunks: Iterable[bytes | pa.Buffer]) -> str:
@@ -125,30 +165,3 @@ def _write(path: Path, chunks: Iterable[bytes | pa.Buffer]) -> str:
             checksum.update(chunk)
             file.write(chunk)
     return checksum.hexdigest()
-
-
-def _tsv(table: pa.Table, record: VersionRecord) -> list[bytes | pa.Buffer]:
-    return [_tsv_header(table, record), concatenated(_tsv_lines(table))]
-
-
-def _tsv_header(table: pa.Table, record: VersionRecord) -> bytes:
-    return ("\t".join(column_title(name, record) for name in table.column_names) + "\n").encode()
-
-
-def _tsv_lines(table: pa.Table) -> pa.Array:
-    """Arrow's own writer quotes every text cell or none; `cut` and `awk` users want few."""
-    named = zip(table.column_names, table.columns, strict=True)
-    return lines(*(cells if name == "sequence" else _quoted(cells) for name, cells in named))
-
-
-def _joined(column: Column) -> Column:
-    return pc.binary_join(column, ";") if pa.types.is_list(column.type) else column
-
-
-def _quoted(column: Column) -> Column:
-    cells = _joined(column).cast(pa.string())
-    needs_quotes = pc.match_substring(cells, '"')
-    if not pc.any(needs_quotes).as_py():
-        return cells
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
-    return pc.if_else(needs_quotes, quoted, cells)

@@ -1,50 +1,61 @@
-"""The proteins that a recipe takes from a release, with their labels and given clusters."""
+"""The records that a recipe takes from a release, with their targets and given clusters."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Mask, exploded, flags, numpy
-from grimm.base.cells import LINE, Rows, ids, parsed_lists
+from grimm.base.arrays import Mask, exploded, flags, numpy
+from grimm.base.cells import LINE, Rows, ids, known_as, parsed_lists, without
 from grimm.base.errors import GrimmError
-from grimm.model.renumbering import transfers_of, unified
-from grimm.model.version import SIDE_TABLES
-from grimm.schemas.columns import CLUSTER_COLUMNS, find_column, title
+from grimm.model.columns import carried
+from grimm.model.targets import Kind, Values
+from grimm.model.version import SIDE_TABLES, Version
+from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
+from grimm.schemas.manifest import LabelKind, Molecule
 from grimm.schemas.recipe import Recipe
-from grimm.sources.labels import default_label_column, holds_ec_numbers, read_labels
 from grimm.sources.proteins import dropped_rows
 from grimm.sources.release import Release
-
-LabelKind = Literal["ec", "other", "none"]
+from grimm.splitting.target import Target, named_column, read_target
 
 
 @dataclass(frozen=True)
 class Selection:
+    """Most of these fields become the `Version`'s, or its record's, of the same name."""
+
     proteins: pa.Table
     """`accession`, `labels`, `sequence`, and `given`: a list of cluster ids, or no such column."""
-    label_kind: LabelKind
-    dropped: pa.Table
-    secondaries: pa.Table
     passed_over: pa.Table
     """The proteins that a filter took out, without their sequences."""
+    kind: Kind
+    molecule: Molecule
+    target: str | None
+    values: Values | None
+    columns: pa.Table
+    dropped: pa.Table
+    secondaries: pa.Table
+    transfers: pa.Table
+    terms: pa.Table
+    parents: pa.Table
+    notes: list[str]
+
+    @property
+    def label_kind(self) -> LabelKind:
+        return self.kind.name
 
 
-def select(release: Release, recipe: Recipe) -> Selection:
-    rows = Rows(release.place, release.proteins)
-    labels, kind = _labels(rows, recipe)
-    if kind == "ec" and release.enzyme is not None:
-        labels = unified(labels, transfers_of(release.enzyme))
-    table = rows.table.select(["accession", "sequence"]).append_column("labels", labels)
+def select(release: Release, recipe: Recipe, parent: Version | None = None) -> Selection:
+    rows = Rows(release.place, release.proteins, getattr(release, "columns", None))
+    target = read_target(rows, release, recipe, parent)
+    table = rows.table.select(["accession", "sequence"]).append_column("labels", target.labels)
     if column := _cluster_column(rows, recipe):
         table = table.append_column("given", parsed_lists(rows, column, ids))
 
     keep = np.ones(len(table), bool)
     dropped = [release.dropped]
-    for reason, fails in _filters(rows, recipe, labels, kind):
+    for reason, fails in _filters(rows, recipe, target):
         dropped.append(
             dropped_rows(rows.table.select(["accession", LINE]).filter(fails & keep), reason)
         )
@@ -54,9 +65,48 @@ def select(release: Release, recipe: Recipe) -> Selection:
         counts = pc.value_counts(left_out["reason"]).to_pylist()
         reasons = ", ".join(f"{count['counts']} with {count['values']}" for count in counts)
         raise GrimmError(f"{rows.path}: no protein is left after filtering ({reasons})")
-    kept = table if keep.all() else table.filter(keep)
-    passed_over = table.drop_columns("sequence").filter(~keep)
-    return Selection(kept, kind, left_out, _secondaries(rows, keep), passed_over)
+    columns = _chosen_columns(rows, recipe, used=[*target.columns, *([column] if column else [])])
+    return Selection(
+        proteins=table if keep.all() else table.filter(keep),
+        passed_over=table.drop_columns("sequence").filter(~keep),
+        kind=target.kind,
+        molecule=_molecule(rows, release, recipe),
+        target=target.name,
+        values=None if target.values is None else target.values[keep],
+        columns=carried(columns.filter(keep) if columns.num_columns else columns),
+        dropped=left_out,
+        secondaries=_secondaries(rows, keep),
+        transfers=target.table("transfers"),
+        terms=target.table("terms"),
+        parents=target.table("parents"),
+        notes=target.notes,
+    )
+
+
+def _chosen_columns(rows: Rows, recipe: Recipe, used: list[str]) -> pa.Table:
+    """The user's columns that come along: by default, all that are not `used` otherwise."""
+    columns = pa.table({}) if rows.columns is None else rows.columns
+    if isinstance(recipe.columns, str):
+        return without(columns, used) if recipe.columns == "all" else pa.table({})
+    by_known_name = {known_as(field): field.name for field in columns.schema}
+    chosen = []
+    for name in recipe.columns:
+        known = find_column(name, list(by_known_name)) or ""
+        if name not in columns.column_names and known not in by_known_name:
+            raise GrimmError(
+                f"{rows.path}: no '{name}' column to carry along; beside the id and the sequence, "
+                f"it has: {', '.join(columns.column_names[:30]) or 'none'}"
+            )
+        chosen.append(name if name in columns.column_names else by_known_name[known])
+    return columns.select(list(dict.fromkeys(chosen)))
+
+
+def _molecule(rows: Rows, release: Release, recipe: Recipe) -> Molecule:
+    told: Molecule = getattr(release, "molecule", "protein")
+    if recipe.molecule == "nucleotide" and told != "nucleotide":
+        stray = pc.match_substring_regex(rows.table["sequence"], "[^ACGTURYSWKMBDHVN]")
+        rows.refuse(stray, lambda _: "the sequence is not DNA or RNA, but the recipe says it is")
+    return told if recipe.molecule == "auto" else recipe.molecule
 
 
 def secondary_accessions(proteins: pa.Table) -> pa.Table:
@@ -74,57 +124,21 @@ def _secondaries(rows: Rows, keep: Mask) -> pa.Table:
     return secondary_accessions(rows.table.select(wanted).filter(keep))
 
 
-def _column(rows: Rows, written: str, purpose: str) -> str:
-    names = [name for name in rows.table.column_names if name != LINE]
-    if column := find_column(written, names):
-        return column
-    raise GrimmError(
-        f"{rows.path}: no '{written}' column {purpose}; "
-        f"the columns are: {', '.join(map(title, names[:30]))}"
-    )
-
-
-def _labels(rows: Rows, recipe: Recipe) -> tuple[pa.Array, LabelKind]:
-    column: str | None
-    if recipe.labels == "auto":
-        column = default_label_column(rows.table.column_names)
-        if column is None and recipe.needs_default_labels:
-            column = _column(rows, "EC number", "(name another column or a file with --labels)")
-    elif recipe.labels.lower() == "none":
-        if recipe.protocol != "kfold":
-            raise GrimmError(f"the {recipe.protocol} protocol needs labels; only kfold does not")
-        column = None
-    else:
-        column = _column(rows, recipe.labels, "for the labels")
-    if column is None:
-        return pa.repeat(pa.scalar([], pa.list_(pa.string())), len(rows.table)), "none"
-    kind: LabelKind = "ec" if holds_ec_numbers(rows.table, column) else "other"
-    if recipe.experimental_only:
-        if column != "ec":
-            raise GrimmError(f"{rows.path}: evidence is known for EC numbers only")
-        column = _column(rows, "EC experimental", "(evidence comes with Swiss-Prot flat files)")
-    return read_labels(rows, column), kind
-
-
 def _cluster_column(rows: Rows, recipe: Recipe) -> str | None:
     if recipe.clusters.lower() == "none":
         return None
     if recipe.clusters != "auto":
-        return _column(rows, recipe.clusters, "for the clusters")
+        return named_column(rows, recipe.clusters, "for the clusters")
     return next((name for name in CLUSTER_COLUMNS if name in rows.table.column_names), None)
 
 
-def _filters(
-    rows: Rows, recipe: Recipe, labels: Column, kind: LabelKind
-) -> Iterator[tuple[str, Mask]]:
-    if kind != "none":
-        evidence = " with experimental evidence" if recipe.experimental_only else ""
-        reason = f"no complete EC number{evidence}" if kind == "ec" else "no label"
-        yield reason, numpy(pc.list_value_length(labels)) == 0
+def _filters(rows: Rows, recipe: Recipe, target: Target) -> Iterator[tuple[str, Mask]]:
+    evidence = " with experimental evidence" if recipe.experimental_only else ""
+    yield target.kind.when_missing + evidence, target.missing
     if recipe.taxa:
         yield "another taxon", ~_in_taxa(rows, recipe.taxa)
     if not recipe.fragments:
-        column = _column(rows, "Fragment", "to tell fragments by")
+        column = named_column(rows, "Fragment", "to tell fragments by")
         flag = pc.match_substring_regex(
             rows.table[column], "^(fragment|true|yes|1)", ignore_case=True
         )
@@ -144,7 +158,7 @@ def _in_taxa(rows: Rows, taxa: list[str]) -> Mask:
     columns = [name for name in known if name in rows.table.column_names]
     inside = np.zeros(len(rows.table), bool)
     found: set[str] = set()
-    for column in columns or [_column(rows, "Taxonomic lineage", "to filter taxa by")]:
+    for column in columns or [named_column(rows, "Taxonomic lineage", "to filter taxa by")]:
         cells = pc.dictionary_encode(rows.table[column]).combine_chunks()
         # Tables write "Bacteria (domain), ..." and flat files "Bacteria; ...".
         unranked = pc.replace_substring_regex(cells.dictionary, r"\s*\([^()]*\)|\.$", "")
