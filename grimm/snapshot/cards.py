@@ -12,15 +12,19 @@ from grimm.schemas.manifest import Manifest
 from grimm.snapshot.layout import (
     ANNOTATIONS,
     MANIFEST,
+    SIDE_FILES,
     annotation_fields,
+    file_titles,
     partition_file,
     row_fields,
 )
+from grimm.snapshot.licenses import license_fields
 
 METHOD = (
     "Method: Ashley Babjac and Adrienne Hoarfrost, GRIMM: Genetic stRatification for Inference in "
     "Molecular Modeling, arXiv:2602.16504."
 )
+_TAGS = {"protein": "protein-function", "nucleotide": "genomics"}
 _MEANINGS = {
     "train": "for training",
     "validation": "for choosing models",
@@ -44,16 +48,38 @@ def filled_partitions(manifest: Manifest, fold: int) -> dict[str, str]:
 def description(manifest: Manifest) -> str:
     recipe, counts = manifest.recipe, manifest.counts
     rows = "proteins" if manifest.molecule == "protein" else "nucleotide sequences"
+    if manifest.coding:
+        rows = "coding sequences"
     target = kind_of(manifest).described(counts.labels, manifest.target)
-    checked = ""
-    if manifest.engine and recipe.scheme.keeps_clusters:
-        how = "aligning every pair" if manifest.engine.exhaustive else "a heuristic search"
-        checked = f" The {manifest.engine.name} engine checked this by {how}."
-    return (
-        f"{counts.proteins:,} {rows} {target} in {counts.clusters:,} "
-        f"clusters, split by the {recipe.protocol} protocol into {recipe.folds} folds. "
-        f"{manifest.bound}{checked}"
-    )
+    sentences = [
+        f"{counts.proteins:,} {rows} {target} in {counts.clusters:,} clusters, "
+        f"split by the {recipe.protocol} protocol into {recipe.folds} folds.",
+        manifest.bound,
+    ]
+    if (engine := manifest.engine) and recipe.scheme.keeps_clusters:
+        sentences.append(
+            f"The {engine.name} engine checked this by aligning every pair."
+            if engine.exhaustive
+            else f"This bound is heuristic: the {engine.name} engine does not align every pair, "
+            "so it can miss a link."
+        )
+        sentences.append(manifest.relatedness or f"It used rule {engine.rule} of relatedness.")
+    return " ".join(sentences)
+
+
+def _columns(manifest: Manifest) -> list[str]:
+    """What a reader must know about the columns, beyond their names."""
+    paragraphs = []
+    if carried := [field.title for field in row_fields(manifest) if field.carried]:
+        paragraphs.append(f"These columns come from the source: {escaped(', '.join(carried))}.")
+    if manifest.format == "fasta":
+        paragraphs.append(f"All columns but the sequence are in {ANNOTATIONS}.")
+    if SIDE_FILES["terms"] in manifest.files:
+        paragraphs.append(
+            "The labels are terms of an ontology, and each implies its ancestors. "
+            f"The ontology is in {SIDE_FILES['terms']} and {SIDE_FILES['parents']}."
+        )
+    return paragraphs
 
 
 def _configs(manifest: Manifest, with_gaps: Collection[str]) -> list[dict[str, Any]]:
@@ -69,8 +95,8 @@ def _configs(manifest: Manifest, with_gaps: Collection[str]) -> list[dict[str, A
     # With nothing read as missing, a text file's column of numbers with gaps is text.
     text = () if manifest.format == "parquet" else with_gaps
     features = [
-        {"name": field.title, "dtype": "string" if field.name in text else _dtype(field.type)}
-        for field in fields
+        {"name": title, "dtype": "string" if field.name in text else _dtype(field.type)}
+        for field, title in zip(fields, file_titles(fields, manifest.format), strict=True)
     ]
     return [
         {
@@ -84,6 +110,12 @@ def _configs(manifest: Manifest, with_gaps: Collection[str]) -> list[dict[str, A
     ]
 
 
+def _yaml(value: object) -> str:
+    """JSON is YAML, and keeps a user's text from being read as anything else."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+
+
 def _dtype(kind: pa.DataType) -> str:
     return {"double": "float64", "large_string": "string"}.get(str(kind), str(kind))
 
@@ -93,12 +125,13 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
     release = manifest.release
     header = {
         "pretty_name": manifest.name,
-        "license": release.license,
-        "tags": ["biology", "protein-function", "grimm"],
+        **license_fields(release.license),
+        "tags": ["biology", _TAGS[manifest.molecule], "grimm"],
     }
     partitions = list(manifest.counts.folds[0])
+    meanings = _MEANINGS if kind_of(manifest).has_labels else _MEANINGS | {"test1": "for testing"}
     sizes = [
-        [name, _MEANINGS[name], *(f[name] for f in manifest.counts.folds)] for name in partitions
+        [name, meanings[name], *(f[name] for f in manifest.counts.folds)] for name in partitions
     ]
     folds = [f"split_{fold}" for fold in range(1, manifest.recipe.folds + 1)]
     settings = ", ".join(f"{key} {json.dumps(value)}" for key, value in manifest.recipe)
@@ -110,6 +143,7 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
         escaped(description(manifest)),
         *map(escaped, [*release.notes, *manifest.notes]),
         markdown_table(["partition", "meaning", *folds], sizes),
+        *_columns(manifest),
         "## Provenance",
         f"Digest: `{manifest.digest}`. `grimm verify` checks the files against {MANIFEST}.",
         lineage,
@@ -124,7 +158,6 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
         "Changes to the source: rows were filtered, clustered and split.",
         METHOD,
     ]
-    # JSON is YAML, and keeps a user's text from being read as anything else.
-    front = [f"{key}: {json.dumps(value)}" for key, value in header.items()]
-    front += ["configs:", *(f"- {json.dumps(config)}" for config in _configs(manifest, with_gaps))]
+    front = [f"{key}: {_yaml(value)}" for key, value in header.items()]
+    front += ["configs:", *(f"- {_yaml(config)}" for config in _configs(manifest, with_gaps))]
     return "\n".join(["---", *front, "---", "", "\n\n".join(paragraphs), ""])

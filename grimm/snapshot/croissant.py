@@ -7,7 +7,7 @@ from typing import Any
 from grimm.base.errors import GrimmError
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.cards import METHOD, description, filled_partitions
-from grimm.snapshot.layout import ANNOTATIONS, annotation_fields, row_fields
+from grimm.snapshot.layout import ANNOTATIONS, annotation_fields, file_titles, row_fields
 
 _MEDIA_TYPES = {
     "tsv": "text/tab-separated-values",
@@ -41,6 +41,7 @@ def _context() -> dict[str, Any]:
 def croissant(manifest: Manifest) -> dict[str, Any]:
     def record_set(path: str) -> dict[str, Any]:
         name = path.rpartition(".")[0].replace("/", "_")
+        columns = (annotation_fields if path == ANNOTATIONS else row_fields)(manifest)
         fields = [
             {
                 "@type": "cr:Field",
@@ -48,10 +49,10 @@ def croissant(manifest: Manifest) -> dict[str, Any]:
                 "dataType": _DATA_TYPES.get(str(field.type), "sc:Text"),
                 "source": {
                     "fileObject": {"@id": path},
-                    "extract": {"column": field.title},
+                    "extract": {"column": title},
                 },
             }
-            for field in (annotation_fields if path == ANNOTATIONS else row_fields)(manifest)
+            for field, title in zip(columns, file_titles(columns, manifest.format), strict=True)
         ]
         return {"@type": "cr:RecordSet", "@id": name, "field": fields}
 

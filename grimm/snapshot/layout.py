@@ -8,6 +8,7 @@ from grimm.base.arrays import TEXT
 from grimm.model.targets import kind_of
 from grimm.model.version import SIDE_TABLES, free_names
 from grimm.schemas.manifest import Manifest
+from grimm.snapshot.cells import as_text
 
 MANIFEST = "manifest.json"
 CARD = "README.md"
@@ -57,6 +58,12 @@ def row_fields(manifest: Manifest) -> list[Field]:
 
 def annotation_fields(manifest: Manifest) -> list[Field]:
     return [field for field in row_fields(manifest) if field.name != "sequence"]
+
+
+def file_titles(fields: list[Field], format: str) -> list[str]:
+    """The header as a file of that format has it."""
+    titles = [field.title for field in fields]
+    return titles if format == "parquet" else as_text(pa.array(titles)).to_pylist()
 
 
 def partition_file(fold: int, partition: str, format: str) -> str:

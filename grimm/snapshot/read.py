@@ -19,13 +19,14 @@ from grimm.model.records import parsed, read_record
 from grimm.model.targets.kind import no_labels
 from grimm.model.version import PARTITIONS, SIDE_TABLES, TRAIN, Version, row_digest, row_keys
 from grimm.schemas.manifest import Manifest
-from grimm.snapshot.cells import as_text, as_written, fasta_headers, label_lists, tsv_cells
+from grimm.snapshot.cells import as_written, fasta_headers, label_lists, tsv_cells
 from grimm.snapshot.layout import (
     ANNOTATIONS,
     MANIFEST,
     SIDE_FILES,
     Field,
     annotation_fields,
+    file_titles,
     own_field,
     partition_file,
     row_fields,
@@ -228,7 +229,7 @@ class Snapshot:
         return pa.table(columns)
 
     def _tsv(self, path: Path, fields: list[Field]) -> pa.Table:
-        titles = as_text(pa.array([field.title for field in fields])).to_pylist()
+        titles = file_titles(fields, "tsv")
         types = {title: field.type for title, field in zip(titles, fields, strict=True)}
         multiline = bool(self.manifest.columns) or path.name == SIDE_FILES["terms"]
         with pa.OSFile(str(path)) as file:
