@@ -200,7 +200,7 @@ def test_damaged_archives(read):
 def test_endless_input_is_refused(read, monkeypatch):
     with pytest.raises(GrimmError, match="line 36: the entry is longer than the limit"):
         read(gzip.compress(ENTRY + ENTRY[:-3]) + gzip.compress(b"CC   more\n" * 100_000) * 1000)
-    monkeypatch.setattr("grimm.sources.text.ALWAYS_ALLOWED_BYTES", 1 << 20)
+    monkeypatch.setattr("grimm.sources.inputs.ALWAYS_ALLOWED_BYTES", 1 << 20)
     with pytest.raises(GrimmError, match="past the size limit"):
         read(gzip.compress(ENTRY.replace(b"//", b"\n" * 1_000_000 + b"//") * 3))
     zeros = gzip.decompress(archive({"padding": bytes(1 << 23)}))

@@ -270,4 +270,4 @@ def test_damaged_files_give_a_result_or_a_message(save):
             outcomes.add("result")
         except grimm.GrimmError as error:
             outcomes.add(type(error))
-    assert outcomes - {grimm.sources.table.NoHeader} == {"result", grimm.GrimmError}
+    assert outcomes - {grimm.sources.reader.NoHeader} == {"result", grimm.GrimmError}

@@ -1,83 +1,111 @@
 """Label and cluster files that come beside the proteins."""
 
 import re
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import positions, whole
-from grimm.base.cells import LINE, Rows, ids, parsed_lists
+from grimm.base.cells import LINE, Rows, ids, known_as, parsed_lists, without
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.schemas.columns import CLUSTER_COLUMNS
-from grimm.sources.cleaning import bare_accessions, clean_accessions
+from grimm.sources.accessions import bare_accessions, clean_accessions
 from grimm.sources.idmapping import read_uniref
+from grimm.sources.inputs import Input
 from grimm.sources.labels import default_label_column, read_labels
 from grimm.sources.proteins import joined_cells, with_column
-from grimm.sources.table import NoHeader, parse_pairs, parse_table
-from grimm.sources.text import as_text, read_bytes
+from grimm.sources.reader import NO_ID, NoHeader, read_rows
+
+# Names for the two columns of a cluster file without a header.
+_PAIR = ("first id", "second id")
 
 
-def add_labels(proteins: pa.Table, path: Path) -> pa.Table:
-    """The proteins with the label file's columns, which replace their own labels."""
-    data = read_bytes(path)
-    try:
-        table = parse_table(path, data, ["accession"])
-    except NoHeader:
-        if (table := parse_pairs(path, as_text(path, data), ("Entry", "Labels"))) is None:
-            raise
-    own = {"accession", "sequence", LINE, *(set(CLUSTER_COLUMNS) & set(proteins.column_names))}
-    columns = [name for name in table.column_names if name not in own]
+def add_labels(proteins: Rows, source: Input, id: str | None = None, named: bool = False) -> Rows:
+    """The proteins with the label file's columns, which replace their own labels.
+
+    `named` says that the user names the column, so the file's only one is not taken for it.
+    """
+    rows = _read(source, id, ("Entry", "Labels"))
+    if rows.table[LINE][0].as_py() == 1 and "column3" in rows.table.column_names:
+        raise GrimmError(
+            f"{source}, line 1: no 'Entry' column, and more than two columns. Add a header, or "
+            "name the column of ids with --id"
+        )
+    own = {"accession", "sequence", LINE, *set(CLUSTER_COLUMNS) & set(proteins.table.column_names)}
+    columns = [name for name in rows.table.column_names if name not in own]
     if not columns:
-        raise GrimmError(f"{path}: no column of labels, such as 'EC number' or 'Labels'")
-    if len(columns) == 1 and not default_label_column(columns):
-        table = table.append_column("labels", table[columns[0]])
+        raise GrimmError(f"{source}: no column of labels, such as 'EC number' or 'Labels'")
+    if len(columns) == 1 and not named and not default_label_column(columns):
+        rows = _also_labels(rows, columns[0])
         columns.append("labels")
-    rows = Rows(path, table)
     if default := default_label_column(columns):
-        read_labels(rows, default)
-        proteins = proteins.select([c for c in proteins.column_names if c not in ("ec", "labels")])
+        if not named:
+            read_labels(rows, default)
+        proteins = _without(proteins, ("ec", "labels"))
     return _attach(proteins, rows, columns)
 
 
-def add_clusters(proteins: pa.Table, path: Path) -> pa.Table:
+def _also_labels(rows: Rows, column: str) -> Rows:
+    """The rows with one column as their default labels too."""
+    assert rows.columns is not None
+    table = rows.table.append_column("labels", rows.text(column))
+    return Rows(rows.path, table, without(rows.columns, [column]))
+
+
+def add_clusters(proteins: Rows, source: Input, id: str | None = None) -> Rows:
     """The proteins with the cluster file's ids, which replace their own."""
-    rows = Rows(path, _read_clusters(path))
+    rows = Rows(str(source), _read_clusters(source, id))
     parsed_lists(rows, "cluster", ids)
-    proteins = proteins.select([c for c in proteins.column_names if c not in CLUSTER_COLUMNS])
-    return _attach(proteins, rows, ["cluster"])
+    return _attach(_without(proteins, CLUSTER_COLUMNS), rows, ["cluster"])
 
 
-def add_uniref(proteins: pa.Table, path: Path) -> pa.Table:
+def add_uniref(proteins: Rows, source: Input) -> Rows:
     """The proteins with UniRef ids from one of UniProt's mapping files."""
-    mapping = read_uniref(path, whole(proteins["accession"]))
-    row = pc.index_in(proteins["accession"], mapping["accession"].cast(pa.string()))
-    for level in ("uniref50", "uniref90", "uniref100"):
-        proteins = with_column(proteins, level, mapping[level].take(row).fill_null(""))
-    return proteins
+    levels = ("uniref50", "uniref90", "uniref100")
+    proteins = _without(proteins, levels)
+    table = proteins.table
+    mapping = read_uniref(source, whole(table["accession"]))
+    row = pc.index_in(table["accession"], mapping["accession"].cast(pa.string()))
+    for level in levels:
+        table = table.append_column(level, mapping[level].take(row).fill_null(""))
+    return replace(proteins, table=table)
 
 
-def _read_clusters(path: Path) -> pa.Table:
-    data = read_bytes(path)
+def _read(source: Input, id: str | None, headerless: Sequence[str]) -> Rows:
+    """The file's rows. Its ids may be in the column that --id names, or in a usual one."""
+    if id and id.lower() != NO_ID:
+        try:
+            return read_rows(source, id=id)
+        except NoHeader:
+            pass
+    return read_rows(source, headerless=headerless)
+
+
+def _read_clusters(source: Input, id: str | None) -> pa.Table:
+    if source.text is not None and re.match(rb"\s*>Cluster", source.text):
+        return _parse_cd_hit(source, source.text)
+    unknown = GrimmError(
+        f"{source}, line 1: not two columns as MMseqs2 and Foldseek write them, nor a CD-HIT "
+        "file, nor a table with 'Entry' and 'Cluster' columns"
+    )
     try:
-        table = parse_table(path, data, ["accession"])
+        rows = _read(source, id, _PAIR)
     except NoHeader:
-        text = as_text(path, data)
-        if text.lstrip().startswith(b">Cluster"):
-            return _parse_cd_hit(path, text)
-        if (pairs := parse_pairs(path, text, ("Cluster", "Entry"))) is None:
-            raise GrimmError(
-                f"{path}, line 1: not two columns as MMseqs2 and Foldseek write them, nor a CD-HIT "
-                "file, nor a table with 'Entry' and 'Cluster' columns"
-            ) from None
-        return _representative_first(pairs)
-    others = [name for name in table.column_names if name not in ("accession", LINE)]
+        raise unknown from None
+    names = rows.table.column_names
+    if "accession" not in names:
+        if len(names) != len(_PAIR) + 1:
+            raise unknown
+        return _representative_first(rows.table.rename_columns(["cluster", "accession", LINE]))
+    others = [name for name in names if name not in ("accession", LINE)]
     known = [name for name in CLUSTER_COLUMNS if name in others]
     if not known and len(others) != 1:
-        raise GrimmError(f"{path}: no 'Cluster' or 'UniRef50' column")
-    return with_column(table, "cluster", table[(known or others)[0]])
+        raise GrimmError(f"{source}: no 'Cluster' or 'UniRef50' column")
+    return with_column(rows.table, "cluster", rows.text((known or others)[0]))
 
 
 def _representative_first(pairs: pa.Table) -> pa.Table:
@@ -88,7 +116,7 @@ def _representative_first(pairs: pa.Table) -> pa.Table:
     return pa.table({"accession": member, "cluster": cluster, LINE: pairs[LINE]})
 
 
-def _parse_cd_hit(path: Path, text: bytes) -> pa.Table:
+def _parse_cd_hit(source: Input, text: bytes) -> pa.Table:
     accessions, clusters, lines = [], [], []
     cluster = ""
     for number, line in enumerate(text.decode().split("\n"), 1):
@@ -99,7 +127,7 @@ def _parse_cd_hit(path: Path, text: bytes) -> pa.Table:
             clusters.append(cluster)
             lines.append(number)
         elif line.strip():
-            raise GrimmError(f"{path}, line {number}: not a line of a CD-HIT .clstr file")
+            raise GrimmError(f"{source}, line {number}: not a line of a CD-HIT .clstr file")
     return pa.table(
         {
             "accession": pa.array(accessions, pa.string()),
@@ -109,21 +137,39 @@ def _parse_cd_hit(path: Path, text: bytes) -> pa.Table:
     )
 
 
-def _attach(proteins: pa.Table, rows: Rows, columns: list[str]) -> pa.Table:
-    accessions = clean_accessions(rows)
-    protein = positions(accessions, proteins["accession"])
+def _without(rows: Rows, names: Collection[str]) -> Rows:
+    table = rows.table.select([name for name in rows.table.column_names if name not in names])
+    columns = None if rows.columns is None else without(rows.columns, names)
+    return Rows(rows.path, table, columns if columns is not None and columns.num_columns else None)
+
+
+def _attach(proteins: Rows, rows: Rows, names: list[str]) -> Rows:
+    """The proteins with these columns of `rows`. Where a protein has several rows, they join."""
+    accessions, among = clean_accessions(rows), proteins.table["accession"]
+    protein = positions(accessions, among)
     known = protein >= 0
     if not known.any():
         raise GrimmError(
             f"{rows.path}: none of its accessions (such as {accessions[:1].to_pylist()}) is among "
-            f"the proteins (such as {proteins['accession'][:1].to_pylist()})"
+            f"the proteins (such as {among[:1].to_pylist()})"
         )
     if len(unknown := pc.unique(accessions.filter(~known))):
         log.warning(
             "%s: %d accessions, such as %s, are not among the proteins",
             *(rows.path, len(unknown), unknown[0]),
         )
-    for name in columns:
-        cells = whole(rows.table[name]).filter(known)
-        proteins = with_column(proteins, name, joined_cells(protein[known], cells, len(proteins)))
-    return proteins
+    one_each = np.bincount(protein[known]).max() == 1
+    row = pc.index_in(among, accessions)
+    proteins = _without(proteins, names)
+    table, columns = proteins.table, proteins.columns
+    fields = {} if rows.columns is None else {known_as(each): each for each in rows.columns.schema}
+    for name in names:
+        if one_each and rows.table[name].type != pa.large_string():
+            cells = rows.table[name].take(row)
+        else:
+            cells = joined_cells(protein[known], rows.text(name).filter(known), len(table))
+        table = table.append_column(name, cells)
+        if name in fields:
+            field = fields[name].with_type(cells.type)
+            columns = (table.select([]) if columns is None else columns).append_column(field, cells)
+    return Rows(proteins.path, table, columns)

@@ -1,7 +1,5 @@
 """Coding sequences from FASTA, each compared with the protein that cites it."""
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,19 +7,21 @@ import pyarrow.compute as pc
 from grimm.base.arrays import TEXT, first_true, numpy, positions, whole
 from grimm.base.errors import GrimmError
 from grimm.sources.fasta import read_fasta
+from grimm.sources.inputs import Readable, as_input
 from grimm.sources.translation import BASES, compare
 
 # ENA's header is "ENA|AAA16571|AAA16571.1 description"; NCBI's has "_cds_AAA16571.1_1".
 _HEADER = r"^(?:\S*[|_])?(?P<id>[A-Z]{3}\d{5,7}(?:\.\d+)?)(?:[\s|_]|$)"
 
 
-def read_coding(path: Path, proteins: pa.Table) -> pa.Table:
+def read_coding(given: Readable, proteins: pa.Table) -> pa.Table:
     """`accession`, `coding_id`, `status` and `sequence` for each coding id of each protein.
 
     The status is "matches", "partial" (it encodes a stretch of the protein), "differs" or
     "missing". A record without a version stands for any version; another version does not.
     """
-    records = coding_records(path, read_fasta(path))
+    source = as_input(given)
+    records = coding_records(source, read_fasta(source))
     cited = coding_ids(proteins)
     exact = positions(cited["coding_id"], records["id"])
     unversioned = pc.replace_substring_regex(cited["coding_id"], r"\.\d+$", "")
@@ -56,7 +56,7 @@ def coding_ids(proteins: pa.Table) -> pa.Table:
     )
 
 
-def coding_records(source: Path | str, fasta: pa.Table) -> pa.Table:
+def coding_records(source: object, fasta: pa.Table) -> pa.Table:
     """The `id` and upper-case DNA `sequence` of FASTA records."""
     (ids,) = whole(pc.extract_regex(pc.ascii_upper(fasta["header"]), _HEADER)).flatten()
     sequences = pc.ascii_upper(fasta["sequence"])

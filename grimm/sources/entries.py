@@ -1,6 +1,5 @@
 """The fields of a block of flat-file entries, taken by line type for all entries at once."""
 
-from pathlib import Path
 from string import ascii_uppercase
 from typing import NoReturn
 
@@ -25,7 +24,7 @@ _IS_LINE_TYPE[[_code(a + b) for a in ascii_uppercase for b in ascii_uppercase]] 
 _IS_LINE_TYPE[[_code("  "), _code("//"), _code("**")]] = True
 
 
-def parse_entries(path: Path, first_line: int, lines: pa.Array) -> pa.Table:
+def parse_entries(path: object, first_line: int, lines: pa.Array) -> pa.Table:
     """A row per entry. Lists are sorted and joined by "; "; `crc64` is the stated checksum."""
     block = _Block(path, first_line, lines)
     return pa.table(
@@ -44,7 +43,7 @@ def parse_entries(path: Path, first_line: int, lines: pa.Array) -> pa.Table:
 class _Block:
     """Whole entries. A `row` is a line's place in the block."""
 
-    def __init__(self, path: Path, first_line: int, lines: pa.Array) -> None:
+    def __init__(self, path: object, first_line: int, lines: pa.Array) -> None:
         self.path, self.first_line, self.lines = path, first_line, lines
         _, offsets, text = lines.buffers()
         self.starts = np.frombuffer(offsets, np.int32)[:-1]

@@ -2,43 +2,43 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 
 from grimm.base.errors import GrimmError
-from grimm.sources.text import read_text
+from grimm.sources.inputs import Input, Readable, as_input, read_text
 
 MAX_ENTRIES = 200_000
 _NUMBER = r"[0-9]+\.[0-9]+\.[0-9]+\.n?[0-9]+"
 _SCHEMA = pa.schema((name, pa.string()) for name in ("ec", "name", "status", "current", "targets"))
 
 
-def read_enzyme(path: Path) -> pa.Table:
+def read_enzyme(given: Readable) -> pa.Table:
     """Each number's `ec`, `name`, `status`, `current` and direct `targets`.
 
     `current` is the number in use that a chain of one-to-one transfers ends in, or null.
     Obsolete numbers have no name.
     """
+    source = as_input(given)
     names: dict[str, str] = {}
     targets: dict[str, list[str]] = {}
     statuses: dict[str, str] = {}
-    for line, ec, description in _entries(path):
+    for line, ec, description in _entries(source):
         if description.lower().startswith("transferred entry"):
             status, targets[ec] = "transferred", re.findall(_NUMBER, description)
             if not targets[ec]:
-                raise GrimmError(f"{path}, line {line}: {ec} is transferred to no EC number")
+                raise GrimmError(f"{source}, line {line}: {ec} is transferred to no EC number")
         elif description.lower().startswith("deleted entry"):
             status = "deleted"
         else:
             status, names[ec] = "current", description.removesuffix(".")
         if ec in statuses:
-            raise GrimmError(f"{path}, line {line}: {ec} has a second entry")
+            raise GrimmError(f"{source}, line {line}: {ec} has a second entry")
         if len(statuses) == MAX_ENTRIES:
-            raise GrimmError(f"{path}, line {line}: past the limit of {MAX_ENTRIES:,} entries")
+            raise GrimmError(f"{source}, line {line}: past the limit of {MAX_ENTRIES:,} entries")
         statuses[ec] = status
     if not statuses:
-        raise GrimmError(f"{path}: not an ENZYME file: it has no line like 'ID   1.1.1.1'")
+        raise GrimmError(f"{source}: not an ENZYME file: it has no line like 'ID   1.1.1.1'")
     ends = _chain_ends(targets)
     columns = [
         list(statuses),
@@ -58,9 +58,9 @@ def _chain_ends(targets: dict[str, list[str]]) -> dict[str, str]:
     return ends
 
 
-def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
+def _entries(source: Input) -> Iterator[tuple[int, str, str]]:
     """Each entry's line, number and description."""
-    text = read_text(path).decode()
+    text = read_text(source).decode()
     line, place = 1, 0
     start, ec, description = 0, "", []
     for found in re.finditer(r"^(ID|DE|//)(.*)", text, re.MULTILINE):
@@ -72,7 +72,7 @@ def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
         elif kind == "ID" and not ec:
             if not re.fullmatch(_NUMBER, content):
                 raise GrimmError(
-                    f"{path}, line {line}: not an ENZYME file: {content[:40]!r} is no EC number"
+                    f"{source}, line {line}: not an ENZYME file: {content[:40]!r} is no EC number"
                 )
             start, ec, description = line, content, []
         elif kind == "//" and description and ec:
@@ -80,8 +80,8 @@ def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
             ec = ""
         elif kind != "//" or ec:
             raise GrimmError(
-                f"{path}, line {line}: an ENZYME entry needs an ID line, DE lines and '//', "
+                f"{source}, line {line}: an ENZYME entry needs an ID line, DE lines and '//', "
                 "in that order"
             )
     if ec:
-        raise GrimmError(f"{path}, line {start}: the file ends inside {ec}; it is truncated")
+        raise GrimmError(f"{source}, line {start}: the file ends inside {ec}; it is truncated")

@@ -1,41 +1,161 @@
 """FASTA records as a table."""
 
 import re
-from pathlib import Path
+import string
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, numpy
+from grimm.base.arrays import TEXT, Ints, Mask, codes, concatenated, flags, numpy
 from grimm.base.errors import GrimmError
-from grimm.sources.text import read_text
+from grimm.base.progress import log
+from grimm.sources.header import Cells, Header, Wanted, find_header
+from grimm.sources.inputs import Readable, as_input, read_text
+
+MAX_FIELDS = 200
+_KEY_LETTERS = string.ascii_letters + string.digits + "_-."
+_BEFORE_KEY = list(b" \t|;,[")
+_NOTHING = pa.scalar("", TEXT)
 
 
 def is_fasta(text: bytes) -> bool:
     return re.match(rb"(?:\s|[;#][^\n]*\n)*+>", text) is not None
 
 
-def parse_fasta(path: Path, text: bytes) -> pa.Table:
+def parse_fasta(source: object, text: bytes) -> pa.Table:
     """Each record's `header`, `sequence` without white space, and `line`."""
     if not is_fasta(text):
-        raise GrimmError(f"{path}, line 1: not FASTA, which starts with '>'")
+        raise GrimmError(f"{source}, line 1: not FASTA, which starts with '>'")
     lines = pc.utf8_trim_whitespace(pc.split_pattern(pa.array([text], TEXT), "\n").flatten())
     is_header = numpy(pc.starts_with(lines, ">"))
     is_comment = numpy(pc.or_(pc.starts_with(lines, ";"), pc.starts_with(lines, "#")))
     starts = np.flatnonzero(is_header)
-    residues = pc.if_else(pa.array(is_header | is_comment), pa.scalar("", TEXT), lines)
+    is_residues = ~(is_header | is_comment) & (numpy(pc.binary_length(lines)) > 0)
+    is_residues &= ~_annotation_lines(source, lines, is_header, is_residues)
+    residues = pc.if_else(pa.array(is_residues), lines, _NOTHING)
     records = pa.LargeListArray.from_arrays(np.append(starts, len(lines)), residues)
-    sequences = pc.binary_join(records, pa.scalar("", TEXT))
+    sequences = pc.binary_join(records, _NOTHING)
+    if _bytes(sequences).min(initial=255) <= ord(" "):
+        sequences = pc.replace_substring_regex(sequences, r"\s+", "")
     headers = pc.utf8_trim_whitespace(pc.utf8_slice_codeunits(lines.take(starts), 1))
     return pa.table(
-        {
-            "header": pc.utf8_normalize(headers, "NFC").cast(pa.string()),
-            "sequence": pc.replace_substring_regex(sequences, r"\s+", ""),
-            "line": starts + 1,
-        }
+        {"header": headers.cast(pa.string()), "sequence": sequences, "line": starts + 1}
     )
 
 
-def read_fasta(path: Path) -> pa.Table:
-    return parse_fasta(path, read_text(path))
+def read_fasta(given: Readable) -> pa.Table:
+    source = as_input(given)
+    return parse_fasta(source, read_text(source))
+
+
+def fasta_cells(source: object, text: bytes, wanted: Wanted) -> Cells:
+    """The id, the sequence without gaps, and a column for each `key=value` of the headers."""
+    records = parse_fasta(source, text)
+    sequences = records["sequence"]
+    if _bytes(sequences).min(initial=255) <= ord("."):
+        sequences = pc.replace_substring(pc.replace_substring(sequences, "-", ""), ".", "")
+    before_fields, fields = _fields(source, records["header"].chunk(0).cast(TEXT))
+    ids = pc.list_element(pc.utf8_split_whitespace(before_fields, max_splits=1), 0)
+    columns = {"Entry": pa.chunked_array([ids]), "Sequence": sequences}
+    if fields and not pc.max(pc.binary_length(ids)).as_py():
+        del columns["Entry"]
+    for key, values in fields.items():
+        taken = key.casefold() in map(str.casefold, columns)
+        columns[f"{key} field" if taken else key] = pa.chunked_array([values])
+    header = find_header(source, [Header(0, list(columns))], wanted)
+    return Cells(header, list(columns.values()), numpy(records["line"]))
+
+
+def _bytes(texts: pa.Array) -> Ints:
+    return np.frombuffer(concatenated(texts), np.uint8)
+
+
+def _fields(source: object, headers: pa.Array) -> tuple[pa.Array, dict[str, pa.Array]]:
+    """What precedes each header's first field, and the values of each key.
+
+    A key follows a space, a bar or the like. Its value runs to the next key, spaces and all.
+    """
+    if not (_bytes(headers) == ord("=")).any():
+        return headers, {}
+    spaced = pc.binary_join_element_wise(_NOTHING, headers, pa.scalar(" ", TEXT))
+    letters = _bytes(spaced)
+    bounds = np.append(0, np.cumsum(numpy(pc.binary_length(spaced))))
+
+    def cut_at(places: Ints) -> pa.Array:
+        buffers = [None, pa.py_buffer(places.astype(np.int64)), concatenated(spaced)]
+        return pa.Array.from_buffers(TEXT, len(places) - 1, buffers)
+
+    signs = np.flatnonzero(letters == ord("="))
+    previous = np.append(0, signs)
+    keys = previous[:-1] + numpy(pc.binary_length(pc.ascii_rtrim(cut_at(previous), _KEY_LETTERS)))
+    is_field = (keys < signs) & np.isin(letters[keys - 1], _BEFORE_KEY)
+    keys, signs = keys[is_field], signs[is_field]
+    places = np.sort(np.concatenate([bounds, keys, signs, signs + 1]), kind="stable")
+    pieces = cut_at(places)
+    # Each header is one piece, followed by three for each field: the key, "=" and the value.
+    record = np.searchsorted(bounds, signs) - 1
+    key_piece = record + 1 + 3 * np.arange(len(signs))
+    first_piece = np.arange(len(headers)) + 3 * np.searchsorted(record, np.arange(len(headers)))
+    values = pc.ascii_trim(pieces.take(key_piece + 2), " \t|;,[")
+    if (bracketed := letters[keys - 1] == ord("[")).any():
+        values = pc.if_else(bracketed, pc.replace_substring_regex(values, r"\]$", ""), values)
+    key, names = codes(pieces.take(key_piece))
+    if len(names) > MAX_FIELDS:
+        raise GrimmError(f"{source}: its headers have more than the limit of {MAX_FIELDS} keys")
+    fields = {}
+    for number, name in enumerate(names.to_pylist()):
+        own = np.flatnonzero(key == number)
+        lists = pa.LargeListArray.from_arrays(
+            np.searchsorted(record[own], np.arange(len(headers) + 1)), values.take(own)
+        )
+        fields[name] = pc.binary_join(lists, pa.scalar(";", TEXT))
+    leading = pieces.take(first_piece)
+    leading = pc.if_else(flags(record, len(headers)), pc.ascii_rtrim(leading, " \t|;,["), leading)
+    return pc.ascii_ltrim(leading, " "), fields
+
+
+def _annotation_lines(source: object, lines: pa.Array, is_header: Mask, is_residues: Mask) -> Mask:
+    """The lines that give each residue a label, as in SignalP's and DeepTMHMM's files.
+
+    They repeat the lengths of the sequence's lines. A wrapped sequence can do so by chance, so
+    they must also look like labels, which come in runs.
+    """
+    body = np.flatnonzero(is_residues)
+    record = np.cumsum(is_header)[body] - 1
+    count = np.bincount(record)
+    place = np.arange(len(body)) - (np.cumsum(count) - count)[record]
+    width = numpy(pc.binary_length(lines))[body]
+    is_wrapped = np.count_nonzero(count > 1) > np.count_nonzero(count) / 2
+    for parts in (4, 3, 2):
+        period = np.maximum(count // parts, 1)[record]
+        later = place >= period
+        differs = later & (width != width[np.arange(len(body)) - period * later])
+        repeats = (count % parts == 0) & (np.bincount(record, differs, len(count)) == 0)
+        suspect = repeats[record]
+        if not suspect.any() or (is_wrapped and repeats[count > 0].mean() <= 0.5):
+            continue
+        sequence, labels = (lines.take(body[suspect & side]) for side in (~later, later))
+        if not _are_labels(labels, sequence):
+            continue
+        first = body[suspect & later][0] + 1
+        if not suspect.all():
+            raise GrimmError(
+                f"{source}, line {first}: this looks like a label for each residue, but not "
+                "every record has such a line; remove these lines"
+            )
+        log.info("%s: the labels of single residues, as on line %d, are left out", source, first)
+        return flags(body[later], len(lines))
+    return np.zeros(len(lines), bool)
+
+
+def _are_labels(labels: pa.Array, sequences: pa.Array) -> bool:
+    ours, theirs = _bytes(labels[:2000]), _bytes(sequences[:2000])
+    letters = set(np.unique(ours).tobytes().upper())
+    if letters <= set(b"ACGTUN-.") and letters <= set(np.unique(theirs).tobytes().upper()):
+        return False  # a tail of poly-A, or the gaps of an alignment
+    runs, sequence_runs = ((each[1:] == each[:-1]).sum() / len(each) for each in (ours, theirs))
+    varied = len(pc.unique(pc.binary_length(sequences))) > 4
+    return (varied and len(letters) < 15) or (
+        len(ours) >= 10 and runs > max(0.5, 2 * sequence_runs)
+    )

@@ -12,8 +12,8 @@ from grimm.base.arrays import Column, concatenated, exploded, lines, numpy, posi
 from grimm.base.errors import GrimmError
 from grimm.base.files import whole_file
 from grimm.base.progress import log, progress
+from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.stream import Bounded, blocks
-from grimm.sources.text import reading
 
 LEVELS = ("UniRef50", "UniRef90", "UniRef100")
 PAIRS = pa.schema([("accession", pa.string()), ("cluster", pa.string())])
@@ -24,35 +24,35 @@ _BLOCKS_PER_LOOKUP = 8
 _LINES_PER_LOOKUP = 2_000_000
 
 
-def read_uniref(path: Path, accessions: Column) -> pa.Table:
+def read_uniref(given: Readable, accessions: Column) -> pa.Table:
     """`accession`, `uniref50`, `uniref90` and `uniref100` of the accessions that are mapped.
 
     In every layout a line starts with its accession, and a cluster's id names its level, so
     the other columns' order does not matter.
     """
+    source = as_input(given)
     wanted = whole(accessions).cast(pa.binary())
     pairs, separator = PAIRS.empty_table(), None
     group: list[pa.Array] = []
     with (
-        reading(path),
-        xopen(path, "rb", threads=0) as file,
-        progress(f"Reading {path.name}", None, " lines") as bar,
+        source.unpacked() as file,
+        progress(f"Reading {source.name}", None, " lines") as bar,
     ):
-        for _, block in blocks(path, Bounded(path, file), b"", "line"):
+        for _, block in blocks(source, Bounded(source, file), b"", "line"):
             separator = separator or _separator(block)
             group += [block] if separator else []
             if len(group) == _BLOCKS_PER_LOOKUP or sum(map(len, group)) > _LINES_PER_LOOKUP:
-                pairs, group = _with_pairs(path, pairs, group, separator, wanted), []
+                pairs, group = _with_pairs(source, pairs, group, separator, wanted), []
             bar.update(len(block))
     if separator is None:
         raise GrimmError(
-            f"{path}: no line has an accession followed by an id like UniRef50_P99999; expected "
+            f"{source}: no line has an accession followed by an id like UniRef50_P99999; expected "
             "UniProt's idmapping_selected.tab or idmapping.dat, as UTF-8 text"
         )
-    pairs = _with_pairs(path, pairs, group, separator, wanted)
+    pairs = _with_pairs(source, pairs, group, separator, wanted)
     if len(wanted) and not len(pairs):
         raise GrimmError(
-            f"{path}: has no UniRef id for any of the {len(wanted):,} accessions, such as "
+            f"{source}: has no UniRef id for any of the {len(wanted):,} accessions, such as "
             f"{accessions[0]}; they must be in the first column"
         )
     return by_level(pairs)
@@ -90,7 +90,7 @@ def _separator(block: pa.Array) -> bytes | None:
 
 
 def _with_pairs(
-    path: Path, pairs: pa.Table, group: list[pa.Array], separator: bytes | None, wanted: pa.Array
+    source: Input, pairs: pa.Table, group: list[pa.Array], separator: bytes | None, wanted: pa.Array
 ) -> pa.Table:
     """`pairs` and those of the wanted accessions in a group of blocks."""
     rows = pa.chunked_array(group, pa.binary())
@@ -110,6 +110,6 @@ def _with_pairs(
     pairs = pa.concat_tables([pairs, pa.table(columns, schema=PAIRS)])
     if len(pairs) > MAX_PAIRS_PER_ACCESSION * max(len(wanted), 10_000):
         raise GrimmError(
-            f"{path}: past the limit of {MAX_PAIRS_PER_ACCESSION} UniRef ids per accession"
+            f"{source}: past the limit of {MAX_PAIRS_PER_ACCESSION} UniRef ids per accession"
         )
     return pairs

@@ -1,44 +1,94 @@
-"""Proteins from a table, a FASTA file or a Swiss-Prot flat file."""
+"""The records of an input: one for each id, with a clean sequence and the user's columns."""
 
-from pathlib import Path
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Ints, collected, first_true, numpy, whole
-from grimm.base.cells import LINE, Rows, formula_like, is_blank, parsed_lists
-from grimm.sources.cleaning import clean_accessions, clean_sequences
-from grimm.sources.fasta import is_fasta, parse_fasta
-from grimm.sources.flatfile import is_flat_file, read_flat_file
+from grimm.base.arrays import TEXT, Column, Ints, collected, first_true, numpy, whole
+from grimm.base.cells import LINE, Rows, formula_like, known_as, parsed_lists, text_cells, without
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
+from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
+from grimm.sources.accessions import clean_accessions, row_ids
+from grimm.sources.inputs import Readable
 from grimm.sources.labels import ec_numbers
-from grimm.sources.table import is_text, parse_delimited, parse_table
-from grimm.sources.text import as_text, read_bytes, reading
+from grimm.sources.reader import read_rows
+from grimm.sources.sequences import Molecule, clean_sequences, molecule_of
 
 _NEEDED = ("accession", "sequence")
+# A table may give a protein one row for each of these. CARE adds a column for each EC level.
+_LISTS = {"go", "pfam", "coding_ids", "secondary_accessions", *CLUSTER_COLUMNS}
+_EC_COLUMN = re.compile(r"ec(\d|all|_.*)?")
+_MISSING = pa.array(["", "NA", "N/A", "#N/A", "nan", "NaN", "null", "NULL"])
 
 
-def read_proteins(path: Path, *, labelled: bool = False) -> tuple[pa.Table, pa.Table]:
-    """One row per accession, sorted, with all of the file's columns; and the rows left out.
+@dataclass(frozen=True)
+class Records:
+    rows: Rows
+    """One row for each accession, sorted. `columns` lacks the id and the sequence."""
+    dropped: pa.Table
+    molecule: Molecule
 
-    With `labelled`, a table without a column of labels is refused before its rows are judged.
+
+def read_records(
+    source: Readable,
+    *,
+    id: str | None = None,
+    sequence: str | None = None,
+    molecule: Molecule | None = None,
+    labels: Sequence[str] = (),
+    target: str | None = None,
+    columns: Sequence[str] | None = None,
+    labelled: bool = False,
+) -> Records:
+    """Read proteins or nucleotide sequences.
+
+    Rows that share an id may differ in their `labels`, which are merged, and in columns that are
+    not among `columns`, if these are given. With `labelled`, a table without a column of labels
+    is refused before its rows are judged.
     """
-    rows = Rows(path, _read_rows(path, (*_NEEDED, "ec|labels") if labelled else _NEEDED))
-    if "ec" in rows.table.column_names:
+    required = (*_NEEDED, "ec|labels") if labelled else _NEEDED
+    rows = read_rows(source, required, id=id, sequence=sequence)
+    names = rows.table.column_names
+    if "ec" in names and not (labels or target):
         parsed_lists(rows, "ec", ec_numbers)
-    for name in sorted({"organism", "lineage", "created"} & set(rows.table.column_names)):
+    for name in sorted({"organism", "lineage", "created"} & set(names)):
         # The catalog keeps these, and `grimm sql` writes them to CSV.
         if (row := first_true(formula_like(rows.table[name]))) is not None:
             raise rows.error(row, f"the {name} would run as a formula in a spreadsheet")
-    table = with_column(rows.table, "accession", clean_accessions(rows))
+    if rows.columns is None or "accession" in map(known_as, rows.columns.schema):
+        accessions = clean_accessions(rows)
+    else:
+        accessions = row_ids(rows)
+        if not id:
+            log.info("%s: no id column, so ids are made from the rows; --id names one", rows.path)
+    table = with_column(rows.table, "accession", accessions)
     table = with_column(table, "sequence", clean_sequences(rows))
-    empty = pc.equal(table["sequence"], "")
-    dropped = [dropped_rows(table.filter(empty), "no sequence")]
-    if len(dropped[0]):
-        table = table.filter(pc.invert(empty))
-    table, repeats = _merge_repeats(Rows(path, table.sort_by("accession")))
+    others = None if rows.columns is None else without(rows.columns, _NEEDED)
+    rows = Rows(rows.path, table, others if others is not None and others.num_columns else None)
+
+    empty = numpy(pc.equal(table["sequence"], ""))
+    dropped = [dropped_rows(table.select(["accession", LINE]).filter(empty), "no sequence")]
+    if empty.all():
+        raise GrimmError(f"{rows.path}: no row has a sequence")
+    order = numpy(pc.sort_indices(accessions)).astype(np.int64)
+    del table
+    rows = taken(rows, order[~empty[order]])
+    found = molecule_of(rows, molecule)
+    rows, repeats = _merged(
+        rows, lambda differing: _mergeable(differing, names, labels, target, columns)
+    )
     dropped.append(dropped_rows(repeats, "repeats an accession; merged"))
-    return table, pa.concat_tables(dropped)
+    return Records(rows, pa.concat_tables(dropped), found)
+
+
+def taken(rows: Rows, which: Ints) -> Rows:
+    columns = None if rows.columns is None else rows.columns.take(which)
+    return Rows(rows.path, rows.table.take(which), columns)
 
 
 def dropped_rows(table: pa.Table, reason: str) -> pa.Table:
@@ -51,53 +101,76 @@ def dropped_rows(table: pa.Table, reason: str) -> pa.Table:
     )
 
 
-def with_column(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
+def with_column(table: pa.Table, name: str, column: Column) -> pa.Table:
     if name in table.column_names:
         return table.set_column(table.column_names.index(name), name, column)
     return table.append_column(name, column)
 
 
-def joined_cells(rows: Ints, cells: pa.Array, length: int) -> pa.Array:
+def joined_cells(rows: Ints, cells: Column, length: int) -> pa.Array:
     """For each of `length` rows, its distinct cells in one."""
-    filled = ~is_blank(cells)
-    return pc.binary_join(collected(rows[filled], cells.filter(filled), length), ";").cast(TEXT)
+    cells = whole(cells)
+    alone = np.bincount(rows, minlength=length)[rows] == 1
+    kept = alone | ~numpy(pc.is_in(cells, _MISSING))
+    return pc.binary_join(collected(rows[kept], cells.filter(kept), length), ";").cast(TEXT)
 
 
-def _read_rows(path: Path, required: tuple[str, ...]) -> pa.Table:
-    with reading(path):
-        flat = is_flat_file(path)
-    if flat:
-        return read_flat_file(path).rename_columns({"line": LINE})
-    data = read_bytes(path)
-    if not is_text(data):
-        return parse_table(path, data, required)
-    text = as_text(path, data)
-    del data
-    if not is_fasta(text):
-        return parse_delimited(path, text, required)
-    records = parse_fasta(path, text)
-    first_words = pc.replace_substring_regex(records["header"], r"\s.*", "")
-    return pa.table(
-        {"accession": first_words, "sequence": records["sequence"], LINE: records["line"]}
-    )
+def _mergeable(
+    differing: Collection[str],
+    names: list[str],
+    labels: Sequence[str],
+    target: str | None,
+    columns: Sequence[str] | None,
+) -> set[str]:
+    """Of the columns in which rows of one id differ, those whose cells may be joined."""
+    lists = {name for name in differing if name in _LISTS or _EC_COLUMN.fullmatch(name)}
+    lists |= {found for label in labels or ["labels"] if (found := find_column(label, names))}
+    if not (labels or target or {"ec", "labels"} & set(names)) and len(differing) == 1:
+        lists |= set(differing)  # a project's recipe may name it as the labels
+    if columns is not None:
+        lists |= set(differing) - {find_column(name, names) for name in columns}
+    return lists - {"sequence", find_column(target, names) if target else None}
 
 
-def _merge_repeats(rows: Rows) -> tuple[pa.Table, pa.Table]:
+def _merged(rows: Rows, mergeable: Callable[[Collection[str]], set[str]]) -> tuple[Rows, pa.Table]:
+    """One row for each accession, and the rows that were merged into another."""
     table = rows.table
-    accessions, sequences = whole(table["accession"]), whole(table["sequence"])
+    accessions = whole(table["accession"])
     repeat = np.zeros(len(table), bool)
     repeat[1:] = numpy(pc.equal(accessions[1:], accessions[:-1]))
     if not repeat.any():
-        return table, table[:0]
+        return rows, table[:0]
     again = np.flatnonzero(repeat)
-    differs = again[numpy(pc.not_equal(sequences.take(again), sequences.take(again - 1)))]
-    if len(differs):
-        row = int(differs[0])
-        raise rows.error(
-            row, f"{accessions[row]} has another sequence on line {table[LINE][row - 1]}"
+    differing: dict[str, int] = {}
+    for name in dict.fromkeys(["sequence", *table.column_names]):
+        earlier, later = (text_cells(table[name].take(each)) for each in (again - 1, again))
+        if name != LINE and (row := first_true(pc.not_equal(earlier, later))) is not None:
+            differing[name] = int(again[row])
+    allowed = mergeable(differing)
+    for name, row in differing.items():
+        if name not in allowed:
+            what = "sequence" if name == "sequence" else f"'{rows.written(name)}'"
+            raise rows.error(
+                row,
+                f"{accessions[row]} has another {what} on line {table[LINE][row - 1]}. "
+                "Give --id none to make each row a record, or name another column with --id",
+            )
+    if differing:
+        log.warning(
+            "%s: %d rows repeat an id; their cells of %s are joined",
+            *(rows.path, len(again), ", ".join(f"'{rows.written(name)}'" for name in differing)),
         )
-    merged = table.filter(~repeat)
-    protein = np.cumsum(~repeat) - 1
-    for name in set(table.column_names) - {*_NEEDED, LINE}:
-        merged = with_column(merged, name, joined_cells(protein, whole(table[name]), len(merged)))
+    merged = taken(rows, np.flatnonzero(~repeat))
+    record = np.cumsum(~repeat) - 1
+    for name in differing:
+        merged = with_cells(merged, name, joined_cells(record, rows.text(name), len(merged.table)))
     return merged, table.filter(repeat)
+
+
+def with_cells(rows: Rows, name: str, cells: Column) -> Rows:
+    """The rows with other cells in one column, under both of its names."""
+    columns = rows.columns
+    for place, field in enumerate([] if columns is None else columns.schema):
+        if columns is not None and known_as(field) == name:
+            columns = columns.set_column(place, field.with_type(cells.type), cells)
+    return replace(rows, table=with_column(rows.table, name, cells), columns=columns)

@@ -1,19 +1,20 @@
 """A release: one state of the source data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
-from grimm.base.files import sha256
 from grimm.schemas.manifest import Origin, Source
 from grimm.sources.annotations import add_clusters, add_labels, add_uniref
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
-from grimm.sources.proteins import read_proteins
+from grimm.sources.inputs import Readable, as_input
+from grimm.sources.proteins import read_records
+from grimm.sources.sequences import Molecule
 
 _UNIPROT_ACCESSION = (
     r"^([OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9]([A-Z][A-Z0-9]{2}[0-9]){1,2})(-\d+)?$"
@@ -35,49 +36,81 @@ class Release:
     dropped: pa.Table
     enzyme: pa.Table | None = None
     coding: pa.Table | None = None
+    columns: pa.Table | None = None
+    """The user's other columns, row for row, with their names and values. None if there is none."""
+    links: pa.Table | None = None
+    """`a` and `b`: pairs of accessions that must stay together."""
+    molecule: Molecule = "protein"
 
     @property
     def place(self) -> str:
         """The file that `source_line` refers to."""
         return self.origin.sources[0].name
 
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.place, self.proteins, self.columns)
+
 
 def read_release(
     name: str,
-    files: dict[str, Path],
+    files: Mapping[str, Readable],
     *,
+    id: str | None = None,
+    sequence: str | None = None,
+    molecule: Molecule | None = None,
+    labels: Sequence[str] = (),
+    target: str | None = None,
+    columns: Sequence[str] | None = None,
     labelled: bool = False,
     license: str | None = None,
     credit: str | None = None,
     notes: Sequence[str] = (),
 ) -> Release:
-    """Read `files`, by role: proteins, and any of labels, clusters, uniref, enzyme and coding."""
-    proteins, dropped = read_proteins(
-        files["proteins"], labelled=labelled and "labels" not in files
+    """Read `files`, by role: proteins, and any of labels, clusters, uniref, enzyme and coding.
+
+    `read_records` explains the options from `id` to `labelled`.
+    """
+    inputs = {role: as_input(file) for role, file in files.items()}
+    records = read_records(
+        inputs["proteins"],
+        id=id,
+        sequence=sequence,
+        molecule=molecule,
+        labels=labels,
+        target=target,
+        columns=columns,
+        labelled=labelled and "labels" not in files,
     )
-    for role, add in (("labels", add_labels), ("uniref", add_uniref), ("clusters", add_clusters)):
-        if role in files:
-            proteins = add(proteins, files[role])
-    enzyme = read_enzyme(files["enzyme"]) if "enzyme" in files else None
+    inputs["proteins"].close()
+    rows = records.rows
+    if "labels" in inputs:
+        rows = add_labels(rows, inputs["labels"], id, named=bool(labels or target))
+    if "uniref" in inputs:
+        rows = add_uniref(rows, inputs["uniref"])
+    if "clusters" in inputs:
+        rows = add_clusters(rows, inputs["clusters"], id)
+    proteins = rows.table
+    enzyme = read_enzyme(inputs["enzyme"]) if "enzyme" in inputs else None
     coding = None
-    if "coding" in files:
+    if "coding" in inputs:
         if "coding_ids" not in proteins.column_names:
-            raise GrimmError(
-                f"{files['proteins']}: no 'Coding IDs' column to join {files['coding']} by"
-            )
-        coding = read_coding(files["coding"], proteins)
+            raise GrimmError(f"{rows.path}: no 'Coding IDs' column to join {inputs['coding']} by")
+        coding = read_coding(inputs["coding"], proteins)
 
     from_uniprot = pc.all(pc.match_substring_regex(proteins["accession"], _UNIPROT_ACCESSION))
     credited = files.keys() - (() if from_uniprot.as_py() else ("proteins",))
     origin = Origin(
         name=name,
         sources=[
-            Source(role=role, name=path.name, release=name, sha256=sha256(path))
-            for role, path in sorted(files.items(), key=lambda item: item[0] != "proteins")
+            Source(role=role, name=source.name, release=name, sha256=source.sha256)
+            for role, source in sorted(inputs.items(), key=lambda item: item[0] != "proteins")
         ],
         license=(license or ("cc-by-4.0" if "proteins" in credited else "unknown")).lower(),
         credits=[text for role, text in _CREDITS.items() if role in credited]
         + ([credit] if credit else []),
         notes=list(notes),
     )
-    return Release(origin, proteins, dropped, enzyme, coding)
+    return Release(
+        origin, proteins, dropped, enzyme, coding, rows.columns, molecule=records.molecule
+    )

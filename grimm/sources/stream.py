@@ -3,37 +3,36 @@
 import codecs
 import io
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
 from grimm.base.errors import GrimmError
-from grimm.sources.text import MAX_EXPANSION, allowed_bytes
+from grimm.sources.inputs import MAX_EXPANSION, Input, allowed_bytes
 
 BLOCK_BYTES = 8 << 20
 
 
 class Bounded(io.BufferedIOBase):
-    """The decompressed content of `path`, refused once it proves to be a bomb."""
+    """The decompressed content of `source`, refused once it proves to be a bomb."""
 
-    def __init__(self, path: Path, content: IO[bytes]) -> None:
-        self.path, self.content = path, content
-        self.left = allowed_bytes(path.stat().st_size)
+    def __init__(self, source: Input, content: IO[bytes]) -> None:
+        self.source, self.content = source, content
+        self.left = allowed_bytes(source.size)
 
     def read(self, size: int | None = -1) -> bytes:
         chunk = self.content.read(self.left + 1 if size is None or size < 0 else size)
         self.left -= len(chunk)
         if self.left < 0:
             raise GrimmError(
-                f"{self.path}: past the size limit ({MAX_EXPANSION} times the compressed size)"
+                f"{self.source}: past the size limit ({MAX_EXPANSION} times the compressed size)"
             )
         return chunk
 
 
 def blocks(
-    path: Path, content: Bounded, last_line: bytes, record: str
+    source: Input, content: Bounded, last_line: bytes, record: str
 ) -> Iterator[tuple[int, pa.Array]]:
     """Runs of whole records: the first line's number, and the lines as bytes with their "\\n".
 
@@ -56,7 +55,7 @@ def blocks(
             line += len(lines)
         if len(rest) > BLOCK_BYTES:
             raise GrimmError(
-                f"{path}, line {line}: the {record} is longer than the limit of "
+                f"{source}, line {line}: the {record} is longer than the limit of "
                 f"{BLOCK_BYTES >> 20} MB"
             )
         chunk = content.read(BLOCK_BYTES)

@@ -14,7 +14,7 @@ from grimm.model.version import TEST, TRAIN
 from grimm.schemas.recipe import parse_identity
 from grimm.similarity import Search
 from grimm.sources.labels import default_label_column, read_labels
-from grimm.sources.proteins import read_proteins
+from grimm.sources.proteins import read_records
 from grimm.workflows.locate import PathLike, VersionLike, load, load_nearest
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def audit(
 def audit_files(train: Path, test: Path, max_identity: float | None, search: Search) -> Audit:
     sides = []
     for path in (train, test):
-        table, _ = read_proteins(path)
+        table = read_records(path).rows.table
         side = table.select(["accession", "sequence"])
         if column := default_label_column(table.column_names):
             side = side.append_column("labels", read_labels(Rows(path, table), column))

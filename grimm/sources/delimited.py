@@ -1,0 +1,159 @@
+"""Tables of text, delimited by tabs, commas, semicolons, bars or spaces."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from grimm.base.arrays import TEXT, first_true, numpy
+from grimm.base.errors import GrimmError
+from grimm.schemas.columns import SPELLINGS
+from grimm.sources.header import HEADER_WITHIN_LINES, Cells, Header, NoHeader, Wanted, find_header
+from grimm.sources.inputs import MAX_LINE_BYTES
+
+DELIMITERS = "\t,;| "
+_CAFA_NOTES = re.compile(
+    rb"^(?:(?:AUTHOR|MODEL|KEYWORDS|ACCURACY)[ \t].*|END[ \t]*)$", re.MULTILINE
+)
+
+csv.field_size_limit(MAX_LINE_BYTES)
+
+
+def parse_delimited(source: object, text: bytes, wanted: Wanted) -> Cells:
+    rows = _first_rows(text)
+    try:
+        header = find_header(source, rows, wanted)
+    except NoHeader:
+        if not wanted.headerless or (cells := _without_header(source, text, wanted)) is None:
+            raise
+        return cells
+    if wanted.headerless and _is_data(header, rows, wanted):
+        return _without_header(source, text, wanted) or _parse_below(source, text, header)
+    return _parse_below(source, text, _widened(header, rows, text))
+
+
+def _first_rows(text: bytes) -> list[Header]:
+    """The first lines, each split in every way that it could be."""
+    rows = []
+    for number, line in enumerate(islice(io.BytesIO(text), HEADER_WITHIN_LINES), 1):
+        written = line[: 1 << 20].decode(errors="ignore")
+        # Spaces delimit only where nothing else could, as in the output of R's write.table.
+        spaced = not re.search("[\t,;|]", re.sub(r'"[^"]*"', "", written))
+        for delimiter in DELIMITERS if spaced else DELIMITERS.rstrip(" "):
+            cells = next(csv.reader([written], delimiter=delimiter), [])
+            rows.append(Header(number, cells, delimiter))
+    widths = {row.line: len(row.cells) for row in rows if row.delimiter == " "}
+    return [
+        row
+        for row in rows
+        # A title has spaces too, but the line below it does not have as many words.
+        if row.delimiter != " " or widths.get(row.line + 1, 0) - len(row.cells) in (0, 1)
+    ]
+
+
+def _has_values(row: Header) -> bool:
+    return sum(bool(cell.strip()) for cell in row.cells) >= 2 and not row.cells[0].startswith("#")
+
+
+def _is_data(header: Header, rows: list[Header], wanted: Wanted) -> bool:
+    """Whether the row only happens to hold a column's name, such as the label "protein"."""
+    return len(SPELLINGS.keys() & wanted.names(header)) < 2 and any(
+        row.line < header.line
+        and (row.delimiter, len(row.cells)) == (header.delimiter, len(header.cells))
+        and _has_values(row)
+        for row in rows
+    )
+
+
+def _without_header(source: object, text: bytes, wanted: Wanted) -> Cells | None:
+    if text.startswith(b"AUTHOR"):
+        text = _CAFA_NOTES.sub(b"", text)
+    rows = filter(_has_values, _first_rows(text))
+    first = min(rows, key=lambda row: (DELIMITERS.index(row.delimiter), row.line), default=None)
+    if first is None:
+        return None
+    names = [*wanted.headerless, *[""] * len(first.cells)][: len(first.cells)]
+    return _parse_below(source, text, Header(first.line - 1, names, first.delimiter))
+
+
+def _widened(header: Header, rows: list[Header], text: bytes) -> Header:
+    """The header, with an empty name added where every row has one cell more."""
+    below = [
+        row.cells
+        for row in rows
+        if row.line > header.line and row.delimiter == header.delimiter and _has_values(row)
+    ]
+    if not below or any(len(cells) != len(header.cells) + 1 for cells in below):
+        return header
+    if not any(cells[-1].strip() for cells in below):
+        return replace(header, cells=[*header.cells, ""])
+    # R writes each row's name or number first, and quotes its header.
+    quoted = next(islice(io.BytesIO(text), header.line - 1, None)).startswith(b'"')
+    if quoted or all(cells[0].isdigit() for cells in below):
+        return replace(header, cells=["", *header.cells])
+    return header
+
+
+def _parse_below(source: object, text: bytes, header: Header) -> Cells:
+    start = sum(map(len, islice(io.BytesIO(text), header.line)))
+    if start == len(text):
+        raise GrimmError(f"{source}: no rows below the header")
+    skipped: list[int] = []
+    ragged: list[arrow_csv.InvalidRow] = []
+
+    def on_ragged(row: arrow_csv.InvalidRow) -> str:
+        blank = not row.text.strip(f' \t"{header.delimiter}') or row.text.startswith("#")
+        if blank:
+            skipped.append(row.number - 1)
+        else:
+            ragged.append(row)
+        return "skip" if blank else "error"
+
+    numbers = [str(number) for number in range(len(header.cells))]
+    quoted = text.find(b'"', start) >= 0
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(text)[start:]),
+            # Arrow numbers a ragged row only when it reads in one thread.
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=4 * MAX_LINE_BYTES, column_names=numbers
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=header.delimiter,
+                newlines_in_values=quoted,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(numbers, TEXT)),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise GrimmError(f"{source}: not a table; is a quote left open? ({error})") from None
+        row = ragged[0]
+        raise GrimmError(
+            f"{source}, line {header.line + row.number}: {row.actual_columns} cells where "
+            f"{row.expected_columns} are expected: {row.text[:60]!r}"
+        ) from None
+    lines = header.line + 1 + np.delete(np.arange(len(table) + len(skipped)), skipped)
+    if quoted:
+        breaks = sum(numpy(pc.count_substring(cells, "\n")) for cells in table.columns)
+        lines += np.cumsum(breaks) - breaks
+        _refuse_open_quotes(source, table, header, lines)
+    return Cells(header, table.columns, lines)
+
+
+def _refuse_open_quotes(source: object, table: pa.Table, header: Header, lines: np.ndarray) -> None:
+    """A quote that is never closed swallows the rows below it into one cell."""
+    for cells in table.columns:
+        row_like = pc.greater_equal(
+            pc.count_substring(cells, header.delimiter), max(1, len(header.cells) - 1)
+        )
+        row = first_true(pc.and_(pc.match_substring(cells, "\n"), row_like))
+        if row is not None:
+            raise GrimmError(f"{source}, line {lines[row]}: a quote opens here and is not closed")

@@ -1,0 +1,99 @@
+"""Which row of a table names its columns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from grimm.base.arrays import Ints
+from grimm.base.errors import GrimmError
+from grimm.schemas.columns import SPELLINGS, column_names, find_column, title
+
+HEADER_WITHIN_LINES = 100
+MAX_COLUMNS = 10_000
+_OPTIONS = {
+    "accession": "--id names another column",
+    "sequence": "--sequence names another column",
+    "ec": "--labels names another column or a file, --target a column of numbers, and "
+    "--protocol kfold needs no labels",
+}
+
+
+class NoHeader(GrimmError):
+    """No row names the columns that are needed."""
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    cells: list[str]
+    delimiter: str = ""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table as its format gives it: the header, a column for each cell of it, and row lines."""
+
+    header: Header
+    columns: Sequence[pa.ChunkedArray]
+    lines: Ints
+    typed: bool = False
+    """Whether the format has types, so that white space is part of a value."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a caller needs."""
+
+    required: Sequence[str] = ()
+    """GRIMM's names or the user's. Either column meets "a|b"."""
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    """The user's column for one of GRIMM's names. An empty one means that there is none."""
+    headerless: Sequence[str] = ()
+    """Names for the first columns of a file that has no header."""
+
+    def names(self, header: Header) -> list[str]:
+        return column_names(header.cells, self.chosen)
+
+    def lacking(self, names: list[str]) -> list[str]:
+        def met(name: str) -> bool:
+            if name == "accession" and not self.chosen.get(name):
+                return name in names or "sequence" in names  # ids can be made from sequences
+            return name in names or (name not in SPELLINGS and bool(find_column(name, names)))
+
+        needed = dict.fromkeys(
+            [*(n for n, column in self.chosen.items() if column), *self.required]
+        )
+        return [either.split("|")[0] for either in needed if not any(map(met, either.split("|")))]
+
+
+def find_header(source: object, candidates: Iterable[Header], wanted: Wanted) -> Header:
+    """The row that names the most known columns. Titles and notes may stand above it."""
+
+    def merit(header: Header) -> tuple[int, ...]:
+        names = wanted.names(header)
+        known = len(SPELLINGS.keys() & names)
+        return -len(wanted.lacking(names)), known, len(set(names)) > 1, -header.line
+
+    best = max(candidates, key=merit, default=Header(1, []))
+    if missing := wanted.lacking(wanted.names(best)):
+        raise _no_header(source, best, wanted, missing)
+    if len(best.cells) > MAX_COLUMNS:
+        raise GrimmError(
+            f"{source}, line {best.line}: more than the limit of {MAX_COLUMNS} columns"
+        )
+    return best
+
+
+def _no_header(source: object, header: Header, wanted: Wanted, missing: list[str]) -> NoHeader:
+    if "sequence" in missing and not wanted.chosen.get("accession"):
+        missing = [name for name in missing if name != "accession"]
+    first = missing[0]
+    found = ", ".join(cell[:30] for cell in header.cells[:30] if cell.strip())
+    advice = ""
+    if first in _OPTIONS and not wanted.chosen.get(first):
+        others = [*SPELLINGS[first][1:], *(SPELLINGS["labels"] if first == "ec" else ())]
+        advice = f". {', '.join(others)} would do too; {_OPTIONS[first]}"
+    absent = " or ".join(repr(wanted.chosen.get(name) or title(name)) for name in missing)
+    place = f"{source}, line {header.line}" if header.line else source
+    return NoHeader(f"{place}: no {absent} column; the header has: {found or 'nothing'}{advice}")

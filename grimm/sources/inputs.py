@@ -1,0 +1,251 @@
+"""What a user gives GRIMM to read: a file, a pipe or a table. It is read once, within limits."""
+
+import hashlib
+import io
+import lzma
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, Protocol, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from isal import isal_zlib
+from xopen import xopen
+
+from grimm.base.errors import GrimmError
+
+MAX_BYTES = 8 << 30
+MAX_LINE_BYTES = 4 << 20
+# Protein tables shrink about fourfold. The ratio stops a bomb long before MAX_BYTES would.
+MAX_EXPANSION = 200
+ALWAYS_ALLOWED_BYTES = 64 << 20
+# A spreadsheet may save all of its million rows, empty or not.
+ALWAYS_ALLOWED_LINES = 2_000_000
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+STDIN = "-"
+PARQUET = b"PAR1\x15"  # the magic, then a page header: "PAR1" alone is also a protein's name
+ZIP = b"PK\x03\x04"
+_NOT_TEXT = (PARQUET, ZIP, b"\xd0\xcf\x11\xe0")
+_UNREADABLE: tuple[Any, ...] = (
+    *(OSError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+    NotImplementedError,  # zipfile, for a method of compression that it lacks
+)
+
+
+class Frame(Protocol):
+    """An Arrow table, or a data frame of pandas, Polars or DuckDB."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turn a failure to read `path` into a message."""
+    try:
+        yield
+    except EOFError:
+        raise GrimmError(f"{path}: the compressed file is truncated; fetch it again") from None
+    except _UNREADABLE as error:
+        cause = getattr(error, "strerror", None) or error
+        raise GrimmError(f"{path}: cannot be read: {cause}") from None
+
+
+def allowed_bytes(packed: int) -> int:
+    """How far a file of this size may unpack."""
+    return max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed)
+
+
+class Input:
+    """A file, a pipe or a table. `str()` gives the name that messages use."""
+
+    def __init__(self, given: str | os.PathLike[str] | Frame) -> None:
+        self.path: Path | None = None
+        self.table: pa.Table | None = None
+        if not isinstance(given, str | os.PathLike):
+            self.name, self.table = "table", _arrow_table(given)
+        elif os.fspath(given) == STDIN:
+            self.name = "stdin"
+        else:
+            self.path = Path(given)
+            self.name = self.path.name
+        self._stored: bytes | None = None
+
+    def __str__(self) -> str:
+        return str(self.path or self.name)
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the bytes as they came, compressed or not; of a table, in Arrow's stream format."""
+        if self.table is not None:
+            table = self.table.replace_schema_metadata().combine_chunks()
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, table.schema) as writer:
+                writer.write_table(table)
+            return hashlib.sha256(sink.getvalue()).hexdigest()
+        with reading(self), self._opened() as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+
+    @cached_property
+    def size(self) -> int:
+        with reading(self), self._opened() as file:
+            return file.seek(0, os.SEEK_END)
+
+    @cached_property
+    def content(self) -> bytes:
+        """The whole content, unpacked."""
+        if self._stored is None:
+            with reading(self):
+                self._stored = self._read()
+        with self.unpacked() as file:
+            if isinstance(file, io.BytesIO):
+                content = self._stored
+            else:
+                content = _drained(self, file, min(MAX_BYTES, allowed_bytes(self.size)))
+        _refuse_empty_lines(self, content)
+        return content
+
+    @cached_property
+    def text(self) -> bytes | None:
+        """The content in UTF-8 with "\\n" line ends, or None for Parquet, Excel and tables."""
+        if self.table is not None or self.content.startswith(_NOT_TEXT):
+            return None
+        return _as_text(self, self.content)
+
+    @contextmanager
+    def unpacked(self) -> Iterator[IO[bytes]]:
+        """The content as a stream, for files too large to hold."""
+        with reading(self), ExitStack() as stack:
+            file = stack.enter_context(self._opened())
+            zipped = file.read(len(ZIP)) == ZIP
+            member = _only_member(self, zipfile.ZipFile(file)) if zipped else None
+            file.seek(0)
+            if member:
+                file = stack.enter_context(zipfile.ZipFile(file).open(member))
+            yield stack.enter_context(xopen(file, "rb", threads=0))
+
+    def close(self) -> None:
+        """Free the content. The name and the checksum remain."""
+        self.sha256 = self.sha256
+        self._stored = b""
+        for name in ("content", "text"):
+            vars(self).pop(name, None)
+
+    def _opened(self) -> IO[bytes]:
+        if self._stored is None and self.path and self.path.is_file():
+            return self.path.open("rb")
+        if self._stored is None:
+            self._stored = self._read()
+        return io.BytesIO(self._stored)
+
+    def _read(self) -> bytes:
+        if self.path is None:
+            return _drained(self, sys.stdin.buffer, MAX_BYTES)
+        if self.path.stat().st_size > MAX_BYTES:
+            raise _too_large(self)
+        with self.path.open("rb") as file:
+            return _drained(self, file, MAX_BYTES)
+
+
+Readable: TypeAlias = str | os.PathLike[str] | Frame | Input
+
+
+def as_input(given: Readable) -> Input:
+    return given if isinstance(given, Input) else Input(given)
+
+
+def read_text(given: Readable) -> bytes:
+    """A text file in UTF-8, with "\\n" line ends."""
+    source = as_input(given)
+    if source.text is None:
+        raise GrimmError(f"{source}: not a text file")
+    return source.text
+
+
+def _arrow_table(frame: Frame) -> pa.Table:
+    try:
+        return pa.table(frame)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        kind = type(frame).__name__
+        raise GrimmError(f"this {kind} cannot be read as a table: {error}") from None
+
+
+def _only_member(source: Input, archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
+    """The file in a zip archive, or None if the archive is a workbook."""
+    if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+        return None
+    members = [
+        member
+        for member in archive.infolist()
+        if not (member.is_dir() or PurePosixPath(member.filename).name.startswith("."))
+    ]
+    if len(members) != 1:
+        names = ", ".join(member.filename for member in members[:5]) or "no file"
+        raise GrimmError(f"{source}: the archive must hold one file, but holds {names}")
+    if members[0].flag_bits & 1:
+        raise GrimmError(f"{source}: the archive has a password; unpack it first")
+    return members[0]
+
+
+def _too_large(source: Input) -> GrimmError:
+    return GrimmError(
+        f"{source}: past the size limit ({MAX_BYTES >> 30} GB, and {MAX_EXPANSION} times the "
+        "compressed size)"
+    )
+
+
+def _drained(source: Input, file: IO[bytes], limit: int) -> bytes:
+    content = io.BytesIO()
+    open_line, has_lines = 0, True
+    while chunk := file.read(1 << 20):
+        if not content.tell():
+            has_lines = not chunk.startswith(_NOT_TEXT)
+        if content.tell() + len(chunk) > limit:
+            raise _too_large(source)
+        last_break = max(chunk.rfind(b"\n"), chunk[-(1 << 16) :].rfind(b"\r"))
+        open_line = len(chunk) - last_break if last_break >= 0 else open_line + len(chunk)
+        if has_lines and open_line > MAX_LINE_BYTES:
+            line = content.getvalue().count(b"\n") + 1
+            raise GrimmError(
+                f"{source}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MB"
+            )
+        content.write(chunk)
+    return content.getvalue()
+
+
+def _refuse_empty_lines(source: Input, content: bytes) -> None:
+    """Each line costs memory, however short it is. A real one takes several bytes, packed too."""
+    letters, step = np.frombuffer(content, np.uint8), 1 << 18
+    ending = ord("\n" if b"\n" in content[:step] else "\r")
+    lines = sum(
+        np.count_nonzero(letters[start : start + step] == ending)
+        for start in range(0, len(letters), step)
+    )
+    if lines > max(ALWAYS_ALLOWED_LINES, min(source.size, len(content) // 4)):
+        raise GrimmError(
+            f"{source}: past the size limit: most of its {lines:,} lines are empty or the same"
+        )
+
+
+def _as_text(source: Input, data: bytes) -> bytes:
+    text = data
+    if not data.isascii():  # ASCII is UTF-8 already
+        from charset_normalizer import from_bytes
+
+        # Sequences do not look like prose, so the threshold for odd text is off.
+        decoded = from_bytes(
+            data, cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False
+        ).best()
+        if decoded is None:
+            raise GrimmError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252")
+        text = str(decoded).encode()
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not text or text.isspace():
+        raise GrimmError(f"{source}: the file is empty")
+    return text
