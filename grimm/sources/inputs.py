@@ -27,7 +27,7 @@ MAX_EXPANSION = 200
 ALWAYS_ALLOWED_BYTES = 64 << 20
 # A spreadsheet may save all of its million rows, empty or not.
 ALWAYS_ALLOWED_LINES = 2_000_000
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ("utf-8", "utf-16le", "utf-16be", "windows-1252")
 STDIN = "-"
 PARQUET = b"PAR1\x15"  # the magic, then a page header: "PAR1" alone is also a protein's name
 ZIP = b"PK\x03\x04"
@@ -235,15 +235,12 @@ def _refuse_empty_lines(source: Input, content: bytes) -> None:
 def _as_text(source: Input, data: bytes) -> bytes:
     text = data
     if not data.isascii():  # ASCII is UTF-8 already
-        from charset_normalizer import from_bytes
+        from bs4.dammit import UnicodeDammit
 
-        # Sequences do not look like prose, so the threshold for odd text is off.
-        decoded = from_bytes(
-            data, cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False
-        ).best()
-        if decoded is None:
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+        if decoded.original_encoding not in ENCODINGS or decoded.contains_replacement_characters:
             raise GrimmError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252")
-        text = str(decoded).encode()
+        text = str(decoded.unicode_markup).encode()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text or text.isspace():

@@ -112,5 +112,5 @@ def read_release(
         notes=list(notes),
     )
     return Release(
-        origin, proteins, dropped, enzyme, coding, rows.columns, molecule=records.molecule
+        origin, proteins, records.dropped, enzyme, coding, rows.columns, molecule=records.molecule
     )
