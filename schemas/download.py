@@ -5,6 +5,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
+UNIPROT_FILES = "https://ftp.uniprot.org/pub/databases/uniprot"
+EBI_MIRROR = "https://ftp.ebi.ac.uk/pub/databases/uniprot"
+
 
 def _base_url(url: str) -> str:
     parts = urlsplit(url)
@@ -24,7 +27,14 @@ class Servers(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    uniprot_files: BaseUrl = "https://ftp.uniprot.org/pub/databases/uniprot"
+    uniprot_files: BaseUrl = UNIPROT_FILES
+    uniprot_mirrors: list[BaseUrl] = Field(
+        # Whoever names a file server of their own may not want another one asked.
+        default_factory=lambda given: (
+            [EBI_MIRROR] if given.get("uniprot_files") == UNIPROT_FILES else []
+        ),
+        description="File servers to try when uniprot_files fails",
+    )
     uniprot_rest: BaseUrl = "https://rest.uniprot.org"
     ena: BaseUrl = "https://www.ebi.ac.uk/ena/browser/api"
     enzyme: BaseUrl = "https://ftp.expasy.org/databases/enzyme"
@@ -33,6 +43,11 @@ class Servers(BaseModel):
     backoff: float = Field(2, ge=0, le=600, description="First wait before a retry; it doubles")
     poll_interval: float = Field(3, gt=0, le=600, description="Wait between polls of a job")
     job_timeout: float = Field(1800, gt=0, le=86_400, description="Longest ID mapping job")
+    jobs_at_once: int = Field(3, ge=1, le=8, description="ID mapping jobs that run side by side")
+
+    @property
+    def file_servers(self) -> list[str]:
+        return [self.uniprot_files, *self.uniprot_mirrors]
 
 
 class Download(BaseModel):

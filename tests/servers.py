@@ -13,23 +13,27 @@ import gzip
 import hashlib
 import io
 import json
+import os
 import random
 import re
+import socket
 import tarfile
 import textwrap
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
+from unittest.mock import patch
 from urllib.parse import parse_qsl, urlsplit
 
 from Bio.Data.CodonTable import standard_dna_table
 from Bio.SeqUtils.CheckSum import crc64
 from grimm.schemas.download import Servers
 
-from grimm.remote.check import ACCESSION, CODING_IDS
+from grimm.remote.check import ACCESSION
+from grimm.remote.ena import KNOWN_IDS
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 LEVELS = ("UniRef50", "UniRef90", "UniRef100")
@@ -193,13 +197,51 @@ class Fault:
     reached: threading.Event = field(default_factory=threading.Event)
 
 
+@dataclass
+class _Job:
+    """A mapping job. Its `fate` is None, or one of the ways in which real jobs go wrong.
+
+    "failed": the status is 400. "crashed": it is 500 with ERROR. Posting either again reruns it.
+    "stuck": it runs for ever. "lost": the service forgets it. "short": it finishes with just over
+    half of its rows, and counts only those. "empty": it finishes with none.
+    """
+
+    rows: list
+    fate: str | None
+    statuses: list = field(default_factory=lambda: ["NEW", "RUNNING"])
+
+    def __post_init__(self):
+        kept = {"short": len(self.rows) // 2 + 1, "empty": 0}.get(self.fate)
+        self.rows = self.rows[:kept]
+
+    def status(self, results_url):
+        if self.statuses or self.fate == "stuck":
+            return _json(200, {"jobStatus": self.statuses.pop(0) if self.statuses else "RUNNING"})
+        if self.fate == "failed":
+            return _json(400, {"errors": [{"code": 50, "message": "Internal server error."}]})
+        if self.fate == "crashed":
+            return _json(500, {"jobStatus": "ERROR"})
+        if self.fate == "lost":
+            return _json(404, {"messages": ["Resource not found"]})
+        return _json(303, {"jobStatus": "FINISHED"}, Location=results_url)
+
+
 class MockServers:
-    """All four services behind one port. `requests` lists each (path, Range header, time)."""
+    """All four services, and a mirror of the files, behind one port.
+
+    `requests` lists each (path, Range header, time).
+    """
 
     def __init__(self):
         self.files, self.uniref, self.jobs = {}, {}, {}
-        self.coding = dict.fromkeys(CODING_IDS, "ATGGACAAGTAA")
-        self.bad_ids = set()  # each makes ENA refuse the whole request
+        self.coding = dict.fromkeys(KNOWN_IDS, "ATGGACAAGTAA")
+        # The switches for faults of the real services. See also `fault`.
+        self.job_faults = []  # the fates of the next new jobs: see `_Job`
+        self.bad_ids = set()  # each makes ENA refuse the whole request with 400
+        self.crashing_ids = set()  # each makes ENA answer the whole request with 500
+        self.stray_letter_ids = set()  # ENA sends their bases with a letter that is no base
+        self.most_jobs_running = 0
+        self.lock = threading.Lock()
         self.release = self.rest_release = None
         self.faults, self.requests = [], []
         self.closing = threading.Event()
@@ -208,6 +250,7 @@ class MockServers:
         self.url = f"http://127.0.0.1:{self.http.server_port}"
         self.settings = {
             "uniprot_files": f"{self.url}/uniprot",
+            "uniprot_mirrors": [f"{self.url}/mirror"],
             "uniprot_rest": f"{self.url}/rest",
             "ena": f"{self.url}/ena",
             "enzyme": f"{self.url}/enzyme",
@@ -289,6 +332,7 @@ class MockServers:
             return status, {"x-uniprot-release": self.rest_release, **headers}, body
         if path.startswith("/ena/fasta/"):
             return self._ena(path.removeprefix("/ena/fasta/").split(","))
+        path = re.sub("^/mirror/", "/uniprot/", path)
         if path in self.files:
             return 200, {}, self.files[path]
         return 404, {"Content-Type": "text/html"}, PAGE
@@ -300,38 +344,64 @@ class MockServers:
             ids = query["ids"].split(",")
             if query["from"] != "UniProtKB_AC-ID" or query["to"] not in LEVELS or len(ids) > 1e5:
                 return _json(400, {"url": path, "messages": ["Invalid request"]})
-            job = hashlib.sha1(repr(query).encode()).hexdigest()
-            self.jobs.setdefault(job, (query["to"], ids, ["NEW", "RUNNING"]))
-            return _json(200, {"jobId": job})
-        kind, _, job = path.removeprefix("/idmapping/").partition("/")
-        if job not in self.jobs:
+            return _json(200, {"jobId": self._submit(query["to"], ids)})
+        kind, _, name = path.removeprefix("/idmapping/").partition("/")
+        if name not in self.jobs:
             return _json(404, {"url": path, "messages": ["Resource not found"]})
-        level, ids, waiting = self.jobs[job]
-        if kind == "status" and waiting:
-            return _json(200, {"jobStatus": waiting.pop(0)})
+        job = self.jobs[name]
         if kind == "status":
-            location = f"{self.url}/rest/idmapping/uniref/results/{job}"
-            return _json(303, {"jobStatus": "FINISHED"}, Location=location)
-        if waiting or query.get("format") != "tsv":
+            return job.status(f"{self.url}/rest/idmapping/uniref/results/{name}")
+        if job.status("")[0] != 303 or query.get("format") != "tsv":
             return _json(400, {"url": path, "messages": ["Invalid request"]})
-        rows = [f"{i}\t{self.uniref[i][level]}\n" for i in ids if level in self.uniref.get(i, ())]
+        rows = job.rows
         headers = {}
         if kind == "results":
             headers, rows = {"x-total-results": len(rows)}, rows[: int(query.get("size", 25))]
         return 200, headers, "".join(["From\tTo\n", *rows]).encode()
 
+    def _submit(self, level, ids):
+        """A job's id is a hash of the ordered list, and a known job is returned as it is."""
+        name = hashlib.sha1(repr((level, ids)).encode()).hexdigest()
+        if name not in self.jobs or self.jobs[name].fate in ("failed", "crashed", "lost"):
+            mapped = [i for i in ids if level in self.uniref.get(i, ())]
+            rows = [f"{i}\t{self.uniref[i][level]}\n" for i in mapped]
+            self.jobs[name] = _Job(rows, self.job_faults.pop(0) if self.job_faults else None)
+        running = sum(bool(job.statuses) for job in self.jobs.values())
+        self.most_jobs_running = max(self.most_jobs_running, running)
+        return name
+
     def _ena(self, ids):
         # A superseded version gives the newest, missing ids drop out, and the order is not kept.
         newest = {name.partition(".")[0]: name for name in sorted(self.coding)}
         found = [i if i in self.coding else newest.get(i.partition(".")[0]) for i in ids[::-1]]
-        if self.bad_ids.intersection(ids) or found == [None]:
+        if self.bad_ids.intersection(ids):
             return _json(400, {"message": "Invalid accession"})
+        if self.crashing_ids.intersection(ids):
+            return _json(500, {"message": "Internal Server Error"})
+        if not any(found):
+            return _json(404, {"message": "Not Found"})
         records = (
             f">ENA|{name.partition('.')[0]}|{name} Escherichia coli protein\n"
-            + re.sub("(.{1,60})", "\\1\n", self.coding[name])
+            + re.sub(
+                "(.{1,60})", "\\1\n", self.coding[name] + "J" * (name in self.stray_letter_ids)
+            )
             for name in filter(None, found)
         )
         return 200, {}, "".join(records).encode()
+
+
+@contextmanager
+def closed_network():
+    """Send all HTTPS, which every default address uses, to a port on loopback that refuses it.
+
+    Child processes inherit the setting. The mocks speak plain HTTP.
+    """
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        settings = {"https_proxy": proxy, "no_proxy": "127.0.0.1,localhost"}
+        with patch.dict(os.environ, settings | {k.upper(): v for k, v in settings.items()}):
+            yield proxy
 
 
 def _json(status, content, **headers):
@@ -353,11 +423,12 @@ class _Handler(BaseHTTPRequestHandler):
         mock, url = self.server.mock, urlsplit(self.path)
         form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         mock.requests.append((url.path, self.headers["Range"], time.monotonic()))
-        fault = mock.next_fault(url.path)
-        kind = fault.kind
-        if callable(kind):
-            kind()
-        status, headers, body = mock.answer(url.path, dict(parse_qsl(url.query or form)))
+        with mock.lock:
+            fault = mock.next_fault(url.path)
+            kind = fault.kind
+            if callable(kind):
+                kind()
+            status, headers, body = mock.answer(url.path, dict(parse_qsl(url.query or form)))
         asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
         if asked and status == 200 and kind != "no range":
             start, size = int(asked[1]), len(body)

@@ -39,6 +39,8 @@ def mock(tmp_path, monkeypatch):
     monkeypatch.setattr(ena, "REQUESTS_PER_SECOND", 10_000)
     with MockServers() as mock:
         mock.publish("2025_03", ENTRIES)
+        # One server and one job at a time, so that a fault meets a known request.
+        mock.servers = mock.servers.model_copy(update={"uniprot_mirrors": [], "jobs_at_once": 1})
         yield mock
 
 
@@ -257,7 +259,7 @@ def test_lasting_faults_store_nothing(mock, fetch, folder, path, kind, message, 
     with pytest.raises(GrimmError, match=message):
         fetch()
     assert not [name for name in contents(folder) if part in name or name == "download.json"]
-    assert len(mock.asked(path)) <= (39 if kind == 404 else 3)
+    assert len(mock.asked(path)) <= (10 if path == "/ena" else 4)
     mock.faults.clear()
     assert len(fetch()["files"]) == 4
 
@@ -286,7 +288,7 @@ def test_a_download_that_advances_uses_no_retries(mock, fetch):
     assert len(starts) == 6 and starts == sorted(set(starts))
 
 
-@pytest.mark.parametrize(("path", "skip"), [("metalink", 0), (FLAT, 0), ("reldate", 1)])
+@pytest.mark.parametrize(("path", "skip"), [("metalink", 0), (FLAT, 0), ("reldate", 2)])
 def test_the_release_changes_during_the_download(mock, fetch, folder, tmp_path, path, skip):
     mock.fault(path, lambda: mock.publish("2025_04", NEXT), skip=skip)
     with pytest.raises(GrimmError, match="2025_04"):
@@ -304,7 +306,7 @@ def test_the_service_is_on_another_release(mock, fetch, folder, path):
 
 def test_a_mapping_with_gaps_is_not_kept(mock, fetch):
     mock.uniref.clear()
-    with pytest.raises(GrimmError, match="for only 0 of 22"):
+    with pytest.raises(GrimmError, match="for only 0 of 21"):
         fetch()
 
 

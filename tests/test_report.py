@@ -113,9 +113,9 @@ def test_any_snapshot_has_a_report(cli, tmp_path, monkeypatch, recipe):
 
 def test_a_large_version_s_table_1_is_sampled_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr("grimm.reporting.contents.CLUSTERED_UP_TO", 10)
-    monkeypatch.setattr("grimm.reporting.contents.SAMPLE", 30)
+    monkeypatch.setattr("grimm.reporting.contents.SAMPLE", 16)
     monkeypatch.setattr("grimm.evaluation.table1.FEWEST_SAMPLED", 1)
     version = grimm.split(write_table(tmp_path / "p.tsv", families(9, 9, 2, 1)))
     text = grimm.report(version, tmp_path / "r.html").read_text()
-    assert "among a random sample of 30 of the" in text
+    assert "among a random sample of 16 of the" in text
     assert "Other thresholds are shown for a project" in text

@@ -4,22 +4,22 @@ import tempfile
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from grimm.base.errors import GrimmError
 from grimm.remote.client import Client
-from grimm.remote.ena import request_coding
+from grimm.remote.ena import KNOWN_IDS, request_coding
 from grimm.remote.fetch import fetch_enzyme
-from grimm.remote.releases import current_file, current_release, past_file
+from grimm.remote.mapping_job import run_job, service_release
+from grimm.remote.releases import current_file, current_release, past_file, release_on
 from grimm.remote.transfer import AS_STORED, RemoteFile
-from grimm.remote.uniref import run_job, service_release
 from grimm.schemas.download import Servers
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.flatfile import is_flat_file, read_flat_file
 
 ACCESSION = "P99999"
-CODING_IDS = ["AAA02840.1", "AAA03449.1"]
 _HEAD_BYTES = 1 << 18
 
 
@@ -39,7 +39,8 @@ def check_servers(servers: Servers) -> list[Check]:
         }
     )
     checks: dict[str, Callable[[Client, Path], str]] = {
-        "UniProt current release": _current,
+        "UniProt current release": partial(_current, servers.uniprot_files),
+        **{f"UniProt mirror {url}": partial(_current, url) for url in servers.uniprot_mirrors},
         "UniProt past releases": _past,
         "UniProt ID mapping": _mapping,
         "ENA": _ena,
@@ -57,9 +58,9 @@ def check_servers(servers: Servers) -> list[Check]:
         return list(pool.map(run, checks))
 
 
-def _current(client: Client, scratch: Path) -> str:
-    name = current_release(client.servers)
-    file = current_file(client, name)
+def _current(server: str, client: Client, scratch: Path) -> str:
+    name = release_on(client, server)
+    file = current_file(client, server, name)
     text, resumes = _head(client, file)
     scratch.write_bytes(text[: text.rfind(b"\n//\n") + 4])
     try:
@@ -70,8 +71,9 @@ def _current(client: Client, scratch: Path) -> str:
 
 
 def _past(client: Client, scratch: Path) -> str:
-    name = f"{int(current_release(client.servers)[:4]) - 1}_01"
-    file = past_file(client, name)
+    server = client.servers.uniprot_files
+    name = f"{int(release_on(client, server)[:4]) - 1}_01"
+    file = past_file(client, server, name)
     text, resumes = _head(client, file)
     scratch.write_bytes(text)
     if not is_flat_file(scratch):
@@ -94,16 +96,18 @@ def _head(client: Client, file: RemoteFile) -> tuple[bytes, str]:
 def _mapping(client: Client, _: Path) -> str:
     name = service_release(client)
     pairs = run_job(client, name, "UniRef50", [ACCESSION])
+    if not len(pairs):
+        raise GrimmError(f"{client.servers.uniprot_rest}: gives no cluster for {ACCESSION}")
     if (files := current_release(client.servers)) != name:
         raise GrimmError(f"the service is on release {name}, but the file server on {files}")
     return f"release {name}; {ACCESSION} is in {pairs['cluster'][0]}"
 
 
 def _ena(client: Client, _: Path) -> str:
-    found = dict(request_coding(client, CODING_IDS))
-    if missing := [name for name in CODING_IDS if name not in found]:
+    found = dict(request_coding(client, KNOWN_IDS))
+    if missing := [name for name in KNOWN_IDS if name not in found]:
         raise GrimmError(f"{client.servers.ena}: does not return {', '.join(missing)}")
-    return f"returns {' and '.join(CODING_IDS)}"
+    return f"returns {' and '.join(KNOWN_IDS)}"
 
 
 def _enzyme(client: Client, scratch: Path) -> str:

@@ -1,7 +1,9 @@
 """HTTP with time-outs and bounded retries, where a reply counts only once it has been read."""
 
 import re
+import threading
 from collections.abc import Callable, Container, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any, TypeVar
@@ -26,6 +28,7 @@ T = TypeVar("T")
 class Unavailable(GrimmError):
     """A failure that another try may not meet."""
 
+    status: int | None = None
     retry_after = 0
 
 
@@ -38,14 +41,29 @@ class Refused(GrimmError):
 
 
 class Client(requests.Session):
-    def __init__(self, servers: Servers) -> None:
+    """Once `stopped` is set, a client in another thread gives up at its next pause."""
+
+    def __init__(self, servers: Servers, stopped: threading.Event | None = None) -> None:
         super().__init__()
         self.servers = servers
+        self._stopped = stopped or threading.Event()
         self.headers["User-Agent"] = f"grimm/{version('grimm-bench')}"
 
-    def retrying(self, attempt: Callable[[], T]) -> T:
-        """Repeat `attempt` while it finds the server unavailable."""
+    def pause(self, seconds: float) -> None:
+        if self._stopped.wait(seconds):
+            raise CancelledError
+
+    def retrying(
+        self,
+        attempt: Callable[[], T],
+        worth_repeating: Callable[[Unavailable, int], bool] = lambda error, failures: True,
+    ) -> T:
+        """Repeat `attempt` while it finds the server unavailable, up to `servers.retries` times."""
         backoff = tenacity.wait_exponential(self.servers.backoff, max=MAX_WAIT)
+
+        def retry(state: Any) -> bool:
+            error = state.outcome.exception()
+            return isinstance(error, Unavailable) and worth_repeating(error, state.attempt_number)
 
         def wait(state: Any) -> float:
             error = state.outcome.exception()
@@ -55,9 +73,10 @@ class Client(requests.Session):
             log.info(f"{state.outcome.exception()}; trying again in {state.upcoming_sleep:g} s")
 
         return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Unavailable),
+            retry=retry,
             stop=tenacity.stop_after_attempt(1 + self.servers.retries),
             wait=wait,
+            sleep=self.pause,
             before_sleep=announce,
             reraise=True,
         )(attempt)
@@ -120,6 +139,7 @@ def _check_status(reply: requests.Response) -> None:
     if reply.status_code not in _BUSY:
         raise Refused(message, reply.status_code)
     error = Unavailable(message)
+    error.status = reply.status_code
     if re.fullmatch(r"[0-9]{1,9}", seconds := reply.headers.get("Retry-After", "")):
         error.retry_after = int(seconds)
     raise error

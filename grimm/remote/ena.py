@@ -2,9 +2,9 @@
 
 import hashlib
 import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,13 +14,21 @@ from xopen import xopen
 from grimm.base.errors import GrimmError
 from grimm.base.files import cache_folder
 from grimm.base.progress import log, progress
-from grimm.remote.client import Client, Refused, Unavailable, short
+from grimm.remote.client import Client, Refused, Unavailable, body, short
 from grimm.sources.coding import coding_records
 from grimm.sources.fasta import parse_fasta
 
 IDS_PER_REQUEST = 500
 # Half of what ENA allows, as others may share the address.
 REQUESTS_PER_SECOND = 25
+# Two long-standing records, which show whether ENA is working.
+KNOWN_IDS = ["AAA02840.1", "AAA03449.1"]
+# More failing records than this mean that the service is at fault.
+MAX_FAILING = 200
+_RETRIES_OF_ONE_ID = 2
+_OVERLOADED = (429, 503)
+
+Records = list[tuple[str, str]]
 
 
 def fetch_coding(client: Client, ids: list[str], target: Path) -> int:
@@ -31,9 +39,10 @@ def fetch_coding(client: Client, ids: list[str], target: Path) -> int:
     try:
         with closing(sqlite3.connect(path, timeout=600)) as cache:
             cache.execute("CREATE TABLE IF NOT EXISTS coding (id TEXT PRIMARY KEY, bases TEXT)")
+            fetcher = _Fetcher(client, cache, ids)
             # Ids drop out of a reply without a word, so an id is missing only if it does twice.
             for _ in range(2):
-                _fill(client, cache, ids)
+                fetcher.fill_cache()
             count = 0
             with xopen(target, "wb", threads=0, format="gz") as file:
                 for batch in _batches(ids):
@@ -49,55 +58,97 @@ def fetch_coding(client: Client, ids: list[str], target: Path) -> int:
     return count
 
 
-def request_coding(client: Client, ids: list[str]) -> list[tuple[str, str]]:
-    """The id and bases of those that ENA returns in the version asked for."""
+def request_coding(client: Client, ids: list[str]) -> Records:
+    """The id and bases of those that ENA returns in the version asked for, in one request."""
     url = f"{client.servers.ena}/fasta/{','.join(ids)}"
-
-    def parse(text: bytes) -> list[tuple[str, str]]:
-        if not text.strip():
-            return []
-        try:
-            fasta = parse_fasta(Path(), text.decode("latin-1").encode())
-            records = coding_records("", fasta)
-        except GrimmError:
-            raise Unavailable(f"{short(url)}: the reply is not FASTA of coding sequences") from None
-        if not text.endswith(b"\n"):
-            raise Unavailable(f"{short(url)}: the reply is cut short")
-        records = records.filter(pc.is_in(records["id"], pa.array(ids)))
-        records = records.filter(pc.not_equal(records["sequence"], ""))
-        return list(zip(*records.to_pydict().values(), strict=True))
-
-    time.sleep(1 / REQUESTS_PER_SECOND)
+    client.pause(1 / REQUESTS_PER_SECOND)
+    # ENA answers 404 when it has none of the ids.
+    with client.reply(url, accept=[404]) as reply:
+        text = body(reply) if reply.ok else b""
+    if not text.strip():
+        return []
     try:
-        return client.read(url, parse)
-    except Refused as error:
-        if error.status not in (400, 404, 414):
-            raise
-    # One bad id can fail the whole request.
-    half = len(ids) // 2
-    return request_coding(client, ids[:half]) + request_coding(client, ids[half:]) if half else []
+        records = coding_records("", parse_fasta(Path(), text.decode("latin-1").encode()))
+    except GrimmError:
+        raise Unavailable(f"{short(url)}: the reply is not FASTA of coding sequences") from None
+    if not text.endswith(b"\n"):
+        raise Unavailable(f"{short(url)}: the reply is cut short")
+    records = records.filter(pc.is_in(records["id"], pa.array(ids)))
+    records = records.filter(pc.not_equal(records["sequence"], ""))
+    return list(zip(*records.to_pydict().values(), strict=True))
 
 
-def _fill(client: Client, cache: sqlite3.Connection, ids: list[str]) -> None:
-    known = {name for (name,) in cache.execute("SELECT id FROM coding")}
-    needed = [name for name in ids if name not in known]
-    with progress("Fetching coding sequences", len(needed), " ids") as bar:
-        for batch in _batches(needed):
-            found = request_coding(client, batch)
-            if not found:
-                _check_alive(client, cache, batch)
-            with cache:
-                cache.executemany("INSERT OR IGNORE INTO coding VALUES (?, ?)", found)
-            bar.update(len(batch))
+class _Fetcher:
+    """Fetches what the cache lacks. It tells a record that fails from a service that does."""
 
+    def __init__(self, client: Client, cache: sqlite3.Connection, ids: list[str]) -> None:
+        self.client, self.cache, self.ids = client, cache, ids
+        self.failing: list[str] = []
 
-def _check_alive(client: Client, cache: sqlite3.Connection, batch: list[str]) -> None:
-    """Tell ids that ENA lacks from an outage, by asking for some that it has given before."""
-    given = [name for (name,) in cache.execute("SELECT id FROM coding ORDER BY rowid DESC LIMIT 5")]
-    if not given or not request_coding(client, given):
+    def fill_cache(self) -> None:
+        known = {name for (name,) in self.cache.execute("SELECT id FROM coding")}
+        needed = [name for name in self.ids if name not in known]
+        self.failing = []
+        with progress("Fetching coding sequences", len(needed), " ids") as bar:
+            for batch in _batches(needed):
+                self._fetch(batch)
+                bar.update(len(batch))
+
+    def _fetch(self, ids: list[str]) -> None:
+        """One bad record fails a whole request, so a failed one is halved until it is alone."""
+        try:
+            found = self._request(ids)
+        except (Refused, Unavailable) as error:
+            if error.status in _OVERLOADED:
+                raise
+            if isinstance(error, Refused) and error.status not in (400, 414):
+                raise
+            self._require_service(ids, error)
+            if len(ids) == 1:
+                self._set_aside(ids[0], error)
+            else:
+                self._fetch(ids[: len(ids) // 2])
+                self._fetch(ids[len(ids) // 2 :])
+            return
+        if not found:
+            self._require_service(ids, None)
+        self._keep(found)
+
+    def _request(self, ids: list[str]) -> Records:
+        # Halving a batch is a retry already.
+        retries = _RETRIES_OF_ONE_ID if len(ids) == 1 else 0
+
+        def worth_repeating(error: Unavailable, failures: int) -> bool:
+            return error.status in _OVERLOADED or failures <= retries
+
+        return self.client.retrying(lambda: request_coding(self.client, ids), worth_repeating)
+
+    def _keep(self, records: Records) -> None:
+        with self.cache:
+            self.cache.executemany("INSERT OR IGNORE INTO coding VALUES (?, ?)", records)
+
+    def _set_aside(self, name: str, error: GrimmError) -> None:
+        log.info(f"{error}; going on without it")
+        self.failing.append(name)
+        if len(self.failing) > MAX_FAILING:
+            raise GrimmError(
+                f"{self.client.servers.ena}: fails for over {MAX_FAILING} coding sequences, such "
+                f"as {name}; run again later"
+            )
+
+    def _require_service(self, ids: list[str], error: GrimmError | None) -> None:
+        """Fail in an outage, so that it is not recorded as missing sequences."""
+        latest = self.cache.execute("SELECT id FROM coding ORDER BY rowid DESC LIMIT 5")
+        given = [name for (name,) in latest]
+        for sure in [given] if given else [KNOWN_IDS, self.ids[-1:], self.ids[:1]]:
+            with suppress(Refused, Unavailable):
+                if found := self.client.retrying(partial(request_coding, self.client, sure)):
+                    self._keep(found)
+                    return
         raise GrimmError(
-            f"{client.servers.ena}: returns no coding sequences, such as {batch[0]}; run again "
-            "later, check servers.ena, or set the download's coding to 'none'"
+            f"{self.client.servers.ena}: returns no coding sequences, such as {ids[0]}"
+            f"{f' ({error})' if error else ''}; run again later, check servers.ena, or set the "
+            "download's coding to 'none'"
         )
 
 

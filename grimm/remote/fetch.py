@@ -1,7 +1,8 @@
 """Everything that a release's benchmark needs from outside, fetched once."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from grimm.base.files import lock, sha256, write_json
 from grimm.base.progress import log
 from grimm.remote.client import Client, Unavailable
 from grimm.remote.ena import fetch_coding
-from grimm.remote.releases import RELEASE, current_release, fetch_proteins
+from grimm.remote.mapping_job import require_release, service_release
+from grimm.remote.releases import RELEASE, fetch_proteins
 from grimm.remote.store import Record, Store
-from grimm.remote.uniref import fetch_uniref, require_release, service_release
+from grimm.remote.uniref import fetch_uniref
 from grimm.schemas.download import Download, Servers
 from grimm.sources.coding import coding_ids
 from grimm.sources.enzyme import read_enzyme
@@ -33,11 +35,58 @@ def fetch_release(name: str, folder: Path, download: Download, servers: Servers)
 
     A complete folder needs no network. Parts that `download` no longer asks for stay.
     """
+    with _opened(name, folder, servers) as (client, store):
+        _Fetch(client, store, download).run()
+
+
+def fetch_coding_sequences(
+    name: str, download_folder: Path, folder: Path, download: Download, servers: Servers
+) -> Path | None:
+    """The FASTA file of the coding sequences that a downloaded release cites, if it needs any.
+
+    It is kept in a `folder` of its own, so that nothing else has to wait for ENA.
+    """
+    file = _coding_file(download)
+    with _opened(name, folder, servers) as (client, store):
+        store.write_ledger()  # so that the folder exists, even if it stays empty
+        if download.coding == "none":
+            return None
+        if (download_folder / file).exists():  # where projects of GRIMM 0.1 have it
+            return download_folder / file
+        ids = [] if store.has(file) else _cited_ids(download_folder / MEMBER, download)
+        if not ids and not store.has(file):
+            return None
+        store.keep(file, partial(_coding, client, name, ids))
+    return folder / file
+
+
+def _coding_file(download: Download) -> str:
+    return f"coding_{download.coding}.fasta.gz"
+
+
+def _cited_ids(flat_file: Path, download: Download) -> list[str]:
+    entries = read_flat_file(flat_file).select(["accession", "ec", "coding_ids"])
+    if download.coding == "enzymes":
+        entries = entries.filter(pc.match_substring_regex(entries["ec"], COMPLETE_EC.pattern))
+    return sorted(pc.unique(coding_ids(entries)["coding_id"]).to_pylist())
+
+
+def _coding(client: Client, name: str, ids: list[str], target: Path) -> Record:
+    if not fetch_coding(client, ids, target):
+        raise GrimmError(
+            f"{client.servers.ena}: has none of the {len(ids):,} coding sequences of release "
+            f"{name}; set the download's coding to 'none'"
+        )
+    return {"url": f"{client.servers.ena}/fasta"}
+
+
+@contextmanager
+def _opened(name: str, folder: Path, servers: Servers) -> Iterator[tuple[Client, Store]]:
     if not re.fullmatch(RELEASE, name):
         raise GrimmError(f"{name!r} is not the name of a UniProt release, such as 2025_01")
     try:
         with lock(folder), Client(servers) as client:
-            _Fetch(client, Store(folder, name), download).run()
+            yield client, Store(folder, name)
     except OSError as error:
         raise GrimmError(f"{error.filename or folder}: {error.strerror or error}") from None
 
@@ -84,9 +133,11 @@ class _Fetch:
             )
         if self.download.enzyme:
             self._keep("enzyme", "enzyme.dat.gz", partial(fetch_enzyme, self.client))
-        coding = f"coding_{self.download.coding}.fasta.gz"
-        if self.download.coding != "none" and (self.store.has(coding) or self._coding_ids):
-            self._keep("coding", coding, self._coding)
+        coding = _coding_file(self.download)
+        if self.download.coding != "none":
+            ids = _cited_ids(self.store.folder / MEMBER, self.download)
+            if ids:
+                self._keep("coding", coding, partial(_coding, self.client, self.name, ids))
         sources = {part: self.store.records[file] for part, file in self.files.items()}
         summary = {"release": self.name, "files": self.files, "clusters": clusters}
         write_json(self.store.folder / "download.json", summary | {"sources": sources})
@@ -97,24 +148,17 @@ class _Fetch:
 
     @cached_property
     def _entries(self) -> pa.Table:
-        return read_flat_file(self.store.folder / MEMBER).select(["accession", "ec", "coding_ids"])
-
-    @cached_property
-    def _coding_ids(self) -> list[str]:
-        entries = self._entries
-        if self.download.coding == "enzymes":
-            entries = entries.filter(pc.match_substring_regex(entries["ec"], COMPLETE_EC.pattern))
-        return sorted(pc.unique(coding_ids(entries)["coding_id"]).to_pylist())
+        entries = read_flat_file(self.store.folder / MEMBER)
+        lengths = pc.utf8_length(entries["sequence"])
+        return pa.table({"accession": entries["accession"], "length": lengths})
 
     def _proteins(self, target: Path) -> Record:
-        current = current_release(self.servers)
         if self.download.uniref == "service" and not self.store.has(_SERVICE_TABLE):
-            require_release(self.servers.uniprot_files, current, self.name)
             require_release(self.servers.uniprot_rest, service_release(self.client), self.name)
-        return fetch_proteins(self.client, self.name, current, target)
+        return fetch_proteins(self.client, self.name, target)
 
     def _uniref_from_service(self, target: Path) -> Record:
-        table = fetch_uniref(self.client, self.name, self._entries["accession"])
+        table = fetch_uniref(self.servers, self.name, self._entries)
         return {"url": f"{self.servers.uniprot_rest}/idmapping"} | self._write_uniref(target, table)
 
     def _write_uniref(self, target: Path, table: pa.Table) -> Record:
@@ -158,12 +202,3 @@ class _Fetch:
             )
         origin = {"mapping_file": self._mapping_file.name, "mapping_sha256": self._mapping_digest}
         return origin | self._write_uniref(target, table)
-
-    def _coding(self, target: Path) -> Record:
-        count = fetch_coding(self.client, self._coding_ids, target)
-        if not count:
-            raise GrimmError(
-                f"{self.servers.ena}: has none of the {len(self._coding_ids):,} coding sequences "
-                f"of release {self.name}; set the download's coding to 'none'"
-            )
-        return {"url": f"{self.servers.ena}/fasta"}

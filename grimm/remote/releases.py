@@ -1,14 +1,17 @@
-"""UniProt's file server: which release is current, and a release's Swiss-Prot file."""
+"""UniProt's file servers: which release is current, and a release's Swiss-Prot file."""
 
 import hashlib
 import re
 import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 from xml.etree import ElementTree
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import cache_folder, lock
-from grimm.remote.client import Client, Refused, Unavailable
+from grimm.base.progress import log
+from grimm.remote.client import Client, Refused, Unavailable, body
 from grimm.remote.transfer import RemoteFile, transfer
 from grimm.schemas.download import Servers
 from grimm.sources.flatfile import MEMBER, archived_flat_file
@@ -18,26 +21,31 @@ _CURRENT = "current_release/knowledgebase/complete"
 _ALWAYS_HAS_METALINK = "2015_01"
 _NAMESPACE = {"": "http://www.metalinker.org/"}
 
+T = TypeVar("T")
+
 
 def current_release(servers: Servers) -> str:
     """The name of the release that the file server offers as current, such as "2025_04"."""
-    url = f"{servers.uniprot_files}/{_CURRENT}/reldate.txt"
-
-    def parse(text: bytes) -> str:
-        if found := re.search(rf"Swiss-Prot Release ({RELEASE}) ", text.decode("latin-1")):
-            return found[1]
-        raise Unavailable(f"{url}: names no Swiss-Prot release")
-
     with Client(servers) as client:
-        return client.read(url, parse)
+        return _first_to_answer(client)[1]
 
 
-def current_file(client: Client, name: str) -> RemoteFile:
-    return _listed(client, f"{client.servers.uniprot_files}/{_CURRENT}", MEMBER, name)
+def release_on(client: Client, server: str) -> str:
+    """The current release of one file server, in one request."""
+    url = f"{server}/{_CURRENT}/reldate.txt"
+    with client.reply(url) as reply:
+        found = re.search(rf"Swiss-Prot Release ({RELEASE}) ", body(reply).decode("latin-1"))
+    if not found:
+        raise Unavailable(f"{url}: names no Swiss-Prot release")
+    return found[1]
 
 
-def past_file(client: Client, name: str) -> RemoteFile:
-    folder = f"{client.servers.uniprot_files}/previous_releases/release-{name}/knowledgebase"
+def current_file(client: Client, server: str, name: str) -> RemoteFile:
+    return _listed(client, f"{server}/{_CURRENT}", MEMBER, name)
+
+
+def past_file(client: Client, server: str, name: str) -> RemoteFile:
+    folder = f"{server}/previous_releases/release-{name}/knowledgebase"
     archive = f"uniprot_sprot-only{name}.tar.gz"
     try:
         return _listed(client, folder, archive, name)
@@ -47,16 +55,42 @@ def past_file(client: Client, name: str) -> RemoteFile:
         raise
 
 
-def fetch_proteins(client: Client, name: str, current: str, target: Path) -> dict[str, str]:
+def fetch_proteins(client: Client, name: str, target: Path) -> dict[str, str]:
     """Write the release's gzipped flat file to `target`, and return its provenance."""
+    answering, _ = _first_to_answer(client)
+    servers = sorted(client.servers.file_servers, key=lambda server: server != answering)
+    return _from_any(servers, lambda server: _fetch_from(client, server, name, target))
+
+
+def _first_to_answer(client: Client) -> tuple[str, str]:
+    """A server and its current release. Each round of retries asks the mirrors too."""
+
+    def ask(server: str) -> tuple[str, str]:
+        return server, release_on(client, server)
+
+    return client.retrying(lambda: _from_any(client.servers.file_servers, ask))
+
+
+def _from_any(servers: Sequence[str], fetch: Callable[[str], T]) -> T:
+    """The result from the first server that gives one. If none does, the first one's error."""
+    errors: list[GrimmError] = []
+    for server in servers:
+        if errors:
+            log.info(f"{errors[-1]}; trying {server}")
+        try:
+            return fetch(server)
+        except GrimmError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _fetch_from(client: Client, server: str, name: str, target: Path) -> dict[str, str]:
+    current = client.retrying(lambda: release_on(client, server))
     if name > current:
-        raise GrimmError(
-            f"{client.servers.uniprot_files} is on release {current} and has no {name} yet; "
-            "check the name, or set another mirror as servers.uniprot_files"
-        )
+        raise GrimmError(f"{server} is on release {current} and has no {name} yet; check the name")
     try:
-        file = (current_file if name == current else past_file)(client, name)
-        _fetch(client, file, target, name if name == current else None)
+        file = (current_file if name == current else past_file)(client, server, name)
+        _fetch(client, server, file, target, name if name == current else None)
     except Refused as error:
         if name == current or error.status != 404:
             raise
@@ -67,16 +101,19 @@ def fetch_proteins(client: Client, name: str, current: str, target: Path) -> dic
     return {"url": file.url} | ({"md5": file.md5} if file.md5 else {})
 
 
-def _fetch(client: Client, file: RemoteFile, target: Path, current: str | None) -> None:
+def _fetch(
+    client: Client, server: str, file: RemoteFile, target: Path, current: str | None
+) -> None:
+    # Named by its checksum, so that a mirror continues what another server began.
     key = file.md5 or hashlib.sha256(file.url.encode()).hexdigest()
     partial = cache_folder() / "downloads" / f"{key}.part"
     with lock(partial):
         try:
             transfer(client, file, partial)
         except GrimmError:
-            _check_unchanged(client, current, partial)  # which would be the real cause
+            _check_unchanged(client, server, current, partial)  # which would be the real cause
             raise
-        _check_unchanged(client, current, partial)
+        _check_unchanged(client, server, current, partial)
         if current:
             shutil.copyfile(partial, target)
         else:
@@ -90,13 +127,13 @@ def _fetch(client: Client, file: RemoteFile, target: Path, current: str | None) 
         partial.unlink()
 
 
-def _check_unchanged(client: Client, name: str | None, partial: Path) -> None:
+def _check_unchanged(client: Client, server: str, name: str | None, partial: Path) -> None:
     """UniProt replaces the current release in place."""
-    if name and (now := current_release(client.servers)) != name:
+    if name and (now := client.retrying(lambda: release_on(client, server))) != name:
         partial.unlink(missing_ok=True)
         raise GrimmError(
-            f"{client.servers.uniprot_files} moved from release {name} to {now} during the "
-            "download, which was discarded; run again"
+            f"{server} moved from release {name} to {now} during the download, which was "
+            "discarded; run again"
         )
 
 

@@ -46,8 +46,11 @@ class Store:
                 origin = fetch(draft)
                 # The record comes first: without its file it means nothing.
                 self.records[name] = {"release": self.release, **origin, "sha256": sha256(draft)}
-                write_json(self.folder / LEDGER, dict(sorted(self.records.items())))
+                self.write_ledger()
         return self.records[name]
+
+    def write_ledger(self) -> None:
+        write_json(self.folder / LEDGER, dict(sorted(self.records.items())))
 
     def _damaged(self, name: str, cause: str) -> GrimmError:
         return GrimmError(

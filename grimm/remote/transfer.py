@@ -52,7 +52,7 @@ def transfer(client: Client, file: RemoteFile, partial: Path) -> None:
         partial.unlink()
         raise GrimmError(
             f"{file.url}: the download has MD5 {md5}, but the metalink lists {file.md5}. "
-            "It was discarded; run again, or set another mirror as servers.uniprot_files"
+            "It was discarded; run again"
         )
 
 

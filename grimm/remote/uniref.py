@@ -1,144 +1,136 @@
-"""UniRef ids from UniProt's ID mapping service, which knows only the current release."""
+"""A release's UniRef ids, all of them, from a few mapping jobs at a time."""
 
 import hashlib
 import json
-import re
-import time
-from typing import Any
+import math
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import requests
 
-from grimm.base.arrays import Column
+from grimm.base.arrays import numpy
 from grimm.base.errors import GrimmError
 from grimm.base.files import cache_folder, read_parquet, write_parquet
 from grimm.base.progress import progress
-from grimm.remote.client import Client, Unavailable, body
-from grimm.sources.idmapping import CLUSTER_ID, LEVELS, PAIRS, by_level
+from grimm.remote.client import Client, Unavailable
+from grimm.remote.mapping_job import JobFailed, run_job
+from grimm.schemas.download import Servers
+from grimm.sources.idmapping import LEVELS, PAIRS, by_level
 
 # The service takes 100,000, but warns that very large jobs fail.
 IDS_PER_JOB = 25_000
-_RELEASE_HEADER = "X-UniProt-Release"
+# Every sequence of at least this length has a cluster at the level.
+SHORTEST_CLUSTERED = {"UniRef50": 11, "UniRef90": 11, "UniRef100": 1}
+_EXTRA_IDS = 3
 
 
-def service_release(client: Client) -> str:
-    url = f"{client.servers.uniprot_rest}/uniprotkb/search"
-    query = {"query": "reviewed:true", "fields": "accession", "format": "tsv", "size": "1"}
+def fetch_uniref(servers: Servers, name: str, entries: pa.Table) -> pa.Table:
+    """The table of `read_uniref`, for entries with `accession` and `length`."""
+    entries = entries.sort_by("accession")
+    accessions, lengths = np.array(entries["accession"].to_pylist()), numpy(entries["length"])
+    parts = np.array_split(np.arange(len(entries)), math.ceil(len(entries) / IDS_PER_JOB))
+    batches = [
+        _Batch(
+            release=name,
+            level=level,
+            accessions=accessions[rows].tolist(),
+            expected=accessions[rows[lengths[rows] >= SHORTEST_CLUSTERED[level]]].tolist(),
+        )
+        for level in LEVELS
+        for rows in parts
+    ]
+    stopped = threading.Event()
 
-    def attempt() -> str:
-        with client.reply(url, params=query) as reply:
-            body(reply)
-            if _RELEASE_HEADER not in reply.headers:
-                raise Unavailable(f"{url}: the reply does not name its release")
-            return reply.headers[_RELEASE_HEADER]
+    def fetch(batch: _Batch) -> pa.Table:
+        with Client(servers, stopped) as client:
+            return batch.fetch(client)
 
-    return client.retrying(attempt)
-
-
-def require_release(server: str, found: str, name: str) -> None:
-    if found == name:
-        return
-    wait = "Run again once it has caught up, or" if found < name else "In params.yaml,"
-    raise GrimmError(
-        f"{server} is on release {found}, and UniProt offers UniRef ids only for its current "
-        f"release, so there are none for {name}. {wait} set downloads.{name}.uniref to an "
-        "idmapping file saved from that release, or to 'none' for clusters by identity alone. "
-        "If this project has fetched them before, restore them with 'dvc pull' instead"
-    )
-
-
-def fetch_uniref(client: Client, name: str, accessions: Column) -> pa.Table:
-    """The table of `read_uniref`. Each finished job is cached, so that a rerun skips it."""
-    distinct = np.array(sorted(pc.unique(accessions).to_pylist()))
-    batches = np.array_split(distinct, -(-len(distinct) // IDS_PER_JOB))
     tables = []
-    with progress("Mapping to UniRef", len(LEVELS) * len(distinct), " ids") as bar:
-        for level in LEVELS:
-            for batch in batches:
-                request = json.dumps([client.servers.uniprot_rest, name, level, batch.tolist()])
-                digest = hashlib.sha256(request.encode()).hexdigest()
-                cached = cache_folder() / "uniref" / f"{name}_{digest}.parquet"
-                try:
-                    tables.append(read_parquet(cached))
-                except (OSError, pa.ArrowException):  # absent or damaged
-                    tables.append(run_job(client, name, level, batch.tolist()))
-                    write_parquet(cached, tables[-1])
-                bar.update(len(batch))
+    with (
+        progress("Mapping to UniRef", len(batches), " jobs") as bar,
+        ThreadPoolExecutor(servers.jobs_at_once) as pool,
+    ):
+        try:
+            for done in as_completed([pool.submit(fetch, batch) for batch in batches]):
+                tables.append(done.result())
+                bar.update()
+        finally:
+            stopped.set()
+            pool.shutdown(cancel_futures=True)
     return by_level(pa.concat_tables(tables))
 
 
-def run_job(client: Client, name: str, level: str, accessions: list[str]) -> pa.Table:
-    """Pairs of accession and cluster, from a service that was on release `name` throughout."""
-    rest = client.servers.uniprot_rest
-    require_release(rest, service_release(client), name)
-    form = {"from": "UniProtKB_AC-ID", "to": level, "ids": ",".join(accessions)}
-    url = f"{rest}/idmapping/run"
-    job = client.read(url, lambda text: _field(url, text, "jobId"), method="POST", data=form)
-    _wait(client, job)
-    pairs = client.retrying(lambda: _results(client, name, job, level))
-    require_release(rest, service_release(client), name)
-    pairs = pairs.filter(pc.is_in(pairs["accession"], pa.array(accessions)))
-    # All but the shortest peptides have a cluster, and a gap could not be filled later.
-    if 2 * (mapped := len(pc.unique(pairs["accession"]))) < len(accessions):
-        raise GrimmError(
-            f"{rest}: job {job} found {level} ids for only {mapped:,} of {len(accessions):,} "
-            f"accessions; run again later, or set downloads.{name}.uniref to an idmapping file"
-        )
-    return pairs
+@dataclass
+class _Batch:
+    """Accessions to map to one level. What jobs have found is cached for a rerun."""
 
+    release: str
+    level: str
+    accessions: list[str]
+    expected: list[str]
+    """Those that must have a cluster."""
+    jobs_posted: int = 0
 
-def _wait(client: Client, job: str) -> None:
-    url = f"{client.servers.uniprot_rest}/idmapping/status/{job}"
-    deadline = time.monotonic() + client.servers.job_timeout
+    def fetch(self, client: Client) -> pa.Table:
+        key = json.dumps([client.servers.uniprot_rest, self.release, self.level, self.accessions])
+        digest = hashlib.sha256(key.encode()).hexdigest()
+        cached = cache_folder() / "uniref" / f"{self.release}_{digest}.parquet"
+        try:
+            pairs = read_parquet(cached)
+        except (OSError, pa.ArrowException):  # absent or damaged
+            pairs = PAIRS.empty_table()
+        while unmapped := self._unmapped(pairs):
+            pairs = pa.concat_tables([pairs, self._map_some(client, unmapped)])
+            write_parquet(cached, pairs)
+        return pairs
 
-    def status() -> str:
-        # A finished job redirects to its results, which have no status.
-        with client.reply(url, allow_redirects=False) as reply:
-            if reply.status_code == 303:
-                return "FINISHED"
-            if reply.is_redirect:
-                raise GrimmError(f"{url}: has moved to {reply.headers['Location']}")
-            return _field(url, body(reply), "jobStatus")
+    def _unmapped(self, pairs: pa.Table) -> list[str]:
+        mapped = set(pairs["accession"].to_pylist())
+        return [accession for accession in self.expected if accession not in mapped]
 
-    while (found := client.retrying(status)) != "FINISHED":
-        if found not in ("NEW", "QUEUED", "RUNNING"):
-            raise GrimmError(f"{url}: the job ended as {found}; run again later")
-        if time.monotonic() > deadline:
+    def _map_some(self, client: Client, unmapped: list[str]) -> pa.Table:
+        """Pairs for a good part of `unmapped`. The service passes on a short reply as a success."""
+
+        def attempt() -> pa.Table:
+            pairs = run_job(client, self.release, self.level, self._job_list(unmapped))
+            pairs = pairs.filter(pc.is_in(pairs["accession"], pa.array(unmapped)))
+            if 10 * len(pairs) < len(unmapped):
+                raise JobFailed(
+                    f"{client.servers.uniprot_rest}: gives {self.level} ids for only "
+                    f"{len(pairs):,} of {len(unmapped):,} accessions that must have one, such as "
+                    f"{self._first_absent(unmapped, pairs)}"
+                )
+            return pairs
+
+        def is_failed_job(error: Unavailable, _: int) -> bool:
+            return isinstance(error, JobFailed)
+
+        try:
+            return client.retrying(attempt, is_failed_job)
+        except JobFailed as error:
             raise GrimmError(
-                f"{url}: the job is not done after {client.servers.job_timeout:g} s; run again "
-                "later, or raise servers.job_timeout"
-            )
-        time.sleep(client.servers.poll_interval)
+                f"{error}. Nothing is stored; run again later, or set "
+                f"downloads.{self.release}.uniref to an idmapping file"
+            ) from None
 
+    @staticmethod
+    def _first_absent(accessions: list[str], pairs: pa.Table) -> str:
+        return min(set(accessions) - set(pairs["accession"].to_pylist()))
 
-def _results(client: Client, name: str, job: str, level: str) -> pa.Table:
-    rest = client.servers.uniprot_rest
+    def _job_list(self, unmapped: list[str]) -> list[str]:
+        """The ids to post. The same list would return the same stuck or short job.
 
-    def get(kind: str, **query: Any) -> tuple[requests.Response, bytes]:
-        url = f"{rest}/idmapping/{kind}/{job}"
-        with client.reply(url, params={"format": "tsv", **query}) as reply:
-            require_release(rest, reply.headers.get(_RELEASE_HEADER, name), name)
-            return reply, body(reply)
-
-    # Only a page tells the total; only the stream gives all rows in one request.
-    total = get("results", size=1)[0].headers.get("X-Total-Results", "an unknown number")
-    reply, text = get("stream")
-    header, _, rows = text.decode("latin-1").replace("\r", "").partition("\n")
-    pairs = re.findall(rf"^(\S+)\t((?={level}_){CLUSTER_ID})$", rows, re.MULTILINE)
-    if header != "From\tTo" or 2 * len(pairs) != len(rows.split()):
-        raise Unavailable(f"{reply.url}: not a table of accessions and {level} ids")
-    if str(len(pairs)) != total:
-        raise Unavailable(f"{reply.url}: got {len(pairs)} rows of {total}")
-    return pa.table([[pair[side] for pair in pairs] for side in (0, 1)], schema=PAIRS)
-
-
-def _field(url: str, text: bytes, key: str) -> str:
-    try:
-        value = json.loads(text)[key]
-    except (ValueError, LookupError, TypeError):
-        value = None
-    if not isinstance(value, str) or not re.fullmatch(r"[\w-]+", value):
-        raise Unavailable(f"{url}: the reply has no {key}: {text[:200]!r}")
-    return value
+        The first list is the plain one, so that a rerun finds the job that it left running.
+        """
+        self.jobs_posted += 1
+        if self.jobs_posted == 1:
+            return unmapped
+        # A short list has few orders, so some accessions that are mapped already go with it.
+        extra = random.sample(self.accessions, min(_EXTRA_IDS, len(self.accessions)))
+        ids = list({*unmapped, *extra})
+        random.shuffle(ids)
+        return ids
