@@ -1,6 +1,7 @@
 import getpass
 import hashlib
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -127,6 +128,63 @@ def test_the_card_names_every_filled_partition_and_keeps_text_as_text(cli, tmp_p
     assert "No bound on identity" in body
     assert r"\<script\>x\</script\> \[a\](b)" in body
     assert "UniProt" not in body
+
+
+@pytest.mark.parametrize(
+    ("given", "fields"),
+    [
+        ("CC BY-NC 4.0", {"license": "cc-by-nc-4.0"}),
+        ("Apache License 2.0", {"license": "apache-2.0"}),
+        ("CC-BY-ND-3.0", {"license": "other", "license_name": "cc-by-nd-3.0"}),
+        ("Research use: ask us!", {"license": "other", "license_name": "research-use-ask-us"}),
+    ],
+)
+def test_the_card_holds_only_a_licence_id_of_the_hub(tmp_path, given, fields):
+    table, out = write_table(tmp_path / "in.tsv", families(3)), tmp_path / "out"
+    grimm.split(table, out, identity=None, license=given)
+    _, front, body = (out / "README.md").read_text().split("---\n", 2)
+    assert {k: v for k, v in YAML().load(front).items() if k.startswith("license")} == fields
+    assert given.lower() in body.lower().replace("\\", "")
+
+
+def test_a_heuristic_bound_is_called_heuristic(continued, tmp_path):
+    assert "heuristic" not in (continued / "README.md").read_text()
+    grimm.split(write_table(tmp_path / "in.tsv", families(3)), tmp_path / "out", engine="seeded")
+    for name in ("README.md", "croissant.json"):
+        assert "This bound is heuristic" in (tmp_path / "out" / name).read_text()
+
+
+def test_an_export_holds_no_date_unless_one_is_given(continued, tmp_path, monkeypatch):
+    monkeypatch.delenv("SOURCE_DATE_EPOCH", raising=False)
+    grimm.export(continued, tmp_path / "again")
+    assert file_bytes(tmp_path / "again") == file_bytes(continued)
+    assert not re.search(rb"\d{4}-\d\d-\d\d", b"".join(file_bytes(continued).values()))
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1750000000")
+    grimm.export(continued, tmp_path / "dated")
+    metadata = json.loads((tmp_path / "dated" / "croissant.json").read_text())
+    assert metadata["datePublished"] == "2025-06-15"
+
+
+def test_fasta_ids_with_spaces_stay_apart(tmp_path):
+    names = ["gene 1", "gene 2", "gene%201"]
+    proteins = [p._replace(accession=name) for p, name in zip(families(3), names, strict=True)]
+    grimm.split(write_table(tmp_path / "in.tsv", proteins), tmp_path / "out", format="fasta")
+    assert grimm.load(tmp_path / "out").proteins["accession"].to_pylist() == names
+    text = "".join(file.read_text() for file in (tmp_path / "out" / "split_1").iterdir())
+    assert sorted(re.findall(r">(\S+)", text)) == ["gene%201", "gene%202", "gene%25201"]
+
+
+def test_verify_finds_a_changed_value_even_with_new_checksums(cli, tmp_path):
+    rows = [f"{p.accession},{p.sequence},{i}.5,mine\n" for i, p in enumerate(families(9))]
+    (tmp_path / "in.csv").write_text("id,sequence,y,Note\n" + "".join(rows))
+    cli("split", tmp_path / "in.csv", "-o", out := tmp_path / "out", "--target", "y")
+    for fold, old, new in ((2, "mine", "yours"), (1, ".5\t", ".6\t")):
+        path = out / f"split_{fold}" / "train.tsv"
+        path.write_text(path.read_text().replace(old, new, 1))
+    redo_checksums(out)
+    report = cli("verify", out, code=1).out
+    assert "split_2: the Note of" in report
+    assert "do not match the manifest's digest" in report
 
 
 def test_verify_finds_a_changed_residue_even_with_new_checksums(cli, snapshot):
