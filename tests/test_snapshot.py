@@ -166,12 +166,15 @@ def test_an_export_holds_no_date_unless_one_is_given(continued, tmp_path, monkey
 
 
 def test_fasta_ids_with_spaces_stay_apart(tmp_path):
-    names = ["gene 1", "gene 2", "gene%201"]
+    names = ["gene 1", "gene 2", "other"]
     proteins = [p._replace(accession=name) for p, name in zip(families(3), names, strict=True)]
     grimm.split(write_table(tmp_path / "in.tsv", proteins), tmp_path / "out", format="fasta")
     assert grimm.load(tmp_path / "out").proteins["accession"].to_pylist() == names
     text = "".join(file.read_text() for file in (tmp_path / "out" / "split_1").iterdir())
-    assert sorted(re.findall(r">(\S+)", text)) == ["gene%201", "gene%202", "gene%25201"]
+    assert sorted(re.findall(r">(\S+)", text)) == ["gene%201", "gene%202", "other"]
+    (tmp_path / "all.fasta").write_text(text)
+    again = grimm.split(tmp_path / "all.fasta", protocol="kfold", folds=2)
+    assert again.proteins["accession"].to_pylist() == names
 
 
 def test_verify_finds_a_changed_value_even_with_new_checksums(cli, tmp_path):

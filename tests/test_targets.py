@@ -207,7 +207,7 @@ def test_numbered_classes_stay_classes(tmp_path, column, cells):
 
 @pytest.mark.parametrize("cell", ["1,5", ">128", "inf", "1e999", "1;2"])
 def test_a_cell_that_is_not_one_number_is_refused(tmp_path, cell):
-    with pytest.raises(GrimmError, match="line 3: .* is not one finite number"):
+    with pytest.raises(GrimmError, match=r"line 3: .* is not one finite number"):
         split(table(tmp_path / "t.csv", y=[1, cell, 2]), target="y")
 
 

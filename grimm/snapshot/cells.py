@@ -56,8 +56,10 @@ def tsv_cells(column: Column) -> Column:
 def fasta_headers(rows: pa.Table) -> pa.Array:
     """Each row's id, then its coding id if it has one.
 
-    Programs read a FASTA id up to the first space, so spaces are written as in a URL.
+    Programs read a FASTA id up to the first space. So spaces are written as in a URL, and the
+    id follows as it is in a field that GRIMM reads.
     """
-    ids = pc.replace_substring_regex(rows["accession"], "%(20|25)", r"%25\1")
-    ids = pc.replace_substring(ids, " ", "%20")
-    return lines(ids, *rows.select(key_columns(rows)[1:]).columns, end="")
+    ids, *coding_ids = rows.select(key_columns(rows)).columns
+    headers = lines(pc.replace_substring(ids, " ", "%20"), *coding_ids, end="")
+    with_field = lines(headers, ids, separator=" Entry=", end="")
+    return pc.if_else(whole(pc.match_substring(ids, " ")), with_field, headers)

@@ -47,7 +47,7 @@ class Selection:
 
 
 def select(release: Release, recipe: Recipe, parent: Version | None = None) -> Selection:
-    rows = Rows(release.place, release.proteins, getattr(release, "columns", None))
+    rows = release.rows
     target = read_target(rows, release, recipe, parent)
     table = rows.table.select(["accession", "sequence"]).append_column("labels", target.labels)
     if column := _cluster_column(rows, recipe):
@@ -102,11 +102,10 @@ def _chosen_columns(rows: Rows, recipe: Recipe, used: list[str]) -> pa.Table:
 
 
 def _molecule(rows: Rows, release: Release, recipe: Recipe) -> Molecule:
-    told: Molecule = getattr(release, "molecule", "protein")
-    if recipe.molecule == "nucleotide" and told != "nucleotide":
+    if recipe.molecule == "nucleotide" and release.molecule != "nucleotide":
         stray = pc.match_substring_regex(rows.table["sequence"], "[^ACGTURYSWKMBDHVN]")
         rows.refuse(stray, lambda _: "the sequence is not DNA or RNA, but the recipe says it is")
-    return told if recipe.molecule == "auto" else recipe.molecule
+    return release.molecule if recipe.molecule == "auto" else recipe.molecule
 
 
 def secondary_accessions(proteins: pa.Table) -> pa.Table:
