@@ -7,9 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, codes, exploded, flags, numpy
-from grimm.model.version import PARTITIONS, TRAIN, Partitions, held_out
-from grimm.similarity import EngineRecord
+from grimm.base.arrays import Mask, exploded, numpy, ranks
+from grimm.model.targets import kind_of
+from grimm.model.trained import TrainedOn
+from grimm.model.version import PARTITIONS, TRAIN, Partitions, Version, held_out
+from grimm.schemas.engine import Engine
+from grimm.schemas.manifest import Molecule
 
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 WORST_PAIRS = 10
@@ -27,35 +30,46 @@ class Audit:
     unseen_labels: list[str] | None
     by_partition: dict[str, dict[str, int]]
     worst_pairs: list[dict[str, Any]]
-    engine: EngineRecord
+    molecule: Molecule
+    engine: Engine
     max_identity: float | None
     breaches: int
     """Test proteins over `max_identity`."""
 
 
+def audit_version(
+    version: Version, nearest: pa.Table, engine: Engine, max_identity: float | None
+) -> Audit:
+    kind = kind_of(version.record)
+    asked = known = version.proteins.drop_columns("labels")
+    if kind.has_labels:
+        asked = version.proteins
+        implied = kind.with_ancestors(asked["labels"], version.parents)
+        known = known.append_column("labels", implied)
+    molecule = version.record.molecule
+    return audit_rows(known, asked, version.partitions, nearest, engine, max_identity, molecule)
+
+
 def audit_rows(
-    proteins: pa.Table,
+    known: pa.Table,
+    asked: pa.Table,
     partitions: Partitions,
     nearest: pa.Table,
-    engine: EngineRecord,
+    engine: Engine,
     max_identity: float | None,
+    molecule: Molecule,
 ) -> Audit:
+    """`known` and `asked` are the same rows, but `known` may add what their labels imply."""
     tested = held_out(partitions)
     partition, identity = partitions[tested], numpy(nearest["identity"])
-
-    def in_train(key: Ints, row: Ints) -> Mask:
-        """For each fold and each of the rows' keys, whether that fold's train has the key."""
-        return np.array([flags(key[(f == TRAIN)[row]], len(key))[key] for f in partitions])
-
-    every = np.arange(len(proteins))
-    same_accession, same_sequence = (
-        in_train(codes(proteins[column])[0], every)[tested] for column in ("accession", "sequence")
-    )
+    sequence = ranks(asked["sequence"])
+    trained = TrainedOn(known, partitions == TRAIN, asked, sequence_numbers=(sequence, sequence))
+    same_accession, same_sequence = trained.accession[tested], trained.sequence[tested]
     with_unseen = unseen_labels = None
-    if "labels" in proteins.column_names:
-        protein, names = exploded(proteins["labels"])
-        unseen = ~in_train(codes(names)[0], protein) & tested[:, protein]
-        with_unseen = sum(len(np.unique(protein[fold])) for fold in unseen)
+    if "labels" in asked.column_names:
+        row, names = exploded(asked["labels"])
+        unseen = ~trained.labels & tested[:, row]
+        with_unseen = int(trained.unseen_label[tested].sum())
         unseen_labels = sorted(pc.unique(names.filter(unseen.any(axis=0))).to_pylist())
 
     def above(rows: Mask) -> dict[str, int]:
@@ -80,6 +94,7 @@ def audit_rows(
             for part in np.unique(partition)
         },
         worst_pairs=worst[:WORST_PAIRS].to_pylist(),
+        molecule=molecule,
         engine=engine,
         max_identity=max_identity,
         breaches=0 if max_identity is None else int((identity > max_identity).sum()),

@@ -8,8 +8,10 @@ import typer
 
 import grimm
 from grimm.cli.app import app, examples
+from grimm.cli.input_options import IdColumn, MoleculeOption, SequenceColumn
 from grimm.cli.options import (
     AsJson,
+    ProjectOption,
     aligning,
 )
 from grimm.cli.output import grid, say, say_json
@@ -27,11 +29,15 @@ if TYPE_CHECKING:
 @aligning
 def audit(
     version: Annotated[str | None, typer.Argument(help="A version or a snapshot folder.")] = None,
-    train: Annotated[Path | None, typer.Option(help="A table or FASTA file.")] = None,
-    test: Annotated[Path | None, typer.Option(help="A table or FASTA file.")] = None,
+    train: Annotated[Path | None, typer.Option(help="A table or FASTA file; - for stdin.")] = None,
+    test: Annotated[Path | None, typer.Option(help="A table or FASTA file; - for stdin.")] = None,
+    id: IdColumn = None,
+    sequence: SequenceColumn = None,
+    molecule: MoleculeOption = None,
     max_identity: Annotated[
         str | None, typer.Option(metavar="T", help="Exit 1 if a test protein is above this.")
     ] = None,
+    project: ProjectOption = None,
     *,
     search: "Search",
     as_json: AsJson = False,
@@ -41,20 +47,25 @@ def audit(
         version,
         train=train,
         test=test,
+        id=id,
+        sequence=sequence,
+        molecule=molecule,
         max_identity=max_identity,
+        project=project,
         search=search,
     )
+    noun = "protein" if found.molecule == "protein" else "sequence"
     if as_json:
         say_json(asdict(found))
     else:
-        _say_audit(found, "held-out (fold, protein) pairs" if version else "test proteins")
+        _say_audit(found, noun, f"held-out (fold, {noun}) pairs" if version else f"test {noun}s")
     if found.breaches:
         raise grimm.CheckFailed(
-            f"{found.breaches:,} test proteins are above identity {found.max_identity} to train"
+            f"{found.breaches:,} test {noun}s are above identity {found.max_identity} to train"
         )
 
 
-def _say_audit(found: "Audit", unit: str) -> None:
+def _say_audit(found: "Audit", noun: str, unit: str) -> None:
     facts = [
         f"Of {found.test_proteins:,} {unit}, {found.identical_sequences:,} have an identical "
         f"sequence in train and {found.shared_accessions:,} have their accession there."
@@ -65,14 +76,19 @@ def _say_audit(found: "Audit", unit: str) -> None:
             f"{found.with_unseen_label:,} have a label that train lacks"
             + (f" ({len(found.unseen_labels):,} labels: {named})." if named else ".")
         )
-    how = "exhaustive" if found.engine.exhaustive else "heuristic"
-    header = ["partition", "proteins", "identical", *(f"above {limit}" for limit in found.above)]
+    searched = f"Engine: {found.engine.name} (exhaustive)."
+    if not found.engine.exhaustive:
+        searched = (
+            f"Engine: {found.engine.name} (heuristic). It can miss a related pair, so the counts "
+            "above each identity are lower bounds. --engine builtin compares every pair."
+        )
+    header = ["partition", f"{noun}s", "identical", *(f"above {limit}" for limit in found.above)]
     worst = [list(pair.values()) for pair in found.worst_pairs]
     say(
         "\n".join(facts),
         grid(header, ([name, *row.values()] for name, row in found.by_partition.items())),
-        grid(["fold", "test protein", "nearest in train", "identity", "bits"], worst)
+        grid(["fold", f"test {noun}", "nearest in train", "identity", "bits"], worst)
         if worst
         else "",
-        f"Engine: {found.engine.name} ({how}).",
+        searched,
     )

@@ -7,7 +7,18 @@ import typer
 
 import grimm
 from grimm.cli.app import app, examples
-from grimm.cli.options import AsJson, Credit, Enzyme, Format, License, Output, UniRef, aligning
+from grimm.cli.input_options import IdColumn, MoleculeOption, SequenceColumn
+from grimm.cli.options import (
+    AsJson,
+    Credit,
+    Enzyme,
+    Force,
+    Format,
+    License,
+    Output,
+    UniRef,
+    aligning,
+)
 from grimm.cli.summary import say_record
 
 if TYPE_CHECKING:
@@ -18,18 +29,34 @@ if TYPE_CHECKING:
     epilog=examples(
         "grimm split proteins.tsv -o my_split",
         "grimm split seqs.fasta --labels labels.tsv --identity 0.3 --protocol kfold -o folds",
+        "grimm split peptides.csv --id none --target pMIC -o mic",
         "grimm split next_release.tsv --previous my_split -o next_split",
     )
 )
 @aligning
 def split(
-    input: Annotated[Path, typer.Argument(help="A table, FASTA file or Swiss-Prot flat file.")],
+    input: Annotated[
+        Path, typer.Argument(help="A table, FASTA file or Swiss-Prot flat file; - for stdin.")
+    ],
     output: Output,
     protocol: Annotated[str, typer.Option(help="strict, per-label, kfold or random.")] = "strict",
     labels: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN_OR_FILE", help="Default: EC number. Twice: a file's column."),
+        typer.Option(
+            metavar="COLUMN_OR_FILE",
+            help="Default: EC number. Repeat it for one-hot columns, or for a file and its column.",
+        ),
     ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A column of numbers, instead of labels.")
+    ] = None,
+    id: IdColumn = None,
+    sequence: SequenceColumn = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="The other columns to keep, or none. Default: all."),
+    ] = None,
+    molecule: MoleculeOption = None,
     clusters: Annotated[
         str | None,
         typer.Option(metavar="COLUMN_OR_FILE", help="Or none. Default: UniRef50, else Cluster."),
@@ -47,7 +74,7 @@ def split(
         ),
     ] = None,
     test1: Annotated[
-        float | None, typer.Option(help="Each label's share of clusters in test1. Default: 0.1.")
+        float | None, typer.Option(help="Each label's share of proteins in test1. Default: 0.1.")
     ] = None,
     validation: Annotated[float | None, typer.Option(help="The same for validation.")] = None,
     validation_fold: Annotated[
@@ -65,8 +92,13 @@ def split(
         bool | None, typer.Option(help="Keep only ECs with experimental evidence.")
     ] = None,
     enzyme: Enzyme = None,
+    ontology: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An OBO file: labels also mean their ancestors."),
+    ] = None,
     uniref: UniRef = None,
     format: Format = "tsv",
+    force: Force = False,
     release: Annotated[str | None, typer.Option(help="Default: the input's name.")] = None,
     license: License = None,
     credit: Credit = None,
@@ -74,9 +106,12 @@ def split(
     search: "Search",
     as_json: AsJson = False,
 ) -> None:
-    """Split a file of proteins into a snapshot. Needs no project."""
+    """Split a file of sequences into a snapshot. Needs no project."""
     settings = {
         "protocol": protocol,
+        "target": target,
+        "columns": columns,
+        "molecule": molecule,
         "identity": identity,
         "folds": folds,
         "seed": seed,
@@ -93,12 +128,16 @@ def split(
     version = grimm.split(
         input,
         output,
+        id=id,
+        sequence=sequence,
         labels=labels,
         clusters=clusters,
         previous=previous,
         enzyme=enzyme,
+        ontology=ontology,
         uniref=uniref,
         format=format,
+        force=force,
         release=release,
         license=license,
         credit=credit,

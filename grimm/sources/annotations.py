@@ -40,20 +40,13 @@ def add_labels(proteins: Rows, source: Input, id: str | None = None, named: bool
     if not columns:
         raise GrimmError(f"{source}: no column of labels, such as 'EC number' or 'Labels'")
     if len(columns) == 1 and not named and not default_label_column(columns):
-        rows = _also_labels(rows, columns[0])
+        rows = replace(rows, table=rows.table.append_column("labels", rows.text(columns[0])))
         columns.append("labels")
     if default := default_label_column(columns):
         if not named:
             read_labels(rows, default)
         proteins = _without(proteins, ("ec", "labels"))
     return _attach(proteins, rows, columns)
-
-
-def _also_labels(rows: Rows, column: str) -> Rows:
-    """The rows with one column as their default labels too."""
-    assert rows.columns is not None
-    table = rows.table.append_column("labels", rows.text(column))
-    return Rows(rows.path, table, without(rows.columns, [column]))
 
 
 def add_clusters(proteins: Rows, source: Input, id: str | None = None) -> Rows:

@@ -10,14 +10,15 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Column, Ints, collected, first_true, numpy, whole
 from grimm.base.cells import LINE, Rows, formula_like, known_as, parsed_lists, text_cells, without
+from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
+from grimm.schemas.manifest import Molecule
 from grimm.sources.accessions import clean_accessions, row_ids
 from grimm.sources.inputs import Readable
-from grimm.sources.labels import ec_numbers
 from grimm.sources.reader import read_rows
-from grimm.sources.sequences import Molecule, clean_sequences, molecule_of
+from grimm.sources.sequences import clean_sequences, molecule_of
 
 _NEEDED = ("accession", "sequence")
 # A table may give a protein one row for each of these. CARE adds a column for each EC level.

@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
-from grimm.schemas.manifest import Origin, Source
+from grimm.schemas.manifest import Molecule, Origin, Source
 from grimm.sources.annotations import add_clusters, add_labels, add_uniref
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.inputs import Readable, as_input
+from grimm.sources.ontology import read_ontology
 from grimm.sources.proteins import read_records
-from grimm.sources.sequences import Molecule
 
 _UNIPROT_ACCESSION = (
     r"^([OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9]([A-Z][A-Z0-9]{2}[0-9]){1,2})(-\d+)?$"
@@ -24,6 +24,7 @@ _CREDITS = {
     "CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/).",
     "enzyme": "EC names and transfers: ENZYME, SIB Swiss Institute of Bioinformatics "
     "(Bairoch, Nucleic Acids Res 28:304, 2000), CC BY 4.0.",
+    "ontology": "Terms: the Gene Ontology (Ashburner et al., Nat Genet 25:25, 2000), CC BY 4.0.",
     "coding": "Coding sequences: the submitters of the records named by the coding ids.",
 }
 
@@ -40,6 +41,7 @@ class Release:
     """The user's other columns, row for row, with their names and values. None if there is none."""
     links: pa.Table | None = None
     """`a` and `b`: pairs of accessions that must stay together."""
+    ontology: pa.Table | None = None
     molecule: Molecule = "protein"
 
     @property
@@ -67,8 +69,9 @@ def read_release(
     credit: str | None = None,
     notes: Sequence[str] = (),
 ) -> Release:
-    """Read `files`, by role: proteins, and any of labels, clusters, uniref, enzyme and coding.
+    """Read `files`, by role.
 
+    Beside `proteins`, the roles are labels, clusters, uniref, links, enzyme, ontology and coding.
     `read_records` explains the options from `id` to `labelled`.
     """
     inputs = {role: as_input(file) for role, file in files.items()}
@@ -92,6 +95,7 @@ def read_release(
         rows = add_clusters(rows, inputs["clusters"], id)
     proteins = rows.table
     enzyme = read_enzyme(inputs["enzyme"]) if "enzyme" in inputs else None
+    ontology = read_ontology(inputs["ontology"]) if "ontology" in inputs else None
     coding = None
     if "coding" in inputs:
         if "coding_ids" not in proteins.column_names:
@@ -100,6 +104,8 @@ def read_release(
 
     from_uniprot = pc.all(pc.match_substring_regex(proteins["accession"], _UNIPROT_ACCESSION))
     credited = files.keys() - (() if from_uniprot.as_py() else ("proteins",))
+    if ontology is not None and not pc.any(pc.starts_with(ontology["term"], "GO:")).as_py():
+        credited.remove("ontology")
     origin = Origin(
         name=name,
         sources=[
@@ -112,5 +118,12 @@ def read_release(
         notes=list(notes),
     )
     return Release(
-        origin, proteins, records.dropped, enzyme, coding, rows.columns, molecule=records.molecule
+        origin,
+        proteins,
+        records.dropped,
+        enzyme,
+        coding,
+        rows.columns,
+        ontology=ontology,
+        molecule=records.molecule,
     )

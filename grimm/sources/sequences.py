@@ -1,15 +1,12 @@
 """Sequences as people write them, made clean or refused, and the molecule that they spell."""
 
-from typing import Literal, TypeAlias
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Mask, concatenated, flags, numpy
 from grimm.base.cells import BLANKS, Rows
-
-Molecule: TypeAlias = Literal["protein", "nucleotide"]
+from grimm.schemas.manifest import Molecule
 
 MAX_RESIDUES = 100_000
 _NO_SEQUENCE = BLANKS | {
