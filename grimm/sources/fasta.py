@@ -57,6 +57,9 @@ def fasta_cells(source: object, text: bytes, wanted: Wanted) -> Cells:
         sequences = pc.replace_substring(pc.replace_substring(sequences, "-", ""), ".", "")
     before_fields, fields = _fields(source, records["header"].chunk(0).cast(TEXT))
     ids = pc.list_element(pc.utf8_split_whitespace(before_fields, max_splits=1), 0)
+    if "Entry" in fields:  # a snapshot writes an id with spaces so
+        whole_ids = fields.pop("Entry")
+        ids = pc.if_else(pc.equal(whole_ids, ""), ids, whole_ids)
     columns = {"Entry": pa.chunked_array([ids]), "Sequence": sequences}
     if fields and not pc.max(pc.binary_length(ids)).as_py():
         del columns["Entry"]

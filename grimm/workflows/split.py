@@ -1,6 +1,5 @@
 """`grimm split`."""
 
-import os
 import re
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -118,7 +117,7 @@ def _file_and_columns(
 
 def _names_a_file(name: str) -> bool:
     # Not is_file(), which a pipe is not.
-    exists = os.path.exists(name) and not os.path.isdir(name)
+    exists = Path(name).exists() and not Path(name).is_dir()
     return exists or name == STDIN or _FILE_NAME.search(name) is not None
 
 
