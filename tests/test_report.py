@@ -112,7 +112,7 @@ def test_any_snapshot_has_a_report(cli, tmp_path, monkeypatch, recipe):
 
 
 def test_a_large_version_s_table_1_is_sampled_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr("grimm.reporting.contents.CLUSTERED_UP_TO", 10)
+    monkeypatch.setattr("grimm.reporting.contents.ALL_PAIRS_UP_TO", 10)
     monkeypatch.setattr("grimm.reporting.contents.SAMPLE", 16)
     monkeypatch.setattr("grimm.evaluation.table1.FEWEST_SAMPLED", 1)
     version = grimm.split(write_table(tmp_path / "p.tsv", families(9, 9, 2, 1)))

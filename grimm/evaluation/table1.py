@@ -14,8 +14,8 @@ from grimm.evaluation.resampling import Floats, mean, ratio
 from grimm.evaluation.truth import Truth
 from grimm.model.version import EXCLUDED, HELD_OUT, PARTITIONS, TRAIN, Partitions, Version
 from grimm.schemas.engine import Engine
-from grimm.schemas.manifest import Parent
-from grimm.similarity import EngineRecord, Search, related_pairs
+from grimm.schemas.manifest import Molecule, Parent
+from grimm.similarity import Search, related_pairs
 from grimm.splitting.units import lots
 
 # In a sample, a partition needs this many proteins over all folds to get a row.
@@ -88,7 +88,11 @@ def similarity_to_train(
         raise GrimmError(f"{version.name} holds out no protein")
     outside = {name: truth.proteins["sequence"] for name, truth in externals.items()}
     comparison = _Comparison(
-        version.proteins["sequence"], members(TRAIN, sample), search, whole_set=False
+        version.proteins["sequence"],
+        members(TRAIN, sample),
+        version.record.molecule,
+        search,
+        whole_set=False,
     )
     return comparison.table(version, sets, outside, sample=sample)
 
@@ -119,7 +123,11 @@ def similarity_in_sample(
         for name, truth in externals.items()
     }
     comparison = _Comparison(
-        version.proteins["sequence"].take(rows), splits == TRAIN, search, whole_set=True
+        version.proteins["sequence"].take(rows),
+        splits == TRAIN,
+        version.record.molecule,
+        search,
+        whole_set=True,
     )
     return comparison.table(version, sets, outside, sample=None, among=size if sampled else None)
 
@@ -149,6 +157,7 @@ class _Comparison:
 
     sequences: Column
     train: Mask
+    molecule: Molecule
     search: Search
     whole_set: bool
     """Whether to search all of `sequences`, so that the question is the same for any split."""
@@ -175,13 +184,13 @@ class _Comparison:
                 rows[name] = _row(np.array([*sizes, aligned[number], sums[number]]))
         return SimilarityTable(
             version=Parent(name=version.name, digest=version.digest),
-            engine=Engine(**vars(engine)),
+            engine=engine,
             sample=sample,
             among=among,
             rows=rows,
         )
 
-    def _totals(self, queries: Column, sets: Mask) -> tuple[Floats, Floats, EngineRecord]:
+    def _totals(self, queries: Column, sets: Mask) -> tuple[Floats, Floats, Engine]:
         """For each set and split, the number of aligned pairs and the sum of their similarities."""
         aligned, sums = np.zeros((2, len(sets), len(self.train)))
         every = np.arange(len(self.train))
@@ -191,7 +200,10 @@ class _Comparison:
             asked = np.flatnonzero(sets[:, splits].any(axis=(0, 1)) | self.whole_set)
             for part in np.array_split(asked, len(asked) // _QUERIES_AT_ONCE + 1):
                 pairs, engine = related_pairs(
-                    whole(queries.take(part)), whole(self.sequences.take(targets)), self.search
+                    whole(queries.take(part)),
+                    whole(self.sequences.take(targets)),
+                    self.search,
+                    molecule=self.molecule,
                 )
                 # Every later search of the table uses the engine that the first one chose.
                 self.search = replace(self.search, engine=engine.name)

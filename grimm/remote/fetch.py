@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
+from grimm.base.ec_numbers import COMPLETE_EC
 from grimm.base.errors import GrimmError
 from grimm.base.files import lock, sha256, write_json
 from grimm.base.progress import log
@@ -24,8 +25,7 @@ from grimm.sources.coding import coding_ids
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.flatfile import MEMBER, read_flat_file
 from grimm.sources.idmapping import read_uniref, write_uniref
-from grimm.sources.labels import COMPLETE_EC
-from grimm.sources.text import reading
+from grimm.sources.inputs import reading
 
 _SERVICE_TABLE = "uniref.tsv.gz"
 

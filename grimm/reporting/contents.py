@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grimm.analysis.audit import THRESHOLDS
 from grimm.analysis.nearest import nearest_among
@@ -15,14 +16,15 @@ from grimm.evaluation.results import Evaluation
 from grimm.evaluation.table1 import SimilarityTable, shuffled, similarity_in_sample
 from grimm.evaluation.truth import Truth
 from grimm.model.version import TRAIN, Version, held_out
+from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import VersionRecord
 from grimm.schemas.selection import Selection
-from grimm.similarity import EngineRecord, Search, single_linkage
+from grimm.similarity import Search, single_linkage
 
-# Table 1 compares all pairs among this many proteins, unless the index has all pairs already.
-SAMPLE = 800
-# Without recipes for other thresholds, a version of up to this size is clustered at each.
-CLUSTERED_UP_TO = 3000
+# Up to this size, all pairs of a version are compared, and it is clustered at each threshold.
+ALL_PAIRS_UP_TO = 3000
+# Otherwise, Table 1 compares all pairs in a sample. Long sequences make the sample smaller.
+SAMPLE, SAMPLE_RESIDUES, SMALLEST_SAMPLE = 800, 360_000, 100
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Contents:
     identity: Floats
     """The highest to train, for each held-out (fold, protein) pair."""
     random_identity: Floats
-    engine: EngineRecord
+    engine: Engine
     similarity: SimilarityTable | None
     evaluations: list[Evaluation]
     sweep: list[Step]
@@ -61,7 +63,7 @@ class Contents:
 def gather(
     version: Version,
     nearest: pa.Table,
-    engine: EngineRecord,
+    engine: Engine,
     *,
     evaluations: Sequence[Evaluation],
     changes: dict[str, Any] | None,
@@ -75,7 +77,7 @@ def gather(
         identity=numpy(nearest["identity"]),
         random_identity=_random_identity(version, siblings, search),
         engine=engine,
-        similarity=_similarity(version, externals, search),
+        similarity=_similarity(version, engine, externals, search),
         evaluations=list(evaluations),
         sweep=sorted(_sweep(version, siblings, search), key=lambda step: -step.identity),
         changes=changes,
@@ -84,13 +86,19 @@ def gather(
 
 def _selection(record: VersionRecord) -> dict[str, Any]:
     """The settings that decide which proteins and labels a version of a release has."""
-    return record.recipe.model_dump(include=set(Selection.model_fields) - {"clusters"})
+    return record.recipe.model_dump(include=set(Selection.model_fields) - {"clusters", "columns"})
 
 
 def _similarity(
-    version: Version, externals: Mapping[str, Truth], search: Search
+    version: Version, engine: Engine, externals: Mapping[str, Truth], search: Search
 ) -> SimilarityTable | None:
-    return similarity_in_sample(version, externals, SAMPLE, replace(search, engine="builtin"))
+    """After an exhaustive search of a small version, its pairs are known already."""
+    size = None
+    if len(version.proteins) > ALL_PAIRS_UP_TO or not engine.exhaustive:
+        mean_length = pc.mean(pc.binary_length(version.proteins["sequence"])).as_py()
+        affordable = int(round(SAMPLE_RESIDUES / mean_length, -2))
+        size = min(SAMPLE, max(affordable, SMALLEST_SAMPLE))
+    return similarity_in_sample(version, externals, size, replace(search, engine="builtin"))
 
 
 def _random_identity(version: Version, siblings: list[Sibling], search: Search) -> Floats:
@@ -99,7 +107,9 @@ def _random_identity(version: Version, siblings: list[Sibling], search: Search) 
         if sibling.record.recipe.protocol == "random" and sibling.nearest is not None:
             return numpy(sibling.nearest["identity"])
     dealt = shuffled(version.partitions[:1], version.record.recipe.seed)
-    found, _ = nearest_among(version.proteins, held_out(dealt), dealt == TRAIN, search)
+    found, _ = nearest_among(
+        version.proteins, held_out(dealt), dealt == TRAIN, search, molecule=version.record.molecule
+    )
     return numpy(found["identity"])
 
 
@@ -115,14 +125,15 @@ def _sweep(version: Version, siblings: list[Sibling], search: Search) -> list[St
                 counts.testable_labels,
                 sibling.baseline,
             )
-    if steps or len(version.proteins) > CLUSTERED_UP_TO:
+    if steps or len(version.proteins) > ALL_PAIRS_UP_TO:
         return list(steps.values())
     return [_clustered(version, threshold, search) for threshold in THRESHOLDS]
 
 
 def _clustered(version: Version, threshold: float, search: Search) -> Step:
     proteins = version.proteins
-    cluster = single_linkage(proteins["sequence"], threshold, search).component
+    molecule = version.record.molecule
+    cluster = single_linkage(proteins["sequence"], threshold, search, molecule=molecule).component
     sizes, support = np.bincount(cluster), label_support(proteins["labels"], cluster)
     testable = int((numpy(support["clusters"]) >= 2).sum())
     return Step(threshold, len(sizes), sizes.max() / len(cluster), testable)

@@ -32,8 +32,9 @@ from grimm.reporting.charts import (
     line_chart,
 )
 from grimm.reporting.contents import Contents, Sibling, gather, label_support
+from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import VersionRecord
-from grimm.similarity import EngineRecord, Search
+from grimm.similarity import Search
 
 _SUPPORT_BARS = {"1": 1, "2": 2, "3-4": 3, "5-9": 5, "10-29": 10, "30+": 30}
 _LABELS_LISTED = 8
@@ -51,7 +52,7 @@ def _template() -> Template:
 def report_page(
     version: Version,
     nearest: pa.Table,
-    engine: EngineRecord,
+    engine: Engine,
     *,
     evaluations: Sequence[Evaluation] = (),
     changes: dict[str, Any] | None = None,

@@ -1,20 +1,24 @@
-"""`grimm report` as a function, and as a stage."""
+"""`grimm report` as a function."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_text
-from grimm.evaluation.scoring import Scoring
-from grimm.project.scores import read_evaluations, stored_files
-from grimm.reporting.page import render
+from grimm.baselines.scored import scored_baselines
+from grimm.evaluation.results import Evaluation
+from grimm.project.layout import Slot
+from grimm.project.load import NotBuilt, load_version, version_record
+from grimm.project.scores import current_baseline, read_evaluations, stored_files
+from grimm.reporting.contents import Sibling
+from grimm.reporting.page import report_page
 from grimm.similarity import Search
-from grimm.workflows.baseline import scored_homology
-from grimm.workflows.evaluate import read_model, score_subject
-from grimm.workflows.locate import PathLike, VersionLike, load
-from grimm.workflows.report_contents import gather
-from grimm.workflows.subject import Subject
+from grimm.workflows.diff import diff
+from grimm.workflows.evaluate import evaluate
+from grimm.workflows.locate import Located, PathLike, VersionLike, load, locate
+from grimm.workflows.truth import external_files, read_externals
 
 
 def report(
@@ -29,25 +33,78 @@ def report(
 ) -> Path:
     """Write the page, by default to the version's name with .html, and return its path.
 
-    It shows the homology baseline, the given `predictions`, and the project's stored results.
+    It shows the baselines, the given `predictions`, and the project's stored results.
     """
     if output and Path(output).is_dir():
         raise GrimmError(f"{output}: is a folder; name a file")
-    subject = Subject(version, external, search, project)
-    loaded, earlier = subject.version, load(previous, project=project) if previous else None
-    scored = scored_homology(subject)
-    evaluations = [scored[1]] if scored else []
-    for file in predictions:
-        subject.require_labels()
-        try:
-            model = read_model(file, None, loaded.record.label_kind == "ec")
-            evaluations.append(score_subject(subject, [model], loaded, None, Scoring()))
-        except GrimmError as error:
-            hint = " (an option of `grimm evaluate`, whose stored results the report shows)"
-            raise GrimmError(f"{error}{hint if ' --' in str(error) else ''}") from None
-    if subject.located:
-        evaluations += read_evaluations(stored_files(subject.located[0], loaded.digest))
+    located = locate(version, project)
+    loaded, own_search = located.version, located.search(search)
+    if loaded.is_coding:
+        raise GrimmError(f"{version}: holds nucleotides; use the same version's proteins")
+    changes = _changes(located, previous, project)
+    externals = read_externals(external_files(located.project, external), loaded)
+    nearest, engine = located.nearest(search)
+    baselines = scored_baselines(loaded, nearest, externals, own_search)
+    evaluations = [baseline.evaluation for baseline in baselines.values()]
+    evaluations += [_scored(file, version, external, search, project) for file in predictions]
+    if located.project:
+        evaluations += read_evaluations(stored_files(located.project, loaded.digest))
+    page = report_page(
+        loaded,
+        nearest,
+        engine,
+        evaluations=evaluations,
+        changes=changes,
+        siblings=list(_siblings(located, search)),
+        externals=externals,
+        search=own_search,
+    )
     # A snapshot's name comes from its manifest, and must not choose a folder.
     path = Path(output or re.sub(r"\W", "_", loaded.name) + ".html")
-    write_text(path, render(gather(subject, evaluations, earlier)))
+    write_text(path, page)
     return path
+
+
+def _scored(
+    file: PathLike,
+    version: VersionLike,
+    external: Mapping[str, PathLike] | None,
+    search: Search | None,
+    project: PathLike | None,
+) -> Evaluation:
+    try:
+        return evaluate(
+            file, version=version, external=external, search=search, project=project, store=False
+        )
+    except GrimmError as error:
+        hint = " (an option of `grimm evaluate`, whose stored results the report shows)"
+        raise GrimmError(f"{error}{hint if ' --' in str(error) else ''}") from None
+
+
+def _changes(
+    located: Located, previous: VersionLike | None, project: PathLike | None
+) -> dict[str, Any] | None:
+    """Since `previous`, or else since the release before in the project."""
+    if previous:
+        earlier = load(previous, project=project)
+    elif located.project and located.slot and (slot := located.project.previous(located.slot)):
+        earlier = load_version(located.project, slot)
+    else:
+        return None
+    return diff(earlier, located.version).summary()
+
+
+def _siblings(located: Located, search: Search | None) -> Iterator[Sibling]:
+    project = located.project
+    if project is None or located.slot is None:
+        return
+    for recipe in project.params.recipes:
+        slot = Slot(recipe, located.slot.release)
+        try:
+            record = version_record(project, slot).record
+        except NotBuilt:
+            continue
+        nearest = None
+        if record.recipe.protocol == "random" and recipe in project.params.assessed:
+            nearest, _ = locate(slot.name, project.root).nearest(search)
+        yield Sibling(record, current_baseline(project, slot, record.digest), nearest)
