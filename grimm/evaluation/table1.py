@@ -13,10 +13,10 @@ from grimm.base.errors import GrimmError
 from grimm.evaluation.resampling import Floats, mean, ratio
 from grimm.evaluation.truth import Truth
 from grimm.model.version import EXCLUDED, HELD_OUT, PARTITIONS, TRAIN, Partitions, Version
+from grimm.protocols.units import random_keys
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Molecule, Parent
 from grimm.similarity import Search, related_pairs
-from grimm.splitting.units import lots
 
 # In a sample, a partition needs this many proteins over all folds to get a row.
 FEWEST_SAMPLED = 20
@@ -60,7 +60,7 @@ def shuffled(real: Partitions, seed: int) -> Partitions:
     partitions = real.copy()
     for number, fold in enumerate(partitions):
         placed = np.flatnonzero(fold != EXCLUDED)
-        order = np.argsort(lots(len(placed), seed, _SHUFFLE_DRAW + number))
+        order = np.argsort(random_keys(len(placed), seed, _SHUFFLE_DRAW + number))
         fold[placed] = fold[placed[order]]
     return partitions
 
@@ -74,7 +74,7 @@ def similarity_to_train(
     if sample and sample >= (version.partitions == TRAIN).sum(axis=1).max():
         sample = None
     splits = _real_and_random(version.partitions, version.record.recipe.seed)
-    order = np.argsort(lots(len(version.proteins), 0, _SAMPLE_DRAW))
+    order = np.argsort(random_keys(len(version.proteins), 0, _SAMPLE_DRAW))
 
     def members(part: int, limit: int | None) -> Mask:
         chosen = splits[:, order] == part
