@@ -20,7 +20,7 @@ SCHEMA = pa.schema(
 # Definitions, synonyms and references are most of a file, and take most of the time to parse.
 _UNUSED_LINE = re.compile(
     rb"^(?!(?:id|name|(?:default-)?namespace|alt_id|is_a|relationship|is_obsolete|replaced_by):)"
-    rb"[\w-]+:.*",
+    rb"[\w-]+:.*\n?",
     re.MULTILINE,
 )
 
@@ -61,9 +61,12 @@ def _parsed(place: str, text: bytes) -> dict[str, _Term]:
     try:
         document = fastobo.loads(_UNUSED_LINE.sub(b"", text).decode() + "\n", threads=1)
     except (SyntaxError, ValueError) as error:
-        line = f", line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
-        cause = str(getattr(error, "text", None) or error).strip()[:80]
-        raise GrimmError(f"{place}{line}: not valid OBO: {cause!r}") from None
+        # The parser saw fewer lines than the file has, so the line is found by its text.
+        line = str(getattr(error, "text", "")).strip()
+        start = text.find(line.encode()) if line else -1
+        if start >= 0:
+            place += ", line " + str(text.count(b"\n", 0, start) + 1)
+        raise GrimmError(f"{place}: not valid OBO: {(line or str(error))[:80]!r}") from None
     header = {clause.raw_tag(): clause.raw_value() for clause in document.header}
     terms: dict[str, _Term] = {}
     alternatives = []

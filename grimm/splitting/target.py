@@ -61,8 +61,8 @@ def _target(rows: Rows, release: Release, recipe: Recipe, parent: Version | None
     if recipe.target is not None:
         return _number(rows, recipe, named_column(rows, recipe.target, "for the target"))
     ontology = {}
-    if (given := getattr(release, "ontology", None)) is not None:
-        ontology = ontology_tables(given)
+    if release.ontology is not None:
+        ontology = ontology_tables(release.ontology)
     elif parent and len(parent.terms):
         ontology = {name: getattr(parent, name) for name in _MEANING}
     columns = _label_columns(rows, recipe, bool(ontology))

@@ -75,7 +75,8 @@ def _lineages(terms: pa.Array, parents: pa.Table) -> pa.Array:
     offsets = np.searchsorted(child[order], np.arange(len(names) + 1))
     parents_of = pa.LargeListArray.from_arrays(offsets, parent[order])
 
-    term, ancestor, found = np.arange(len(terms)), start, 0
+    term: Ints = np.arange(len(terms))
+    ancestor, found = start, 0
     while len(term) > found:  # one generation per round; a cycle adds nothing new
         found = len(term)
         pair, above = exploded(parents_of.take(ancestor))
