@@ -81,6 +81,8 @@ class Split(SQLModel, table=True):
     engine: str | None
     exhaustive: bool | None
     label_kind: str
+    molecule: str
+    target: str | None
     folds: int = Field(ge=1)
     seed: int = Field(ge=0, sa_type=sa.BigInteger)
     proteins: int = Field(ge=1)
@@ -118,6 +120,38 @@ class Member(SQLModel, table=True):
     accession: str = key(pattern=ONE_LINE)
     labels: list[str] = Field(sa_type=sa.ARRAY(sa.String))
     cluster: str = Field(pattern=ONE_LINE)
+    value: float | None = Field(sa_type=sa.Double)
+    sequence_digest: str | None = Field(foreign_key="sequence.digest")
+
+
+class Link(SQLModel, table=True):
+    """One of the ties that hold a cluster together."""
+
+    __table_args__ = (refers("member", accession="accession"),)
+
+    split: str = key(foreign_key="split.name")
+    accession: str = key()
+    linked_to: str = key()
+    kind: str = key()
+    identity: float | None = share()
+
+
+class Term(SQLModel, table=True):
+    """A term of a version's ontology."""
+
+    split: str = key(foreign_key="split.name")
+    term: str = key()
+    name: str | None
+    namespace: str | None
+
+
+class TermParent(SQLModel, table=True):
+    __tablename__ = "term_parent"
+    __table_args__ = (refers("term", term="term"), refers("term", parent="term"))
+
+    split: str = key(foreign_key="split.name")
+    term: str = key()
+    parent: str = key()
 
 
 class Assignment(SQLModel, table=True):

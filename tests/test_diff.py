@@ -76,7 +76,7 @@ def test_clusters_are_judged_by_members(cli, snapshot):
     assert "are equal" in cli("diff", snapshot("a", before), snapshot("b", after)).out
     after[0] = after[0]._replace(cluster="alone")
     after[2:6] = [p._replace(cluster="joined") for p in after[2:6]]
-    summary = cli("diff", snapshot("a", before), snapshot("b", after, seed=4), "--json").json
+    summary = cli("diff", snapshot("a", before), snapshot("c", after, seed=4), "--json").json
     assert summary["clusters"] == {"merged": 1, "split": 1}
     assert summary["recipe"] == {"seed": [0, 4]}
 
@@ -108,7 +108,7 @@ def test_a_renumbering_is_told_from_a_new_annotation(cli, snapshot, enzyme):
     assert cli("diff", a, b, "--json").json["proteins"]["relabelled"] == 2
     summary = cli("diff", a, b, "--json", "--enzyme", enzyme).json
     assert (summary["proteins"]["renumbered"], summary["proteins"]["relabelled"]) == (1, 1)
-    assert summary["labels"] == {"gained": ["7.2.1.1"], "lost": ["1.1.1.2"]}
+    assert (summary["labels"]["gained"], summary["labels"]["lost"]) == (["7.2.1.1"], ["1.1.1.2"])
 
 
 def test_a_renumbered_label_is_never_novel(snapshot, enzyme):

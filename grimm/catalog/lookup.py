@@ -3,22 +3,37 @@
 import pyarrow as pa
 
 from grimm.base.errors import GrimmError
+from grimm.catalog.contents import Contents
 from grimm.catalog.query import Connection, ask
 from grimm.project.layout import Project
 
 _IN_ORDER = "JOIN split v ON v.name = split JOIN release r ON r.name = v.release"
 _BY_FOLD = "string_agg(partition, ' ' ORDER BY fold)"
+# Most events befall every recipe of a release alike, and are listed once.
+_RECIPES = """if(count(*) > 1 AND count(*) = (SELECT count(*) FROM split WHERE release = h.release),
+                 'all', string_agg(recipe, ' ' ORDER BY recipe))"""
 _QUERIES = {
     "protein": """
         SELECT release, accession, length, organism, residues AS sequence
         FROM protein p JOIN sequence ON digest = sequence_digest JOIN release r ON r.name = release
         WHERE lower(accession) = $name ORDER BY position""",
+    "history": f"""
+        WITH events AS (
+            SELECT * EXCLUDE (fold), string_agg(fold, ' ' ORDER BY fold) AS folds FROM history
+            WHERE accession IN (SELECT unnest($accessions::VARCHAR[]))
+              AND (lower(accession) = $name OR event IN ('merged', 'demerged'))
+            GROUP BY ALL)
+        SELECT h.release, event, accession, "before", "after", {_RECIPES} AS recipes,
+               h.folds, reason
+        FROM events h JOIN split v ON v.name = version JOIN release r ON r.name = h.release
+        GROUP BY position, h.release, event, accession, "before", "after", h.folds, reason
+        ORDER BY position, event = 'moved', event, recipes, h.folds""",
     "protein in each version": f"""
-        SELECT split AS version, m.labels, cluster, {_BY_FOLD} AS "partition in each fold",
+        SELECT split AS version, m.labels, m.value, cluster, {_BY_FOLD} AS "partition in each fold",
                string_agg(DISTINCT reason, '; ' ORDER BY reason) AS reason
         FROM member m JOIN assignment USING (split, accession) {_IN_ORDER}
         WHERE lower(accession) = $name
-        GROUP BY position, split, accession, m.labels, cluster ORDER BY position, split""",
+        GROUP BY position, split, accession, m.labels, m.value, cluster ORDER BY position, split""",
     "dropped": """
         SELECT split AS version, line, reason FROM dropped
         WHERE lower(accession) = $name ORDER BY ALL""",
@@ -27,6 +42,17 @@ _QUERIES = {
         WHERE lower(secondary) = $name ORDER BY ALL""",
     "EC number": """
         SELECT ec, name, renumbered_to FROM ec_label WHERE ec = $name AND name IS NOT NULL""",
+    "term": """
+        SELECT DISTINCT term, name, namespace FROM term WHERE lower(term) = $name ORDER BY ALL""",
+    "history of the label": f"""
+        SELECT h.release, event, "before", "after", {_RECIPES} AS recipes,
+               proteins_before || ' to ' || proteins_after AS proteins,
+               if(event LIKE '%testable', clusters_before || ' to ' || clusters_after, NULL)
+                   AS clusters
+        FROM label_history h JOIN split v ON v.name = version JOIN release r ON r.name = h.release
+        WHERE lower(label) = $name
+        GROUP BY position, h.release, event, "before", "after", 6, 7
+        ORDER BY position, event LIKE '%testable', event, recipes""",
     "label in each version (proteins in fold 1)": f"""
         SELECT split AS version, count(*) AS proteins, count(DISTINCT cluster) AS clusters,
                count(*) FILTER (partition = 'train') AS train,
@@ -50,17 +76,46 @@ _QUERIES = {
 }
 
 
-def look_up(project: Project, name: str) -> dict[str, pa.Table]:
+_ACCESSIONS = """
+    SELECT accession FROM member WHERE lower(accession) = $name
+    UNION SELECT secondary FROM former_accession WHERE lower(accession) = $name"""
+_IS_LABEL = "SELECT 1 FROM protein_label WHERE lower(label) = $name LIMIT 1"
+
+
+def look_up(source: Project | Contents, name: str) -> dict[str, pa.Table]:
     wanted = name.strip().lower().removeprefix("ec:").removeprefix("ec ")
 
     def question(catalog: Connection) -> dict[str, pa.Table]:
-        return {
-            title: table
-            for spelling in dict.fromkeys([wanted, name.strip().lower()])
-            for title, query in _QUERIES.items()
-            if len(table := catalog.sql(query, params={"name": spelling}).to_arrow_table())
-        }
-
-    if found := ask(project, question):
+        found: dict[str, pa.Table] = {}
+        for spelling in dict.fromkeys([wanted, name.strip().lower()]):
+            found |= _tables(catalog, spelling)
         return found
-    raise GrimmError(f"'{name}' is no accession, label or cluster of {project.root}")
+
+    if found := ask(source, question):
+        return found
+    place = source.root if isinstance(source, Project) else source.versions[0].record.name
+    raise GrimmError(f"'{name}' is no accession, label or cluster of {place}")
+
+
+def _tables(catalog: Connection, name: str) -> dict[str, pa.Table]:
+    named = {"name": name}
+    accessions = [row[0] for row in catalog.sql(_ACCESSIONS, params=named).fetchall()]
+    # The histories compare all versions, so they are asked only about what they can know.
+    skipped = {
+        "history": not accessions,
+        "history of the label": not catalog.sql(_IS_LABEL, params=named).fetchall(),
+    }
+    tables = {}
+    for title, query in _QUERIES.items():
+        if not skipped.get(title):
+            params = {**named, "accessions": accessions} if title == "history" else named
+            table = catalog.sql(query, params=params).to_arrow_table()
+            if len(table):
+                tables[title] = _without_empty_columns(title, table)
+    return tables
+
+
+def _without_empty_columns(title: str, table: pa.Table) -> pa.Table:
+    optional = table.column_names if title.startswith("history") else ["value"]
+    present = [name for name in optional if name in table.column_names]
+    return table.drop_columns([name for name in present if table[name].null_count == len(table)])

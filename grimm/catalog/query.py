@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import lock
-from grimm.catalog.stamp import Contents, contents_of
+from grimm.catalog.adapter import contents_of
+from grimm.catalog.contents import Contents
+from grimm.catalog.views import identifier, literal
 from grimm.project.layout import Project
 
 Result = TypeVar("Result")
@@ -20,12 +22,24 @@ def catalog_path(project: Project) -> Path:
     return project.data / "grimm.duckdb"
 
 
+def _new_database() -> Connection:
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    database.execute("SET enable_progress_bar = false")
+    return database
+
+
 def _open(path: Path) -> Connection:
     # `duckdb.connect(path)` would hand back a replaced file that this process still holds open.
-    catalog = duckdb.connect(config={"autoinstall_known_extensions": False})
-    quoted = str(path).replace("'", "''")
-    catalog.execute(f"ATTACH '{quoted}' AS grimm (READ_ONLY); USE grimm; DETACH memory")
-    catalog.execute("SET enable_progress_bar = false")
+    catalog = _new_database()
+    catalog.execute(f"ATTACH {literal(str(path))} AS grimm (READ_ONLY); USE grimm; DETACH memory")
+    return catalog
+
+
+def _in_memory(contents: Contents) -> Connection:
+    from grimm.catalog.fill import fill
+
+    catalog = _new_database()
+    fill(catalog, contents)
     return catalog
 
 
@@ -51,31 +65,42 @@ def connect(project: Project, *, rebuild: bool = False) -> Connection:
         from grimm.catalog.build import build_catalog
 
         try:
-            build_catalog(project, contents, path)
+            build_catalog(contents, path)
         except duckdb.Error as error:
             raise GrimmError(f"{path}: cannot be written: {error}") from None
         return _open(path)
 
 
-def ask(project: Project, question: Callable[[Connection], Result]) -> Result:
-    """Run `question` on the catalog, and once more on a new one if a block of it is damaged."""
+def ask(source: Project | Contents, question: Callable[[Connection], Result]) -> Result:
+    """Run `question` on a project's catalog, or on one made in memory."""
     try:
-        try:
-            with connect(project) as catalog:
-                return question(catalog)
-        except duckdb.Error as error:
-            if "corrupt database" not in str(error).lower() and str(
-                catalog_path(project)
-            ) not in str(error):
-                raise
-        with connect(project, rebuild=True) as catalog:
+        if isinstance(source, Project):
+            return _ask_project(source, question)
+        with _in_memory(source) as catalog:
             return question(catalog)
     except duckdb.Error as error:
         raise GrimmError(str(error).split("\n\nLINE ")[0]) from None
 
 
-def run_query(project: Project, query: str) -> pa.Table:
+def _ask_project(project: Project, question: Callable[[Connection], Result]) -> Result:
+    """A damaged block shows only when it is read; a new catalog then gets the question."""
+    try:
+        with connect(project) as catalog:
+            return question(catalog)
+    except duckdb.Error as error:
+        names_the_file = str(catalog_path(project)) in str(error)
+        if not names_the_file and "corrupt database" not in str(error).lower():
+            raise
+    with connect(project, rebuild=True) as catalog:
+        return question(catalog)
+
+
+def run_query(source: Project | Contents, query: str, version: str | None = None) -> pa.Table:
+    """With the name of a `version`, its views go by their bare names."""
+
     def question(catalog: Connection) -> pa.Table:
+        if version:
+            catalog.execute(f"SET search_path = {literal(identifier(version) + ',main')}")
         # A read-only database still lets COPY write files; query() takes one SELECT and no more.
         try:
             return catalog.sql("FROM query(?)", params=[query]).to_arrow_table()
@@ -84,4 +109,4 @@ def run_query(project: Project, query: str) -> pa.Table:
                 raise GrimmError("the catalog is read-only: give one SELECT statement") from None
             raise
 
-    return ask(project, question)
+    return ask(source, question)

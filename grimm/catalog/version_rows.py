@@ -16,20 +16,23 @@ def validate_version(version: Version) -> None:
     validate(version_rows(version))
 
 
-def version_rows(version: Version) -> dict[Entity, pa.Table]:
-    members = version.proteins
+def version_rows(version: Version, digests: pa.Array | None = None) -> dict[Entity, pa.Table]:
+    """`digests` are those of its sequences, under which the catalog keeps them."""
+    members, secondaries = version.proteins, version.secondaries
+    for name, column in (("value", version.values), ("sequence_digest", digests)):
+        if column is not None:
+            members = members.append_column(name, [column])
     assignment: Entity = entities.Assignment
-    if "coding_id" in members.column_names:
+    if version.is_coding:
         assignment = entities.CodingAssignment
         members = members.take(np.unique(codes(members["accession"])[0], return_index=True)[1])
+        # Some of the proteins cite no coding sequence.
+        secondaries = secondaries.filter(pc.is_in(secondaries["accession"], members["accession"]))
     names, sizes = pc.value_counts(members["cluster"]).flatten()
     folds = [
         {"fold": fold, **{name: counts.get(name, 0) for name in PARTITIONS}}
         for fold, counts in enumerate(version.record.counts.folds, 1)
     ]
-    secondaries = version.secondaries
-    if assignment is entities.CodingAssignment:  # it keeps those of proteins that cite none
-        secondaries = secondaries.filter(pc.is_in(secondaries["accession"], members["accession"]))
     tables: dict[Entity, pa.Table] = {
         entities.Split: _split_row(version.record),
         entities.Fold: pa.Table.from_pylist(folds),
@@ -40,6 +43,9 @@ def version_rows(version: Version) -> dict[Entity, pa.Table]:
         entities.FormerAccession: secondaries,
         entities.Renumbering: version.transfers,
         entities.Dropped: version.dropped,
+        entities.Link: version.links[:0] if version.is_coding else version.links,
+        entities.Term: version.terms,
+        entities.TermParent: version.parents,
     }
     return {entity: shaped(entity, rows, split=version.name) for entity, rows in tables.items()}
 
@@ -53,10 +59,12 @@ def _split_row(record: VersionRecord) -> pa.Table:
         "digest": record.digest,
         "parent": record.parent.name if record.parent else None,
         "protocol": recipe.protocol,
-        "identity": None if recipe.protocol == "random" else recipe.identity,
+        "identity": recipe.identity if recipe.scheme.keeps_clusters else None,
         "engine": engine.name if engine else None,
         "exhaustive": engine.exhaustive if engine else None,
         "label_kind": record.label_kind,
+        "molecule": record.molecule,
+        "target": record.target,
         "folds": recipe.folds,
         "seed": recipe.seed,
     }

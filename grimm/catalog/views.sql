@@ -1,10 +1,8 @@
 -- Views and macros over all versions. Each version's own views select from these.
 
 CREATE VIEW version_protein AS
-SELECT m.split, v.release, m.accession, m.labels, m.cluster, p.sequence_digest
-FROM main.member m
-JOIN main.split v ON v.name = m.split
-JOIN main.protein p ON p.release = v.release AND p.accession = m.accession;
+SELECT m.split, v.release, m.accession, m.labels, m.cluster, m.sequence_digest
+FROM main.member m JOIN main.split v ON v.name = m.split;
 
 CREATE VIEW placement AS
 SELECT a.split, a.fold, a.partition, a.accession, p.labels, p.cluster, s.residues AS sequence,
@@ -69,59 +67,45 @@ JOIN main.release r ON r.name = v.release, main.absent_from(v.name, r.previous) 
 WHERE r.previous IS NOT NULL;
 
 CREATE MACRO diff(a, b) AS TABLE
-WITH pair AS (
-    SELECT main.version_named(a) AS old, main.version_named(b) AS new
-), meaning AS (
-    SELECT l.split, l.accession,
-           list_sort(list(DISTINCT coalesce(e.renumbered_to, l.label))) AS current_labels
-    FROM main.protein_label l LEFT JOIN main.ec_label e ON e.ec = l.label
-    WHERE l.split IN (SELECT old FROM pair UNION SELECT new FROM pair)
-    GROUP BY l.split, l.accession
-), sides AS (
-    SELECT p.*, array_to_string(p.labels, ';') AS written, m.current_labels
-    FROM main.version_protein p LEFT JOIN meaning m USING (split, accession)
-    WHERE p.split IN (SELECT old FROM pair UNION SELECT new FROM pair)
-),
-old AS (FROM sides WHERE split = (SELECT old FROM pair)),
-new AS (FROM sides WHERE split = (SELECT new FROM pair)),
-was AS (FROM main.assignment WHERE split = (SELECT old FROM pair)),
-now AS (FROM main.assignment WHERE split = (SELECT new FROM pair)),
-trained AS (FROM was WHERE partition = 'train'),
-heirs AS (
-    SELECT x.secondary AS accession, count(*) AS entries,
-           string_agg(x.accession, ';' ORDER BY x.accession) AS names
-    FROM main.secondary_accession x JOIN new USING (release, accession)
-    GROUP BY x.secondary
+FROM main.listed_changes(main.version_named(a), main.version_named(b));
+
+-- Each version with the one before it: its parent, or else its recipe on the previous release.
+-- A first version follows the empty name, so that all its proteins count as added.
+CREATE MACRO successions() AS (
+    SELECT list({'earlier': coalesce(parent.name, former.name, ''), 'later': v.name})
+    FROM main.split v
+    JOIN main.release r ON r.name = v.release
+    LEFT JOIN main.split parent ON parent.name = v.parent AND parent.name != v.name
+    LEFT JOIN main.split former ON former.recipe = v.recipe AND former.release = r.previous);
+
+CREATE VIEW history AS
+SELECT v.release, v.name AS version, c.accession,
+       CASE c.change WHEN 'added' THEN 'entered'
+                     WHEN 'removed' THEN coalesce(c.reason, 'removed') ELSE c.change END AS event,
+       c.fold, c."before", c."after", if(c.change = 'removed', d.reason, c.reason) AS reason
+FROM main.changes(main.successions()) c
+JOIN main.split v ON v.name = c.later
+LEFT JOIN (
+    SELECT split, accession, min(reason) AS reason FROM main.dropped GROUP BY ALL
+) d ON d.split = c.later AND d.accession = c.accession;
+
+CREATE VIEW label_history AS
+WITH events AS (
+    SELECT *, unnest([
+        CASE WHEN proteins_before = 0 THEN 'entered'
+             WHEN proteins_after = 0 THEN 'removed'
+             WHEN proteins_after > proteins_before THEN 'grew'
+             WHEN proteins_after < proteins_before THEN 'shrank' END,
+        CASE WHEN written_before != written_after THEN 'renumbered' END,
+        CASE WHEN testable_after AND NOT testable_before THEN 'became testable'
+             WHEN testable_before AND NOT testable_after THEN 'ceased to be testable' END
+    ]) AS event
+    FROM main.label_changes(main.successions())
 )
-SELECT 'added' AS change, accession, NULL::INTEGER AS fold, NULL::VARCHAR AS "before",
-       written AS "after", NULL::VARCHAR AS reason
-FROM new ANTI JOIN old USING (accession)
-UNION ALL
-SELECT 'removed', accession, NULL, written, names,
-       CASE WHEN entries = 1 THEN 'merged' WHEN entries > 1 THEN 'demerged' END
-FROM old ANTI JOIN new USING (accession) LEFT JOIN heirs USING (accession)
-UNION ALL
-SELECT if(old.current_labels = new.current_labels, 'renumbered', 'relabelled'), accession, NULL,
-       old.written, new.written, NULL
-FROM old JOIN new USING (accession)
-WHERE old.written IS DISTINCT FROM new.written
-UNION ALL
-SELECT 'sequence_changed', accession, NULL, s.residues, t.residues, NULL
-FROM old JOIN new USING (accession)
-JOIN main.sequence s ON s.digest = old.sequence_digest
-JOIN main.sequence t ON t.digest = new.sequence_digest
-WHERE old.sequence_digest != new.sequence_digest
-UNION ALL
-SELECT 'moved', accession, fold, was.partition, now.partition,
-       coalesce(now.reason, 'split separately')
-FROM was JOIN now USING (fold, accession)
-WHERE was.partition != now.partition
-UNION ALL
-SELECT 'contaminated', accession, fold, NULL, partition, NULL
-FROM now JOIN new USING (accession)
-WHERE partition NOT IN ('train', 'excluded') AND (
-    (fold, sequence_digest) IN (SELECT (fold, sequence_digest) FROM trained JOIN old USING (accession))
-    OR (fold, cluster) IN (SELECT (fold, cluster) FROM trained JOIN new USING (accession))
-    OR (fold, cluster) IN (
-        SELECT (fold, cluster) FROM new JOIN main.secondary_accession x USING (release, accession)
-        JOIN trained ON trained.accession = x.secondary));
+SELECT v.release, v.name AS version,
+       unnest(list_distinct(list_concat(written_before, written_after))) AS label, event,
+       if(event = 'renumbered', array_to_string(written_before, ';'), NULL) AS "before",
+       if(event = 'renumbered', array_to_string(written_after, ';'), NULL) AS "after",
+       proteins_before, proteins_after, clusters_before, clusters_after
+FROM events JOIN main.split v ON v.name = later
+WHERE event IS NOT NULL;

@@ -1,31 +1,129 @@
 """`grimm diff`."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grimm.workflows.locate import PathLike, VersionLike, load
+import pyarrow as pa
+
+from grimm.analysis.diff_summary import Diff, Summary
+from grimm.base.errors import GrimmError
+from grimm.catalog.diff import find_changes
+from grimm.model.renumbering import transfers_of
+from grimm.model.targets import kind_of
+from grimm.model.version import PARTITIONS, held_out
+from grimm.similarity import Search
+from grimm.sources.enzyme import read_enzyme
+from grimm.workflows.locate import Located, PathLike, VersionLike, locate
 
 if TYPE_CHECKING:
-    from grimm.analysis.diff import Diff
+    from grimm.evaluation.results import Evaluation
+
+# Up to this many proteins, a baseline that is not stored takes seconds to compute.
+BASELINE_COMPUTED_UP_TO = 2000
+# The first of these that an evaluation has is reported.
+_METRICS = ("fmax", "weighted_f1", "spearman")
 
 
 def diff(
     a: VersionLike,
     b: VersionLike,
     *,
-    enzyme: PathLike | None = None,
+    enzyme: PathLike | Sequence[PathLike] | None = None,
+    baseline: bool | None = None,
+    search: Search | None = None,
     project: PathLike | None = None,
-) -> "Diff":
-    """What changed from `a` to `b`. An ENZYME file tells renumberings from new annotations."""
-    from grimm.analysis.diff import Diff
+) -> Diff:
+    """What changed from `a` to `b`.
 
-    transfers = None
-    if enzyme:
-        from grimm.model.renumbering import transfers_of
-        from grimm.sources.enzyme import read_enzyme
-
-        transfers = transfers_of(read_enzyme(Path(enzyme)))
+    ENZYME files, oldest first, name the EC numbers, and the last tells renumberings from new
+    annotations. The summary has the homology baseline where it is stored or quick to compute;
+    `baseline` asks for it always or never.
+    """
     with ThreadPoolExecutor(2) as pool:
-        old, new = pool.map(lambda version: load(version, project=project), (a, b))
-    return Diff(old, new, transfers)
+        sides = list(pool.map(lambda version: locate(version, project), (a, b)))
+    old, new = (side.version for side in sides)
+    for version in (old, new):
+        if version.is_coding:
+            raise GrimmError(f"{version.name} holds nucleotides; compare the protein versions")
+    if old.record.molecule != new.record.molecule:
+        raise GrimmError(
+            f"{old.name} holds {old.record.molecule}s and {new.name} {new.record.molecule}s"
+        )
+    paths = [enzyme] if isinstance(enzyme, str | Path) else enzyme or []
+    given = [read_enzyme(Path(path)) for path in paths]
+    compared = [old, new]
+    if given:
+        compared = [replace(version, transfers=transfers_of(given[-1])) for version in compared]
+    names = _names([*filter(None, map(_stored_enzyme, sides)), *given], [old.terms, new.terms])
+    moved = cache(lambda: _baseline_move(sides, baseline, search))
+    return Diff(old, new, find_changes(*compared), names, moved)
+
+
+def _stored_enzyme(side: Located) -> pa.Table | None:
+    if side.project is None or side.slot is None or side.version.record.label_kind != "ec":
+        return None
+    from grimm.project.load import release_table
+
+    return release_table(side.project, side.slot.release, "enzyme")
+
+
+def _names(enzymes: list[pa.Table], terms: list[pa.Table]) -> dict[str, str]:
+    """Each label's newest name. An obsolete EC number has one only in an older file."""
+    tables = [table.select(["ec", "name"]) for table in enzymes]
+    tables += [table.select(["term", "name"]) for table in terms]
+    return {
+        label: name
+        for table in tables
+        for label, name in zip(table[0].to_pylist(), table[1].to_pylist(), strict=True)
+        if name
+    }
+
+
+def _baseline_move(
+    sides: list[Located], wanted: bool | None, search: Search | None
+) -> Summary | None:
+    if wanted is False:
+        return None
+    stored = [_stored_baseline(side) for side in sides]
+    to_compute = [side for side, found in zip(sides, stored, strict=True) if found is None]
+    if not wanted and any(len(s.version.proteins) > BASELINE_COMPUTED_UP_TO for s in to_compute):
+        return None
+    before, after = (
+        found or _computed_baseline(side, search) for side, found in zip(sides, stored, strict=True)
+    )
+    if before is None or after is None:
+        return None
+    for metric in _METRICS:
+        scores = {
+            name: [before.value(metric, name), after.value(metric, name)]
+            for name, partition in after.partitions.items()
+            if metric in partition.metrics
+            and name in before.partitions
+            and metric in before.partitions[name].metrics
+            and name in PARTITIONS
+        }
+        if scores:
+            return {"metric": metric, "partitions": scores}
+    return None
+
+
+def _stored_baseline(side: Located) -> "Evaluation | None":
+    if side.project is None or side.slot is None:
+        return None
+    from grimm.project.scores import current_baseline
+
+    return current_baseline(side.project, side.slot, side.version.digest)
+
+
+def _computed_baseline(side: Located, search: Search | None) -> "Evaluation | None":
+    from grimm.baselines.scored import scored_baselines
+
+    kind = kind_of(side.version.record)
+    if not (kind.has_labels or kind.has_values) or not held_out(side.version.partitions).any():
+        return None
+    scored = scored_baselines(side.version, side.nearest(search)[0], {}, side.search(search))
+    return scored["homology"].evaluation if "homology" in scored else None

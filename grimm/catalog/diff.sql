@@ -1,0 +1,152 @@
+-- What changed between versions. The catalog stores these macros, and `grimm diff` runs them in
+-- memory. `pairs` is a list of {'earlier': name, 'later': name}.
+
+CREATE MACRO pairs_in(pairs) AS TABLE
+SELECT pair.earlier, pair.later FROM (SELECT unnest(pairs) AS pair);
+
+-- The renumberings that either version knows. The later one has the last word.
+CREATE MACRO renumberings(pairs) AS TABLE
+SELECT earlier, later, old, arg_max(current, split = later) AS current
+FROM main.pairs_in(pairs) JOIN main.renumbering ON split IN (earlier, later)
+GROUP BY earlier, later, old;
+
+CREATE MACRO target_text(labels, value) AS coalesce(value::VARCHAR, array_to_string(labels, ';'));
+
+-- The proteins that both versions have.
+CREATE MACRO kept_proteins(pairs) AS TABLE
+SELECT earlier, later, was.accession,
+       was.labels AS labels_before, now.labels AS labels_after,
+       was.value AS value_before, now.value AS value_after,
+       was.sequence_digest AS sequence_before, now.sequence_digest AS sequence_after
+FROM main.pairs_in(pairs)
+JOIN main.member was ON was.split = earlier
+JOIN main.member now ON now.split = later AND now.accession = was.accession;
+
+CREATE MACRO changes(pairs) AS TABLE
+SELECT earlier, later, 'added' AS change, now.accession, NULL::INTEGER AS fold,
+       NULL::VARCHAR AS "before", main.target_text(labels, value) AS "after",
+       NULL::VARCHAR AS reason
+FROM main.pairs_in(pairs)
+JOIN main.member now ON now.split = later
+ANTI JOIN main.member was ON was.split = earlier AND was.accession = now.accession
+
+UNION ALL
+SELECT earlier, later, 'removed', was.accession, NULL, main.target_text(labels, value), heirs.names,
+       CASE WHEN heirs.entries = 1 THEN 'merged' WHEN heirs.entries > 1 THEN 'demerged' END
+FROM main.pairs_in(pairs)
+JOIN main.member was ON was.split = earlier
+ANTI JOIN main.member now ON now.split = later AND now.accession = was.accession
+LEFT JOIN (
+    SELECT split, secondary, count(*) AS entries,
+           string_agg(accession, ';' ORDER BY accession) AS names
+    FROM main.former_accession
+    WHERE split IN (SELECT later FROM main.pairs_in(pairs))
+    GROUP BY split, secondary
+) heirs ON heirs.split = later AND heirs.secondary = was.accession
+
+-- A protein is only renumbered if its labels are the same under their current numbers.
+UNION ALL
+SELECT earlier, later, if(bool_and(in_before AND in_after), 'renumbered', 'relabelled'), accession,
+       NULL, "before", "after", NULL
+FROM (
+    SELECT k.earlier, k.later, accession, "before", "after",
+           bool_or(list_contains(labels_before, label)) AS in_before,
+           bool_or(list_contains(labels_after, label)) AS in_after
+    FROM (
+        SELECT *, main.target_text(labels_before, NULL) AS "before",
+               main.target_text(labels_after, NULL) AS "after",
+               unnest(list_concat(labels_before, labels_after)) AS label
+        FROM main.kept_proteins(pairs)
+        WHERE labels_before != labels_after AND value_before IS NULL AND value_after IS NULL
+    ) k
+    LEFT JOIN main.renumberings(pairs) r
+      ON r.earlier = k.earlier AND r.later = k.later AND r.old = k.label
+    GROUP BY k.earlier, k.later, accession, "before", "after", coalesce(r.current, k.label)
+)
+GROUP BY earlier, later, accession, "before", "after"
+
+UNION ALL
+SELECT earlier, later, 'relabelled', accession, NULL, main.target_text(labels_before, value_before),
+       main.target_text(labels_after, value_after), NULL
+FROM main.kept_proteins(pairs)
+WHERE value_before IS DISTINCT FROM value_after
+
+UNION ALL
+SELECT earlier, later, 'sequence_changed', accession, NULL, was.residues, now.residues, NULL
+FROM main.kept_proteins(pairs)
+JOIN main.sequence was ON was.digest = sequence_before
+JOIN main.sequence now ON now.digest = sequence_after
+WHERE sequence_before != sequence_after
+
+UNION ALL
+SELECT earlier, later, 'moved', now.accession, now.fold, was.partition, now.partition,
+       coalesce(now.reason, 'split separately')
+FROM main.pairs_in(pairs)
+JOIN main.assignment was ON was.split = earlier
+JOIN main.assignment now
+  ON now.split = later AND now.fold = was.fold AND now.accession = was.accession
+WHERE was.partition != now.partition;
+
+-- What `b` holds out although `a` trained on its sequence, or on a member of its cluster under
+-- that member's accession or a former one.
+CREATE MACRO contaminated(a, b) AS TABLE
+WITH trained AS (
+    SELECT fold, accession FROM main.assignment WHERE split = a AND partition = 'train'
+), held_out AS (
+    SELECT fold, accession, partition, cluster, sequence_digest
+    FROM main.assignment JOIN main.member USING (split, accession)
+    WHERE split = b AND partition NOT IN ('train', 'excluded')
+), names AS (
+    SELECT accession, cluster FROM main.member WHERE split = b
+    UNION ALL
+    SELECT secondary, cluster FROM main.former_accession JOIN main.member USING (split, accession)
+    WHERE split = b
+)
+SELECT fold, accession, partition
+FROM held_out SEMI JOIN (FROM trained JOIN names USING (accession)) USING (fold, cluster)
+UNION
+SELECT fold, accession, partition
+FROM held_out SEMI JOIN (
+    FROM trained JOIN main.member USING (accession) WHERE split = a
+) USING (fold, sequence_digest);
+
+-- The rows of `grimm diff --rows`.
+CREATE MACRO listed_changes(a, b) AS TABLE
+FROM (
+    SELECT * EXCLUDE (earlier, later) FROM main.changes([{'earlier': a, 'later': b}])
+    UNION ALL
+    SELECT 'contaminated', accession, fold, NULL, partition, NULL FROM main.contaminated(a, b)
+)
+ORDER BY list_position(
+    ['added', 'removed', 'relabelled', 'renumbered', 'sequence_changed', 'moved', 'contaminated'],
+    change
+), fold, accession;
+
+-- Each label of either version, under its current number.
+CREATE MACRO label_changes(pairs) AS TABLE
+WITH sides AS (
+    SELECT earlier, later, earlier AS split, false AS is_later FROM main.pairs_in(pairs)
+    UNION ALL
+    SELECT earlier, later, later, true FROM main.pairs_in(pairs)
+), written AS (
+    SELECT earlier, later, is_later, accession, cluster, unnest(labels) AS written
+    FROM sides JOIN main.member USING (split)
+), counted AS (
+    SELECT w.earlier, w.later, is_later, coalesce(r.current, written) AS label,
+           list_sort(list(DISTINCT written)) AS names,
+           count(DISTINCT accession) AS proteins, count(DISTINCT cluster) AS clusters
+    FROM written w
+    LEFT JOIN main.renumberings(pairs) r
+      ON r.earlier = w.earlier AND r.later = w.later AND r.old = written
+    GROUP BY ALL
+)
+SELECT earlier, later, label,
+       any_value(names) FILTER (NOT is_later) AS written_before,
+       any_value(names) FILTER (is_later) AS written_after,
+       coalesce(max(proteins) FILTER (NOT is_later), 0) AS proteins_before,
+       coalesce(max(proteins) FILTER (is_later), 0) AS proteins_after,
+       coalesce(max(clusters) FILTER (NOT is_later), 0) AS clusters_before,
+       coalesce(max(clusters) FILTER (is_later), 0) AS clusters_after,
+       clusters_before >= 2 AS testable_before, clusters_after >= 2 AS testable_after
+FROM counted
+GROUP BY earlier, later, label;
