@@ -6,13 +6,13 @@ counts in a fold that it was not made for.
 
 import numpy as np
 
-from grimm.analysis.diff import Diff
 from grimm.base.arrays import Ints, Mask, distinct
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.progress import log
 from grimm.evaluation.predictions import Predictions
 from grimm.evaluation.truth import NO_FOLD
-from grimm.model.version import Version, held_out
+from grimm.model.trained import TrainedOn
+from grimm.model.version import TRAIN, Version, held_out
 
 
 def stated_folds(predictions: Predictions, known: Mask, fold: int | None) -> Ints | None:
@@ -61,7 +61,9 @@ def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int 
 def refuse_contamination(trained: Version, version: Version, folds: Ints) -> None:
     if folds[-1] > trained.folds:
         raise GrimmError(f"{trained.name} has folds 1 to {trained.folds}, not {folds[-1]}")
-    if contaminated := int(Diff(trained, version).contaminated_pairs[folds - 1].sum()):
+    in_train = trained.partitions[folds - 1] == TRAIN
+    seen = TrainedOn(trained.proteins, in_train, version.proteins, version.secondaries).protein
+    if contaminated := int((seen & held_out(version.partitions[folds - 1])).sum()):
         raise CheckFailed(
             f"a model trained on {trained.name} cannot be scored on {version.name}: "
             f"{contaminated:,} held-out (fold, protein) pairs are contaminated, by accession, "
