@@ -6,7 +6,10 @@ from sqlmodel import Field, SQLModel
 
 
 class Score(SQLModel, table=True):
-    """One metric of one model on one partition. The digest says which rows were scored."""
+    """One metric of one model on one partition. The digest says which rows were scored.
+
+    `ranks` marks the metric by which the leaderboard ranks.
+    """
 
     digest: str = key(pattern=DIGEST)
     model: str = key()
@@ -15,7 +18,9 @@ class Score(SQLModel, table=True):
     partition: str = key()
     metric: str = key()
     split: str
-    value: float = Field(ge=-1, le=1, sa_type=sa.Double)
+    zero_shot: bool
+    ranks: bool
+    value: float = Field(sa_type=sa.Double)
     spread: float | None = Field(ge=0, sa_type=sa.Double)
     low: float | None = Field(sa_type=sa.Double)
     high: float | None = Field(sa_type=sa.Double)

@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 from collections import defaultdict
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -94,7 +95,7 @@ def test_clean_on_price_149_in_any_row_order(cli, shared, tmp_path):
 def test_blast_has_the_accuracies_that_care_published(cli, shared):
     file = shared / "predictions/care_BLAST_price.csv"
     found = cli("evaluate", file, "--truth", file, "--json").json
-    assert found["accuracy_by_level"] == pytest.approx([0.784, 0.784, 0.709, 0.351], abs=5e-4)
+    assert found["care_accuracy_by_level"] == pytest.approx([0.784, 0.784, 0.709, 0.351], abs=5e-4)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -119,6 +120,18 @@ def test_metrics_agree_with_scikit_learn(tmp_path, seed):
         assert list(found[average].values()) == pytest.approx(expected[:3])
     assert found["missing"] == calls.count([])
 
+    def shared_credit(true, ours, level):
+        """Every choice of as many tied calls as there are true labels is equally likely."""
+        stems = [[label.split(".")[:level] for label in each] for each in (true, ours)]
+        choices = combinations(stems[1], min(len(true), len(ours)))
+        return np.mean([[stem in choice for stem in stems[0]] for choice in choices])
+
+    shared = [
+        np.mean([shared_credit(*pair, level) for pair in zip(truth.values(), calls, strict=True)])
+        for level in (1, 2, 3, 4)
+    ]
+    assert found["accuracy_by_level"] == (pytest.approx(shared) if seed % 3 else None)
+
     def accuracy(level):
         return np.mean(
             [
@@ -130,12 +143,12 @@ def test_metrics_agree_with_scikit_learn(tmp_path, seed):
         )
 
     levels = pytest.approx([accuracy(level) for level in (1, 2, 3, 4)]) if seed % 3 else None
-    assert found["accuracy_by_level"] == levels
+    assert found["care_accuracy_by_level"] == levels
 
 
 def test_each_fold_and_partition_is_scored_by_itself(version):
     rows, labels, folds = guesses(version, 1), labels_of(version), folds_of(version)
-    found = grimm.evaluate(table_of(rows), version=version, resamples=50)
+    found = grimm.evaluate(table_of(rows), version=version, resamples=50, zero_shot=True)
     f1 = defaultdict(list)
     for number, fold in enumerate(folds, 1):
         for partition in HELD_OUT:
@@ -172,13 +185,13 @@ def test_novelty_is_the_auroc_with_abstention_least_confident(version):
         )
         for number, fold in enumerate(folds, 1)
     ]
-    found = grimm.evaluate(table_of(rows), version=version, resamples=20)
+    found = grimm.evaluate(table_of(rows), version=version, resamples=20, zero_shot=True)
     assert found.novelty_auroc.value == pytest.approx(np.mean(areas))
     only_test1 = [row for row in rows if folds[row[3] - 1][row[0]] == "test1"]
     partial = grimm.evaluate(table_of(only_test1), version=version, resamples=20)
     assert partial.novelty_auroc is None
     assert partial.partitions["test1"].f1_from_validation is None
-    assert partial.partitions["test2"].missing == partial.partitions["test2"].pairs
+    assert (list(partial.partitions), partial.not_predicted) == (["test1"], ["validation", "test2"])
 
 
 def test_the_curve_finds_where_a_model_stops_working(version):
@@ -196,9 +209,10 @@ def test_the_curve_finds_where_a_model_stops_working(version):
     curve = grimm.evaluate(table_of(rows), version=version, resamples=100).curve
     identity = np.array([row["identity"] for row in nearest])
     filled = [each for each in curve.bins if each.pairs]
-    assert sum(each.pairs for each in filled) == len(identity)
+    assert curve.no_relative.pairs == (identity == 0).sum() > 0
+    assert sum(each.pairs for each in filled) == (identity > 0).sum()
     for each in filled:
-        over = identity > each.identity_over if each.identity_over else True
+        over = identity > each.identity_over
         assert each.pairs == (over & (identity <= each.identity_up_to)).sum()
         assert each.micro_f1.value == (each.identity_over >= 0.6)
         if each.clusters == 1:
@@ -206,7 +220,9 @@ def test_the_curve_finds_where_a_model_stops_working(version):
         else:
             assert each.micro_f1.high - each.micro_f1.low > 0.03, "few clusters prove little"
     assert curve.under_floor_below == 0.6
-    assert curve.area.value == pytest.approx(np.mean([e.identity_over >= 0.6 for e in filled]))
+    large = [each.identity_over >= 0.6 for each in filled if each.clusters >= 10]
+    assert 1 < len(large) < len(filled)
+    assert curve.area.value == pytest.approx(np.mean(large))
     assert curve.sweep[0].micro_f1.value == pytest.approx((identity[identity <= 0.9] > 0.6).mean())
 
 
@@ -238,7 +254,7 @@ def test_intervals_cover_the_truth_and_hold_their_estimate(tmp_path):
         ]
         file = write_rows(tmp_path / "both.tsv", "Entry EC Cluster prediction", rows)
         metrics = grimm.evaluate(file, truth=file, resamples=200).partitions["test"].metrics
-        assert all(each.low <= each.value <= each.high for each in metrics.values())
+        assert all(e.low <= e.value <= e.high for e in metrics.values() if e.low is not None)
         covered += metrics["micro_f1"].low <= 0.7 <= metrics["micro_f1"].high
     assert covered >= 52
 
@@ -266,7 +282,17 @@ def test_results_do_not_depend_on_row_order_or_hash_seed(tmp_path):
     for seed in ("1", "2"):
         random.Random(seed).shuffle(rows)
         file = write_rows(tmp_path / "model.tsv", "accession label score fold", rows)
-        command = [sys.executable, "-m", "grimm", "evaluate", file, "--version", snapshot, "--json"]
+        command = [
+            sys.executable,
+            "-m",
+            "grimm",
+            "evaluate",
+            file,
+            "--version",
+            snapshot,
+            "--json",
+            "--zero-shot",
+        ]
         text = subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed})
         found.append(json.loads(text) | {"predictions_sha256": None})
     assert found[0] == found[1]
@@ -276,10 +302,12 @@ def test_predictions_count_only_in_the_fold_they_were_made_for(version):
     rows = guesses(version, 4)
     second = [row[:3] for row in rows if row[3] == 2]
     everyone = [[name, labels[0]] for name, labels in labels_of(version).items()]
-    expected = grimm.evaluate(table_of(rows), version=version, fold=2, resamples=0)
-    inferred = grimm.evaluate(table_of(second), version=version, resamples=0)
+    expected = grimm.evaluate(table_of(rows), version=version, fold=2, resamples=0, zero_shot=True)
+    inferred = grimm.evaluate(table_of(second), version=version, resamples=0, zero_shot=True)
     assert (inferred.folds, inferred.partitions) == ([2], expected.partitions)
-    stated = grimm.evaluate(table_of(everyone), version=version, fold=3, resamples=0)
+    stated = grimm.evaluate(
+        table_of(everyone), version=version, fold=3, resamples=0, zero_shot=True
+    )
     assert stated.value("micro_f1") == 1
     assert stated.not_held_out == len(version.partition("train", 3))
     trained = [
@@ -337,7 +365,7 @@ def test_an_earlier_model_is_scored_by_the_labels_and_proteins_it_trained_on(cli
     later = grimm.split(source, new, identity="none", previous=old)
     file = write_rows(tmp_path / "m.tsv", "accession label score fold", guesses(later, 0))
     own, earlier = (
-        cli("evaluate", file, "--version", new, "--json", *more).json
+        cli("evaluate", file, "--version", new, "--json", "--zero-shot", *more).json
         for more in ([], ["--trained-on", old])
     )
     pairs = [
@@ -345,7 +373,8 @@ def test_an_earlier_model_is_scored_by_the_labels_and_proteins_it_trained_on(cli
         for each in (own, earlier)
     ]
     assert pairs[1]["test1"] == pairs[0]["test1"] - 5
-    assert pairs[1]["test2"] == pairs[0]["test2"] + 10
+    assert pairs[1]["test2"] == pairs[0]["test2"] + 5
+    assert pairs[1]["validation"] == pairs[0]["validation"]
     related = [sum(b["pairs"] for b in each["curve"]["bins"][:5]) for each in (own, earlier)]
     assert related == [5, 0]
 
@@ -387,7 +416,7 @@ def test_an_external_set_is_scored_without_what_train_has(version, tmp_path):
         Protein("NEAR", tuple(seen[2]["labels"]), "", mutated(rng, seen[2]["sequence"], 0.95)),
         Protein("FAR", ("4.4.4.4",), "", random_sequence(rng)),
     ]
-    rows = [row for row in guesses(version, 5) if row[3] == 1]
+    rows = [row for row in guesses(version, 5, right=0) if row[3] == 1]
     rows += [[p.accession, p.labels[0], 1, 1] for p in outside[:3]]
     external = {"lab": write_table(tmp_path / "lab.tsv", outside)}
     found = grimm.evaluate(table_of(rows), version=version, external=external, resamples=50)

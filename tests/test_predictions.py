@@ -14,6 +14,7 @@ FORMS = {
         "accession\tlabel\tscore\nP2\t2.1.1.1\t.2\nP1\t1.1.1.1\t.9\nP2\t2.2.2.2\t.8\n"
         "P3\t3.3.1.1\t1e-2\n"
     ),
+    "no header": "P1 1.1.1.1 .9\nP2 2.2.2.2 .8\nP2 2.1.1.1 .2\nP3 3.3.1.1 .1\n",
     "clean": ("P1,EC:1.1.1.1/3.1\nP2,EC:2.2.2.2/4.0,EC:2.1.1.1/4.5\nP3,EC:3.3.1.1/9.0\n"),
     "clean from a spreadsheet": (
         'Calls;;\r\n\r\n"P1";"EC:1.1.1.1/3,1";\r\nP2;EC:2.2.2.2/4,0;EC:2.1.1.1/4,5\r\nP4;;\r\n'
@@ -100,11 +101,10 @@ def test_real_outputs(score, shared, name, ec, levels):
         ("Entry,EC number,Sequence\nP1,1.1.1.1,MKV\n", "looks like the true labels"),
         (
             "Entry,EC number,my model\nP1,1.1.1.1,2.1.1.1\n",
-            "which of 'EC number', 'mymodel' is predicted",
+            "which of 'EC number', 'my model' is predicted",
         ),
         ("Entry,true EC\nP1,1.1.1.1\n", "no predictions among"),
         ("Entry,pred,prediction\nP1,1.1.1.1,1.1.1.1\n", "which of"),
-        ("P1,1.1.1.1\nP2,2.2.2.2\n", "no 'Entry' column"),
         (
             "id,label,score\nP1,1.1.1.1,1\nP2,1.1.1.1,high\n",
             "line 3: the score 'high' is not a number",

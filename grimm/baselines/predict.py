@@ -1,7 +1,6 @@
 """Run a baseline on a version's held-out proteins and on the external test sets."""
 
 import io
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,58 +8,131 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from grimm.base.arrays import Mask, numpy, positions
+from grimm.base.arrays import Mask, codes, exploded, flags, numpy, positions
 from grimm.base.files import whole_file
 from grimm.baselines.clean import CleanSettings, clean_predictions
-from grimm.evaluation.truth import Truth, nearest_in
+from grimm.evaluation.scoring import Benchmark
+from grimm.evaluation.truth import nearest_in
+from grimm.model.targets import kind_of
 from grimm.model.version import TRAIN, Version, held_out
-from grimm.similarity import Search
 
 _COLUMNS = ["accession", "labels", "sequence"]
 
 
-def homology(
-    version: Version, nearest: pa.Table, externals: Mapping[str, Truth], search: Search
-) -> pa.Table:
-    """The labels of the nearest train protein, scored by identity; none without a relative."""
-    if externals:
-        outside = nearest_in(version, *_outsiders(version, externals), search)
+def homology(benchmark: Benchmark) -> pa.Table:
+    """The target of the nearest train protein, scored by identity.
+
+    Without a relative it gives no labels, or the mean of train for a number.
+    """
+    trained, nearest = benchmark.trained, benchmark.nearest
+    if benchmark.externals:
+        outside = nearest_in(trained, *_outsiders(benchmark), benchmark.search)
         nearest = pa.concat_tables([nearest, outside.cast(nearest.schema)]).sort_by("fold")
-    donor = pc.index_in(nearest["train_accession"], version.proteins["accession"].combine_chunks())
+    nearest = nearest.filter(np.isin(numpy(nearest["fold"]), benchmark.folds))
+    donor = positions(nearest["train_accession"], trained.proteins["accession"])
+    if trained.values is None:
+        labels = trained.proteins["labels"].take(pa.array(donor, mask=donor < 0))
+        prediction = pc.binary_join(labels, ";").fill_null("")
+    else:
+        means = _train_means(trained, trained.values)[numpy(nearest["fold"]) - 1]
+        prediction = np.where(donor >= 0, trained.values[donor], means)
     columns = {
         "accession": nearest["accession"],
-        "prediction": pc.binary_join(version.proteins["labels"].take(donor), ";").fill_null(""),
+        "prediction": prediction,
         "score": numpy(nearest["identity"]).round(4),
         "fold": nearest["fold"],
     }
     return pa.table(columns)
 
 
-def clean(
-    version: Version, externals: Mapping[str, Truth], fold: int | None, settings: CleanSettings
-) -> pa.Table:
-    proteins = version.proteins.select(_COLUMNS)
-    queries, train = held_out(version.partitions), version.partitions == TRAIN
-    if externals:
-        outside, asked = _outsiders(version, externals)
+def no_skill(benchmark: Benchmark) -> pa.Table:
+    """The same prediction for every protein: train's commonest labels, or its mean."""
+    version, trained = benchmark.version, benchmark.trained
+    accessions, asked = version.proteins["accession"], _asked(benchmark)
+    if benchmark.externals:
+        outside, also = _outsiders(benchmark)
+        accessions = pa.chunked_array(accessions.chunks + outside["accession"].chunks)
+        asked = np.hstack([asked, also])
+    fold, protein = np.nonzero(asked)
+    if trained.values is None:
+        constant = pa.array(_commonest_labels(trained), pa.string())
+    else:
+        constant = pa.array(_train_means(trained, trained.values))
+    columns = {
+        "accession": accessions.take(protein),
+        "prediction": constant.take(fold),
+        "fold": (fold + 1).astype(np.int32),
+    }
+    return pa.table(columns)
+
+
+def clean(benchmark: Benchmark, settings: CleanSettings) -> pa.Table:
+    version, trained = benchmark.version, benchmark.trained
+    proteins, queries = version.proteins.select(_COLUMNS), _asked(benchmark)
+    train = trained.partitions[: len(queries)] == TRAIN
+    if trained is not version:
+        proteins = pa.concat_tables([trained.proteins.select(_COLUMNS), proteins])
+        queries, train = (
+            np.hstack([np.zeros_like(train), queries]),
+            np.hstack([train, np.zeros_like(queries)]),
+        )
+    if benchmark.externals:
+        outside, asked = _outsiders(benchmark)
         proteins = pa.concat_tables([proteins, outside.cast(proteins.schema)])
         queries, train = np.hstack([queries, asked]), np.hstack([train, np.zeros_like(asked)])
-    if fold:
-        queries[np.arange(version.folds) != fold - 1] = False
     return clean_predictions(proteins, queries, train, settings)
 
 
-def _outsiders(version: Version, externals: Mapping[str, Truth]) -> tuple[pa.Table, Mask]:
+def _train_means(trained: Version, values: np.ndarray) -> np.ndarray:
+    """For each fold, to ten digits, so that all machines write the same."""
+    return np.array([float(f"{values[fold == TRAIN].mean():.10g}") for fold in trained.partitions])
+
+
+def _commonest_labels(trained: Version) -> list[str]:
+    """For each fold, the set of labels with the best micro F1 if all of train is given it.
+
+    An ontology gets such a set in each namespace.
+    """
+    implied = kind_of(trained.record).with_ancestors(trained.proteins["labels"], trained.parents)
+    protein, names = exploded(implied)
+    label, names = codes(names)
+    namespace = np.append(codes(trained.terms["namespace"])[0], -1)
+    namespace = namespace[positions(names, trained.terms["term"])]
+    cells = []
+    for partitions in trained.partitions:
+        in_train, chosen = partitions[protein] == TRAIN, []
+        for each in np.unique(namespace[label[in_train]]):
+            entries = in_train & (namespace[label] == each)
+            counts = np.bincount(label[entries])
+            order = np.argsort(-counts, kind="stable")
+            calls = flags(protein[entries], len(partitions)).sum() * np.arange(1, len(order) + 1)
+            f1 = counts[order].cumsum() / (counts.sum() + calls)
+            chosen += names.take(order[: f1.argmax() + 1]).to_pylist()
+        cells.append(";".join(sorted(chosen)))
+    return cells
+
+
+def _scored_folds(benchmark: Benchmark) -> Mask:
+    return flags(benchmark.folds - 1, benchmark.folds[-1])[:, None]
+
+
+def _asked(benchmark: Benchmark) -> Mask:
+    """The held-out proteins, with a row for each fold up to the last that is scored."""
+    return held_out(benchmark.version.partitions[: benchmark.folds[-1]]) & _scored_folds(benchmark)
+
+
+def _outsiders(benchmark: Benchmark) -> tuple[pa.Table, Mask]:
     """The external proteins, and the folds in which no held-out protein has the same id."""
-    proteins = pa.concat_tables([truth.proteins.select(_COLUMNS) for truth in externals.values()])
+    sets = benchmark.externals.values()
+    proteins = pa.concat_tables([truth.proteins.select(_COLUMNS) for truth in sets])
     ids = proteins["accession"]
     proteins = proteins.filter(positions(ids, ids) == np.arange(len(ids)))
-    inside = positions(proteins["accession"], version.proteins["accession"])
-    return proteins, (inside < 0) | ~held_out(version.partitions)[:, inside]
+    inside = positions(proteins["accession"], benchmark.version.proteins["accession"])
+    return proteins, ((inside < 0) | ~_asked(benchmark)[:, inside]) & _scored_folds(benchmark)
 
 
 def as_tsv(predictions: pa.Table) -> bytes:
-    texts = (predictions[name] for name in ("accession", "prediction"))
+    texts = (each for each in predictions.columns if each.type in (pa.string(), pa.large_string()))
     quoted = any(pc.any(pc.match_substring(text, '"')).as_py() for text in texts)
     options = arrow_csv.WriteOptions(
         include_header=False, delimiter="\t", quoting_style="needed" if quoted else "none"

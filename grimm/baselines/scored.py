@@ -2,21 +2,24 @@
 
 import hashlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import distinct, numpy, whole
-from grimm.baselines.predict import as_tsv, homology
-from grimm.evaluation.predictions import Predictions
+from grimm.base.arrays import codes, numpy, whole
+from grimm.baselines.predict import as_tsv, homology, no_skill
+from grimm.evaluation.calls import Calls, Predictions
 from grimm.evaluation.results import Evaluation
-from grimm.evaluation.scoring import Model, Scoring, score_version
+from grimm.evaluation.scoring import Benchmark, Model, Scoring
+from grimm.evaluation.target import Target
 from grimm.evaluation.truth import Truth
+from grimm.model.targets import kind_of
 from grimm.model.version import Version, held_out
 from grimm.similarity import Search
+
+BASELINES = {"homology": homology, "no_skill": no_skill}
 
 
 class ScoredBaseline(NamedTuple):
@@ -28,17 +31,27 @@ def scored_baselines(
     version: Version, nearest: pa.Table, externals: Mapping[str, Truth], search: Search
 ) -> dict[str, ScoredBaseline]:
     """By the baseline's name. A version with nothing to predict has none."""
-    if version.record.label_kind == "none" or not held_out(version.partitions).any():
+    kind, folds = kind_of(version.record), np.flatnonzero(held_out(version.partitions).any(axis=1))
+    if not (len(folds) and (kind.has_labels or kind.has_values)):
         return {}
-    table = homology(version, nearest, externals, search)
-    cells, score = whole(table["prediction"]), numpy(table["score"])
+    target = Target.of(version, version)
+    return baselines_on(Benchmark(target, version, version, folds + 1, nearest, externals, search))
+
+
+def baselines_on(benchmark: Benchmark) -> dict[str, ScoredBaseline]:
+    found = {}
+    for name, predict in BASELINES.items():
+        table = predict(benchmark)
+        model = Model(name, _predictions(name, table), hashlib.sha256(as_tsv(table)).hexdigest())
+        found[name] = ScoredBaseline(table, benchmark.score([model], Scoring()))
+    return found
+
+
+def _predictions(name: str, table: pa.Table) -> Predictions:
+    ids, fold = whole(table["accession"]), numpy(table["fold"]).astype(np.int64)
+    if pa.types.is_floating(table["prediction"].type):
+        return Predictions(name, ids, fold, values=numpy(table["prediction"]))
+    cell, cells = codes(table["prediction"])
     labels = pc.split_pattern(pc.if_else(pc.equal(cells, ""), None, cells), ";").fill_null([])
-    fold = numpy(table["fold"]).astype(np.int64)
-    calls = Predictions(
-        Path("homology"), "prediction", whole(table["accession"]), fold, labels, score, -score
-    )
-    model = Model("homology", calls, hashlib.sha256(as_tsv(table)).hexdigest())
-    evaluation = score_version(
-        [model], version, version, distinct(fold), nearest, externals, Scoring(), search
-    )
-    return {"homology": ScoredBaseline(table, evaluation)}
+    score = numpy(table["score"]) if "score" in table.column_names else np.full(len(ids), np.nan)
+    return Predictions(name, ids, fold, Calls.from_lists(labels.take(cell), score))

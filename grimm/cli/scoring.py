@@ -10,6 +10,7 @@ from grimm.base.progress import log
 from grimm.cli.app import app, examples
 from grimm.cli.options import (
     AsJson,
+    ProjectOption,
     VersionArgument,
     aligning,
 )
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 External = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=FILE", help="A test set besides those in params.yaml. Repeatable."),
+]
+TrainedOn = Annotated[
+    str | None, typer.Option(metavar="VERSION", help="The earlier version that it trains on.")
 ]
 
 
@@ -49,32 +53,57 @@ def _text(table: "Grid") -> str:
         "grimm evaluate predictions.tsv --version ec --name my_model",
         "grimm evaluate fold_2.csv --version my_split --fold 2 --against other.csv",
         "grimm evaluate predictions.tsv --version ec_2025_04 --trained-on ec_2025_01",
+        "grimm evaluate terms.tsv --truth true_terms.tsv --ontology go-basic.obo",
         "grimm evaluate price_maxsep.csv --truth price-149.csv",
     )
 )
 @aligning
 def evaluate(
     predictions: Annotated[
-        Path, typer.Argument(help="accession, prediction, score, fold; or a known tool's output.")
+        Path, typer.Argument(help="Labels, scores of labels or numbers; or a known tool's output.")
     ],
     version: Annotated[
         str | None, typer.Option("--version", metavar="VERSION", help="Or a snapshot folder.")
     ] = None,
     truth: Annotated[Path | None, typer.Option(help="A table of true labels instead.")] = None,
-    trained_on: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="The earlier version it trained on.")
-    ] = None,
+    trained_on: TrainedOn = None,
     fold: Annotated[int | None, typer.Option(help="The fold that the model trained on.")] = None,
     against: Annotated[
         Path | None, typer.Option(help="Another model's predictions, for a paired comparison.")
     ] = None,
-    column: Annotated[str | None, typer.Option(help="The column of predicted labels.")] = None,
+    column: Annotated[str | None, typer.Option(help="The column of predictions.")] = None,
+    id: Annotated[
+        str | None, typer.Option("--id", metavar="COLUMN", help="The column of ids, or none.")
+    ] = None,
+    sequence: Annotated[
+        str | None, typer.Option("--sequence", metavar="COLUMN", help="The column of sequences.")
+    ] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The truth's column of labels.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The truth's column of numbers.")
+    ] = None,
+    ontology: Annotated[
+        Path | None, typer.Option(help="An OBO file, for CAFA's measures of the labels.")
+    ] = None,
+    weights: Annotated[
+        Path | None, typer.Option(help="Each term's weight. Default: from train.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="From which score a label is called. Default: tuned.")
+    ] = None,
+    zero_shot: Annotated[
+        bool, typer.Option("--zero-shot", help="The model can name labels that train lacks.")
+    ] = False,
     external: External = None,
     name: Annotated[str | None, typer.Option(help="The model's name. Default: the file's.")] = None,
     store: Annotated[bool, typer.Option(help="Keep the result in the project.")] = True,
     floor: Annotated[float, typer.Option(help="Find where R(δ) falls under this.")] = 0.5,
-    resamples: Annotated[int, typer.Option(help="For the intervals; 0 for none.")] = 1000,
+    resamples: Annotated[int, typer.Option(help="For the intervals; 0 for none.")] = 200,
     seed: Annotated[int, typer.Option(help="Of the resamples.")] = 0,
+    full: Annotated[bool, typer.Option("--full", help="Print every metric and table.")] = False,
+    project: ProjectOption = None,
     *,
     search: "Search",
     as_json: AsJson = False,
@@ -88,6 +117,15 @@ def evaluate(
         fold=fold,
         against=against,
         column=column,
+        id=id,
+        sequence=sequence,
+        labels=labels,
+        target=target,
+        ontology=ontology,
+        weights=weights,
+        threshold=threshold,
+        zero_shot=zero_shot,
+        project=project,
         external=external_files(external),
         name=name,
         store=store,
@@ -98,24 +136,31 @@ def evaluate(
     )
     if as_json:
         return say_json(evaluation.summary())
-    _say_evaluation(evaluation)
+    _say_evaluation(evaluation, full)
 
 
-def _say_evaluation(evaluation: "Evaluation") -> None:
+def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:
     from grimm.evaluation import wording
 
-    blocks = [_text(wording.interval_grid(evaluation)), _text(wording.metric_grid(evaluation))]
+    blocks = [
+        _text(wording.interval_grid(evaluation)),
+        _text(wording.metric_grid(evaluation, brief=not full)),
+    ]
+    notes = wording.notes(evaluation)
     if curve := evaluation.curve:
+        notes.insert(0, wording.curve_sentence(curve))
+    if curve and full:
         blocks += [
             f"R(δ) on {evaluation.partition}, where δ is 1 minus the highest identity to train:",
             _text(wording.curve_grid(curve)),
             _text(wording.sweep_grid(curve)),
-            wording.curve_sentence(curve),
         ]
+    if not full:
+        notes.append(f"--full prints every metric{' and the curve R(δ)' if curve else ''}.")
     if evaluation.comparison:
         title = f"{evaluation.model} minus {evaluation.comparison.against}, paired:"
         blocks += [title, _text(wording.comparison_grid(evaluation))]
-    say(wording.heading(evaluation), *blocks, "\n".join(wording.notes(evaluation)))
+    say(wording.heading(evaluation), *blocks, "\n".join(notes))
 
 
 @app.command(
@@ -131,6 +176,7 @@ def similarity(
     sample: Annotated[
         int | None, typer.Option(metavar="N", help="Estimate from N train proteins. Default: all.")
     ] = None,
+    project: ProjectOption = None,
     *,
     search: "Search",
     as_json: AsJson = False,
@@ -142,6 +188,7 @@ def similarity(
         version,
         external=external_files(external),
         sample=sample,
+        project=project,
         search=search,
     )
     if as_json:
@@ -162,7 +209,10 @@ def baseline(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
     ] = None,
-    method: Annotated[str, typer.Option(help="homology, or clean (needs PyTorch).")] = "homology",
+    method: Annotated[
+        str, typer.Option(help="homology, no_skill, or clean (needs PyTorch).")
+    ] = "homology",
+    trained_on: TrainedOn = None,
     fold: Annotated[int | None, typer.Option(help="Only this fold.")] = None,
     external: External = None,
     model: Annotated[
@@ -173,6 +223,7 @@ def baseline(
         int | None, typer.Option(help="clean: of a label's only protein. Default 10.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="clean: default 1234.")] = None,
+    project: ProjectOption = None,
     *,
     search: "Search",
     as_json: AsJson = False,
@@ -188,7 +239,8 @@ def baseline(
         fold=fold,
         external=external_files(external),
         search=search,
-        project=None,
+        project=project,
+        trained_on=trained_on,
         **{name: value for name, value in settings.items() if value is not None},
     )
     if output:

@@ -1,4 +1,4 @@
 """Models' predictions scored against a version or a file of true labels."""
 
 # Goes up whenever the same predictions would get other scores.
-METHOD = 1
+METHOD = 2

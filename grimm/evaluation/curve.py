@@ -1,14 +1,11 @@
-"""R(δ): micro F1 against the distance from train.
-
-Micro F1 is a ratio of sums over proteins, so it means the same in a bin of any size.
-"""
+"""R(δ): the ranked metric against the distance from train."""
 
 import numpy as np
 
-from grimm.base.arrays import Ints, Mask, distinct
-from grimm.evaluation.metrics import Outcomes
-from grimm.evaluation.resampling import Floats, estimate, mean, ratio, summing
-from grimm.evaluation.results import Curve, Stratum
+from grimm.base.arrays import Ints, Mask
+from grimm.evaluation.metrics import Metrics
+from grimm.evaluation.resampling import Floats, Size, estimate, mean
+from grimm.evaluation.results import MIN_CLUSTERS, Curve, Stratum
 
 BINS = 10
 EDGES = np.arange(BINS + 1) / BINS
@@ -20,42 +17,54 @@ def identity_bins(identity: Floats) -> Ints:
     return np.searchsorted(EDGES[1:-1], identity)
 
 
-class Profile:
-    def __init__(self, outcomes: Outcomes, identity: Floats, tested: Mask) -> None:
-        self._bin, self._cluster = identity_bins(identity[tested]), outcomes.cases.cluster[tested]
-        self._counters = {
-            name: summing(self._bin, self._cluster, (BINS, outcomes.cases.clusters), counts[tested])
-            for name, counts in (
-                ("bin_right", 2 * outcomes.hit),
-                ("bin_total", outcomes.true + outcomes.called),
-            )
+def curve(metrics: Metrics, tested: Mask, floor: float) -> Curve | None:
+    identity, cluster = metrics.cases.identity, metrics.cases.cluster
+    if identity is None:
+        return None
+    scale = metrics.scale(metrics.ranked)
+
+    def stratum(over: float, up_to: float, members: Mask) -> tuple[Stratum, Floats]:
+        size = Size.of(cluster[members])
+        samples = metrics.ranked_figure(members) if size.clusters else np.array([np.nan])
+        fields = {
+            "identity_over": over,
+            "identity_up_to": up_to,
+            "pairs": members.sum(),
+            "clusters": size.clusters,
+            "enough": size.clusters >= MIN_CLUSTERS and not np.isnan(samples[0]),
+            metrics.ranked: estimate(samples[None], size, scale),
         }
+        return Stratum.model_validate(fields), samples
 
-    def measure(self, weights: Floats) -> dict[str, Floats]:
-        return {name: counter @ weights for name, counter in self._counters.items()}
+    bin_of = np.where(tested & (identity > 0), identity_bins(identity), -1)
+    bins = {n: stratum(EDGES[n], EDGES[n + 1], bin_of == n) for n in range(BINS)}
+    counted = [number for number, (each, _) in bins.items() if each.enough]
+    area = None
+    if counted:
+        members = np.isin(bin_of, counted)
+        samples = mean(np.array([bins[number][1] for number in counted]))
+        area = estimate(samples[None], Size.of(cluster[members], bin_of[members]), scale)
+    return Curve(
+        bins=[each for each, _ in reversed(bins.values())],
+        no_relative=stratum(0, 0, tested & (identity == 0))[0],
+        area=area,
+        floor=floor,
+        under_floor_below=_crossing([bins[number][0] for number in counted], floor),
+        sweep=[stratum(0, limit, tested & (identity <= limit))[0] for limit in SWEEP],
+    )
 
-    def curve(self, samples: dict[str, Floats], floor: float) -> Curve:
-        right, total = samples["bin_right"], samples["bin_total"]
 
-        def stratum(first: int, end: int) -> Stratum:
-            members = self._cluster[(self._bin >= first) & (self._bin < end)]
-            clusters = len(distinct(members))
-            scores = ratio(right[first:end].sum(axis=0), total[first:end].sum(axis=0))
-            return Stratum(
-                identity_over=EDGES[first],
-                identity_up_to=EDGES[end],
-                pairs=len(members),
-                clusters=clusters,
-                micro_f1=estimate(scores[None], clusters) if clusters else None,
-            )
+def _crossing(bins: list[Stratum], floor: float) -> float | None:
+    """The identity at which a monotone fit of the bins crosses the floor.
 
-        # Where the best monotone fit crosses the floor, so that one thin bin cannot decide.
-        surplus = np.cumsum(np.append(0, right[:, 0] - floor * total[:, 0]))
-        crossing = int(surplus.round(9).argmin())
-        return Curve(
-            bins=[stratum(first, first + 1) for first in reversed(range(BINS))],
-            area=estimate(mean(ratio(right, total))[None], len(distinct(self._cluster))),
-            floor=floor,
-            under_floor_below=EDGES[crossing] if crossing else None,
-            sweep=[stratum(0, round(threshold * BINS)) for threshold in SWEEP],
-        )
+    A flat curve crosses by noise alone. So a bin below that identity must lie under the floor
+    with its whole interval, and a bin above it must lie over the floor with its whole interval.
+    """
+    scores = [each.score for each in bins if each.score]
+    surplus = [
+        each.clusters * (score.value - floor) for each, score in zip(bins, scores, strict=True)
+    ]
+    below = int(np.cumsum([0, *surplus]).round(9).argmin())
+    under = any(score.high is not None and score.high < floor for score in scores[:below])
+    over = any(score.low is not None and score.low > floor for score in scores[below:])
+    return bins[below - 1].identity_up_to if under and over else None

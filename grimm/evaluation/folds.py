@@ -4,15 +4,15 @@ A model trained on one fold has seen much of the other folds' test sets, so no p
 counts in a fold that it was not made for.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from grimm.base.arrays import Ints, Mask, distinct
-from grimm.base.errors import CheckFailed, GrimmError
+from grimm.base.arrays import Column, Ints, Mask, distinct
+from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.evaluation.predictions import Predictions
-from grimm.evaluation.truth import NO_FOLD
-from grimm.model.trained import TrainedOn
-from grimm.model.version import TRAIN, Version, held_out
+from grimm.evaluation.calls import NO_FOLD, Predictions
+from grimm.model.version import Version, held_out
 
 
 def stated_folds(predictions: Predictions, known: Mask, fold: int | None) -> Ints | None:
@@ -21,7 +21,7 @@ def stated_folds(predictions: Predictions, known: Mask, fold: int | None) -> Int
     if stated[0] == NO_FOLD:
         return None if fold is None else np.array([fold])
     if fold is not None and fold not in stated:
-        raise GrimmError(f"{predictions.path}: no row is of fold {fold}")
+        raise GrimmError(f"{predictions.source}: no row is of fold {fold}")
     return stated if fold is None else np.array([fold])
 
 
@@ -37,7 +37,7 @@ def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int 
         folds = holding_out(protein) if version.folds > 1 else np.array([1])
         if len(folds) != 1:
             raise GrimmError(
-                f"{predictions.path}: has no fold column, and its ids do not tell which of the "
+                f"{predictions.source}: has no fold column, and its ids do not tell which of the "
                 f"{version.folds} folds of {version.name} the model trained on. Add a `fold` "
                 "column, or give --fold N"
             )
@@ -46,26 +46,36 @@ def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int 
     if not 1 <= folds[0] <= folds[-1] <= version.folds:
         wrong = folds[0] if folds[0] < 1 else folds[-1]
         raise GrimmError(
-            f"{predictions.path}: {version.name} has folds 1 to {version.folds}, not {wrong}"
+            f"{predictions.source}: {version.name} has folds 1 to {version.folds}, not {wrong}"
         )
     for number in folds:
         fitting = holding_out(protein[np.isin(predictions.fold, (NO_FOLD, number))])
         if len(fitting) and number not in fitting:
             raise GrimmError(
-                f"{predictions.path}: the proteins given for fold {number} are those that fold "
+                f"{predictions.source}: the proteins given for fold {number} are those that fold "
                 f"{fitting[0]} of {version.name} holds out; fold {number} trains on some of them"
             )
     return folds
 
 
-def refuse_contamination(trained: Version, version: Version, folds: Ints) -> None:
-    if folds[-1] > trained.folds:
-        raise GrimmError(f"{trained.name} has folds 1 to {trained.folds}, not {folds[-1]}")
-    in_train = trained.partitions[folds - 1] == TRAIN
-    seen = TrainedOn(trained.proteins, in_train, version.proteins, version.secondaries).protein
-    if contaminated := int((seen & held_out(version.partitions[folds - 1])).sum()):
-        raise CheckFailed(
-            f"a model trained on {trained.name} cannot be scored on {version.name}: "
-            f"{contaminated:,} held-out (fold, protein) pairs are contaminated, by accession, "
-            "sequence or cluster. `grimm diff --rows` lists them"
+def same_folds(models: Sequence[Predictions], folds: Sequence[Ints]) -> Ints:
+    if not np.array_equal(folds[0], folds[-1]):
+        raise GrimmError(
+            f"{models[0].source} has the folds {folds[0].tolist()} and "
+            f"{models[-1].source} {folds[-1].tolist()}; compare on one with --fold N"
         )
+    return folds[0]
+
+
+def unknown_rows(predictions: Predictions, known: Sequence[Column]) -> Mask:
+    return np.logical_and.reduce([predictions.rows_in(ids) < 0 for ids in known])
+
+
+def known_rows(predictions: Predictions, known: Sequence[Column], place: str) -> Mask:
+    unknown = unknown_rows(predictions, known)
+    if unknown.all():
+        raise GrimmError(
+            f"{predictions.source}: none of its ids, such as {predictions.ids[0]}, is in {place}, "
+            f"whose ids are like {known[0][0]}"
+        )
+    return ~unknown

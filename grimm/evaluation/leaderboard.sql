@@ -1,14 +1,21 @@
 -- Results count for a version by digest, so those of rows that have changed since drop out.
--- Only results on the same folds, from the same training version, are ranked together.
+-- Only results on the same folds, from the same training version, are ranked together, and
+-- zero-shot models are ranked apart.
 CREATE VIEW leaderboard AS
 WITH result AS (
-    SELECT digest, model, trained_on, folds, partition, pairs, missing, clusters,
-           max(value) FILTER (metric = 'weighted_f1') AS weighted_f1,
-           max(low) FILTER (metric = 'weighted_f1') AS low,
-           max(high) FILTER (metric = 'weighted_f1') AS high,
+    SELECT digest, model, trained_on, zero_shot, folds, partition, pairs, missing, clusters,
+           max(metric) FILTER (ranks) AS ranked_by,
+           max(value) FILTER (ranks) AS score,
+           max(low) FILTER (ranks) AS low,
+           max(high) FILTER (ranks) AS high,
            max(value) FILTER (metric = 'micro_f1') AS micro_f1,
+           max(value) FILTER (metric = 'weighted_f1') AS weighted_f1,
            max(value) FILTER (metric = 'macro_f1') AS macro_f1,
            max(value) FILTER (metric = 'accuracy') AS accuracy,
+           max(value) FILTER (metric = 'auroc') AS auroc,
+           max(value) FILTER (metric = 'fmax') AS fmax,
+           max(value) FILTER (metric = 'spearman') AS spearman,
+           max(value) FILTER (metric = 'rmse') AS rmse,
            max(value) FILTER (metric = 'novelty_auroc') AS novelty_auroc,
            max(value) FILTER (metric = 'curve_area') AS curve_area
     FROM main.score
@@ -16,12 +23,14 @@ WITH result AS (
 )
 SELECT v.name AS version, v.identity, r.partition,
        rank() OVER (
-           PARTITION BY v.name, r.partition, r.folds, r.trained_on ORDER BY r.weighted_f1 DESC
+           PARTITION BY v.name, r.partition, r.folds, r.trained_on, r.zero_shot
+           ORDER BY r.score DESC
        ) AS rank,
-       r.model, r.weighted_f1, r.low, r.high, r.micro_f1, r.macro_f1, r.accuracy, r.novelty_auroc,
-       r.curve_area, r.pairs, r.missing, r.clusters, r.folds,
+       r.model, r.ranked_by, r.score, r.low, r.high, r.micro_f1, r.weighted_f1, r.macro_f1,
+       r.accuracy, r.auroc, r.fmax, r.spearman, r.rmse, r.novelty_auroc, r.curve_area, r.pairs,
+       r.missing, r.clusters, r.folds, r.zero_shot,
        if(r.trained_on = r.digest, v.name, coalesce(
            (SELECT min(t.name) FROM main.split t WHERE t.digest = r.trained_on), r.trained_on
        )) AS trained_on
 FROM result r JOIN main.split v USING (digest)
-ORDER BY version, r.partition, r.folds, r.trained_on, rank, r.model;
+ORDER BY version, r.partition, r.folds, r.trained_on, r.zero_shot, rank, r.model;

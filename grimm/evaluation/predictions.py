@@ -1,32 +1,36 @@
-"""Read predictions: a plain table, or the output of CLEAN, CARE, DeepECtransformer or ECPred."""
+"""A model's output as predictions: labels, scores of labels, or numbers."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Ints, codes, exploded, numpy, paired, positions, whole
-from grimm.base.cells import BLANKS, LINE, Rows, parsed_lists
+from grimm.base.arrays import Ints, codes, numpy, paired
+from grimm.base.cells import BLANKS, LINE, Rows, is_blank, parsed_lists
+from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.evaluation.calls import NO_FOLD, Calls, Predictions
+from grimm.evaluation.columns import (
+    NEVER_PREDICTED,
+    TRUE_COLUMNS,
+    fold_numbers,
+    holds_numbers,
+    listed,
+    numbers,
+)
+from grimm.evaluation.matrix import label_named, matrix_calls, table_matrix
 from grimm.evaluation.resampling import Floats
-from grimm.evaluation.truth import FOLD_COLUMNS, NO_FOLD, TRUE_COLUMNS, fold_numbers
-from grimm.schemas.columns import find_column, folded, title
-from grimm.sources.cleaning import clean_accessions
-from grimm.sources.labels import ec_numbers, other_labels
-from grimm.sources.table import is_text, parse_table
-from grimm.sources.text import as_text
+from grimm.evaluation.target import Target
+from grimm.schemas.columns import find_column, folded
+from grimm.sources.accessions import bare_accessions, clean_accessions
 
-_NOUNS = ("", "ec", "ecs", "ecnumber", "ecnumbers", "label", "labels")
-_PREDICTED = {
-    name
-    for word in ("prediction", "predictions", "predicted", "pred")
-    for noun in _NOUNS
-    for name in (word + noun, noun + word)
-} | {"ypred"}
+_WORDS = ("prediction", "predictions", "predicted", "pred")
+_NOUNS = ("", "ec", "ecs", "ecnumber", "ecnumbers", "label", "labels", "class", "term", "value")
 _CARE_TOP_CALL = "0"
 # What a column says of a call: 1 if more is more confident, -1 if less is.
 _SCORES = {
@@ -36,188 +40,250 @@ _SCORES = {
 }
 _SCORE_LIKE = {"dist|evalue": -1, "score|^conf|confidence|prob|logit|similarity|ident(ity)?$": 1}
 _ABSTENTIONS = {"noprediction", "nonenzyme", "nohit", "unknown"}
-_CLEAN_CALL = re.compile(rb'[,;|\t][" ]*EC:[\dn.-]+/\d', re.IGNORECASE)
+_FIX = "name the column of predictions `prediction`, or give it with --column"
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """Rows name a protein and a fold; each row makes any number of calls."""
-
-    path: Path
-    column: str | None
-    ids: pa.Array
-    fold: Ints
-    labels: pa.Array
-    """A list for each row, empty where the model abstains."""
-    confidence: Floats
-    """Higher is more confident; NaN where the file gives none."""
-    rank: Floats
-    """A protein's top call has the lowest."""
-
-    def rows_in(self, accessions: Column) -> Ints:
-        """Where each row's protein is among `accessions`, or -1."""
-        number, ids = codes(self.ids)
-        found = positions(ids, accessions)
-        if (found < 0).any():
-            # Tools copy a FASTA header: `P12345 words` or `P12345|NAME_SPECIES`.
-            short = pc.replace_substring_regex(ids, r"(\|\w+_\w+)?(\s.*)?$", "")
-            found = np.where(found < 0, positions(short, accessions), found)
-            upper = whole(pc.utf8_upper(accessions))
-            if len(pc.unique(upper)) == len(pc.unique(accessions)):
-                found = np.where(found < 0, positions(pc.utf8_upper(short), upper), found)
-        return found[number]
-
-
-def parse_predictions(path: Path, data: bytes, ec: bool, column: str | None) -> Predictions:
-    """`ec` says whether the labels are EC numbers. `column` names the one that holds them."""
-    if is_text(data) and ec:
-        text = as_text(path, data)
-        if _CLEAN_CALL.search(text, 0, 1 << 16):
-            return _clean_output(path, text)
-    table = parse_table(path, data, ("accession",))
-    rows, names = Rows(path, table), table.column_names
-    chosen = find_column(column, names) if column else _prediction_column(rows, ec)
-    if chosen is None:
-        raise GrimmError(f"{path}: no '{column}' column; the header has: {_listed(names)}")
-    if not column and chosen in ("ec", "labels"):
-        log.info("%s: taking '%s' for the predictions", path, title(chosen))
-    accessions, fold = clean_accessions(rows), fold_numbers(rows)
-    repeated = paired(codes(accessions)[0], fold).max() + 1 < len(table)
-    confidence = _confidence(rows, chosen, needed=repeated and "rank" not in names)
-    rank = _numbers(rows, "rank") if "rank" in names else -confidence
-    return Predictions(
-        path,
-        chosen,
-        accessions,
-        fold,
-        parsed_lists(rows, chosen, _ec_calls if ec else other_labels),
-        confidence,
-        np.where(np.isnan(rank), np.inf, rank),
-    )
-
-
-def _confidence(rows: Rows, chosen: str, needed: bool) -> Floats:
-    """With several rows for a protein, an unread score would make all of them top calls."""
+def from_rows(rows: Rows, target: Target, column: str | None) -> Predictions:
+    """`column` names the one that holds the predictions."""
     names = rows.table.column_names
-    if score := next((name for name in _SCORES if name in names), None):
-        return _SCORES[score] * _numbers(rows, score)
-    numeric = [
-        name
-        for name in names
-        if name not in ("accession", chosen, *FOLD_COLUMNS, *TRUE_COLUMNS, "rank", LINE)
-        and pc.any(
-            pc.match_substring_regex(rows.table[name], r"^-?\d*[.,]?\d+(e.?\d+)?%?$")
-        ).as_py()
-    ]
-    signs = {n: sign for like, sign in _SCORE_LIKE.items() for n in numeric if re.search(like, n)}
-    if len(signs) == 1:
-        ((score, sign),) = signs.items()
-        return sign * _numbers(rows, score)
-    if needed and numeric:
+    chosen = find_column(column, names) if column else _named_column(rows, target)
+    if column and chosen is None:
         raise GrimmError(
-            f"{rows.path}: a protein has several rows, and {_listed(numeric)} may order them. "
-            "Name the column that does `score`, `distance` or `rank`"
+            f"{rows.path}: no '{column}' column; the header has: {listed(rows, names)}"
         )
-    return np.full(len(rows.table), np.nan)
+    found = Predictions(str(rows.path), _ids(rows), fold_numbers(rows), column=chosen)
+    if target.kind.has_values:
+        chosen = chosen or _number_column(rows, target)
+        values = numbers(rows, chosen, "prediction")
+        rows.refuse(pa.array(np.isinf(values)), lambda _: "the prediction is infinite")
+        return replace(found, values=values, column=chosen)
+    if chosen is None and (matrix := table_matrix(rows, target)) is not None:
+        return _checked(replace(found, calls=matrix, is_matrix=True), target)
+    if target.is_binary and (scores := _binary_column(rows, target, chosen)):
+        label = label_named(rows.written(scores), target) or _positive(found.source, target)
+        calls = matrix_calls(found.source, numbers(rows, scores, "score")[:, None], [label])
+        return replace(found, calls=calls, is_matrix=True, column=scores)
+    chosen = chosen or _label_column(rows, target)
+    repeated = paired(codes(found.ids)[0], found.fold).max() + 1 < len(found.ids)
+    score = _score(rows, chosen, needed=repeated and "rank" not in names)
+    rank = numbers(rows, "rank") if "rank" in names else None
+    return _with_labels(replace(found, column=chosen), rows, target, score, rank)
 
 
-def _prediction_column(rows: Rows, ec: bool) -> str:
+def from_call_lists(rows: Rows, target: Target) -> Predictions:
+    """From `sources.call_lists`, in which the best call of a line comes first."""
+    values, line = numbers(rows, "value", "score"), numpy(rows.table[LINE])
+    # CLEAN writes distances, or on request confidences: at most 1, and falling along a line.
+    rising = (np.diff(values) > 0) & (np.diff(line) == 0)
+    is_distance = target.is_ec and ((values > 1).any() or rising.any())
+    found = Predictions(
+        str(rows.path),
+        _ids(rows),
+        np.full(len(line), NO_FOLD),
+        column="prediction",
+        is_final=target.is_ec,
+    )
+    rank = np.arange(len(line), dtype=np.float64) if target.is_ec else None
+    return _with_labels(found, rows, target, -values if is_distance else values, rank)
+
+
+def from_array(
+    array: Any, ids: Sequence[Any], classes: Sequence[Any] | None, target: Target
+) -> Predictions:
+    """What `predict`, `predict_proba` or `decision_function` of scikit-learn return."""
+    source, array = "the array", np.asarray(array)
+    names = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(list(ids))
+    if array.ndim not in (1, 2) or len(array) != len(names) or not len(names):
+        raise GrimmError(f"{source} has the shape {array.shape}, but there are {len(names)} ids")
+    is_score = array.dtype.kind == "f" and not target.kind.has_values
+    if (array.ndim == 1 and not (is_score and classes is not None)) or target.kind.has_values:
+        if array.size != len(names):
+            raise GrimmError(f"{source} must hold one number for each id")
+        columns = {"accession": names, "prediction": array.ravel(), LINE: np.arange(len(names)) + 1}
+        return from_rows(Rows(source, pa.table(columns)), target, None)
+    written = [str(label) for label in ([] if classes is None else classes)]
+    scores = array.reshape(len(array), -1)
+    if scores.shape[1] == 1 and len(written) == 2:  # scikit-learn scores the second of two classes
+        written = written[1:]
+    if scores.shape[1] != len(written) or array.dtype.kind not in "fiub":
+        raise GrimmError(
+            f"{source} must hold a score for each id and class, but has {scores.shape[1]} columns "
+            f"of {array.dtype} for {len(written)} `classes`"
+        )
+    labels = [label_named(name, target) or name for name in written]
+    calls = matrix_calls(source, scores if is_score else scores.astype(np.float32), labels)
+    accessions = bare_accessions(names.cast(pa.string()).fill_null(""))
+    found = Predictions(source, accessions, np.full(len(names), NO_FOLD), calls, is_matrix=True)
+    return _checked(found, target)
+
+
+def _ids(rows: Rows) -> pa.Array:
+    """Each distinct id is cleaned once, since a long table repeats it for every label."""
+    number, _ = codes(rows.table["accession"])
+    first: Ints = np.flatnonzero(number > np.maximum.accumulate(np.append(-1, number[:-1])))
+    distinct = Rows(rows.path, rows.table.select(["accession", LINE]).take(first))
+    return clean_accessions(distinct).take(number)
+
+
+def _with_labels(
+    found: Predictions, rows: Rows, target: Target, score: Floats, rank: Floats | None
+) -> Predictions:
+    column, skipped = str(found.column), 0
+    if own := "EC" if target.is_ec else target.prefix:
+        # Some tools list Pfam families, GO terms and EC numbers in one column.
+        number, cells = codes(rows.text(column))
+        other = [bool(re.fullmatch(rf"(?i)(?!{own}:)[a-z]+:[\w.-]+", c)) for c in cells.to_pylist()]
+        skipped = int(np.array(other)[number].sum())
+        kept = pc.if_else(other, pa.scalar("", cells.type), cells).take(number) if skipped else None
+        if kept is not None:
+            rows = Rows(rows.path, pa.table({column: kept, LINE: rows.table[LINE]}))
+    if target.is_ec:
+        labels = parsed_lists(rows, column, _ec_calls)
+    else:
+        labels = target.kind.labels(rows, column)
+    calls = Calls.from_lists(labels, score, rank)
+    spelt = [target.spelt(name) or name for name in calls.names.to_pylist()]
+    calls = replace(calls, names=pa.array(spelt, pa.string()))
+    if skipped and not len(calls):
+        raise GrimmError(f"{rows.path}: all its labels are of another kind than {target.place}'s")
+    return _checked(replace(found, calls=calls, skipped_labels=skipped), target)
+
+
+def _checked(predictions: Predictions, target: Target) -> Predictions:
+    """Labels that are spelt another way would score 0 and look like a poor model."""
+    called = predictions.calls.names if predictions.calls is not None else []
+    known = target.ontology.terms["term"] if target.ontology else target.names
+    known = pa.concat_tables(
+        pa.table({"name": each}) for each in (known, target.transfers["old"], target.trained_names)
+    )["name"]
+    if len(called) and not target.is_ec and not pc.any(pc.is_in(called, known)).as_py():
+        raise GrimmError(
+            f"{predictions.source}: none of its labels, such as '{called[0]}', is in "
+            f"{target.place}, whose labels are like '{target.names[0]}'"
+        )
+    return predictions
+
+
+def _ec_calls(cell: str) -> list[str]:
+    if folded(cell) in _ABSTENTIONS:
+        return []
+    return ec_numbers(re.sub(r"(?<=[\d-]):\d+\b", "", cell))  # dbCAN adds a count: 5.2.1.8:12
+
+
+def _named_column(rows: Rows, target: Target) -> str | None:
+    """The column whose name says that it holds predictions."""
+    nouns = (*_NOUNS, folded(target.name or ""))
+    spellings = {name for word in _WORDS for noun in nouns for name in (word + noun, noun + word)}
+    spellings |= {"ypred", _CARE_TOP_CALL} if target.is_ec else {"ypred"}
+    named = [name for name in rows.table.column_names if name in spellings]
+    if len(named) > 1:
+        raise GrimmError(f"{rows.path}: which of {listed(rows, named)} is predicted? Please {_FIX}")
+    return named[0] if named else None
+
+
+def _label_column(rows: Rows, target: Target) -> str:
     names = rows.table.column_names
-    named = [name for name in names if name in _PREDICTED or name == _CARE_TOP_CALL]
-    if len(named) == 1:
-        return named[0]
-    plain = [name for name in ("ec", "labels") if name in names]
+    plain = [name for name in ("ec", "labels", "go", "term", "goterm", "class") if name in names]
+    if not plain:
+        raise GrimmError(f"{rows.path}: no predictions among {listed(rows, names)}; {_FIX}")
     rivals = [
         name
         for name in names
-        if plain
-        and name not in (*plain, *TRUE_COLUMNS, *_SCORES, *FOLD_COLUMNS, "rank", "accession", LINE)
-        and _may_hold_calls(rows.table, name, plain[0], ec)
+        if name not in (*plain, *_SCORES, *NEVER_PREDICTED)
+        and _may_hold_calls(rows, name, plain[0], target.is_ec)
     ]
-    fix = "name the column of predictions `prediction`, or give it with --column"
-    if candidates := named or (plain + rivals if len(plain + rivals) > 1 else []):
-        raise GrimmError(f"{rows.path}: which of {_listed(candidates)} is predicted? Please {fix}")
-    if not plain:
-        raise GrimmError(f"{rows.path}: no predictions among {_listed(names)}; {fix}")
-    of_data_set = {"sequence", "cluster", "uniref50"} & set(names)
+    return _only(rows, plain + rivals)
+
+
+def _number_column(rows: Rows, target: Target) -> str:
+    names = rows.table.column_names
+    numeric = [name for name in names if name not in NEVER_PREDICTED and holds_numbers(rows, name)]
+    if not numeric:
+        raise GrimmError(f"{rows.path}: no numbers among {listed(rows, names)}; {_FIX}")
+    return _only(rows, numeric)
+
+
+def _only(rows: Rows, candidates: list[str]) -> str:
+    """A column whose name does not say that it is predicted must have no rival."""
+    names = rows.table.column_names
+    if len(candidates) > 1:
+        raise GrimmError(
+            f"{rows.path}: which of {listed(rows, candidates)} is predicted? Please {_FIX}"
+        )
+    of_data_set = [name for name in names if name in ("sequence", "cluster", "uniref50")]
     if of_data_set and not set(TRUE_COLUMNS) & set(names):
         raise GrimmError(
-            f"{rows.path}: with {_listed(sorted(of_data_set))} beside it, '{title(plain[0])}' "
-            f"looks like the true labels of a data set; {fix}"
+            f"{rows.path}: with {listed(rows, of_data_set)} beside it, "
+            f"{listed(rows, candidates)} looks like the true labels of a data set; {_FIX}"
         )
-    return plain[0]
+    log.info("%s: taking %s for the predictions", rows.path, listed(rows, candidates))
+    return candidates[0]
 
 
-def _may_hold_calls(table: pa.Table, name: str, labels: str, ec: bool) -> bool:
+def _may_hold_calls(rows: Rows, name: str, labels: str, ec: bool) -> bool:
     """Whether a column could be a model's, even of one that is always wrong or never answers."""
-    cells = pc.unique(table[name])
-    if all(
-        cell.lower() in BLANKS or folded(cell) in _ABSTENTIONS for cell in cells[:20].to_pylist()
-    ):
+    cells = pc.unique(rows.text(name))
+    if all(c.lower() in BLANKS or folded(c) in _ABSTENTIONS for c in cells[:20].to_pylist()):
         return True
     if ec:
-        return pc.any(pc.match_substring_regex(cells, r"\d\.[\d-]+\.[\d-]+\.[\dn-]")).as_py()
+        return bool(pc.any(pc.match_substring_regex(cells, r"\d\.[\d-]+\.[\d-]+\.[\dn-]")).as_py())
     ours, theirs = (
         {word for cell in each[:10_000].to_pylist() for word in re.findall(r"[^;,|\[\]'\"]+", cell)}
-        for each in (cells, pc.unique(table[labels]))
+        for each in (cells, pc.unique(rows.text(labels)))
     )
     return bool(ours & theirs - {" "})
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(f"'{title(name)[:30]}'" for name in names[:15] if name != LINE)
+def _binary_column(rows: Rows, target: Target, chosen: str | None) -> str | None:
+    """The column that scores one of two classes, if the table has that instead of labels."""
+    if chosen is not None:
+        cells = pc.unique(rows.text(chosen))
+        filled = cells.filter(~is_blank(cells))[:1000].to_pylist()
+        return (
+            chosen if holds_numbers(rows, chosen) and not all(map(target.spelt, filled)) else None
+        )
+    names = [name for name in rows.table.column_names if name not in NEVER_PREDICTED]
+    signs = _score_columns(rows, names)
+    if len(signs) != 1 or -1 in signs.values():
+        return None
+    if "labels" in names and len(pc.unique(rows.table["accession"])) == len(rows.table):
+        raise GrimmError(
+            f"{rows.path}: which of {listed(rows, ['labels', *signs])} is predicted? Please {_FIX}"
+        )
+    return None if {"labels", "class"} & set(names) else next(iter(signs))
 
 
-def _ec_calls(cell: str) -> list[str]:
-    return [] if folded(cell) in _ABSTENTIONS else ec_numbers(cell)
+def _positive(source: str, target: Target) -> str:
+    if target.usual_positive is None:
+        first, second = target.names.to_pylist()
+        raise GrimmError(
+            f"{source}: is the score for '{first}' or for '{second}'? Name its column after the "
+            "class, or in Python give `classes`"
+        )
+    return target.usual_positive
 
 
-def _numbers(rows: Rows, column: str) -> Floats:
-    cells = pc.utf8_lower(rows.table[column])
-    blank = pc.is_in(cells, pa.array(sorted(BLANKS), cells.type))
-    written = pc.replace_substring_regex(pc.replace_substring(cells, ",", "."), r"^\+|\s*%$", "")
-    valid = pc.match_substring_regex(written, r"^-?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)$")
-    rows.refuse(
-        pc.invert(pc.or_(blank, valid)),
-        lambda row: f"the {column} {rows.table[column][row].as_py()[:60]!r} is not a number",
-    )
-    values = numpy(pc.if_else(blank, None, written).cast(pa.float64()))
-    return np.where(numpy(pc.ends_with(cells, "%")), values / 100, values)
+def _score_columns(rows: Rows, names: list[str]) -> dict[str, int]:
+    """The columns whose names say that they score a call, each with its sign."""
+    if score := next((name for name in _SCORES if name in names), None):
+        return {score: _SCORES[score]}
+    return {
+        name: sign
+        for like, sign in _SCORE_LIKE.items()
+        for name in names
+        if re.search(like, name) and holds_numbers(rows, name)
+    }
 
 
-def _clean_output(path: Path, text: bytes) -> Predictions:
-    """No header; each line is an id, then `EC:number/distance` for each call, nearest first."""
-    lines = pc.split_pattern(pa.array([text], pa.large_binary()).cast(pa.large_string()), "\n")
-    bare = pc.utf8_trim(pc.replace_substring(lines.flatten(), '"', ""), ",;|\t ")
-    parts = pc.split_pattern_regex(bare, r"(?i)[,;|\t ]+EC:")
-    ids = pc.list_element(parts, 0)
-    has_calls = numpy(pc.list_value_length(parts)) > 1
-    # Titles and notes may stand above the first call. Below it, a bare id is an abstention.
-    body = (np.cumsum(has_calls) > 0) & numpy(pc.match_substring_regex(ids, "^[^#]"))
-    if not body.any():
-        raise GrimmError(f"{path}: no line is an id followed by calls such as EC:1.1.1.1/4.2")
-    proteins = Rows(path, pa.table({"accession": ids, LINE: np.arange(len(ids)) + 1}).filter(body))
-    proteins.refuse(
-        pc.match_substring_regex(proteins.table["accession"], r"^[^ ]*[,;\t]"),
-        lambda _: "CLEAN's format has an id and then only calls such as EC:1.1.1.1/4.2",
-    )
-    line, calls = exploded(pc.list_slice(parts.filter(body), 1))
-    rows = Rows(path, pa.table({LINE: proteins.table[LINE].take(line)}))
-    fields = pc.extract_regex(calls, r"^(?P<call>[^/]+)/(?P<distance>[^/]+)$")
-    rows.refuse(
-        pc.is_null(fields),
-        lambda row: f"'EC:{calls[row].as_py()[:60]}' is not a call such as EC:1.1.1.1/4.2",
-    )
-    rows = Rows(path, pa.Table.from_struct_array(fields).append_column(LINE, rows.table[LINE]))
-    values = _numbers(rows, "distance")
-    # On request CLEAN writes confidences instead: at most 1, and falling along a line.
-    is_distance = (values > 1).any() or ((np.diff(values) > 0) & (np.diff(line) == 0)).any()
-    return Predictions(
-        path,
-        None,
-        clean_accessions(proteins).take(line),
-        np.full(len(line), NO_FOLD),
-        parsed_lists(rows, "call", ec_numbers),
-        -values if is_distance else values,
-        (np.arange(len(line)) - np.searchsorted(line, line)).astype(np.float64),
-    )
+def _score(rows: Rows, chosen: str, needed: bool) -> Floats:
+    """With several rows for a protein, an unread score would make all of them top calls."""
+    names = [name for name in rows.table.column_names if name not in (chosen, *NEVER_PREDICTED)]
+    if len(signs := _score_columns(rows, names)) == 1:
+        ((score, sign),) = signs.items()
+        return sign * numbers(rows, score)
+    if needed and (numeric := [name for name in names if holds_numbers(rows, name)]):
+        raise GrimmError(
+            f"{rows.path}: a protein has several rows, and {listed(rows, numeric)} may order them. "
+            "Name the column that does `score`, `distance` or `rank`"
+        )
+    return np.full(len(rows.table), np.nan)

@@ -1,29 +1,26 @@
-"""The cluster bootstrap. Every figure is a function of sums over clusters, so a resample is a
-column of weights and a batch of them is one sparse product."""
+"""Intervals from a jackknife over clusters.
 
-from collections.abc import Callable, Mapping
-from typing import Any
+The clusters are dealt into groups, and each resample leaves one group out. A bootstrap would lose
+a third of the rare labels in every resample, and understate how much one large cluster weighs.
+
+A figure is an array of *samples*: its value on all the data, and then on each resample.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
-from scipy.sparse import csr_array
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, ndtri, stdtr, stdtrit
 
 from grimm.base.arrays import Ints
 from grimm.evaluation.results import Difference, Estimate
 
 Floats = npt.NDArray[np.float64]
-Measure = Callable[[Floats], Mapping[str, Floats]]
+Scale = Literal["share", "correlation", "error", "explained"]
 TAIL = 0.025
-FEW_CLUSTERS = 50
-_BATCH_CELLS = 1_000_000
-
-
-def summing(row: Ints, column: Ints, shape: tuple[int, int], value: Any = 1.0) -> csr_array:
-    """The matrix that adds each entry's `value`, times its column's weight, to its row."""
-    values = np.broadcast_to(np.asarray(value, np.float64), len(row))
-    kept = values != 0
-    return csr_array((values[kept], (row[kept], column[kept])), shape)
+MAX_GROUPS = 1000
+_TINY = 1e-12
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -36,74 +33,127 @@ def mean(values: Floats) -> Floats:
     return ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0).astype(np.float64))
 
 
-def resampled(
-    measures: list[Measure], clusters: int, resamples: int, seed: int
-) -> dict[str, Floats]:
-    """Each figure on the data as it is and then on each resample, along the last axis.
+@dataclass(frozen=True)
+class Jackknife:
+    group: Ints
+    """Of each case. The groups serve all folds, since the folds' test sets overlap."""
+    groups: int
 
-    One draw of clusters serves all folds, since their test sets overlap.
-    """
-    random = np.random.RandomState(seed)  # unlike Generator, its stream is frozen
-    step = max(16, _BATCH_CELLS // max(clusters, 10_000))
-    batches = []
-    for start in range(0, resamples + 1, step):
-        draws = [
-            np.bincount(random.randint(clusters, size=clusters, dtype=np.int32), minlength=clusters)
-            if number
-            else np.ones(clusters)
-            for number in range(start, min(start + step, resamples + 1))
-        ]
-        weights = np.ascontiguousarray(np.array(draws, np.float64).T)
-        batches.append({name: v for measure in measures for name, v in measure(weights).items()})
-    return {name: np.concatenate([b[name] for b in batches], axis=-1) for name in batches[0]}
+    @classmethod
+    def dealt(cls, cluster: Ints, resamples: int, seed: int) -> Self:
+        clusters = int(cluster.max()) + 1
+        groups = min(clusters, resamples, MAX_GROUPS)
+        if groups < 2:
+            return cls(np.zeros_like(cluster), 0)
+        random = np.random.RandomState(seed)  # unlike Generator, its stream is frozen
+        return cls(random.permutation(clusters)[cluster] % groups, groups)
 
+    def totals(self, case: Ints, key: Ints | int, keys: int, value: Any = None) -> Floats:
+        """For each key, the samples of the sum of its entries' values, which default to 1."""
+        width = self.groups + 1
+        cell = key * width + self.group[case] + (self.groups > 0)
+        sums = np.bincount(cell, value, keys * width).reshape(keys, width).astype(np.float64)
+        if self.groups:
+            np.subtract(sums.sum(axis=1, keepdims=True), sums, out=sums)
+        return sums
 
-def _errors(samples: Floats, clusters: int) -> Floats:
-    """The resamples about their own mean.
-
-    A resample lacks some labels, which raises the averages over labels, so plain percentiles
-    could lie beside the estimate.
-    """
-    draws = samples[1:][~np.isnan(samples[1:])]
-    return draws - draws.mean() if clusters > 1 and len(draws) > 1 else draws[:0]
+    def total(self, case: Ints, value: Any = None) -> Floats:
+        return self.totals(case, 0, 1, value)[0]
 
 
-def _summary(by_fold: Floats, clusters: int) -> tuple[dict[str, Any], Floats]:
-    samples, folds = mean(by_fold), by_fold[:, 0][~np.isnan(by_fold[:, 0])]
-    errors = _errors(samples, clusters)
-    low = high = None
-    if len(errors):
-        bounds = np.quantile(errors, [TAIL, 1 - TAIL])
-        if clusters < FEW_CLUSTERS:  # their spread is itself uncertain, as in Student's t
-            bounds *= np.sqrt(clusters / (clusters - 1)) * stdtrit(clusters - 1, TAIL) / ndtri(TAIL)
-        low, high = samples[0] + bounds
-    spread = folds.std(ddof=1) if len(folds) > 1 else None
-    return {"value": samples[0], "spread": spread, "low": low, "high": high}, errors
+class Size(NamedTuple):
+    """How much evidence a figure rests on."""
+
+    clusters: int
+    effective: float
+    """Kish's count: how many equally large clusters would weigh the same."""
+
+    @classmethod
+    def of(cls, cluster: Ints, fold: Ints | None = None) -> "Size":
+        """With `fold`, each fold weighs the same, as in a mean over folds."""
+        shares = np.bincount(cluster, None if fold is None else 1 / np.bincount(fold)[fold])
+        if not shares.any():
+            return cls(0, 0.0)
+        return cls(int(np.count_nonzero(shares)), float(shares.sum() ** 2 / (shares**2).sum()))
 
 
-def estimate(by_fold: Floats, clusters: int) -> Estimate:
-    """A figure from 0 to 1, given for each fold and sample."""
-    figures, errors = _summary(by_fold, clusters)
-    if len(errors):
-        # No resample of all right, or all wrong, varies: the exact binomial bound applies.
-        doubt = 1 - TAIL ** (1 / clusters)
-        figures["low"] = 1 - doubt if figures["value"] == 1 else max(figures["low"], 0)
-        figures["high"] = doubt if figures["value"] == 0 else min(figures["high"], 1)
-    return Estimate(**figures)
+class _Error(NamedTuple):
+    standard: float
+    freedom: float
+
+    @property
+    def quantile(self) -> float:
+        """How many standard errors a 95% interval reaches to each side."""
+        return float(stdtrit(self.freedom, 1 - TAIL))
 
 
-def difference(by_fold: Floats, clusters: int) -> Difference | None:
-    if np.isnan(by_fold[:, 0]).all():
+def _error(samples: Floats, size: Size) -> _Error | None:
+    shifts = samples[1:] - samples[0]
+    units = min(size.clusters, len(shifts))
+    if units < 2 or np.isnan(shifts).any():
         return None
-    figures, errors = _summary(by_fold, clusters)
-    size = abs(figures["value"])
-    if not len(errors):
-        return Difference(**figures, p_value=None)
-    p_value = ((np.abs(errors) >= size - 1e-12).sum() + 1) / (len(errors) + 1)
-    if errors.std() < 1e-12 and size > 1e-12:  # all clusters agree, which tells nothing of spread
-        figures |= {"low": None, "high": None}
-    elif clusters < FEW_CLUSTERS and size > 1e-12:
-        spread = errors.std() * np.sqrt(clusters / (clusters - 1))
-        p_value = max(p_value, 2 * stdtr(clusters - 1, -size / spread))
-    # No test can be surer than that every cluster came out on the same side.
-    return Difference(**figures, p_value=max(p_value, 0.5 ** (clusters - 1)))
+    variance = (shifts**2).sum() * (units - 1) / units
+    return _Error(float(np.sqrt(variance)), max(1.0, min(units, size.effective) - 1))
+
+
+def _share_bounds(value: float, error: _Error, size: Size) -> tuple[float, float]:
+    """Korn and Graubard's (1998): the exact binomial interval at the effective sample size."""
+    trials = size.effective
+    if error.standard > _TINY and 0 < value < 1:
+        trials = value * (1 - value) / error.standard**2
+        trials *= (ndtri(1 - TAIL) / error.quantile) ** 2
+    right, wrong = trials * value, trials * (1 - value)
+    low = betaincinv(right, wrong + 1, TAIL) if right > 0 else 0.0
+    high = betaincinv(right + 1, wrong, 1 - TAIL) if wrong > 0 else 1.0
+    return float(low), float(high)
+
+
+def _bounds(value: float, error: _Error, size: Size, scale: Scale) -> tuple[float, float] | None:
+    """Student's interval, on a scale on which the figure's error is about normal."""
+    if scale == "share":
+        return _share_bounds(min(max(value, 0), 1), error, size)
+    if error.standard < _TINY:  # all clusters agree, which tells nothing of the spread
+        return None
+    reach = np.array([-1, 1]) * error.quantile * error.standard
+    with np.errstate(all="ignore"):
+        if scale == "correlation":
+            bounds = np.tanh(np.arctanh(value) + reach / (1 - value**2))
+        elif scale == "error":
+            bounds = value * np.exp(reach / value)
+        else:
+            bounds = 1 - (1 - value) * np.exp(-reach / (1 - value))
+    return (bounds[0], bounds[1]) if np.isfinite(bounds).all() else None
+
+
+def _spread(by_fold: Floats) -> float | None:
+    values = by_fold[:, 0][~np.isnan(by_fold[:, 0])]
+    return float(values.std(ddof=1)) if len(values) > 1 else None
+
+
+def estimate(by_fold: Floats, size: Size, scale: Scale | None) -> Estimate | None:
+    """From each fold's samples. A figure without a `scale` gets no interval."""
+    samples = mean(by_fold)
+    if np.isnan(samples[0]):
+        return None
+    error = _error(samples, size)
+    bounds = _bounds(samples[0], error, size, scale) if error and scale else None
+    low, high = bounds or (None, None)
+    return Estimate(value=samples[0], spread=_spread(by_fold), low=low, high=high)
+
+
+def difference(by_fold: Floats, size: Size) -> Difference | None:
+    """From each fold's samples of one figure minus another."""
+    samples = mean(by_fold)
+    value, error = samples[0], _error(samples, size)
+    if np.isnan(value):
+        return None
+    low = high = p_value = None
+    if error:
+        p_value = float(abs(value) < _TINY)
+        if error.standard > _TINY:
+            reach = error.quantile * error.standard
+            low, high = value - reach, value + reach
+            p_value = 2 * stdtr(error.freedom, -abs(value) / error.standard)
+        # No test can be surer than that every cluster came out on the same side.
+        p_value = max(p_value, 0.5 ** (size.clusters - 1))
+    return Difference(value=value, spread=_spread(by_fold), low=low, high=high, p_value=p_value)

@@ -8,12 +8,15 @@ from grimm.schemas.manifest import Parent
 
 AVERAGES = ("weighted", "micro", "macro")
 LEVELS = ("accuracy_level_1", "accuracy_level_2", "accuracy_level_3", "accuracy")
+REGRESSION = ("spearman", "pearson", "rmse", "mae", "r2")
+# A bin with fewer clusters is shown, but does not count in the curve's summary.
+MIN_CLUSTERS = 10
 
 
 class Estimate(BaseModel):
     value: float = Field(description="The mean over folds.")
     spread: float | None = Field(description="The standard deviation over folds.")
-    low: float | None = Field(description="The 95% interval, from resampling clusters.")
+    low: float | None = Field(description="The 95% interval, where a sound one can be given.")
     high: float | None
 
 
@@ -47,16 +50,25 @@ class Stratum(BaseModel):
     identity_up_to: float
     pairs: int
     clusters: int
-    micro_f1: Estimate | None
+    enough: bool = Field(description="Whether it has the clusters to count in a summary.")
+    micro_f1: Estimate | None = None
+    fmax: Estimate | None = None
+    spearman: Estimate | None = None
+
+    @property
+    def score(self) -> Estimate | None:
+        """The ranked metric, whichever the target has."""
+        return self.micro_f1 or self.fmax or self.spearman
 
 
 class Curve(BaseModel):
     """R(δ), where δ is 1 minus the highest identity to train. Folds are pooled."""
 
     bins: list[Stratum]
-    area: Estimate = Field(description="Per unit of δ, over the bins that hold proteins.")
+    no_relative: Stratum | None = Field(description="The proteins that have no δ.")
+    area: Estimate | None = Field(description="The mean of the bins with enough clusters.")
     floor: float
-    under_floor_below: float | None = Field(description="An identity; None if it never is.")
+    under_floor_below: float | None = Field(description="An identity; None without a clear fall.")
     sweep: list[Stratum]
 
 
@@ -69,39 +81,110 @@ class Comparison(BaseModel):
     unknown_ids: int
 
 
+class Threshold(BaseModel):
+    """The score from which a label is called in one fold."""
+
+    fold: int
+    value: float | None = Field(description="None if only the top call counts.")
+    source: Literal["validation", "default", "given"]
+
+
+class PrecisionRecall(BaseModel):
+    name: str = Field(description="The namespace or the positive class, if there is one.")
+    precision: list[float]
+    recall: list[float]
+
+
+class ClassScore(BaseModel):
+    label: str
+    pairs: int
+    f1: float
+
+
+class SupportScore(BaseModel):
+    """The labels that have from `train_from` to `train_to` proteins in the fold's train."""
+
+    train_from: int
+    train_to: int
+    labels: int
+    pairs: int
+    micro_f1: float
+
+
+class Points(BaseModel):
+    true: list[float]
+    predicted: list[float]
+
+
 class Evaluation(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     model: str
     predictions_sha256: str
     version: Parent | None
     trained_on: Parent | None
+    zero_shot: bool = Field(False, description="The model claims to name labels it never saw.")
+    kind: Literal["labels", "ontology", "number"]
+    metric: str = Field(description="The metric that ranks models.")
     folds: list[int]
     resamples: int
     resampled: str
     partition: str = Field(description="The main test partition.")
     partitions: dict[str, PartitionScores]
+    not_predicted: list[str] = Field([], description="Partitions for which no row was given.")
     external: dict[str, Overlap] = {}
     novelty_auroc: Estimate | None
     curve: Curve | None
     comparison: Comparison | None = None
-    tied: int = Field(description="Cases with more top calls than true labels.")
+    thresholds: list[Threshold] = []
+    positive: str | None = Field(None, description="The class that a binary score is for.")
+    tied: int = Field(0, description="Cases with more top calls than true labels.")
+    lucky: int = Field(0, description="Right calls in test2 of labels that train lacks.")
+    without_row: int = Field(0, description="Cases that the predictions do not mention.")
+    skipped_labels: int = Field(0, description="Calls of another kind of label, or unknown terms.")
     unknown_ids: int
     unknown_examples: list[str]
     not_held_out: int = Field(description="Predicted (fold, protein) pairs that are not scored.")
 
-    def value(self, metric: str, partition: str | None = None) -> float:
-        """A metric, such as `weighted_f1`, by default of the main test partition."""
-        return self.partitions[partition or self.partition].metrics[metric].value
+    # For figures, all of the main test partition with its folds pooled.
+    precision_recall: list[PrecisionRecall] = []
+    by_class: list[ClassScore] = Field([], description="The most frequent labels.")
+    by_support: list[SupportScore] = []
+    points: Points | None = Field(None, description="A sample of the predicted numbers.")
+
+    def value(self, metric: str | None = None, partition: str | None = None) -> float:
+        """A metric, by default the ranked one of the main test partition."""
+        return self.partitions[partition or self.partition].metrics[metric or self.metric].value
 
     def summary(self) -> dict[str, Any]:
         """All of it as JSON, headed by the main partition's figures."""
         main = self.partitions[self.partition]
-        headline: dict[str, Any] = {
-            average: {
-                name: self.value(f"{average}_{name}") for name in ("precision", "recall", "f1")
-            }
-            for average in AVERAGES
-        }
-        by_level = [self.value(name) for name in LEVELS] if LEVELS[0] in main.metrics else None
-        headline |= {"accuracy_by_level": by_level, "missing": main.missing}
+        values = {name: found.value for name, found in main.metrics.items()}
+        headline = _HEADLINES[self.kind](values) | {"missing": main.missing}
         return headline | self.model_dump(mode="json")
+
+
+def _label_headline(values: dict[str, float]) -> dict[str, Any]:
+    headline: dict[str, Any] = {
+        average: {name: values[f"{average}_{name}"] for name in ("precision", "recall", "f1")}
+        for average in AVERAGES
+    }
+    for prefix in ("", "care_"):
+        by_level = [values.get(prefix + level) for level in LEVELS]
+        headline[f"{prefix}accuracy_by_level"] = None if None in by_level else by_level
+    return headline | {name: values.get(name) for name in ("auroc", "auprc", "mcc", "fmax")}
+
+
+def _ontology_headline(values: dict[str, float]) -> dict[str, Any]:
+    cafa: dict[str, dict[str, float]] = {}
+    for name, value in values.items():
+        namespace, _, metric = name.rpartition(".")
+        if namespace:
+            cafa.setdefault(namespace, {})[metric] = value
+    return {"fmax": values["fmax"], "cafa": cafa}
+
+
+def _number_headline(values: dict[str, float]) -> dict[str, Any]:
+    return {"regression": {name: values.get(name) for name in REGRESSION}}
+
+
+_HEADLINES = {"labels": _label_headline, "ontology": _ontology_headline, "number": _number_headline}

@@ -1,8 +1,9 @@
-"""From predictions to an evaluation. Nothing here reads a file."""
+"""From predictions to an evaluation."""
 
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from grimm.base.arrays import Column, Ints, Mask, distinct
+from grimm.base.arrays import Column, Ints, Mask, codes, distinct, paired
 from grimm.base.errors import GrimmError
-from grimm.evaluation.curve import Profile
-from grimm.evaluation.exam import Exam, external_exam, truth_exam, version_exam
-from grimm.evaluation.folds import stated_folds
-from grimm.evaluation.metrics import Outcomes
-from grimm.evaluation.predictions import Predictions
-from grimm.evaluation.resampling import Floats, difference, estimate, resampled
-from grimm.evaluation.results import Comparison, Evaluation, PartitionScores
-from grimm.evaluation.truth import NO_FOLD, Truth
+from grimm.evaluation.calls import NO_FOLD, Predictions
+from grimm.evaluation.cases import Cases, external_cases, truth_cases, version_cases
+from grimm.evaluation.curve import curve
+from grimm.evaluation.folds import known_rows, same_folds, stated_folds, unknown_rows
+from grimm.evaluation.leakage import refuse_unseen_labels
+from grimm.evaluation.metrics import METRICS, Options, ranking
+from grimm.evaluation.resampling import Floats, Jackknife, Size, difference, estimate
+from grimm.evaluation.results import Comparison, Estimate, Evaluation, Overlap, PartitionScores
+from grimm.evaluation.target import Target
+from grimm.evaluation.truth import Truth
 from grimm.model.version import Version
 from grimm.schemas.manifest import Parent
 from grimm.schemas.settings import Settings
@@ -30,9 +33,11 @@ _EXAMPLES = 5
 
 
 class Scoring(Settings):
-    resamples: int = Field(1000, ge=0, le=100_000)
+    resamples: int = Field(200, ge=0, le=100_000)
     floor: float = Field(0.5, gt=0, le=1)
     seed: int = Field(0, ge=0)
+    threshold: float | None = Field(None, allow_inf_nan=False)
+    zero_shot: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,234 +48,228 @@ class Model:
 
 
 def score_truth(
-    models: Sequence[Model], truth: Truth, fold: int | None, settings: Scoring, search: Search
-) -> Evaluation:
-    """`models` are the one to score, and optionally one to compare it with."""
-    known = [truth.proteins["accession"], truth.unlabelled]
-    stated = [
-        stated_folds(each, known_rows(each, known[:1], str(truth.path)), fold)
-        for each in (model.predictions for model in models)
-    ]
-    folds = same_folds(models, [np.array([1]) if each is None else each for each in stated])
-    cluster, units = truth.clusters(search)
-    exams = [truth_exam(truth, cluster, folds, models[0].predictions)]
-    if not truth.ec:
-        _refuse_foreign_labels(models, truth.proteins["labels"], str(truth.path))
-    return _evaluation(
-        models, exams, known, settings, resampled=units, version=None, trained_on=None
-    )
-
-
-def score_version(
     models: Sequence[Model],
-    version: Version,
-    trained: Version,
-    folds: Ints,
-    nearest: pa.Table,
-    externals: Mapping[str, Truth],
+    target: Target,
+    truth: Truth,
+    fold: int | None,
     settings: Scoring,
     search: Search,
 ) -> Evaluation:
-    """An external set is scored if the first model predicts any of its proteins."""
-    exams, overlaps = [version_exam(version, trained, folds, nearest)], {}
-    known = [version.proteins["accession"]]
-    if version.record.label_kind != "ec":
-        labels = [v.proteins["labels"].cast(pa.list_(pa.string())) for v in (version, trained)]
-        _refuse_foreign_labels(
-            models, pa.chunked_array(labels[0].chunks + labels[1].chunks), version.name
+    """`models` are the one to score, and optionally one to compare it with."""
+    known, given = [truth.proteins["accession"], truth.unlabelled], [m.predictions for m in models]
+    stated = [stated_folds(each, known_rows(each, known[:1], target.place), fold) for each in given]
+    folds = same_folds(given, [np.array([1]) if each is None else each for each in stated])
+    cluster, units = truth.clusters(search)
+    cases = truth_cases(target, truth, cluster, folds, given[0])
+    about = {"resampled": units, "version": None, "trained_on": None}
+    return _evaluation(models, [cases], known, settings, about)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Some folds of a version and its external test sets, ready to score any number of models."""
+
+    target: Target
+    version: Version
+    trained: Version
+    """The version that the models trained on."""
+    folds: Ints
+    nearest: pa.Table
+    """To the train of `trained`."""
+    externals: Mapping[str, Truth]
+    search: Search
+
+    @cached_property
+    def _cases(self) -> Cases:
+        return version_cases(self.target, self.version, self.trained, self.folds, self.nearest)
+
+    @cached_property
+    def _external_cases(self) -> dict[str, tuple[Cases | None, Overlap]]:
+        return {}
+
+    def score(self, models: Sequence[Model], settings: Scoring) -> Evaluation:
+        """An external set is scored if the first model predicts any of its proteins."""
+        sets, overlaps, known = [self._cases], {}, [self.version.proteins["accession"]]
+        for name, truth in self.externals.items():
+            known += [truth.proteins["accession"], truth.unlabelled]
+            if (models[0].predictions.rows_in(truth.proteins["accession"]) < 0).all():
+                continue
+            if name not in self._external_cases:
+                self._external_cases[name] = external_cases(
+                    self.target, name, truth, self.trained, self.folds, self.search
+                )
+            cases, overlaps[name] = self._external_cases[name]
+            sets += [cases] if cases else []
+        about = {
+            "resampled": "the version's clusters",
+            "version": Parent(name=self.version.name, digest=self.version.digest),
+            "trained_on": Parent(name=self.trained.name, digest=self.trained.digest),
+            "external": overlaps,
+        }
+        return _evaluation(models, sets, known, settings, about)
+
+
+class _Scores:
+    """One model on one set of cases: the samples of every metric, by partition and fold."""
+
+    def __init__(
+        self, cases: Cases, predictions: Predictions, settings: Scoring, tuned: "_Scores | None"
+    ) -> None:
+        self.cases = cases
+        # Every model gets the same resamples of a set of cases.
+        seed = zlib.crc32(f"{settings.seed} {cases.partitions[0]}".encode())
+        jackknife = Jackknife.dealt(cases.cluster, settings.resamples, seed)
+        options = Options(settings.zero_shot, settings.threshold)
+        self.metrics = metrics = METRICS[cases.target.kind.name](
+            cases, predictions, jackknife, options, tuned.metrics if tuned else None
         )
-    for name, truth in externals.items():
-        known += [truth.proteins["accession"], truth.unlabelled]
-        if (models[0].predictions.rows_in(truth.proteins["accession"]) >= 0).any():
-            exam, overlaps[name] = external_exam(
-                name, truth, trained, folds, exams[0].transfers, search
-            )
-            exams += [exam] if exam else []
-    scored, origin = (Parent(name=v.name, digest=v.digest) for v in (version, trained))
-    return _evaluation(
-        models,
-        exams,
-        known,
-        settings,
-        resampled="the version's clusters",
-        version=scored,
-        trained_on=origin,
-        external=overlaps,
-    )
+        if metrics.calls is not None and not settings.zero_shot:
+            refuse_unseen_labels(predictions.source, cases, metrics.calls)
+        predicted = [n for n in cases.partitions if metrics.has_row[cases.members(n)].any()]
+        self.samples = {name: self._by_fold(cases.members(name)) for name in predicted}
 
+    def _by_fold(self, members: Mask) -> dict[str, Floats]:
+        shape = len(self.cases.folds), self.metrics.jackknife.groups + 1
+        found: dict[str, Floats] = {}
+        for fold in distinct(self.cases.fold[members]):
+            for name, samples in self.metrics.figures(members & (self.cases.fold == fold)).items():
+                found.setdefault(name, np.full(shape, np.nan))[fold] = samples
+        return found
 
-def _refuse_foreign_labels(models: Sequence[Model], labels: Column, place: str) -> None:
-    """Labels that are spelt another way would score 0 and look like a poor model."""
-    true = pc.unique(pc.list_flatten(labels))
-    for predictions in (model.predictions for model in models):
-        called = predictions.labels.flatten()
-        if len(called) and not pc.any(pc.is_in(called, true)).as_py():
-            raise GrimmError(
-                f"{predictions.path}: none of its labels, such as '{called[0]}', is in {place}, "
-                f"whose labels are like '{true[0]}'"
-            )
+    def size(self, members: Mask) -> Size:
+        return Size.of(self.cases.cluster[members], self.cases.fold[members])
 
-
-def same_folds(models: Sequence[Model], folds: Sequence[Ints]) -> Ints:
-    if not np.array_equal(folds[0], folds[-1]):
-        raise GrimmError(
-            f"{models[0].predictions.path} has the folds {folds[0].tolist()} and "
-            f"{models[-1].predictions.path} {folds[-1].tolist()}; compare on one with --fold N"
-        )
-    return folds[0]
-
-
-def known_rows(predictions: Predictions, known: Sequence[Column], place: str) -> Mask:
-    unknown = _unknown(predictions, known)
-    if unknown.all():
-        raise GrimmError(
-            f"{predictions.path}: none of its ids, such as {predictions.ids[0]}, is in {place}, "
-            f"whose ids are like {known[0][0]}"
-        )
-    return ~unknown
-
-
-def _unknown(predictions: Predictions, known: Sequence[Column]) -> Mask:
-    return np.logical_and.reduce([predictions.rows_in(ids) < 0 for ids in known])
-
-
-def _unscored_rows(predictions: Predictions, exams: Sequence[Exam]) -> tuple[Mask, Mask]:
-    """The rows of the scored folds, and the rows that no case takes."""
-    in_folds = np.isin(predictions.fold, [NO_FOLD, *exams[0].folds])
-    return in_folds, np.logical_and.reduce([exam.case_of_row(predictions) < 0 for exam in exams])
-
-
-class _Marks:
-    """One model on one exam: every figure, on the data and on each resample."""
-
-    def __init__(self, exam: Exam, predictions: Predictions, settings: Scoring) -> None:
-        cases = self.cases = exam.cases
-        outcomes = self.outcomes = Outcomes(cases, exam.calls(predictions))
-        self.main = next((n for n in _MAIN_FIRST if n in cases.partitions), cases.partitions[0])
-        measures = [outcomes.by_partition()]
-        self.profile = None
-        if cases.identity is not None:
-            self.profile = Profile(outcomes, cases.identity, self.members(self.main))
-            measures.append(self.profile.measure)
-        # A partition that the model was never run on would pass for perfect abstention.
-        case = exam.case_of_row(predictions)
-        self.tested = np.isin(cases.partition, cases.partition[case[case >= 0]])
-        if "validation" in cases.partitions:
-            self.tested &= ~self.members("validation")
-        if cases.novel is not None and np.isfinite(outcomes.confidence).any():
-            measures.append(outcomes.novelty(self.tested, cases.novel))
-        # Every model gets the same draws on an exam, and each exam its own.
-        seed = zlib.crc32(f"{settings.seed} {self.main}".encode())
-        self.samples = resampled(measures, cases.clusters, settings.resamples, seed)
-
-    def members(self, partition: str) -> Mask:
-        return self.cases.partition == self.cases.partitions.index(partition)
-
-    def clusters(self, members: Mask) -> int:
-        return len(distinct(self.cases.cluster[members]))
-
-    def clusters_of_rarer_class(self) -> int:
-        """An AUROC is only as sure as the fewer of the novel and the known cases."""
-        novel = np.asarray(self.cases.novel)
-        return min(self.clusters(self.tested & side) for side in (novel, ~novel))
-
-    def metrics(self, partition: str) -> dict[str, Floats]:
-        """Each metric by fold and sample."""
-        place = self.cases.partitions.index(partition)
-        return {name: values[place] for name, values in self.samples.items() if values.ndim == 3}
-
-    def scores(self, partition: str, validation: Floats | None) -> PartitionScores:
-        members, metrics = self.members(partition), self.metrics(partition)
-        clusters, fold = self.clusters(members), self.cases.fold[members]
-        shares = np.bincount(self.cases.cluster[members], 1 / np.bincount(fold)[fold])
-        drop = None
+    def of_partition(self, partition: str, version: "_Scores") -> PartitionScores:
+        """`version` is the same model on the version's own partitions."""
+        members, samples = self.cases.members(partition), self.samples[partition]
+        size, drop = self.size(members), None
+        validation = version.samples.get("validation", {}).get("weighted_f1")
         if validation is not None and partition != "validation":
-            drop = difference(metrics["weighted_f1"] - validation, clusters)
+            f1 = samples["weighted_f1"]
+            if version is self:
+                change = f1 - validation
+            else:  # an external set has resamples of its own, so each side varies in turn
+                change = np.hstack([f1 - validation[:, :1], f1[:, :1] - validation[:, 1:]])
+            sizes = size, version.size(version.cases.members("validation"))
+            drop = difference(change, min(sizes, key=lambda each: each.effective))
+        estimates = {
+            name: found
+            for name, by_fold in samples.items()
+            if (found := estimate(by_fold, size, self.metrics.scale(name)))
+        }
         return PartitionScores(
-            pairs=len(fold),
-            missing=int((members & ~self.outcomes.answered).sum()),
-            clusters=clusters,
-            effective_samples=shares.sum() ** 2 / (shares**2).sum(),
-            metrics={name: estimate(values, clusters) for name, values in metrics.items()},
+            pairs=int(members.sum()),
+            missing=int((members & ~self.metrics.answered).sum()),
+            clusters=size.clusters,
+            effective_samples=size.effective,
+            metrics=estimates,
             by_fold={
-                name: [None if np.isnan(value) else value for value in values[:, 0]]
-                for name, values in metrics.items()
+                name: [None if np.isnan(value) else value for value in samples[name][:, 0]]
+                for name in estimates
             },
             f1_from_validation=drop,
         )
 
+    def in_predicted(self, but: str | None = None) -> Mask:
+        """The cases of the partitions for which the model gives any row."""
+        places = [self.cases.partitions.index(name) for name in self.samples if name != but]
+        return np.isin(self.cases.partition, places)
+
+    def novelty_auroc(self) -> Estimate | None:
+        """The chance that a test protein with known labels is more confident than a novel one."""
+        cases, confidence, novel = self.cases, self.metrics.confidence, self.cases.novel
+        if novel is None or confidence is None or not np.isfinite(confidence).any():
+            return None
+        tested = self.in_predicted(but="validation")
+        doubt = ranking.worst_where_absent(-confidence, novel, ~self.metrics.has_row)
+        areas = [
+            ranking.auroc(
+                *ranking.counts_by_score(self.metrics.jackknife, case, doubt[case], novel[case])
+            )
+            for case in (
+                np.flatnonzero(tested & (cases.fold == n)) for n in range(len(cases.folds))
+            )
+        ]
+        # An AUROC is only as sure as the fewer of the novel and the known cases.
+        sizes = [self.size(tested & side) for side in (novel, ~novel)]
+        return estimate(np.array(areas), min(sizes, key=lambda size: size.effective), "share")
+
+
+def _scores(sets: Sequence[Cases], predictions: Predictions, settings: Scoring) -> list[_Scores]:
+    if not any(cases.has_row(predictions).any() for cases in sets):
+        raise GrimmError(
+            f"{predictions.source}: none of its proteins is held out in the folds scored"
+        )
+    first = _Scores(sets[0], predictions, settings, None)
+    return [first, *(_Scores(cases, predictions, settings, first) for cases in sets[1:])]
+
 
 def _evaluation(
     models: Sequence[Model],
-    exams: Sequence[Exam],
+    sets: Sequence[Cases],
     known: Sequence[Column],
     settings: Scoring,
-    **about: Any,
+    about: dict[str, Any],
 ) -> Evaluation:
-    for model in models:
-        if _unscored_rows(model.predictions, exams)[1].all():
-            raise GrimmError(
-                f"{model.predictions.path}: none of its proteins is held out in the folds scored"
-            )
     predictions = models[0].predictions
-    marks = [_Marks(exam, predictions, settings) for exam in exams]
-    own, validation = marks[0], None
-    if (
-        "validation" in own.cases.partitions
-        and own.outcomes.answered[own.members("validation")].any()
-    ):
-        validation = own.metrics("validation")["weighted_f1"]
-    auroc = own.samples.get("novelty_auroc")
-    unknown, (in_folds, unscored) = _unknown(predictions, known), _unscored_rows(predictions, exams)
+    scores = _scores(sets, predictions, settings)
+    own = scores[0]
+    scored = {name: each for each in scores for name in each.samples}
+    main = next((name for name in _MAIN_FIRST if name in scored), next(iter(scored)))
+    metrics, tested = scored[main].metrics, scored[main].cases.members(main)
+    details = metrics.details(tested)
+    details["skipped_labels"] = details.get("skipped_labels", 0) + predictions.skipped_labels
+    unknown = unknown_rows(predictions, known)
     strangers = pc.unique(predictions.ids.filter(unknown)).sort()
-    ignored = pa.table({"id": predictions.ids, "fold": predictions.fold})
     return Evaluation(
         model=models[0].name,
         predictions_sha256=models[0].sha256,
-        folds=exams[0].folds.tolist(),
-        resamples=settings.resamples,
-        partition=own.main,
-        partitions={name: m.scores(name, validation) for m in marks for name in m.cases.partitions},
-        novelty_auroc=None
-        if auroc is None or np.isnan(auroc[:, 0]).all()
-        else estimate(auroc, own.clusters_of_rarer_class()),
-        curve=own.profile.curve(own.samples, settings.floor) if own.profile else None,
-        comparison=_comparison(marks, exams, models[1], known, settings) if models[1:] else None,
-        tied=sum(each.outcomes.tied for each in marks),
+        zero_shot=settings.zero_shot,
+        kind=metrics.kind,
+        metric=metrics.ranked,
+        folds=own.cases.folds.tolist(),
+        resamples=own.metrics.jackknife.groups,
+        partition=main,
+        partitions={name: each.of_partition(name, own) for name, each in scored.items()},
+        not_predicted=[name for name in own.cases.partitions if name not in scored],
+        novelty_auroc=own.novelty_auroc(),
+        curve=curve(metrics, tested, settings.floor),
+        comparison=_comparison(scores, models[1], known, settings) if models[1:] else None,
+        thresholds=metrics.thresholds,
+        without_row=sum(int((e.in_predicted() & ~e.metrics.has_row).sum()) for e in scores),
         unknown_ids=len(strangers),
         unknown_examples=strangers[:_EXAMPLES].to_pylist(),
-        not_held_out=len(
-            ignored.filter(in_folds & unscored & ~unknown).group_by(["id", "fold"]).aggregate([])
-        ),
+        not_held_out=_not_held_out(predictions, sets, unknown),
+        **details,
         **about,
     )
 
 
+def _not_held_out(predictions: Predictions, sets: Sequence[Cases], unknown: Mask) -> int:
+    ignored = np.isin(predictions.fold, [NO_FOLD, *sets[0].folds]) & ~unknown
+    for cases in sets:
+        ignored &= cases.case_of_row(predictions) < 0
+    protein, _ = codes(predictions.ids.filter(ignored))
+    return len(distinct(paired(protein, predictions.fold[ignored])))
+
+
 def _comparison(
-    marks: Sequence[_Marks],
-    exams: Sequence[Exam],
-    rival: Model,
-    known: Sequence[Column],
-    settings: Scoring,
+    scores: Sequence[_Scores], rival: Model, known: Sequence[Column], settings: Scoring
 ) -> Comparison:
-    """A partition that the rival was never run on is not compared."""
+    """Only the partitions that both models predicted are compared."""
     partitions, missing = {}, 0
-    for ours, exam in zip(marks, exams, strict=True):
-        theirs, case = (
-            _Marks(exam, rival.predictions, settings),
-            exam.case_of_row(rival.predictions),
-        )
-        for name in exam.cases.partitions:
-            if not theirs.members(name)[case[case >= 0]].any():
-                continue
-            missing += int((theirs.members(name) & ~theirs.outcomes.answered).sum())
-            clusters, other = ours.clusters(ours.members(name)), theirs.metrics(name)
+    rivals = _scores([each.cases for each in scores], rival.predictions, settings)
+    for ours, theirs in zip(scores, rivals, strict=True):
+        for name in (name for name in ours.samples if name in theirs.samples):
+            members, other = ours.cases.members(name), theirs.samples[name]
+            missing += int((members & ~theirs.metrics.answered).sum())
+            size = ours.size(members)
             partitions[name] = {
                 metric: found
-                for metric, values in ours.metrics(name).items()
-                if (found := difference(values - other[metric], clusters))
+                for metric, samples in ours.samples[name].items()
+                if metric in other and (found := difference(samples - other[metric], size))
             }
-    strangers = pc.unique(rival.predictions.ids.filter(_unknown(rival.predictions, known)))
+    strangers = pc.unique(rival.predictions.ids.filter(unknown_rows(rival.predictions, known)))
     return Comparison(
         against=rival.name, partitions=partitions, missing=missing, unknown_ids=len(strangers)
     )

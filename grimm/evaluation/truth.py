@@ -1,8 +1,6 @@
-"""Files of true labels: a truth file, or a test set from elsewhere."""
+"""Tables of true labels or numbers: a truth file, or a test set from elsewhere."""
 
-import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -23,34 +21,29 @@ from grimm.base.arrays import (
 from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.evaluation.calls import NO_FOLD
+from grimm.evaluation.columns import TRUE_COLUMNS, fold_numbers
+from grimm.evaluation.resampling import Floats
+from grimm.model.targets import KINDS, Kind
 from grimm.model.version import TRAIN, Version
-from grimm.schemas.columns import CLUSTER_COLUMNS, folded
-from grimm.schemas.recipe import DEFAULT_IDENTITY, MAX_FOLDS
+from grimm.protocols.protocol import DEFAULT_IDENTITY
+from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
 from grimm.similarity import Search, single_linkage
-from grimm.sources.cleaning import clean_accessions, clean_sequences
-from grimm.sources.labels import holds_ec_numbers, read_labels
-from grimm.sources.table import read_table
-
-TRUE_COLUMNS = [
-    folded(f"{kind} {noun}")
-    for kind in ("true", "actual", "gold", "ground truth")
-    for noun in ("EC number", "EC numbers", "EC", "ECs", "labels", "label", "")
-] + ["truth", "ytrue", "ectrue", "labeltrue"]
-NO_FOLD = 0
-FOLD_COLUMNS = ("fold", "folds", "foldid", "foldnumber", "cvfold", "split")
-_FOLD = re.compile(r"(?:(?:fold|split)[ _-]?)?(\d{1,9})(?:\.0+)?", re.IGNORECASE | re.ASCII)
+from grimm.sources.accessions import clean_accessions
+from grimm.sources.labels import holds_ec_numbers, holds_measurements
+from grimm.sources.sequences import clean_sequences, molecule_of
 
 
 @dataclass(frozen=True)
 class Truth:
-    path: Path
+    rows: Rows
     column: str
+    kind: Kind
     proteins: pa.Table
     """`accession` (sorted), `labels`, and `sequence` and `cluster` where the file has them."""
-    ec: bool
+    values: Floats | None
     unlabelled: pa.Array
-    """The accessions without a complete label, which cannot be scored."""
-    rows: Rows
+    """The accessions without a complete label or a value, which cannot be scored."""
 
     def members(self, folds: Ints) -> Mask | None:
         """Each fold's proteins, if the file has a fold column."""
@@ -60,7 +53,7 @@ class Truth:
         protein = positions(clean_accessions(self.rows), self.proteins["accession"])
         found = [flags(protein[(fold == n) & (protein >= 0)], len(self.proteins)) for n in folds]
         if empty := [int(n) for n, members in zip(folds, found, strict=True) if not members.any()]:
-            raise GrimmError(f"{self.path}: has no labelled protein in fold {empty[0]}")
+            raise GrimmError(f"{self.rows.path}: has no labelled protein in fold {empty[0]}")
         return np.array(found)
 
     def clusters(self, search: Search) -> tuple[Ints, str]:
@@ -71,64 +64,68 @@ class Truth:
             alone = numpy(pc.equal(proteins["cluster"], ""))
             return np.where(alone, len(number) + np.arange(len(number)), number), "given clusters"
         if "sequence" in proteins.column_names:
-            linkage = single_linkage(proteins["sequence"], DEFAULT_IDENTITY, search)
+            rows = self.rows
+            cleaned = rows.table.drop_columns("sequence").append_column(
+                "sequence", clean_sequences(rows)
+            )
+            molecule = molecule_of(Rows(rows.path, cleaned))
+            linkage = single_linkage(
+                proteins["sequence"], DEFAULT_IDENTITY, search, molecule=molecule
+            )
             return linkage.component, f"clusters linked at identity {DEFAULT_IDENTITY}"
         return np.arange(len(proteins)), "single proteins, for want of clusters and sequences"
 
 
-def fold_numbers(rows: Rows) -> Ints:
-    column = next((name for name in FOLD_COLUMNS if name in rows.table.column_names), None)
-    if column is None:
-        return np.full(len(rows.table), NO_FOLD)
-    number, cells = codes(rows.table[column])
-    matches = [_FOLD.fullmatch(cell) for cell in cells.to_pylist()]
-    if column == "split" and not any(matches):  # it names partitions
-        return np.full(len(rows.table), NO_FOLD)
-    folds = np.array([int(match[1]) if match else 0 for match in matches])[number]
-    rows.refuse(
-        pa.array((folds < 1) | (folds > MAX_FOLDS)),
-        lambda row: (
-            f"the fold {cells[number[row]].as_py()[:60]!r} is not a number from 1 to {MAX_FOLDS}; "
-            "folds count from 1, like split_1"
-        ),
-    )
-    return folds
+def truth_of(
+    rows: Rows, column: str | None = None, kind: Kind | None = None, *, sequences: bool = False
+) -> Truth:
+    """A protein may have several rows. With `sequences`, each protein must have one.
 
-
-def read_truth(path: Path, *, sequences: bool = False) -> Truth:
-    return truth_of(path, read_table(path, ("accession", "sequence")), sequences=sequences)
-
-
-def truth_of(path: Path, table: pa.Table, *, sequences: bool = False) -> Truth:
-    """A protein may have several rows. With `sequences`, each protein must have one."""
-    rows, names = Rows(path, table), table.column_names
-    column = next((name for name in (*TRUE_COLUMNS, "ec", "labels") if name in names), None)
-    if column is None:
-        raise GrimmError(f"{path}: no 'EC number' or 'Labels' column with the true labels")
+    Without `kind`, the cells tell EC numbers from other classes.
+    """
+    table, names = rows.table, rows.table.column_names
+    usual = (name for name in (*TRUE_COLUMNS, "ec", "labels", "go", "term") if name in names)
+    chosen = find_column(column, names) if column else next(usual, None)
+    if chosen is None:
+        wanted = f"'{column}'" if column else "'EC number' or 'Labels'"
+        raise GrimmError(f"{rows.path}: no {wanted} column with the truth")
+    if kind is None and holds_measurements(rows, chosen):
+        raise GrimmError(
+            f"{rows.path}: '{rows.written(chosen)}' holds measurements; name it with --target"
+        )
+    kind = kind or KINDS["ec" if holds_ec_numbers(table, chosen) else "other"]
     protein, accessions = sorted_codes(clean_accessions(rows))
     first = np.unique(protein, return_index=True)[1]
-    row, labels = exploded(read_labels(rows, column))
+
+    def refuse_conflict(differs: Mask, what: str) -> None:
+        rows.refuse(
+            pa.array(differs),
+            lambda row: f"{accessions[protein[row]]} has another {what} on an earlier line",
+        )
+
+    row, labels = exploded(kind.labels(rows, chosen))
     columns = {"accession": accessions, "labels": collected(protein[row], labels, len(first))}
+    known = flags(protein[row], len(first))
+    if (values := kind.values(rows, chosen)) is not None:
+        refuse_conflict(~np.isclose(values, values[first[protein]], 0, 0, equal_nan=True), "value")
+        known = ~np.isnan(values[first])
+        values = values[first][known]
     cluster = next((name for name in CLUSTER_COLUMNS if name in names), None)
     if cluster:
         columns["cluster"] = table[cluster].take(first)
     if "sequence" in names and (sequences or not cluster):
         residues = clean_sequences(rows)
         rows.refuse(pc.equal(residues, ""), lambda _: "the sequence is empty")
-        rows.refuse(
-            pc.not_equal(residues, residues.take(first[protein])),
-            lambda row: f"{accessions[protein[row]]} has another sequence on an earlier line",
-        )
+        refuse_conflict(numpy(pc.not_equal(residues, residues.take(first[protein]))), "sequence")
         columns["sequence"] = residues.take(first)
-    labelled = numpy(pc.list_value_length(columns["labels"])) > 0
-    if not labelled.any():
-        raise GrimmError(f"{path}: no protein has a complete label")
-    if left_out := int((~labelled).sum()):
-        log.warning("%s: %s proteins have no complete label and are not scored", path, left_out)
-    proteins = pa.table(columns).filter(labelled)
-    return Truth(
-        path, column, proteins, holds_ec_numbers(table, column), accessions.filter(~labelled), rows
-    )
+    if not known.any():
+        raise GrimmError(f"{rows.path}: every protein has {kind.when_missing}")
+    if left_out := int((~known).sum()):
+        log.warning(
+            "%s: %s proteins have %s and are not scored", rows.path, left_out, kind.when_missing
+        )
+    proteins = pa.table(columns).filter(known)
+    return Truth(rows, chosen, kind, proteins, values, accessions.filter(~known))
 
 
 def nearest_in(trained: Version, proteins: pa.Table, queries: Mask, search: Search) -> pa.Table:
@@ -140,4 +137,11 @@ def nearest_in(trained: Version, proteins: pa.Table, queries: Mask, search: Sear
         np.hstack([np.zeros_like(train), queries]),
         np.hstack([train, np.zeros_like(queries)]),
         search,
+        molecule=trained.record.molecule,
     )[0]
+
+
+def read_truth(path: str, *, sequences: bool = False) -> Truth:
+    from grimm.sources.reader import read_rows
+
+    return truth_of(read_rows(path, ("accession", "sequence")), sequences=sequences)

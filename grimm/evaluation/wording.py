@@ -2,19 +2,39 @@
 
 from typing import NamedTuple
 
-from grimm.evaluation.results import AVERAGES, LEVELS, Curve, Estimate, Evaluation, Stratum
+from grimm.evaluation.results import LEVELS, MIN_CLUSTERS, Curve, Estimate, Evaluation, Stratum
 from grimm.evaluation.table1 import SimilarityTable, held_out_sample
 
 NONE = "-"
 TITLES = {
     **{
         f"{average}_{name.lower()}": f"{average} {name}"
-        for average in AVERAGES
+        for average in ("micro", "weighted", "macro")
         for name in ("precision", "recall", "F1")
     },
     **{name: f"accuracy, level {level}" for level, name in enumerate(LEVELS[:3], 1)},
     "accuracy": "accuracy, whole label",
+    **{f"care_{name}": f"CARE's accuracy, level {level}" for level, name in enumerate(LEVELS, 1)},
     "exact_match": "exact set of labels",
+    "mcc": "MCC",
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "fmax": "Fmax",
+    "smin": "Smin",
+    "coverage": "coverage",
+    "weighted_fmax": "weighted Fmax",
+    "weighted_smin": "weighted Smin",
+    "weighted_coverage": "weighted coverage",
+    "spearman": "Spearman",
+    "pearson": "Pearson",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+# What the short form shows, of the metrics that an evaluation has.
+_BRIEF = {
+    *("micro_precision", "micro_recall", "weighted_f1", "accuracy_level_3", "accuracy"),
+    *("auroc", "auprc", "fmax", "smin", "weighted_fmax", "pearson", "rmse", "mae", "r2"),
 }
 
 
@@ -47,88 +67,120 @@ def heading(evaluation: Evaluation) -> str:
     if version and trained:
         text += f" on {version.name} ({version.digest[:12]})"
         text += f", trained on {trained.name}" if trained != version else ""
+    text += ", zero-shot" if evaluation.zero_shot else ""
     if version or folds != [1]:
         text += f", fold{'s' * (len(folds) > 1)} {', '.join(map(str, folds))}"
     return text
 
 
-def metric_grid(evaluation: Evaluation) -> Grid:
+def title(metric: str) -> str:
+    """An ontology's metrics are named like `molecular_function.fmax`."""
+    namespace, _, name = metric.rpartition(".")
+    return f"{namespace}: {TITLES[name]}" if namespace else TITLES[name]
+
+
+def metric_grid(evaluation: Evaluation, brief: bool = False) -> Grid:
     """A column for each partition, with the spread over folds."""
     parts = evaluation.partitions.values()
-    rows = [
-        [title, *(with_spread(part.metrics[name]) for part in parts)]
-        for name, title in TITLES.items()
-        if name in evaluation.partitions[evaluation.partition].metrics
-    ]
-    if any(part.f1_from_validation for part in parts):
+    names = dict.fromkeys(name for part in parts for name in part.metrics)
+    if brief:
+        shown = (n for n in names if n in _BRIEF or n.endswith((".fmax", ".smin")))
+        names = dict.fromkeys(name for name in shown if name != evaluation.metric)
+    rows = [[title(n), *(with_spread(part.metrics.get(n)) for part in parts)] for n in names]
+    if not brief and any(part.f1_from_validation for part in parts):
         drops = (with_spread(part.f1_from_validation, "+") for part in parts)
         rows.append(["weighted F1 less validation's", *drops])
     return Grid(["", *evaluation.partitions], rows)
 
 
 def interval_grid(evaluation: Evaluation) -> Grid:
-    header = [
-        "partition",
-        "scored",
-        "no call",
-        "clusters",
-        "effective n",
-        "weighted F1",
-        "micro F1",
-    ]
+    """The metric that ranks models, on each partition."""
+    header = ["partition", "scored", "no call", "clusters", "effective n", title(evaluation.metric)]
     rows = [
         [
             name,
             *(number(n, 0) for n in (p.pairs, p.missing, p.clusters, p.effective_samples)),
-            *(with_interval(p.metrics[metric]) for metric in ("weighted_f1", "micro_f1")),
+            with_interval(p.metrics.get(evaluation.metric)),
         ]
         for name, p in evaluation.partitions.items()
     ]
+    rows += [[name, *[NONE] * 4, "not predicted"] for name in evaluation.not_predicted]
     return Grid(header, rows)
 
 
 def _stratum_cells(stratum: Stratum) -> list[str]:
-    return [f"{stratum.pairs:,}", f"{stratum.clusters:,}", with_interval(stratum.micro_f1)]
+    return [f"{stratum.pairs:,}", f"{stratum.clusters:,}", with_interval(stratum.score)]
+
+
+def _curve_metric(curve: Curve) -> str:
+    strata = [*curve.bins, *curve.sweep]
+    return next(
+        (TITLES[n] for n in ("fmax", "spearman") if any(getattr(s, n) for s in strata)), "micro F1"
+    )
 
 
 def curve_grid(curve: Curve) -> Grid:
     rows = [
-        [
-            f"{1 - each.identity_up_to:.1f} to {1 - each.identity_over:.1f}",
-            *_stratum_cells(each),
-        ]
+        [f"{1 - each.identity_up_to:.1f} to {1 - each.identity_over:.1f}", *_stratum_cells(each)]
         for each in curve.bins
         if each.pairs
     ]
-    return Grid(["δ", "scored", "clusters", "micro F1"], rows)
+    if curve.no_relative and curve.no_relative.pairs:
+        rows.append(["no relative", *_stratum_cells(curve.no_relative)])
+    return Grid(["δ", "scored", "clusters", _curve_metric(curve)], rows)
 
 
 def sweep_grid(curve: Curve) -> Grid:
     rows = [[f"{each.identity_up_to:.1f}", *_stratum_cells(each)] for each in curve.sweep]
-    return Grid(["identity at most", "scored", "clusters", "micro F1"], rows)
+    return Grid(["identity at most", "scored", "clusters", _curve_metric(curve)], rows)
 
 
 def curve_sentence(curve: Curve) -> str:
-    area = f"The area under R(δ), per unit of δ, is {with_interval(curve.area)}."
-    if curve.under_floor_below is None:
-        return f"{area} Micro F1 does not fall under {curve.floor:g}."
-    return (
-        f"{area} Micro F1 falls under {curve.floor:g} below identity {curve.under_floor_below:g}."
-    )
+    scores = [each.score.value for each in curve.bins if each.enough and each.score]
+    if not scores:
+        return f"No bin of δ has the {MIN_CLUSTERS} clusters that a summary needs."
+    bins = f"{len(scores)} bins" if len(scores) > 1 else "one bin"
+    area = f"Over the {bins} of {MIN_CLUSTERS} clusters or more, R(δ) averages"
+    if curve.under_floor_below is not None:
+        course = f"falls under {curve.floor:g} below identity {curve.under_floor_below:g}"
+    elif max(scores) < curve.floor:
+        course = f"is under {curve.floor:g} in each"
+    elif min(scores) >= curve.floor:
+        course = f"is {curve.floor:g} or more in each"
+    else:
+        course = f"shows no clear fall through {curve.floor:g}"
+    return f"{area} {with_interval(curve.area)}. It {course}."
 
 
 def comparison_grid(evaluation: Evaluation) -> Grid:
     compared = evaluation.comparison.partitions if evaluation.comparison else {}
     rows = [
-        [name, TITLES[metric], with_interval(found[metric], "+"), number(found[metric].p_value)]
+        [name, title(metric), with_interval(found[metric], "+"), number(found[metric].p_value)]
         for name, found in compared.items()
-        for metric in ("weighted_f1", "micro_f1", "accuracy")
+        for metric in dict.fromkeys((evaluation.metric, "accuracy", "auroc", "rmse"))
+        if metric in found
     ]
     return Grid(["partition", "metric", "difference", "p"], rows)
 
 
+def _threshold_note(evaluation: Evaluation) -> str:
+    sources = {
+        "validation": "tuned on validation",
+        "default": "the default, as no validation was predicted",
+        "given": "as given",
+    }
+    values = [
+        "top call alone" if each.value is None else f"{each.value:.3g}"
+        for each in evaluation.thresholds
+    ]
+    source = " or ".join(dict.fromkeys(sources[each.source] for each in evaluation.thresholds))
+    subject = f"for '{evaluation.positive}'" if evaluation.positive else "beyond the top call"
+    shown = values if len(set(values)) > 1 else values[:1]
+    return f"Threshold {subject} ({source}): {', '.join(shown)}."
+
+
 def notes(evaluation: Evaluation) -> list[str]:
-    lines = []
+    lines = [_threshold_note(evaluation)] if evaluation.thresholds else []
     if auroc := evaluation.novelty_auroc:
         lines.append(f"The score tells novel labels from known with AUROC {with_interval(auroc)}.")
     for name, overlap in evaluation.external.items():
@@ -137,13 +189,19 @@ def notes(evaluation: Evaluation) -> list[str]:
             f"for an accession or sequence in train. Of the rest, {overlap.above['0.5']:,} are "
             f"over 50% identical to train and {overlap.with_unseen_label:,} have a label it lacks."
         )
-    if missing := sum(part.missing for part in evaluation.partitions.values()):
-        lines.append(f"Proteins without a call count as wrong: {missing:,}.")
-    if evaluation.tied:
-        lines.append(
-            f"Proteins with more top calls than true labels, which flatters accuracy but not "
-            f"precision: {evaluation.tied:,}."
-        )
+    missing = sum(part.missing for part in evaluation.partitions.values())
+    counts = {
+        "Proteins without a call count as wrong": missing,
+        "Proteins without any row take the worst place in an AUROC": (
+            evaluation.without_row if evaluation.novelty_auroc or evaluation.thresholds else 0
+        ),
+        "Proteins whose tied top calls share their credit": evaluation.tied,
+        "Lucky calls in test2 of labels that train lacks get no credit": evaluation.lucky,
+        "Calls of another kind of label, or of unknown terms, are skipped": (
+            evaluation.skipped_labels
+        ),
+    }
+    lines += [f"{text}: {count:,}." for text, count in counts.items() if count]
     if (rival := evaluation.comparison) and (rival.missing or rival.unknown_ids):
         lines.append(
             f"{rival.against} has {rival.missing:,} proteins without a call, which count as "
@@ -158,8 +216,7 @@ def notes(evaluation: Evaluation) -> list[str]:
         )
     if evaluation.resamples:
         lines.append(
-            f"[low, high] is a 95% interval from {evaluation.resamples:,} resamples of "
-            f"{evaluation.resampled}."
+            f"[low, high] is a 95% interval, from resampling {evaluation.resampled}."
             + (" ± is the standard deviation over folds." if len(evaluation.folds) > 1 else "")
         )
     return lines

@@ -7,14 +7,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from pydantic import RootModel
+
+from grimm.base.errors import GrimmError
 from grimm.base.files import lock, write_json
 from grimm.base.progress import log
+from grimm.evaluation.format_1 import from_format_1
 from grimm.evaluation.results import Estimate, Evaluation
-from grimm.model.records import read_record
+from grimm.model.records import parsed, read_record
 from grimm.project.layout import Project, Slot
 
 DECIMALS = 6
-BASELINE = "homology"  # the pipeline's own row on the leaderboard
+BASELINES = ("homology", "no_skill")  # GRIMM's own rows on the leaderboard
 
 
 def baseline_folder(project: Project, release: str) -> Path:
@@ -44,9 +48,19 @@ def write_evaluation(path: Path, evaluation: Evaluation) -> None:
     write_json(path, rounded(evaluation.model_dump(mode="json", exclude={"comparison"})))
 
 
+def read_evaluation(path: Path) -> Evaluation:
+    content = read_record(RootModel[dict[str, Any]], path).root
+    if content.get("format_version") == 1:
+        try:
+            content = from_format_1(content)
+        except (KeyError, TypeError, AttributeError, ValueError):
+            raise GrimmError(f"{path}: not a whole result of format version 1") from None
+    return parsed(Evaluation, content, str(path))
+
+
 def read_evaluations(paths: Iterable[Path]) -> list[Evaluation]:
     """Of two with the same version, model and folds, the later one."""
-    found = (read_record(Evaluation, path) for path in paths)
+    found = (read_evaluation(path) for path in paths)
     return list({_key(evaluation): evaluation for evaluation in found}.values())
 
 
@@ -55,14 +69,20 @@ def store(project: Project, evaluation: Evaluation, named: bool) -> Evaluation:
     with lock(project.data / "scores"):
         path = _path(project, evaluation)
         digest = evaluation.predictions_sha256
-        another = path.exists() and read_record(Evaluation, path).predictions_sha256 != digest
-        if evaluation.model == BASELINE or (another and not named):
+        another = path.exists() and read_evaluation(path).predictions_sha256 != digest
+        if evaluation.model in BASELINES or (another and not named):
             evaluation = evaluation.model_copy(update={"model": f"{evaluation.model}-{digest[:8]}"})
             path = _path(project, evaluation)
         verb = "Replaced" if path.exists() else "Stored"
         write_evaluation(path, evaluation)
     log.info("%s the result of '%s' in %s", verb, evaluation.model, path.relative_to(project.root))
     return evaluation
+
+
+def store_baseline(project: Project, evaluation: Evaluation) -> None:
+    """Keep a baseline's result on folds, or from a training version, that the pipeline omits."""
+    with lock(project.data / "scores"):
+        write_evaluation(_path(project, evaluation), evaluation)
 
 
 def _key(evaluation: Evaluation) -> tuple[str, str, str, str]:
@@ -78,8 +98,11 @@ def _path(project: Project, evaluation: Evaluation) -> Path:
 
 
 def score_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
-    about = dict(zip(("digest", "model", "trained_on", "folds"), _key(evaluation), strict=True))
+    about: dict[str, Any] = dict(
+        zip(("digest", "model", "trained_on", "folds"), _key(evaluation), strict=True)
+    )
     about["split"] = evaluation.version.name if evaluation.version else ""
+    about["zero_shot"] = evaluation.zero_shot
     for partition, scores in evaluation.partitions.items():
         metrics: dict[str, Estimate | None] = {
             **scores.metrics,
@@ -91,7 +114,9 @@ def score_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
         counts = scores.model_dump(include={"pairs", "missing", "clusters"})
         for metric, found in metrics.items():
             if found:
-                figures = found.model_dump(exclude={"p_value"})
+                figures = found.model_dump(exclude={"p_value"}) | {
+                    "ranks": metric == evaluation.metric
+                }
                 yield {**about, "partition": partition, "metric": metric, **figures, **counts}
 
 
@@ -100,5 +125,5 @@ def current_baseline(project: Project, slot: Slot, digest: str) -> Evaluation | 
     path = baseline_file(project, slot)
     if slot.recipe not in project.params.assessed or not path.is_file():
         return None
-    evaluation = read_record(Evaluation, path)
+    evaluation = read_evaluation(path)
     return evaluation if evaluation.version and evaluation.version.digest == digest else None

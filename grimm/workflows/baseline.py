@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from grimm.base.errors import GrimmError
 from grimm.baselines.clean import CleanSettings
-from grimm.baselines.predict import clean, homology, write_predictions
-from grimm.baselines.scored import scored_baselines
-from grimm.evaluation.results import Evaluation
-from grimm.model.records import parsed
+from grimm.baselines.predict import clean, write_predictions
+from grimm.baselines.scored import BASELINES
+from grimm.evaluation.target import Target
+from grimm.model.records import one_of, parsed
 from grimm.model.version import held_out
 from grimm.similarity import Search
+from grimm.workflows.benchmark import benchmark_of, externals_of, locate_scorable, trained_version
 from grimm.workflows.locate import PathLike, VersionLike
-from grimm.workflows.subject import Subject
 
 
 def baseline(
@@ -24,6 +24,7 @@ def baseline(
     output: PathLike | None = None,
     *,
     method: str = "homology",
+    trained_on: VersionLike | None = None,
     fold: int | None = None,
     external: Mapping[str, PathLike] | None = None,
     search: Search | None = None,
@@ -32,35 +33,37 @@ def baseline(
 ) -> pa.Table:
     """Predictions that `evaluate` reads, also written to `output` if one is given.
 
-    `method` is homology or clean. `settings` are the latter's: `model`, `epochs`,
+    `method` is homology, no_skill or clean. `settings` are the last one's: `model`, `epochs`,
     `masked_copies` and `seed`.
     """
-    method = method.lower()
-    if method not in ("homology", "clean"):
-        raise GrimmError(f"method: '{method}' is not one of homology, clean")
-    if method == "homology" and settings:
+    method = one_of("method", method.replace("-", "_"), (*BASELINES, "clean"))
+    if method != "clean" and settings:
         raise GrimmError(f"{next(iter(settings))} is a setting of --method clean")
     recipe = parsed(CleanSettings, settings)
     if output and Path(output).is_dir():
         raise GrimmError(f"{output}: is a folder; name a file")
-    subject = Subject(version, external, search, project)
-    subject.require_labels()
-    loaded = subject.version
+    located = locate_scorable(version, project)
+    loaded = located.version
+    trained = trained_version(loaded, trained_on, project)
+    target = Target.of(loaded, trained)
+    if method == "clean" and (target.kind.has_values or loaded.record.molecule != "protein"):
+        raise GrimmError("--method clean predicts labels of proteins; use homology or no_skill")
     if fold is not None and not 1 <= fold <= loaded.folds:
         raise GrimmError(f"{loaded.name} has folds 1 to {loaded.folds}, not {fold}")
-    if not held_out(loaded.partitions[fold - 1] if fold else loaded.partitions).any():
+    folds = np.array([fold]) if fold else np.arange(min(loaded.folds, trained.folds)) + 1
+    if not held_out(loaded.partitions[folds - 1]).any():
         raise GrimmError(f"{loaded.name} holds out no protein to predict")
-    if method == "clean":
-        predictions = clean(loaded, subject.externals, fold, recipe)
-    else:
-        predictions = homology(loaded, subject.nearest[0], subject.externals, subject.search)
-        predictions = predictions.filter(pc.field("fold") == fold) if fold else predictions
+    benchmark = benchmark_of(
+        located, target, trained, folds, externals_of(located, external), search
+    )
+    predictions = clean(benchmark, recipe) if method == "clean" else BASELINES[method](benchmark)
     if output:
         write_predictions(Path(output), predictions)
     return predictions
 
 
-def scored_homology(subject: Subject) -> tuple[pa.Table, Evaluation] | None:
-    """The homology baseline and its evaluation; None for a version with nothing to score."""
+def scored_homology(subject: Any) -> Any:
+    from grimm.baselines.scored import scored_baselines
+
     found = scored_baselines(subject.version, subject.nearest[0], subject.externals, subject.search)
     return found.get("homology")

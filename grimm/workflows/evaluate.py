@@ -1,48 +1,49 @@
 """`grimm evaluate` and `grimm similarity` as functions."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from grimm.base.cells import unsafe_name
 from grimm.base.errors import GrimmError
-from grimm.evaluation.folds import folds_of, refuse_contamination
-from grimm.evaluation.predictions import parse_predictions
+from grimm.base.progress import log
+from grimm.baselines.scored import baselines_on
+from grimm.evaluation.folds import folds_of, known_rows, same_folds
 from grimm.evaluation.results import Evaluation
-from grimm.evaluation.scoring import (
-    Model,
-    Scoring,
-    known_rows,
-    same_folds,
-    score_truth,
-    score_version,
-)
+from grimm.evaluation.scoring import Benchmark, Model, Scoring, score_truth
 from grimm.evaluation.table1 import SimilarityTable, similarity_to_train
-from grimm.evaluation.truth import nearest_in
+from grimm.evaluation.target import Ontology, Target
+from grimm.evaluation.truth import Truth
 from grimm.model.records import parsed
-from grimm.model.version import Version, held_out
+from grimm.model.targets import KINDS
+from grimm.model.targets.ontology import ontology_tables
 from grimm.project import scores as stored
 from grimm.similarity import Search
-from grimm.sources.text import read_bytes
-from grimm.workflows.locate import PathLike, VersionLike, load
-from grimm.workflows.subject import Subject
-from grimm.workflows.truth import read_truth
+from grimm.sources.inputs import Readable
+from grimm.sources.ontology import read_ontology
+from grimm.workflows.benchmark import benchmark_of, externals_of, locate_scorable, trained_version
+from grimm.workflows.locate import Located, PathLike, VersionLike
+from grimm.workflows.predictions import Names, Output, read_model
+from grimm.workflows.truth import read_truth, read_weights
 
 
 def evaluate(
-    predictions: PathLike | pa.Table,
+    predictions: Output,
     *,
     version: VersionLike | None = None,
-    truth: PathLike | None = None,
+    truth: Readable | None = None,
     trained_on: VersionLike | None = None,
     fold: int | None = None,
-    against: PathLike | pa.Table | None = None,
+    against: Output | None = None,
     column: str | None = None,
+    ids: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
+    id: str | None = None,
+    sequence: str | None = None,
+    labels: str | None = None,
+    target: str | None = None,
+    ontology: Readable | None = None,
+    weights: Readable | None = None,
     external: Mapping[str, PathLike] | None = None,
     name: str | None = None,
     store: bool = True,
@@ -52,37 +53,61 @@ def evaluate(
 ) -> Evaluation:
     """Score predictions on a version or a truth file, optionally `against` another model's.
 
-    The result on a project's version is stored under `name`. `settings` are `resamples`, `floor`
-    and `seed`.
+    Predictions are a file, a table, a data frame, or an array whose rows are `ids` and whose
+    columns are `classes`. `labels` or `target` names the truth's column. The result on a
+    project's version is stored under `name`. `settings` are `threshold`, `zero_shot`,
+    `resamples`, `floor` and `seed`.
     """
     scoring = parsed(Scoring, settings)
     if (version is None) == (truth is None):
         raise GrimmError("give either --version or --truth")
     if fold is not None and fold < 1:
         raise GrimmError(f"folds count from 1, so there is no fold {fold}")
+    if target and (labels or ontology):
+        raise GrimmError("--target is for numbers, and --labels and --ontology are for labels")
+    names = Names(column, id, sequence, ids, classes)
 
-    def models(ec: bool) -> list[Model]:
-        rival = [] if against is None else [read_model(against, None, ec, column)]
-        return [read_model(predictions, name, ec, column), *rival]
+    def read_models(wanted: Target, truths: Sequence[Truth]) -> list[Model]:
+        if weights is not None and not wanted.ontology:
+            raise GrimmError("--weights are for the terms of an ontology; give --ontology too")
+        if scoring.threshold is not None and (wanted.ontology or wanted.kind.has_values):
+            raise GrimmError("--threshold is for classes, not for numbers or an ontology's terms")
+        given = [(predictions, name), *([] if against is None else [(against, None)])]
+        models = [read_model(output, called, wanted, names) for output, called in given]
+        _refuse_truth_as_predictions(models, truths)
+        return models
 
-    if version is None:
+    if truth is not None:
         if trained_on or external:
             raise GrimmError("--trained-on and --external need --version")
-        labels = read_truth(Path(str(truth)))
-        given = models(labels.ec)
-        _refuse_truth_as_predictions(given, labels.path, labels.column)
-        return score_truth(given, labels, fold, scoring, search or Search())
+        kind = KINDS["number"] if target else KINDS["ontology"] if ontology else None
+        known = read_truth(truth, target or labels, kind, id=id, sequence=sequence)
+        wanted = Target(known.kind, str(known.rows.path), known.proteins["labels"], target)
+        wanted = _with_ontology(wanted, ontology, weights)
+        models = read_models(wanted, [known])
+        return score_truth(models, wanted, known, fold, scoring, search or Search())
 
-    subject = Subject(version, external, search, project)
-    subject.require_labels()
-    trained = load(trained_on, project=project) if trained_on else subject.version
-    given = models(subject.version.record.label_kind == "ec")
-    for outside in subject.externals.values():
-        _refuse_truth_as_predictions(given, outside.path, outside.column)
-    evaluation = score_subject(subject, given, trained, fold, scoring)
-    if store and subject.located:
-        return stored.store(subject.located[0], evaluation, named=name is not None)
-    return evaluation
+    assert version is not None
+    located = locate_scorable(version, project)
+    scored = located.version
+    trained = trained_version(scored, trained_on, project)
+    if labels or (target and target.casefold() != str(scored.record.target).casefold()):
+        raise GrimmError(f"{scored.name} has its own target; --labels and --target need --truth")
+    wanted = _with_ontology(Target.of(scored, trained), ontology, weights)
+    externals = externals_of(located, external)
+    models = read_models(wanted, list(externals.values()))
+    known_ids = [each.proteins["accession"] for each in (scored, *externals.values())]
+    given = [model.predictions for model in models]
+    stated = [folds_of(p, known_rows(p, known_ids, scored.name), scored, fold) for p in given]
+    benchmark = benchmark_of(located, wanted, trained, same_folds(given, stated), externals, search)
+    evaluation = benchmark.score(models, scoring)
+    if not (store and located.project):
+        return evaluation
+    if ontology is not None:
+        log.info("The result is not stored, since the version was not built with this ontology.")
+        return evaluation
+    _store_baselines(located, benchmark)
+    return stored.store(located.project, evaluation, named=name is not None)
 
 
 def similarity_table(
@@ -94,56 +119,41 @@ def similarity_table(
     project: PathLike | None = None,
 ) -> SimilarityTable:
     """The paper's Table 1. With `sample`, it is estimated from that many train proteins."""
-    subject = Subject(version, external, search, project)
-    return similarity_to_train(subject.version, subject.externals, sample, subject.search)
+    located = locate_scorable(version, project)
+    externals = externals_of(located, external)
+    return similarity_to_train(located.version, externals, sample, search or Search())
 
 
-def read_model(
-    predictions: PathLike | pa.Table, name: str | None, ec: bool, column: str | None = None
-) -> Model:
-    if isinstance(predictions, pa.Table):
-        buffer = pa.BufferOutputStream()
-        pq.write_table(predictions, buffer)
-        path, data = Path("predictions"), buffer.getvalue().to_pybytes()
-    else:
-        path, data = Path(predictions), read_bytes(Path(predictions))
-    if name is None:
-        name = Path(path.name.removesuffix(".gz")).stem + (f"-{column}" if column else "")
-    if not name.strip():
-        raise GrimmError("the model's name is empty")
-    name = name.encode(errors="replace").decode()
-    if unsafe := unsafe_name(pa.array([name])):
-        raise GrimmError(f"the model's name {unsafe[1]}")
-    return Model(name, parse_predictions(path, data, ec, column), hashlib.sha256(data).hexdigest())
+def _with_ontology(target: Target, ontology: Readable | None, weights: Readable | None) -> Target:
+    if ontology is not None:
+        if target.is_ec or target.kind.has_values:
+            raise GrimmError(f"{target.place}: its target is not terms, so it takes no --ontology")
+        tables = ontology_tables(read_ontology(ontology))
+        found = Ontology.of(tables["terms"], tables["parents"], None)
+        target = replace(
+            target, kind=KINDS["ontology"], transfers=tables["transfers"], ontology=found
+        )
+    if weights is not None and target.ontology:
+        target = replace(target, ontology=target.ontology._replace(weights=read_weights(weights)))
+    return target
 
 
-def score_subject(
-    subject: Subject, models: Sequence[Model], trained: Version, fold: int | None, scoring: Scoring
-) -> Evaluation:
-    version, externals = subject.version, subject.externals
-    known = [
-        table["accession"]
-        for table in (version.proteins, *(t.proteins for t in externals.values()))
-    ]
-    stated = [
-        folds_of(each, known_rows(each, known, version.name), version, fold)
-        for each in (model.predictions for model in models)
-    ]
-    folds = same_folds(models, stated)
-    if trained.digest == version.digest:
-        trained, nearest = version, subject.nearest[0]
-    else:
-        refuse_contamination(trained, version, folds)
-        scored = np.isin(np.arange(folds[-1]), folds - 1)[:, None]
-        queries = held_out(version.partitions[: folds[-1]]) & scored
-        nearest = nearest_in(trained, version.proteins, queries, subject.search)
-    return score_version(
-        models, version, trained, folds, nearest, externals, scoring, subject.search
-    )
+def _store_baselines(located: Located, benchmark: Benchmark) -> None:
+    """A result is ranked among those on its folds and training version, so they need baselines."""
+    project, version = located.project, benchmark.version
+    assert project and located.slot
+    by_pipeline = located.slot.recipe in project.params.assessed and benchmark.trained is version
+    if not (by_pipeline and len(benchmark.folds) == version.folds):
+        for _, evaluation in baselines_on(benchmark).values():
+            stored.store_baseline(project, evaluation)
 
 
-def _refuse_truth_as_predictions(models: Sequence[Model], truth: Path, column: str) -> None:
+def _refuse_truth_as_predictions(models: Sequence[Model], truths: Sequence[Truth]) -> None:
     for predictions in (model.predictions for model in models):
-        same_file = predictions.path.exists() and predictions.path.samefile(truth)
-        if same_file and predictions.column == column:
-            raise GrimmError(f"{truth}: holds the true labels, and no other column of predictions")
+        for truth in truths:
+            paths = Path(predictions.source), Path(truth.rows.path)
+            same_file = all(path.is_file() for path in paths) and paths[0].samefile(paths[1])
+            if same_file and predictions.column == truth.column:
+                raise GrimmError(
+                    f"{truth.rows.path}: holds the true labels, and no other column of predictions"
+                )

@@ -1,22 +1,66 @@
-"""Read the files of true labels: a truth file, and the external test sets."""
+"""Read what predictions are scored against: a truth file, external test sets, terms' weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import positions
+from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.evaluation.columns import numbers
 from grimm.evaluation.truth import Truth, truth_of
+from grimm.model.targets import Kind, kind_of
 from grimm.model.version import PARTITIONS, Version
 from grimm.project.layout import Project
-from grimm.sources.table import read_table
+from grimm.schemas.columns import find_column
+from grimm.sources.inputs import Input, Readable, as_input
+from grimm.sources.reader import NoHeader, read_rows
 
 
-def read_truth(path: Path, *, sequences: bool = False) -> Truth:
-    table = read_table(path, ("accession", "sequence") if sequences else ("accession",))
-    return truth_of(path, table, sequences=sequences)
+def read_by_names(
+    source: Input,
+    required: Sequence[str],
+    headerless: Sequence[str],
+    names: Mapping[str, str | None],
+) -> Rows:
+    """`names` are the user's `id` and `sequence`, which another table may have instead."""
+    try:
+        return read_rows(source, required, headerless=headerless, **names)
+    except NoHeader as refusal:
+        try:
+            rows = read_rows(source, required, headerless=headerless)
+        except NoHeader:
+            raise refusal from None
+    log.info("%s: has no column that --id or --sequence names, so its own are used", source)
+    return rows
+
+
+def read_truth(
+    file: Readable,
+    column: str | None = None,
+    kind: Kind | None = None,
+    *,
+    sequences: bool = False,
+    **names: str | None,
+) -> Truth:
+    required = ["accession", *["sequence"] * sequences, *([column] if column else [])]
+    rows = read_by_names(as_input(file), required, ("Entry", column or "Labels"), names)
+    return truth_of(rows, column, kind, sequences=sequences)
+
+
+def read_weights(file: Readable) -> pa.Table:
+    """A term and its weight on each line, as CAFA publishes information accretion."""
+    rows = read_rows(file, ("term", "weight|ia"), headerless=("term", "weight"))
+    weights = numbers(rows, "weight" if "weight" in rows.table.column_names else "ia")
+    rows.refuse(
+        pa.array(~(np.isfinite(weights) & (weights >= 0))),
+        lambda _: "the weight must be a finite number, and not negative",
+    )
+    return pa.table({"term": rows.text("term"), "weight": weights})
 
 
 def external_files(
@@ -28,19 +72,32 @@ def external_files(
 
 
 def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Truth]:
-    """The test sets that have the version's kind of label."""
+    """The test sets that have the version's kind of target."""
     sets: dict[str, Truth] = {}
     for name, path in files.items():
         if name in PARTITIONS:
             raise GrimmError(f"the external set '{name}' has a partition's name; rename it")
-        truth = read_truth(path, sequences=True)
-        if truth.ec != (version.record.label_kind == "ec"):
-            log.warning("%s: left out, for %s has another kind of label", path, version.name)
+        truth = _of_same_kind(read_rows(path, ("accession", "sequence")), version)
+        if truth is None:
+            log.warning("%s: left out, for %s has another kind of target", path, version.name)
             continue
         for other in sets.values():
             _refuse_clashing_ids(truth, other)
         sets[name] = truth
     return sets
+
+
+def _of_same_kind(rows: Rows, version: Version) -> Truth | None:
+    record, kind = version.record, kind_of(version.record)
+    own = [record.target] if record.target else record.recipe.label_columns
+    if len(own) == 1 and own[0] and find_column(own[0], rows.table.column_names):
+        return truth_of(rows, own[0], kind, sequences=True)
+    if kind.has_values:
+        return None
+    truth = truth_of(rows, sequences=True)
+    if (truth.kind.name == "ec") != (kind.name == "ec"):
+        return None
+    return truth
 
 
 def _refuse_clashing_ids(a: Truth, b: Truth) -> None:
@@ -51,6 +108,6 @@ def _refuse_clashing_ids(a: Truth, b: Truth) -> None:
     )
     if len(clashes):
         raise GrimmError(
-            f"{a.path}: {clashes['accession'][0]} has another sequence in {b.path}. Predictions "
-            "are joined by id, so rename one"
+            f"{a.rows.path}: {clashes['accession'][0]} has another sequence in {b.rows.path}. "
+            "Predictions are joined by id, so rename one"
         )

@@ -1,0 +1,111 @@
+"""Labels that a model gives to proteins, and the predictions that hold them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Column, Ints, Mask, codes, exploded, positions, whole
+from grimm.evaluation.resampling import Floats
+
+NO_FOLD = 0
+
+
+@dataclass(frozen=True)
+class Calls:
+    """One entry for each label that is given to a protein."""
+
+    protein: Ints
+    """A row of the predictions, or a case once they are joined to the truth."""
+    label: Ints
+    names: pa.Array
+    """Of the labels, by their number."""
+    score: Floats
+    """Higher is more confident; NaN where the model gives none."""
+    rank: Floats | None = None
+    """Lower comes first. Without it, the score orders a protein's calls."""
+
+    @classmethod
+    def from_lists(cls, labels: Column, score: Floats, rank: Floats | None = None) -> Self:
+        """From a list of labels, a score and a rank for each row."""
+        row, names = exploded(labels)
+        label, names = codes(names)
+        return cls(row, label, names, score[row], None if rank is None else rank[row])
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def where(self, kept: Mask | Ints) -> Self:
+        return replace(
+            self,
+            protein=self.protein[kept],
+            label=self.label[kept],
+            score=self.score[kept],
+            rank=None if self.rank is None else self.rank[kept],
+        )
+
+    def top(self, proteins: int) -> Mask:
+        """Each protein's first call, and those that tie with it."""
+        order = -self.score if self.rank is None else self.rank
+        order = np.where(np.isnan(order), np.inf, order)
+        first = np.full(proteins, np.inf)
+        np.minimum.at(first, self.protein, order)
+        return order == first[self.protein]
+
+    def confidence(self, proteins: int) -> Floats:
+        """Each protein's highest score; minus infinity without one."""
+        highest = np.full(proteins, -np.inf)
+        np.fmax.at(highest, self.protein, self.score)
+        return highest
+
+    @property
+    def are_probabilities(self) -> bool:
+        return bool(len(self) and self.score.min() >= 0 and self.score.max() <= 1)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A model's output. Each row names a protein and a fold."""
+
+    source: str
+    """What messages call it."""
+    ids: pa.Array
+    fold: Ints
+    calls: Calls | None = None
+    values: Floats | None = None
+    """Each row's number, for a numeric target."""
+    column: str | None = None
+    is_matrix: bool = False
+    """Whether it scores every label, so that a threshold must make the calls."""
+    is_final: bool = False
+    """Whether its format lists nothing but the model's calls."""
+    skipped_labels: int = 0
+    _found: list[tuple[pa.Array, Ints]] = field(default_factory=list, init=False, repr=False)
+
+    def rows_in(self, accessions: Column) -> Ints:
+        """Where each row's protein is among `accessions`, or -1."""
+        accessions = whole(accessions)
+        for known, rows in self._found:
+            if known.equals(accessions):
+                return rows
+        self._found.append((accessions, _matched(self.ids, accessions)))
+        return self._found[-1][1]
+
+
+def _matched(ids: pa.Array, accessions: Column) -> Ints:
+    number, ids = codes(ids)
+    found = positions(ids, accessions)
+    if (found < 0).any():
+        # Tools copy a FASTA header: `P12345 words` or `P12345|NAME_SPECIES`.
+        short = pc.replace_substring_regex(ids, r"(\|\w+_\w+)?(\s.*)?$", "")
+        found = np.where(found < 0, positions(short, accessions), found)
+        # Rows without ids are known by their sequences, where that leaves no doubt.
+        by_sequence = pc.replace_substring_regex(accessions, r"^(seq_\w{16})_.*", r"\1")
+        if len(pc.unique(by_sequence)) == len(accessions):
+            found = np.where(found < 0, positions(ids, by_sequence), found)
+        upper = whole(pc.utf8_upper(accessions))
+        if len(pc.unique(upper)) == len(pc.unique(accessions)):
+            found = np.where(found < 0, positions(pc.utf8_upper(short), upper), found)
+    return found[number]

@@ -1,0 +1,78 @@
+"""Predictions that score every label: a matrix of proteins and labels."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from grimm.base.cells import Rows, known_as
+from grimm.base.ec_numbers import FOUR_FIELDS
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
+from grimm.evaluation.calls import Calls
+from grimm.evaluation.columns import NEVER_PREDICTED, holds_numbers, listed, numbers
+from grimm.evaluation.resampling import Floats
+from grimm.evaluation.target import Target
+
+# Of a larger matrix, only each row's highest scores are kept. The rest count as the lowest.
+MAX_CELLS = 10_000_000
+MIN_KEPT = 20
+_PREFIX = re.compile(r"(?i)^(p|prob|proba|probability|score|logit|pred|class|label|ec)[\s_:.-]+")
+
+
+def label_named(written: str, target: Target) -> str | None:
+    """The label that a column's name stands for, also with a prefix as in `prob_Nucleus`."""
+    for name in (written, _PREFIX.sub("", written)):
+        if target.is_ec and FOUR_FIELDS.fullmatch(name):
+            return name
+        if target.prefix and re.fullmatch(rf"{re.escape(target.prefix)}[:_]\w+", name):
+            return name.replace("_", ":", 1)
+        if found := target.spelt(name):
+            return found
+    return None
+
+
+def table_matrix(rows: Rows, target: Target) -> Calls | None:
+    """None unless two columns, or one of a binary task, are named after labels."""
+    fields = [] if rows.columns is None else rows.columns.schema
+    written = {known_as(f): f.name for f in fields if known_as(f) not in NEVER_PREDICTED}
+    labels = {c: label for c, name in written.items() if (label := label_named(name, target))}
+    if len(labels) < 2 - target.is_binary or not holds_numbers(rows, next(iter(labels))):
+        return None
+    columns = [numbers(rows, name, "score") for name in labels]
+    others = [name for name in written if name not in labels and holds_numbers(rows, name)]
+    ignored = []
+    for name in others:
+        # A class that the truth lacks is a wrong call. Only its cells tell it from other columns.
+        if not (target.is_ec or target.prefix) and _completes(columns, numbers(rows, name)):
+            labels[name] = written[name]
+        else:
+            ignored.append(name)
+    if ignored:
+        log.info("%s: no labels, and ignored: %s", rows.path, listed(rows, ignored))
+    columns += [numbers(rows, name) for name in list(labels)[len(columns) :]]
+    return matrix_calls(str(rows.path), np.array(columns).T, list(labels.values()))
+
+
+def _completes(columns: list[Floats], other: Floats) -> bool:
+    """Whether `other` is a probability beside `columns`, and not merely the highest of them."""
+    in_range = all(((each >= 0) & (each <= 1)).all() for each in (*columns, other))
+    return in_range and bool((other < np.max(columns, axis=0)).any()) and len(columns) > 1
+
+
+def matrix_calls(source: str, scores: Floats, labels: Sequence[str]) -> Calls:
+    if len(set(labels)) < len(labels):
+        twice = next(label for label in labels if labels.count(label) > 1)
+        raise GrimmError(f"{source}: two columns are for the label '{twice}'")
+    kept = ~np.isnan(scores)
+    most = max(MIN_KEPT, MAX_CELLS // len(scores))
+    if len(labels) > most:
+        log.info("%s: keeping the %s highest scores of each protein", source, most)
+        for start in range(0, len(scores), 1000):
+            part = np.nan_to_num(scores[start : start + 1000], nan=-np.inf)
+            highest = np.zeros(part.shape, bool)
+            np.put_along_axis(highest, np.argpartition(part, -most)[:, -most:], True, axis=1)
+            kept[start : start + 1000] &= highest
+    row, label = np.nonzero(kept)
+    return Calls(row, label, pa.array(labels, pa.string()), scores[kept].astype(np.float64))

@@ -1,0 +1,62 @@
+"""The accuracy of each protein's top call, whole and at the levels of an EC number."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import gammaln
+
+from grimm.base.arrays import Ints, Mask, codes, positions
+from grimm.evaluation.calls import Calls
+from grimm.evaluation.resampling import Floats
+from grimm.evaluation.results import LEVELS
+
+
+def most_specific(calls: Calls, complete: Mask) -> Calls:
+    """Without the partial EC numbers that another call of the same protein goes on from."""
+    if complete[calls.label].all():
+        return calls
+    stems = pc.replace_substring_regex(calls.names, r"(\.(-|n)?)+$", "")
+    depth = pc.count_substring(stems, ".").to_numpy() + 1
+    implied, width = np.zeros(len(calls), bool), len(stems)
+    stem = positions(stems, stems)[calls.label]
+    for level in (1, 2, 3):
+        parent = np.where(depth > level, positions(_cut(stems, level), stems), -1)[calls.label]
+        parents = (calls.protein * width + parent)[parent >= 0]
+        implied |= np.isin(calls.protein * width + stem, parents)
+    return calls.where(~implied)
+
+
+def accuracies(true: Calls, top: Calls, size: int, ec: bool, barred: Mask) -> dict[str, Floats]:
+    """For each case, the share of its true labels that its top calls match.
+
+    Where more calls tie than there are true labels, CARE counts them all. GRIMM gives what a
+    random choice among them would get. The true labels that are `barred` have no whole match.
+    """
+    labels, tied = (np.bincount(each.protein, minlength=size) for each in (true, top))
+    figures = {}
+    for level, name in list(enumerate(LEVELS, 1))[0 if ec else -1 :]:
+        prefix, _ = codes(top.names if level == 4 else _cut(top.names, level))
+        keys = np.sort(top.protein * len(prefix) + prefix[top.label])
+        wanted = true.protein * len(prefix) + prefix[true.label]
+        matches = np.searchsorted(keys, wanted, "right") - np.searchsorted(keys, wanted)
+        if level == 4:
+            matches[barred] = 0
+        chance = _chance_of_a_match(matches, tied[true.protein], labels[true.protein])
+        figures[name] = np.bincount(true.protein, chance, size) / labels
+        if ec:
+            figures[f"care_{name}"] = np.bincount(true.protein, matches > 0, size) / labels
+    return figures
+
+
+def _cut(names: pa.Array, level: int) -> pa.Array:
+    return pc.binary_join(pc.list_slice(pc.split_pattern(names, "."), 0, level), ".")
+
+
+def _chance_of_a_match(matches: Ints, calls: Ints, drawn: Ints) -> Floats:
+    """That `drawn` of the calls, taken at random, hold one of the `matches`."""
+    chance = (matches > 0).astype(np.float64)
+    doubtful = np.flatnonzero((matches > 0) & (calls - matches >= drawn))
+    calls, others, drawn = calls[doubtful], (calls - matches)[doubtful], drawn[doubtful]
+    ways = [gammaln(n + 1) - gammaln(n - drawn + 1) for n in (others, calls)]
+    chance[doubtful] = (1 - np.exp(ways[0] - ways[1])).round(10)
+    return chance

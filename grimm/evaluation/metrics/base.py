@@ -1,0 +1,63 @@
+"""What the metrics of every kind of target answer."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from grimm.base.arrays import Mask
+from grimm.evaluation.calls import Calls, Predictions
+from grimm.evaluation.cases import Cases
+from grimm.evaluation.resampling import Floats, Jackknife, Scale
+from grimm.evaluation.results import Threshold
+
+
+class Options(NamedTuple):
+    zero_shot: bool = False
+    threshold: float | None = None
+
+
+class Metrics(ABC):
+    """One model's predictions, set against the truth of some cases."""
+
+    kind: ClassVar[Literal["labels", "ontology", "number"]]
+    ranked: ClassVar[str]
+    """The metric that ranks models."""
+    answered: Mask
+    """The cases for which the model predicts something."""
+    calls: Calls | None = None
+    """The labels that it stands by."""
+    confidence: Floats | None = None
+    """How sure it is that a case has labels that it knows."""
+
+    def __init__(
+        self,
+        cases: Cases,
+        predictions: Predictions,
+        jackknife: Jackknife,
+        options: Options,
+        tuned: "Metrics | None" = None,
+    ) -> None:
+        """For an external set, `tuned` is the same model on the version, which has a validation."""
+        self.cases, self.jackknife, self.options = cases, jackknife, options
+        self.has_row = cases.has_row(predictions)
+        self.thresholds: list[Threshold] = tuned.thresholds if tuned else []
+        self._compare(predictions)
+
+    @abstractmethod
+    def _compare(self, predictions: Predictions) -> None:
+        """Work out what is right and wrong in each case."""
+
+    @abstractmethod
+    def figures(self, members: Mask) -> dict[str, Floats]:
+        """The samples of each metric on these cases, which are all of one fold."""
+
+    @abstractmethod
+    def ranked_figure(self, members: Mask) -> Floats:
+        """The samples of the ranked metric on these cases, of whichever folds."""
+
+    @abstractmethod
+    def scale(self, metric: str) -> Scale | None:
+        """None for a metric whose interval would cover the truth too seldom."""
+
+    @abstractmethod
+    def details(self, members: Mask) -> dict[str, Any]:
+        """The fields of an evaluation that are this kind's own; `members` are the main test set."""

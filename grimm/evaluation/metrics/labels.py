@@ -1,0 +1,223 @@
+"""Metrics for EC numbers and other classes, with one or several to a protein."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Ints, Mask, distinct, exploded, flags, numpy, positions
+from grimm.base.ec_numbers import COMPLETE_EC
+from grimm.evaluation.calls import Calls, Predictions
+from grimm.evaluation.metrics import ranking
+from grimm.evaluation.metrics.accuracy import accuracies, most_specific
+from grimm.evaluation.metrics.base import Metrics
+from grimm.evaluation.metrics.cafa import Sweep, thresholds_reached
+from grimm.evaluation.resampling import Floats, Jackknife, Scale, ratio
+from grimm.evaluation.results import ClassScore, PrecisionRecall, SupportScore
+from grimm.evaluation.thresholds import ManyClasses, TwoClasses, fold_thresholds, needs_threshold
+from grimm.model.renumbering import current_numbers
+from grimm.model.version import TRAIN
+
+SHOWN_CLASSES = 20
+
+
+class LabelMetrics(Metrics):
+    kind, ranked = "labels", "micro_f1"
+    calls: Calls
+    _rule: ManyClasses | TwoClasses | None = None
+    _sweep: Sweep | None = None
+
+    def _compare(self, predictions: Predictions) -> None:
+        cases, size = self.cases, len(self.cases)
+        given = _once_each(cases.calls(predictions))
+        self.confidence = given.confidence(size)
+        complete = np.ones(len(given.names), bool)
+        if cases.target.is_ec:  # a partial EC number counts at its levels, and is no call
+            complete = numpy(pc.match_substring_regex(given.names, f"^{COMPLETE_EC.pattern}$"))
+            given = most_specific(given, complete)
+        is_top, is_call = given.top(size), complete[given.label]
+        top, self.calls = given.where(is_top), given.where(is_call)
+        if self.options.threshold is not None or needs_threshold(cases, predictions, self.calls):
+            self._apply_thresholds(is_top[is_call], predictions)
+            top = self.calls if isinstance(self._rule, TwoClasses) else top
+        self.answered = flags(top.protein, size)
+
+        # Unless the model is zero-shot, it can only name a label of the open set by luck.
+        true, width = cases.true, len(self.calls.names)
+        barred = np.zeros(len(true), bool)
+        if cases.unseen is not None and not self.options.zero_shot:
+            barred = cases.unseen & cases.members("test2")[true.protein]
+        called = self.calls.protein * width + self.calls.label
+        found = np.isin(true.protein * width + true.label, called)
+        self._lucky, self._hits = int((found & barred).sum()), true.where(found & ~barred)
+        self._true, self._called, self._hit = (
+            np.bincount(each.protein, minlength=size) for each in (true, self.calls, self._hits)
+        )
+        self._tied = int((np.bincount(top.protein, minlength=size) > self._true).sum())
+        self._per_case = accuracies(true, top, size, cases.target.is_ec, barred)
+        self._per_case["exact_match"] = (self._hit == self._true) & (self._hit == self._called)
+        if isinstance(self._rule, ManyClasses) and self._rule.candidates.are_probabilities:
+            scored, credited = self._rule.candidates, true.where(~barred)
+            right = np.isin(*(each.protein * width + each.label for each in (scored, credited)))
+            reached = thresholds_reached(scored.score)
+            counts = self._true.astype(np.float64)
+            self._sweep = Sweep.of(counts, scored.protein, reached, right, np.ones(len(scored)))
+
+    def _apply_thresholds(self, is_top: Mask, predictions: Predictions) -> None:
+        cases, target, candidates = self.cases, self.cases.target, self.calls
+        rule: ManyClasses | TwoClasses
+        assert predictions.calls is not None
+        named = predictions.calls.names
+        if target.is_binary and (positions(named, target.names) >= 0).all():
+            positive = named[0].as_py() if len(named) == 1 else target.usual_positive
+            rule = TwoClasses(cases, candidates, positive or target.rarer_class)
+            self.confidence = None
+        else:
+            kept = ~(candidates.are_probabilities & (candidates.score == 0))
+            rule = ManyClasses(cases, candidates.where(kept), is_top[kept])
+        self._rule = rule
+        self.thresholds = self.thresholds or fold_thresholds(rule, self.options.threshold)
+        by_fold = [np.inf if each.value is None else each.value for each in self.thresholds]
+        self.calls = rule.calls(np.array(by_fold)[cases.fold])
+
+    def figures(self, members: Mask) -> dict[str, Floats]:
+        case, total = np.flatnonzero(members), self.jackknife.total
+        true, called, hit = self._by_label(self.jackknife, members)[1:]
+        all_true, all_called, all_hit = true.sum(axis=0), called.sum(axis=0), hit.sum(axis=0)
+        size, labels = total(case), np.count_nonzero(true + called, axis=0).astype(np.float64)
+        precision, f1 = hit / np.maximum(called, 1), 2 * hit / np.maximum(true + called, 1)
+        recall = ratio(all_hit, all_true)
+
+        # Gorodkin's form for many classes, in which "no call" is one more class.
+        silent = total(case, self._called[case] == 0)
+        true_spread = size * all_true - _sum_of_products(true, true)
+        call_spread = size * (all_called + silent) - _sum_of_products(called, called) - silent**2
+        covariance = size * all_hit - _sum_of_products(true, called)
+        mcc = covariance / np.sqrt(np.maximum(true_spread * call_spread, 1))
+        return {
+            "micro_precision": np.where(size > 0, all_hit / np.maximum(all_called, 1), np.nan),
+            "micro_recall": recall,
+            "micro_f1": ratio(2 * all_hit, all_true + all_called),
+            "weighted_precision": ratio(_sum_of_products(true, precision), all_true),
+            "weighted_recall": recall,
+            "weighted_f1": ratio(_sum_of_products(true, f1), all_true),
+            "macro_precision": ratio(precision.sum(axis=0), labels),
+            "macro_recall": ratio((hit / np.maximum(true, 1)).sum(axis=0), labels),
+            "macro_f1": ratio(f1.sum(axis=0), labels),
+            **{name: ratio(total(case, v[case]), size) for name, v in self._per_case.items()},
+            "mcc": np.where(size > 0, mcc, np.nan),
+            **self._ranking_figures(members),
+        }
+
+    def _by_label(self, jackknife: Jackknife, members: Mask) -> tuple[Ints, Floats, Floats, Floats]:
+        """The labels that occur, and the samples of how often each is true, called and both."""
+        sides = [e.where(members[e.protein]) for e in (self.cases.true, self.calls, self._hits)]
+        labels = distinct(np.concatenate([side.label for side in sides]))
+        true, called, hit = (
+            jackknife.totals(side.protein, np.searchsorted(labels, side.label), len(labels))
+            for side in sides
+        )
+        return labels, true, called, hit
+
+    def _ranking_figures(self, members: Mask) -> dict[str, Floats]:
+        if isinstance(self._rule, TwoClasses):
+            return ranking.binary_figures(*self._binary_counts(self._rule, self.jackknife, members))
+        if self._rule is None:
+            return {}
+        true, scored = (
+            e.where(members[e.protein]) for e in (self.cases.true, self._rule.candidates)
+        )
+        areas = ranking.macro_areas(true, scored, int(members.sum()), members & ~self.has_row)
+        figures = dict(zip(("auroc", "auprc"), map(self._without_resamples, areas), strict=True))
+        if self._sweep:
+            figures["fmax"] = self._sweep.figures(self.jackknife, members)["fmax"]
+        return figures
+
+    def _without_resamples(self, value: float) -> Floats:
+        return np.append(value, np.full(self.jackknife.groups, np.nan))
+
+    def _binary_counts(
+        self, rule: TwoClasses, jackknife: Jackknife, members: Mask
+    ) -> tuple[Floats, Floats]:
+        score, positive = rule.score[members], rule.is_positive[members]
+        score = ranking.worst_where_absent(score, positive, np.isnan(score))
+        return ranking.counts_by_score(jackknife, np.flatnonzero(members), score, positive)
+
+    def ranked_figure(self, members: Mask) -> Floats:
+        case, total = np.flatnonzero(members), self.jackknife.total
+        return ratio(
+            total(case, 2 * self._hit[case]), total(case, (self._true + self._called)[case])
+        )
+
+    def scale(self, metric: str) -> Scale | None:
+        return "correlation" if metric == "mcc" else "share"
+
+    def details(self, members: Mask) -> dict[str, Any]:
+        plain = Jackknife(np.zeros(len(members), int), 0)
+        labels, true, called, hit = (each.ravel() for each in self._by_label(plain, members))
+        names = self.calls.names.take(labels).to_pylist()
+        frequent = sorted(np.flatnonzero(true), key=lambda n: (-true[n], names[n]))[:SHOWN_CLASSES]
+        f1 = 2 * hit / (true + called)
+        rule = self._rule
+        if isinstance(rule, TwoClasses):
+            counts = self._binary_counts(rule, plain, members)
+            precision, recall = (
+                ranking.thinned(e[:, 0]) for e in ranking.precision_and_recall(*counts)
+            )
+            curve = PrecisionRecall(name=rule.positive, precision=precision, recall=recall)
+        elif self._sweep:
+            curve = self._sweep.precision_recall("", members)
+        else:
+            precision, recall = [hit.sum() / max(called.sum(), 1)], [hit.sum() / true.sum()]
+            curve = PrecisionRecall(name="", precision=precision, recall=recall)
+        return {
+            "tied": self._tied,
+            "lucky": self._lucky,
+            "positive": rule.positive if isinstance(rule, TwoClasses) else None,
+            "precision_recall": [curve],
+            "by_class": [ClassScore(label=names[n], pairs=true[n], f1=f1[n]) for n in frequent],
+            "by_support": self._by_support(members),
+        }
+
+    def _by_support(self, members: Mask) -> list[SupportScore]:
+        """Micro F1 of the labels that have 0, 1, 2 to 3, 4 to 7 ... proteins in train."""
+        cases, trained = self.cases, self.cases.trained
+        if trained is None:
+            return []
+        protein, taught = exploded(trained.proteins["labels"])
+        names = current_numbers(self.calls.names, cases.target.transfers)
+        label = positions(current_numbers(taught, cases.target.transfers), names)
+        support = np.array(
+            [
+                np.bincount(label[(fold[protein] == TRAIN) & (label >= 0)], minlength=len(names))
+                for fold in trained.partitions[cases.folds - 1]
+            ]
+        )
+        bin_of = np.frexp(support)[1]  # the number of binary digits
+        sides = [e.where(members[e.protein]) for e in (cases.true, self.calls, self._hits)]
+        bins = [bin_of[cases.fold[side.protein], side.label] for side in sides]
+        true, called, hit = (np.bincount(each, minlength=bin_of.max() + 1) for each in bins)
+        return [
+            SupportScore(
+                train_from=2**number // 2,
+                train_to=2**number - 1,
+                labels=len(distinct(sides[0].label[bins[0] == number])),
+                pairs=true[number],
+                micro_f1=2 * hit[number] / (true[number] + called[number]),
+            )
+            for number in np.flatnonzero(true).tolist()
+        ]
+
+
+def _sum_of_products(a: Floats, b: Floats) -> Floats:
+    """Over the labels, for each sample."""
+    return np.einsum("ls,ls->s", a, b)
+
+
+def _once_each(calls: Calls) -> Calls:
+    """A label that is given to a protein twice keeps its better place."""
+    keys = calls.protein * len(calls.names) + calls.label
+    if len(distinct(keys)) == len(keys):
+        return calls
+    order = np.lexsort((-calls.score if calls.rank is None else calls.rank, keys))
+    return calls.where(order[np.diff(keys[order], prepend=-1) > 0])

@@ -1,0 +1,106 @@
+"""Metrics for a numeric target."""
+
+from typing import Any
+
+import numpy as np
+
+from grimm.base.arrays import Ints, Mask
+from grimm.base.errors import GrimmError
+from grimm.evaluation.calls import Predictions
+from grimm.evaluation.metrics.base import Metrics
+from grimm.evaluation.resampling import Floats, Scale, ratio
+from grimm.evaluation.results import Points
+
+POINTS = 300
+_SCALES: dict[str, Scale] = {
+    "spearman": "correlation",
+    "pearson": "correlation",
+    "rmse": "error",
+    "mae": "error",
+    "r2": "explained",
+}
+
+
+class NumberMetrics(Metrics):
+    kind, ranked = "number", "spearman"
+
+    def _compare(self, predictions: Predictions) -> None:
+        assert self.cases.values is not None and predictions.values is not None
+        case = self.cases.case_of_row(predictions)
+        row = np.flatnonzero(case >= 0)
+        given = np.full(len(self.cases), np.nan)
+        given[case[row]] = predictions.values[row]
+        if not np.allclose(given[case[row]], predictions.values[row], 0, 0, equal_nan=True):
+            twice = row[np.bincount(case[row])[case[row]] > 1][0]
+            raise GrimmError(
+                f"{predictions.source}: {predictions.ids[twice]} has several rows in one fold; "
+                "give one number for each protein"
+            )
+        self.answered = ~np.isnan(given)
+        # A protein without a number gets the end of the range that is farthest from the truth.
+        self._true = true = self.cases.values
+        both = np.concatenate([true, given[self.answered]])
+        worst = np.where(true > np.median(true), both.min(), both.max())
+        self._predicted = np.where(self.answered, given, worst)
+
+    def figures(self, members: Mask) -> dict[str, Floats]:
+        case = np.flatnonzero(members)
+        true, predicted = self._true[case], self._predicted[case]
+        size = self.jackknife.total(case)
+
+        def average(values: Floats) -> Floats:
+            return ratio(self.jackknife.total(case, values), size)
+
+        def variance(values: Floats) -> Floats:
+            found = average(values**2) - average(values) ** 2
+            return np.where(found < 1e-12 * np.mean(values**2), 0, found)
+
+        # Taking off the median keeps the sums of squares precise.
+        x, y = true - np.median(true), predicted - np.median(predicted)
+        squared_error = average((predicted - true) ** 2).clip(0)
+        covariance = average(x * y) - average(x) * average(y)
+        return {
+            "spearman": self.ranked_figure(members),
+            "pearson": _correlation(covariance, variance(x) * variance(y)),
+            "rmse": np.sqrt(squared_error),
+            "mae": average(np.abs(predicted - true)),
+            "r2": 1 - ratio(squared_error, variance(x)),
+        }
+
+    def ranked_figure(self, members: Mask) -> Floats:
+        group = self.jackknife.group[members]
+        x, y = (
+            np.unique(values[members], return_inverse=True)[1]
+            for values in (self._true, self._predicted)
+        )
+        samples = np.full(self.jackknife.groups + 1, _spearman(x, y))
+        for left_out in np.unique(group) if self.jackknife.groups else []:
+            kept = group != left_out
+            samples[left_out + 1] = _spearman(x[kept], y[kept]) if kept.any() else np.nan
+        return samples
+
+    def scale(self, metric: str) -> Scale | None:
+        return _SCALES[metric]
+
+    def details(self, members: Mask) -> dict[str, Any]:
+        case = np.flatnonzero(members & self.answered)
+        case = np.sort(np.random.RandomState(0).permutation(case)[:POINTS])
+        true, predicted = self._true[case].tolist(), self._predicted[case].tolist()
+        return {"points": Points(true=true, predicted=predicted)}
+
+
+def _spearman(x: Ints, y: Ints) -> float:
+    """Of values that are numbered in rising order."""
+    a, b = _centred_ranks(x), _centred_ranks(y)
+    variances = (a @ a) * (b @ b)
+    return float(np.clip(a @ b / np.sqrt(variances), -1, 1)) if variances else 0.0
+
+
+def _centred_ranks(number: Ints) -> Floats:
+    ties = np.bincount(number)
+    return (ties.cumsum() - ties / 2 - len(number) / 2)[number]
+
+
+def _correlation(covariance: Floats, variances: Floats) -> Floats:
+    """A constant has the correlation 0 with anything."""
+    return np.where(variances == 0, 0, ratio(covariance, np.sqrt(variances))).clip(-1, 1)

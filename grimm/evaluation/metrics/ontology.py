@@ -1,0 +1,191 @@
+"""Metrics for the terms of an ontology. Each namespace is scored apart, as in CAFA."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Column, Ints, Mask, codes, exploded, flags, numpy, positions, whole
+from grimm.base.errors import GrimmError
+from grimm.evaluation.calls import Calls, Predictions
+from grimm.evaluation.metrics.base import Metrics
+from grimm.evaluation.metrics.cafa import THRESHOLDS, Sweep, thresholds_reached
+from grimm.evaluation.resampling import Floats, Scale, mean
+from grimm.evaluation.target import Ontology
+from grimm.model.renumbering import current_numbers
+from grimm.model.targets import with_ancestors
+from grimm.model.version import TRAIN, Version
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_CELLS_AT_ONCE = 4_000_000
+_SCALES: dict[str, Scale] = {"fmax": "share", "coverage": "share", "smin": "error"}
+# A term counts as called from here on, where the question is whether the model knew it.
+_CALLED_FROM = 0.5
+
+
+class Lineages:
+    """Some labels, each with its ancestors. Terms are numbered among those that occur here."""
+
+    def __init__(self, labels: pa.Array, ontology: Ontology, transfers: pa.Table) -> None:
+        current = current_numbers(labels, transfers)
+        self.known = positions(current, ontology.terms["term"]) >= 0
+        alone = pa.ListArray.from_arrays(
+            np.append(0, self.known.cumsum()), current.filter(self.known)
+        )
+        label, ancestors = exploded(with_ancestors(alone, ontology.parents))
+        term, self.terms = codes(ancestors)
+        offsets = np.searchsorted(label, np.arange(len(labels) + 1))
+        self._lists = pa.LargeListArray.from_arrays(offsets, term)
+
+    def spread(self, label: Ints) -> tuple[Ints, Ints]:
+        """For each term that these labels imply, the label's place and the term."""
+        place, term = exploded(self._lists.take(label))
+        return place, numpy(term)
+
+
+class OntologyMetrics(Metrics):
+    kind, ranked = "ontology", "fmax"
+
+    def _compare(self, predictions: Predictions) -> None:
+        cases, ontology = self.cases, self.cases.target.ontology
+        assert ontology is not None
+        calls = cases.calls(predictions)
+        if ((calls.score < 0) | (calls.score > 1)).any():
+            raise GrimmError(f"{predictions.source}: CAFA's measures need scores from 0 to 1")
+        lineages = Lineages(calls.names, ontology, cases.target.transfers)
+        if not lineages.known[cases.true.label].any():
+            raise GrimmError(f"{cases.target.place}: none of its labels is a term of the ontology")
+        self._skipped = int((~lineages.known[calls.label]).sum())
+        calls = calls.where(lineages.known[calls.label])
+        self.answered = flags(calls.protein, len(cases))
+        self.confidence = calls.confidence(len(cases))
+        self.calls = calls.where(~(calls.score < _CALLED_FROM))
+
+        row = positions(lineages.terms, ontology.terms["term"])
+        namespace, names = codes(ontology.terms["namespace"].take(row))
+        weights = {"": np.ones((len(cases.folds), len(row)))}
+        if (information := self._weights(ontology, lineages.terms)) is not None:
+            weights["weighted_"] = information
+        parts: dict[tuple[str, str], list[Sweep]] = {}
+        for first, is_true, reached in self._matrices(calls, lineages):
+            case, term = np.nonzero(is_true | (reached > 0))
+            for number, name in enumerate(names.to_pylist()):
+                ours = namespace[term] == number
+                cell = case[ours], term[ours]
+                right, steps = is_true[cell], reached[cell].astype(np.int64)
+                for prefix, by_fold in weights.items():
+                    weight = by_fold[cases.fold[first + cell[0]], cell[1]]
+                    true = np.bincount(cell[0], weight * right, len(is_true))
+                    sweep = Sweep.of(true, cell[0], steps, right, weight, first)
+                    parts.setdefault((name, prefix), []).append(sweep)
+        self._sweeps = {key: Sweep.joined(parts.pop(key)) for key in sorted(parts)}
+
+    def _matrices(self, calls: Calls, lineages: Lineages) -> Iterator[tuple[int, Mask, Ints]]:
+        """For runs of cases, by case and term: whether it is true, and the thresholds reached.
+
+        A term takes the highest score of itself and its descendants.
+        """
+        size, terms, true = len(self.cases), len(lineages.terms), self.cases.true
+        calls = calls.where(np.argsort(calls.protein, kind="stable"))
+        reached = thresholds_reached(np.nan_to_num(calls.score, nan=1)).astype(np.int8)
+        step = max(1, _CELLS_AT_ONCE // max(terms, 10 * len(THRESHOLDS)))
+        for first in range(0, size, step):
+            shape = min(step, size - first), terms
+            is_true, highest = np.zeros(shape, bool), np.zeros(shape, np.int8)
+            run = slice(*np.searchsorted(true.protein, [first, first + step]))
+            place, term = lineages.spread(true.label[run])
+            is_true[true.protein[run][place] - first, term] = True
+            run = slice(*np.searchsorted(calls.protein, [first, first + step]))
+            place, term = lineages.spread(calls.label[run])
+            start = (calls.protein[run] - first) * terms
+            np.maximum.at(highest.reshape(-1), start[place] + term, reached[run][place])
+            yield first, is_true, highest
+
+    def _weights(self, ontology: Ontology, terms: pa.Array) -> Floats | None:
+        """For each fold and term."""
+        cases = self.cases
+        if ontology.weights is not None:
+            row = positions(terms, ontology.weights["term"])
+            weights = np.append(numpy(ontology.weights["weight"]), 0)[row]
+            return np.tile(weights, (len(cases.folds), 1))
+        if cases.trained is None:
+            return None
+        return information_accretion(
+            cases.trained, cases.folds, terms, ontology, cases.target.transfers
+        )
+
+    def figures(self, members: Mask) -> dict[str, Floats]:
+        figures = {
+            f"{namespace}.{prefix}{name}": samples
+            for (namespace, prefix), sweep in self._sweeps.items()
+            for name, samples in sweep.figures(self.jackknife, members).items()
+        }
+        means = {
+            name: mean(np.array(found))
+            for name in ("fmax", "weighted_fmax")
+            if (found := [each for key, each in figures.items() if key.endswith(f".{name}")])
+        }
+        return means | figures
+
+    def ranked_figure(self, members: Mask) -> Floats:
+        plain = [sweep for (_, prefix), sweep in self._sweeps.items() if not prefix]
+        return mean(np.array([sweep.figures(self.jackknife, members)["fmax"] for sweep in plain]))
+
+    def scale(self, metric: str) -> Scale | None:
+        return _SCALES[metric.rpartition(".")[2].removeprefix("weighted_")]
+
+    def details(self, members: Mask) -> dict[str, Any]:
+        curves = [
+            sweep.precision_recall(namespace, members)
+            for (namespace, prefix), sweep in self._sweeps.items()
+            if not prefix and sweep.true[members].any()
+        ]
+        return {"precision_recall": curves, "skipped_labels": self._skipped}
+
+
+def information_accretion(
+    trained: Version, folds: Ints, terms: pa.Array, ontology: Ontology, transfers: pa.Table
+) -> Floats:
+    """For each fold and term, -log2 of the share of train with all its parents that has the term.
+
+    `terms` must hold each term's ancestors. As in CAFA 5, one made-up protein has every term.
+    """
+    labels = whole(trained.proteins["labels"])
+    of_protein, _ = codes(pc.binary_join(labels, ";"))  # many proteins have the same terms
+    lists = labels.take(np.unique(of_protein, return_index=True)[1])
+    in_train = trained.partitions[folds - 1] == TRAIN
+    copies = np.array([np.bincount(of_protein, fold) for fold in in_train])
+    has = _has_terms(lists, terms, ontology, transfers)
+
+    child, parent = (positions(ontology.parents[end], terms) for end in ("term", "parent"))
+    child, parent = child[child >= 0], parent[child >= 0]
+    parents_of = _pattern(parent, child, (len(terms), len(terms)))
+    parents = parents_of.sum(axis=0)
+    with_term = copies @ has
+    with_parents = with_term @ parents_of  # right for the terms that have one parent
+    several = np.flatnonzero(parents > 1)
+    shared = has @ parents_of[:, several]
+    shared.data = (shared.data == parents[several][shared.indices]).astype(np.float64)
+    with_parents[:, several] = copies @ shared
+    return np.where(parents > 0, np.log2((with_parents + 1) / (with_term + 1)), 0)
+
+
+def _has_terms(
+    lists: Column, terms: pa.Array, ontology: Ontology, transfers: pa.Table
+) -> "csr_array":
+    given = Calls.from_lists(lists, np.ones(len(lists)))
+    lineages = Lineages(given.names, ontology, transfers)
+    place, term = lineages.spread(given.label)
+    term = positions(lineages.terms, terms)[term]
+    return _pattern(given.protein[place][term >= 0], term[term >= 0], (len(lists), len(terms)))
+
+
+def _pattern(row: Ints, column: Ints, shape: tuple[int, int]) -> "csr_array":
+    """The matrix with a 1 in these cells."""
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(row), bool), (row, column)), shape).astype(np.float64)

@@ -1,0 +1,114 @@
+"""What is to be predicted."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Column, codes, numpy, positions, whole
+from grimm.base.errors import GrimmError
+from grimm.model.targets import Kind, kind_of
+from grimm.model.version import SIDE_TABLES, Version
+
+_POSITIVE = ("1", "1.0", "true", "yes", "y", "positive", "pos", "+")
+
+
+class Ontology(NamedTuple):
+    terms: pa.Table
+    parents: pa.Table
+    weights: pa.Table | None
+    """`term` and `weight`, from a file. Without them, they come from train."""
+
+    @classmethod
+    def of(cls, terms: pa.Table, parents: pa.Table, weights: pa.Table | None) -> "Ontology":
+        """CAFA scores each namespace apart, so a relation that leaves one is not followed."""
+        namespace, _ = codes(terms["namespace"])
+        child, parent = (
+            namespace[positions(parents[e], terms["term"])] for e in ("term", "parent")
+        )
+        return cls(terms, parents.filter(child == parent), weights)
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: Kind
+    place: str
+    """The version or file that has the true values, for messages."""
+    labels: Column
+    """Each protein's list of true labels."""
+    name: str | None = None
+    """Of a numeric target."""
+    transfers: pa.Table = field(default_factory=SIDE_TABLES["transfers"].empty_table)
+    ontology: Ontology | None = None
+    trained_names: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))
+    """The labels of the version that the model trained on."""
+
+    @classmethod
+    def of(cls, version: Version, trained: Version, weights: pa.Table | None = None) -> Self:
+        """`trained` is the version that the model trained on."""
+        kind = kind_of(version.record)
+        if not (kind.has_labels or kind.has_values):
+            raise GrimmError(f"{version.name} has no labels to predict")
+        if kind_of(trained.record) is not kind:
+            raise GrimmError(f"{trained.name} and {version.name} have different kinds of target")
+        return cls(
+            kind,
+            version.name,
+            version.proteins["labels"],
+            version.record.target,
+            pa.concat_tables([version.transfers, trained.transfers]),
+            Ontology.of(version.terms, version.parents, weights) if len(version.terms) else None,
+            pc.unique(whole(trained.proteins["labels"]).flatten()),
+        )
+
+    @property
+    def is_ec(self) -> bool:
+        return self.kind.name == "ec"
+
+    @cached_property
+    def names(self) -> pa.Array:
+        """The distinct true labels."""
+        return pc.unique(whole(self.labels).flatten())
+
+    @cached_property
+    def prefix(self) -> str | None:
+        """What all labels have before a colon, such as GO."""
+        prefixes = pc.unique(pc.extract_regex(self.names, r"^(?P<p>[A-Za-z]*):\w+$").flatten()[0])
+        return prefixes[0].as_py() if len(prefixes) == 1 else None
+
+    def spelt(self, written: str) -> str | None:
+        """The true label that is written so. A data frame may have turned 1 into 1.0."""
+        return self._spellings.get(written) or self._spellings.get(_plain(written))
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        names = self.names.to_pylist()
+        return {_plain(name): name for name in names} | {name: name for name in names}
+
+    @cached_property
+    def labels_per_protein(self) -> float:
+        counts = numpy(pc.list_value_length(self.labels))
+        return float(counts.sum() / max(1, (counts > 0).sum()))
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.names) == 2 and self.labels_per_protein == 1 and not self.ontology
+
+    @property
+    def usual_positive(self) -> str | None:
+        """Of two classes, the one whose name says that it is the positive one."""
+        return next((name for name in self.names.to_pylist() if name.lower() in _POSITIVE), None)
+
+    @property
+    def rarer_class(self) -> str:
+        label, names = codes(whole(self.labels).flatten())
+        return min((int((label == n).sum()), name) for n, name in enumerate(names.to_pylist()))[1]
+
+
+def _plain(name: str) -> str:
+    if name.lower() in ("true", "false"):
+        return str(int(name.lower() == "true"))
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", name)

@@ -1,0 +1,54 @@
+"""A version made ready for scoring, with what its project adds to it."""
+
+from collections.abc import Mapping
+
+from grimm.base.arrays import Ints
+from grimm.base.errors import GrimmError
+from grimm.evaluation.leakage import nearest_in_earlier
+from grimm.evaluation.scoring import Benchmark
+from grimm.evaluation.target import Target
+from grimm.evaluation.truth import Truth
+from grimm.model.version import Version
+from grimm.similarity import Search
+from grimm.workflows.locate import Located, PathLike, VersionLike, load, locate
+from grimm.workflows.truth import external_files, read_externals
+
+
+def locate_scorable(version: VersionLike, project: PathLike | None) -> Located:
+    located = locate(version, project)
+    if located.version.is_coding:
+        raise GrimmError(
+            f"{located.version.name} holds the coding nucleotides of proteins; use the same "
+            "version's proteins"
+        )
+    return located
+
+
+def trained_version(
+    version: Version, trained_on: VersionLike | None, project: PathLike | None
+) -> Version:
+    trained = load(trained_on, project=project) if trained_on else version
+    return version if trained.digest == version.digest else trained
+
+
+def externals_of(located: Located, given: Mapping[str, PathLike] | None) -> dict[str, Truth]:
+    return read_externals(external_files(located.project, given), located.version)
+
+
+def benchmark_of(
+    located: Located,
+    target: Target,
+    trained: Version,
+    folds: Ints,
+    externals: Mapping[str, Truth],
+    search: Search | None,
+) -> Benchmark:
+    version = located.version
+    # Loading a release's index takes time, and the stored nearest-train table needs none.
+    needs_search = trained is not version or externals
+    searching = located.search(search) if needs_search else search or Search()
+    if trained is version:
+        nearest = located.nearest(search)[0]
+    else:
+        nearest = nearest_in_earlier(trained, version, folds, searching)
+    return Benchmark(target, version, trained, folds, nearest, externals, searching)
