@@ -16,7 +16,7 @@ from grimm.base.progress import log
 from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
 from grimm.schemas.manifest import Molecule
 from grimm.sources.accessions import clean_accessions, row_ids
-from grimm.sources.inputs import Readable
+from grimm.sources.inputs import Readable, as_input
 from grimm.sources.reader import read_rows
 from grimm.sources.sequences import clean_sequences, molecule_of
 
@@ -46,14 +46,16 @@ def read_records(
     columns: Sequence[str] | None = None,
     labelled: bool = False,
 ) -> Records:
-    """Read proteins or nucleotide sequences.
+    """Read proteins or nucleotide sequences, and free the content of `source`.
 
     Rows that share an id may differ in their `labels`, which are merged, and in columns that are
     not among `columns`, if these are given. With `labelled`, a table without a column of labels
     is refused before its rows are judged.
     """
     required = (*_NEEDED, "ec|labels") if labelled else _NEEDED
+    source = as_input(source)
     rows = read_rows(source, required, id=id, sequence=sequence)
+    source.close()
     names = rows.table.column_names
     if "ec" in names and not (labels or target):
         parsed_lists(rows, "ec", ec_numbers)

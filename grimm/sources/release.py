@@ -85,7 +85,6 @@ def read_release(
         columns=columns,
         labelled=labelled and "labels" not in files,
     )
-    inputs["proteins"].close()
     rows = records.rows
     if "labels" in inputs:
         rows = add_labels(rows, inputs["labels"], id, named=bool(labels or target))
