@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 
 import pyarrow as pa
 
@@ -11,6 +12,7 @@ from grimm.schemas.columns import SPELLINGS, column_names, find_column, title
 
 HEADER_WITHIN_LINES = 100
 MAX_COLUMNS = 10_000
+_WIDER_THAN_A_NOTE = 20
 _OPTIONS = {
     "accession": "--id names another column",
     "sequence": "--sequence names another column",
@@ -69,13 +71,14 @@ class Wanted:
 
 def find_header(source: object, candidates: Iterable[Header], wanted: Wanted) -> Header:
     """The row that names the most known columns. Titles and notes may stand above it."""
-
-    def merit(header: Header) -> tuple[int, ...]:
+    best, best_merit = Header(1, []), (-inf, 0, False)
+    for header in candidates:
         names = wanted.names(header)
-        known = len(SPELLINGS.keys() & names)
-        return -len(wanted.lacking(names)), known, len(set(names)) > 1, -header.line
-
-    best = max(candidates, key=merit, default=Header(1, []))
+        lacking, known = wanted.lacking(names), len(SPELLINGS.keys() & names)
+        if (merit := (-len(lacking), known, len(set(names)) > 1)) > best_merit:
+            best, best_merit = header, merit
+        if not lacking and (known > 2 or (known and len(set(names)) > _WIDER_THAN_A_NOTE)):
+            break
     if missing := wanted.lacking(wanted.names(best)):
         raise _no_header(source, best, wanted, missing)
     if len(best.cells) > MAX_COLUMNS:

@@ -88,6 +88,8 @@ class Input:
             with pa.ipc.new_stream(sink, table.schema) as writer:
                 writer.write_table(table)
             return hashlib.sha256(sink.getvalue()).hexdigest()
+        if self._stored is not None:
+            return hashlib.sha256(self._stored).hexdigest()
         with reading(self), self._opened() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
 
@@ -107,7 +109,8 @@ class Input:
                 content = self._stored
             else:
                 content = _drained(self, file, min(MAX_BYTES, allowed_bytes(self.size)))
-        _refuse_empty_lines(self, content)
+        if not content.startswith(_NOT_TEXT):
+            _check_lines(self, content)
         return content
 
     @cached_property
@@ -148,8 +151,10 @@ class Input:
             return _drained(self, sys.stdin.buffer, MAX_BYTES)
         if self.path.stat().st_size > MAX_BYTES:
             raise _too_large(self)
-        with self.path.open("rb") as file:
-            return _drained(self, file, MAX_BYTES)
+        if self.path.is_file():
+            return self.path.read_bytes()
+        with self.path.open("rb") as pipe:
+            return _drained(self, pipe, MAX_BYTES)
 
 
 Readable: TypeAlias = str | os.PathLike[str] | Frame | Input
@@ -199,34 +204,40 @@ def _too_large(source: Input) -> GrimmError:
     )
 
 
+def _too_long(source: Input, line: int) -> GrimmError:
+    return GrimmError(f"{source}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MB")
+
+
 def _drained(source: Input, file: IO[bytes], limit: int) -> bytes:
+    """All of a stream. One that may never end is refused as soon as a line is too long."""
     content = io.BytesIO()
-    open_line, has_lines = 0, True
-    while chunk := file.read(1 << 20):
+    is_text = True
+    while chunk := file.read(MAX_LINE_BYTES):
         if not content.tell():
-            has_lines = not chunk.startswith(_NOT_TEXT)
-        if content.tell() + len(chunk) > limit:
-            raise _too_large(source)
-        last_break = max(chunk.rfind(b"\n"), chunk[-(1 << 16) :].rfind(b"\r"))
-        open_line = len(chunk) - last_break if last_break >= 0 else open_line + len(chunk)
-        if has_lines and open_line > MAX_LINE_BYTES:
-            line = content.getvalue().count(b"\n") + 1
-            raise GrimmError(
-                f"{source}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MB"
-            )
+            is_text = not chunk.startswith(_NOT_TEXT)
         content.write(chunk)
+        if content.tell() > limit:
+            raise _too_large(source)
+        if is_text and len(chunk) == MAX_LINE_BYTES and not (b"\n" in chunk or b"\r" in chunk):
+            raise _too_long(source, content.getvalue().count(b"\n") + 1)
     return content.getvalue()
 
 
-def _refuse_empty_lines(source: Input, content: bytes) -> None:
-    """Each line costs memory, however short it is. A real one takes several bytes, packed too."""
+def _check_lines(source: Input, content: bytes) -> None:
+    """Refuse a line that is too long, and millions of empty ones, which all cost memory."""
     letters, step = np.frombuffer(content, np.uint8), 1 << 18
-    ending = ord("\n" if b"\n" in content[:step] else "\r")
-    lines = sum(
-        np.count_nonzero(letters[start : start + step] == ending)
-        for start in range(0, len(letters), step)
-    )
-    if lines > max(ALWAYS_ALLOWED_LINES, min(source.size, len(content) // 4)):
+    ending = b"\n" if content.find(b"\n", 0, MAX_LINE_BYTES) >= 0 else b"\r"
+    lines = line_start = 0
+    for start in range(0, len(content), step):
+        stop = min(start + step, len(content))
+        first = content.find(ending, start, stop)
+        if (stop if first < 0 else first) - line_start >= MAX_LINE_BYTES:
+            raise _too_long(source, lines + 1)
+        if first >= 0:
+            lines += int(np.count_nonzero(letters[start:stop] == ord(ending)))
+            line_start = content.rfind(ending, start, stop) + 1
+    # A line with a record takes several bytes, and at least one when packed.
+    if lines > ALWAYS_ALLOWED_LINES and lines > min(source.size, len(content) // 4):
         raise GrimmError(
             f"{source}: past the size limit: most of its {lines:,} lines are empty or the same"
         )

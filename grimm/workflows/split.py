@@ -73,7 +73,8 @@ def split(
     check_recipe(recipe, parent)
     has_terms = "ontology" in files or (parent is not None and len(parent.terms) > 0)
 
-    with ThreadPoolExecutor(1) as meanwhile:  # pandera takes as long to import as a table to read
+    # pandera is imported while the input is read, and validates while the snapshot is written.
+    with ThreadPoolExecutor(1) as meanwhile:
         meanwhile.map(import_module, ["pandera.pyarrow", "grimm.catalog.version_rows"])
         source = read_release(
             release or re.sub(r"\W+", "_", files["proteins"].name.partition(".")[0]) or "input",
@@ -90,11 +91,12 @@ def split(
         )
         version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
         del source
-    from grimm.catalog.version_rows import validate_version
+        from grimm.catalog.version_rows import validate_version
 
-    validate_version(version)
-    if output:
-        write_snapshot(version, Path(output), file_format, force=force)
+        validation = meanwhile.submit(validate_version, version)
+        if output:
+            write_snapshot(version, Path(output), file_format, force=force, check=validation.result)
+        validation.result()
     return version
 
 
