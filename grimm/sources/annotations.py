@@ -20,7 +20,8 @@ from grimm.sources.labels import default_label_column, read_labels
 from grimm.sources.proteins import joined_cells, with_column
 from grimm.sources.reader import NO_ID, NoHeader, read_rows
 
-# Names for the two columns of a cluster file without a header.
+# Names for the two columns of a label file and of a cluster file without a header.
+_NO_HEADER = ("Entry", "Labels")
 _PAIR = ("first id", "second id")
 
 
@@ -29,8 +30,8 @@ def add_labels(proteins: Rows, source: Input, id: str | None = None, named: bool
 
     `named` says that the user names the column, so the file's only one is not taken for it.
     """
-    rows = _read(source, id, ("Entry", "Labels"))
-    if rows.table[LINE][0].as_py() == 1 and "column3" in rows.table.column_names:
+    rows = _read(source, id, _NO_HEADER)
+    if "column3" in rows.table.column_names and rows.written("labels") == _NO_HEADER[1]:
         raise GrimmError(
             f"{source}, line 1: no 'Entry' column, and more than two columns. Add a header, or "
             "name the column of ids with --id"

@@ -18,7 +18,7 @@ from grimm.schemas.manifest import Molecule
 from grimm.sources.accessions import clean_accessions, row_ids
 from grimm.sources.inputs import Readable, as_input
 from grimm.sources.reader import read_rows
-from grimm.sources.sequences import clean_sequences, molecule_of
+from grimm.sources.sequences import clean_sequences, molecule_of, stated_molecule
 
 _NEEDED = ("accession", "sequence")
 # A table may give a protein one row for each of these. CARE adds a column for each EC level.
@@ -40,7 +40,7 @@ def read_records(
     *,
     id: str | None = None,
     sequence: str | None = None,
-    molecule: Molecule | None = None,
+    molecule: str | None = None,
     labels: Sequence[str] = (),
     target: str | None = None,
     columns: Sequence[str] | None = None,
@@ -52,6 +52,7 @@ def read_records(
     not among `columns`, if these are given. With `labelled`, a table without a column of labels
     is refused before its rows are judged.
     """
+    stated = stated_molecule(molecule)
     required = (*_NEEDED, "ec|labels") if labelled else _NEEDED
     source = as_input(source)
     rows = read_rows(source, required, id=id, sequence=sequence)
@@ -81,7 +82,7 @@ def read_records(
     order = numpy(pc.sort_indices(accessions)).astype(np.int64)
     del table
     rows = taken(rows, order[~empty[order]])
-    found = molecule_of(rows, molecule)
+    found = molecule_of(rows, stated)
     rows, repeats = _merged(
         rows, lambda differing: _mergeable(differing, names, labels, target, columns)
     )

@@ -19,7 +19,7 @@ from grimm.sources.proteins import read_records
 _UNIPROT_ACCESSION = (
     r"^([OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9]([A-Z][A-Z0-9]{2}[0-9]){1,2})(-\d+)?$"
 )
-_CREDITS = {
+CREDITS = {
     "proteins": "Proteins and annotations: the UniProt Consortium, doi:10.1093/nar/gkae1010, "
     "CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/).",
     "enzyme": "EC names and transfers: ENZYME, SIB Swiss Institute of Bioinformatics "
@@ -60,7 +60,7 @@ def read_release(
     *,
     id: str | None = None,
     sequence: str | None = None,
-    molecule: Molecule | None = None,
+    molecule: str | None = None,
     labels: Sequence[str] = (),
     target: str | None = None,
     columns: Sequence[str] | None = None,
@@ -112,7 +112,7 @@ def read_release(
             for role, source in sorted(inputs.items(), key=lambda item: item[0] != "proteins")
         ],
         license=(license or ("cc-by-4.0" if "proteins" in credited else "unknown")).lower(),
-        credits=[text for role, text in _CREDITS.items() if role in credited]
+        credits=[text for role, text in CREDITS.items() if role in credited]
         + ([credit] if credit else []),
         notes=list(notes),
     )

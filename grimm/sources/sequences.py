@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Mask, concatenated, flags, numpy
 from grimm.base.cells import BLANKS, Rows
+from grimm.base.errors import GrimmError
 from grimm.schemas.manifest import Molecule
 
 MAX_RESIDUES = 100_000
@@ -16,6 +17,7 @@ _NO_SEQUENCE = BLANKS | {
 }
 _LONGEST_NOTE = 60
 _PROSE = r"^[A-Za-z][a-z]+( [A-Za-z]+)*[.!]?$"
+_WITH_A_REMARK = r"^[A-Z\s]{10,}\s[A-Z]?[a-z]*[eilos][a-z]*( [a-z]+)*\s*$"
 _ONLY_IN_PROTEINS = "[EFIJLOPQZ]"
 _BASES = "ACGTUN"
 
@@ -27,6 +29,10 @@ def clean_sequences(rows: Rows) -> pa.ChunkedArray:
         sequences = pc.if_else(missing, pa.scalar("", sequences.type), sequences)
     letters = (np.frombuffer(concatenated(chunk), np.uint8) for chunk in sequences.chunks)
     if any(part.size and (part.min() < ord("A") or part.max() > ord("Z")) for part in letters):
+        rows.refuse(
+            pc.match_substring_regex(sequences, _WITH_A_REMARK),
+            lambda row: f"the sequence ends in the word {sequences[row].as_py().split()[-1]!r}",
+        )
         unwrapped = pc.replace_substring_regex(sequences, r"[\s\p{Z}]+", "")
         sequences = pc.ascii_upper(pc.utf8_rtrim(unwrapped, "*"))
         rows.refuse(
@@ -58,6 +64,18 @@ def _notes(sequences: Column) -> Mask:
 def _stray_letter(sequence: str) -> str:
     place, letter = next((i, c) for i, c in enumerate(sequence, 1) if not "A" <= c <= "Z")
     return f"{letter!r} at position {place} of the sequence is not an amino acid or a base"
+
+
+def stated_molecule(written: str | None) -> Molecule | None:
+    """What --molecule says, or None if the letters are to tell."""
+    name = (written or "auto").lower()
+    if name in ("nucleotide", "dna", "rna"):
+        return "nucleotide"
+    if name == "protein":
+        return "protein"
+    if name != "auto":
+        raise GrimmError(f"molecule: '{written}' is not one of protein, nucleotide")
+    return None
 
 
 def molecule_of(rows: Rows, stated: Molecule | None = None) -> Molecule:

@@ -6,10 +6,8 @@ import pyarrow as pa
 from grimm.analysis.audit import Audit, audit_rows, audit_version
 from grimm.analysis.nearest import nearest_among
 from grimm.base.errors import GrimmError
-from grimm.model.records import parsed
 from grimm.model.version import TEST, TRAIN
 from grimm.schemas.recipe import parse_identity
-from grimm.schemas.selection import Selection
 from grimm.similarity import Search
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.labels import default_label_column, holds_measurements, read_labels
@@ -58,7 +56,6 @@ def audit(
 def _read_sides(
     sources: list[Input], id: str | None, sequence: str | None, molecule: str | None
 ) -> list[Records]:
-    stated = parsed(Selection, {"molecule": molecule or "auto"}).molecule
     ids = [id, id] if id and id.lower() == NO_ID else _where_present(sources, id)
     sequences = _where_present(sources, sequence)
     train, test = (
@@ -67,7 +64,7 @@ def _read_sides(
             source,
             id=its_id,
             sequence=its_sequence,
-            molecule=None if stated == "auto" else stated,
+            molecule=molecule,
             columns=[],
         )
         for source, its_id, its_sequence in zip(sources, ids, sequences, strict=True)
