@@ -125,14 +125,15 @@ class Member(SQLModel, table=True):
 
 
 class Link(SQLModel, table=True):
-    """One of the ties that hold a cluster together."""
+    """One of the ties that hold a cluster together. Under `history`, an end is an earlier entry."""
 
-    __table_args__ = (refers("member", accession="accession"),)
+    # An entry can have had several sequences, each with its own links, so the rows have no key.
+    __mapper_args__ = {"primary_key": ["split", "accession", "linked_to", "kind"]}
 
-    split: str = key(foreign_key="split.name")
-    accession: str = key()
-    linked_to: str = key()
-    kind: str = key()
+    split: str = Field(foreign_key="split.name")
+    accession: str
+    linked_to: str
+    kind: str
     identity: float | None = share()
 
 
