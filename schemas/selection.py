@@ -25,11 +25,6 @@ def _carried(value: Any) -> Any:
     return [name for part in value.split(",") if (name := part.strip())] or "none"
 
 
-def _molecule(value: Any) -> str:
-    name = str(value).lower()
-    return "nucleotide" if name in ("dna", "rna") else name
-
-
 class Selection(Settings):
     labels: Annotated[str | list[str], BeforeValidator(_one_or_several)] = Field(
         "auto", description="A column, several one-hot columns, 'auto' or 'none'."
@@ -37,9 +32,6 @@ class Selection(Settings):
     target: str | None = Field(None, description="A column of numbers, instead of labels.")
     columns: Annotated[Literal["all", "none"] | list[str], BeforeValidator(_carried)] = Field(
         "all", description="Which of the source's other columns come along."
-    )
-    molecule: Annotated[Literal["auto", "protein", "nucleotide"], BeforeValidator(_molecule)] = (
-        "auto"
     )
     clusters: str = "auto"
     taxa: Annotated[list[str], BeforeValidator(_listed)] = []
@@ -60,3 +52,10 @@ class Selection(Settings):
         if isinstance(self.labels, list):
             return self.labels
         return [] if self.labels == "auto" or self.labels.lower() == "none" else [self.labels]
+
+    @property
+    def carried_columns(self) -> list[str] | None:
+        """The columns that `columns` names; None if all come along."""
+        if isinstance(self.columns, list):
+            return self.columns
+        return None if self.columns == "all" else []

@@ -73,13 +73,22 @@ def test_a_dash_is_a_class_beside_a_plus(tmp_path):
     )
 
 
+@pytest.mark.parametrize("cell", ["SOLUBLE", "soluble.", "1.0", "1E+00", "\uff11", "#REF!"])
+def test_a_slip_does_not_become_a_class(tmp_path, cell):
+    with pytest.raises(GrimmError, match=r"line 7: .*(is written|spreadsheet's error)"):
+        split(table(tmp_path / "t.csv", Label=["soluble", "1", "01", "Co", "CO", cell]))
+
+
 def test_printed_lists_of_ec_numbers_are_ec_numbers(tmp_path):
     version = split(table(tmp_path / "t.csv", Label=["['1.1.1.1', '2.7.-.-']"] * 4))
     assert (version.record.label_kind, labels_of(version)) == ("ec", [["1.1.1.1"]] * 4)
 
 
 def test_one_hot_columns(cli, tmp_path):
-    columns = {"In cytosol": ["1.0", "0.0", "1", "0"] * 2, "Nucleus": ["True", "1", "", "0"] * 2}
+    columns = {
+        "In cytosol": ["1.0", "0,0", "1.00e+00", "0"] * 2,
+        "Nucleus": ["True", "1", "", "0"] * 2,
+    }
     options = ["--labels", "in cytosol", "--labels", "Nucleus", "--identity", "none"]
     cli("split", table(tmp_path / "t.csv", **columns), "-o", tmp_path / "out", *options)
     version = grimm.load(tmp_path / "out")

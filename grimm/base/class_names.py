@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +12,8 @@ from grimm.base.cells import Rows, parsed_lists
 # What R, pandas, SQL and spreadsheets write for a missing value. Case matters: Na is sodium.
 MISSING = {"", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
 _DATABASE_IDS = re.compile(r"((GO[:_]|PF|IPR)\d++[\s;,|]*+)+", re.IGNORECASE)
+_SPREADSHEET_ERRORS = {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
+_WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})([.]0+|(\.\d+)?[eE]\+\d\d)")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # A list, tuple or set of quoted names, as Python, NumPy, JSON and R print them.
 _QUOTED_LIST = rf"(?:\[|c?\(|\{{)(?:\s*+(?:np\.str_\((?:{_QUOTED})\)|{_QUOTED})\s*+,?)++\s*+[\])}}]"
@@ -22,6 +25,8 @@ _BARE_LISTS = re.compile(rf"(?:{_BARE_LIST}(?:;|$))++")
 
 def class_names(cell: str) -> list[str]:
     """The names in a cell: a printed list, or names between ";", "|" and line breaks."""
+    if cell in _SPREADSHEET_ERRORS:
+        raise ValueError(f"{cell} is a spreadsheet's error, not a label")
     if _QUOTED_LISTS.fullmatch(cell):
         return [name for item in re.findall(_QUOTED, cell) for name in _separated(_unquoted(item))]
     if _BARE_LISTS.fullmatch(cell):
@@ -56,9 +61,29 @@ def class_lists(rows: Rows, column: str) -> pa.Array:
         no_class.add("-")
     if pc.any(pc.match_substring_regex(cells, r"^\W*(GO[:_]|PF|IPR)\d{5}")).as_py():
         no_class.add("none")
-    return parsed_lists(
-        rows, column, lambda cell: [n for n in class_names(cell) if n.lower() not in no_class]
-    )
+    spellings: dict[str, str] = {}
+
+    def classes(cell: str) -> list[str]:
+        names = [name for name in class_names(cell) if name.lower() not in no_class]
+        for name in names:
+            # A second spelling would be a class of its own, and pass for a novel one.
+            if (first := spellings.setdefault(_plain_spelling(name), name)) != name:
+                raise ValueError(
+                    f"the class {name[:60]!r} is written {first[:60]!r} elsewhere. "
+                    "Use one spelling, or names that differ more"
+                )
+        return names
+
+    return parsed_lists(rows, column, classes)
+
+
+def _plain_spelling(name: str) -> str:
+    """The name without what people and spreadsheets vary. Co and CO differ, and so do 1 and 01."""
+    name = unicodedata.normalize("NFKC", name)
+    if _WHOLE_NUMBER.fullmatch(name) and (number := float(name)).is_integer():
+        return str(int(number))
+    name = " ".join(name.rstrip(".").split())
+    return name.casefold() if sum(map(str.isalpha, name)) > 3 else name
 
 
 def term_ids(cell: str) -> list[str]:

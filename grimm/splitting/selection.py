@@ -70,7 +70,7 @@ def select(release: Release, recipe: Recipe, parent: Version | None = None) -> S
         proteins=table if keep.all() else table.filter(keep),
         passed_over=table.drop_columns("sequence").filter(~keep),
         kind=target.kind,
-        molecule=_molecule(rows, release, recipe),
+        molecule=release.molecule,
         target=target.name,
         values=None if target.values is None else target.values[keep],
         columns=carried(columns.filter(keep) if columns.num_columns else columns),
@@ -99,13 +99,6 @@ def _chosen_columns(rows: Rows, recipe: Recipe, used: list[str]) -> pa.Table:
             )
         chosen.append(name if name in columns.column_names else by_known_name[known])
     return columns.select(list(dict.fromkeys(chosen)))
-
-
-def _molecule(rows: Rows, release: Release, recipe: Recipe) -> Molecule:
-    if recipe.molecule == "nucleotide" and release.molecule != "nucleotide":
-        stray = pc.match_substring_regex(rows.table["sequence"], "[^ACGTURYSWKMBDHVN]")
-        rows.refuse(stray, lambda _: "the sequence is not DNA or RNA, but the recipe says it is")
-    return release.molecule if recipe.molecule == "auto" else recipe.molecule
 
 
 def secondary_accessions(proteins: pa.Table) -> pa.Table:

@@ -12,7 +12,8 @@ from grimm.base.class_names import class_lists
 from grimm.base.errors import GrimmError
 from grimm.model.targets.kind import Kind
 
-_YES, _NO = r"^(1(\.0*)?|true|yes|y|x|\+)$", r"^(0(\.0*)?|false|no|n)$"
+_YES = r"^(1([.,]0*)?(e\+0+)?|true|t|yes|y|x|\+)$"
+_NO = r"^(0([.,]0*)?(e\+0+)?|false|f|no|n)$"
 
 
 class Classes(Kind):
