@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.table1 import SimilarityTable, shuffled, similarity_in_sample
 from grimm.evaluation.truth import Truth
-from grimm.model.version import TRAIN, Version, held_out
+from grimm.model.targets import Kind, kind_of
+from grimm.model.version import PARTITIONS, TRAIN, Version, held_out
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import VersionRecord
 from grimm.schemas.selection import Selection
 from grimm.similarity import Search, single_linkage
 
+RANDOM_SPLIT = "random split"
 # Up to this size, all pairs of a version are compared, and it is clustered at each threshold.
 ALL_PAIRS_UP_TO = 3000
 # Otherwise, Table 1 compares all pairs in a sample. Long sequences make the sample smaller.
@@ -58,6 +61,34 @@ class Contents:
     evaluations: list[Evaluation]
     sweep: list[Step]
     changes: dict[str, Any] | None
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.version.record)
+
+    @property
+    def noun(self) -> str:
+        return "protein" if self.version.record.molecule == "protein" else "sequence"
+
+    @cached_property
+    def identities(self) -> dict[str, Floats]:
+        """The highest identities to train in each held-out partition, and in a random split."""
+        partitions = self.version.partitions
+        part = partitions[held_out(partitions)]
+        found = {PARTITIONS[each]: self.identity[part == each] for each in np.unique(part)}
+        return found | ({RANDOM_SPLIT: self.random_identity} if len(self.random_identity) else {})
+
+    @cached_property
+    def model_names(self) -> list[str]:
+        names = []
+        for evaluation in self.evaluations:
+            name, trained = evaluation.model, evaluation.trained_on
+            if trained and trained.digest != self.version.digest:
+                name += f", trained on {trained.name}"
+            if len(evaluation.folds) != self.version.folds:
+                name += f" (fold {', '.join(map(str, evaluation.folds))})"
+            names.append(name)
+        return names
 
 
 def gather(

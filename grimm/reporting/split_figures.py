@@ -1,0 +1,98 @@
+"""Figures of the split itself."""
+
+from itertools import cycle
+
+import numpy as np
+import pyarrow as pa
+
+from grimm.base.arrays import numpy
+from grimm.model.version import EXCLUDED, PARTITIONS
+from grimm.reporting.charts import (
+    REFERENCE,
+    STYLES,
+    Figure,
+    axis,
+    bars,
+    category_axis,
+    chart,
+    guide,
+    score_axis,
+    series,
+)
+from grimm.reporting.contents import RANDOM_SPLIT, Contents
+
+_SUPPORT_BARS = {
+    "1": 1,
+    "2": 2,
+    "3\N{EN DASH}4": 3,
+    "5\N{EN DASH}9": 5,
+    "10\N{EN DASH}29": 10,
+    "30+": 30,
+}
+
+
+def identity_figure(contents: Contents) -> Figure:
+    steps = np.arange(101) / 100
+    traces = []
+    for (name, identity), style in zip(contents.identities.items(), cycle(STYLES)):
+        above = 1 - np.searchsorted(np.sort(identity), steps, "right") / len(identity)
+        traces.append(
+            series(name, REFERENCE if name == RANDOM_SPLIT else style, steps, above, "lines")
+        )
+    caption = (
+        f"The share of each partition that has a train {contents.noun} above each identity, "
+        "beside a split that ignores clusters."
+    )
+    guides = []
+    if limit := contents.version.record.recipe.identity_limit:
+        guides.append(guide((limit, limit)))
+        caption += " The dotted line is the bound."
+    x = axis("highest identity to train", (0, 1), showgrid=False)
+    y = score_axis(f"share of {contents.noun}s above")
+    return Figure("identity", caption, chart(traces, x, y, guides))
+
+
+def support_figure(support: pa.Table, nouns: str) -> Figure:
+    counts, _ = np.histogram(numpy(support["clusters"]), [*_SUPPORT_BARS.values(), np.inf])
+    x = category_axis("clusters with the label", list(_SUPPORT_BARS))
+    y = axis(nouns, (0, max(4, 1.1 * counts.max())))
+    caption = "A label needs two clusters to be tested on a new one."
+    return Figure("support", caption, chart([bars(counts.tolist())], x, y))
+
+
+def target_figure(contents: Contents) -> Figure | None:
+    version = contents.version
+    if version.values is None:
+        return None
+    shares, fold = np.arange(101) / 100, version.partitions[0]
+    traces = [
+        series(
+            PARTITIONS[part],
+            style,
+            np.quantile(version.values[fold == part], shares),
+            shares,
+            "lines",
+        )
+        for part, style in zip(np.unique(fold[fold != EXCLUDED]), cycle(STYLES))
+    ]
+    x = axis(version.record.target or "", showgrid=False)
+    y = score_axis(f"share of {contents.noun}s at or below")
+    return Figure(
+        "target", "The target's distribution in each partition of fold 1.", chart(traces, x, y)
+    )
+
+
+def diversity_figure(contents: Contents) -> Figure:
+    steps = contents.sweep
+    counts = {"clusters": [step.clusters for step in steps]}
+    if contents.kind.has_labels:
+        counts[f"testable {contents.kind.nouns}"] = [step.testable_labels for step in steps]
+    thresholds = [step.identity for step in steps]
+    traces = [
+        series(name, style, thresholds, values)
+        for (name, values), style in zip(counts.items(), STYLES, strict=False)
+    ]
+    x = axis("identity threshold", tickvals=thresholds, showgrid=False)
+    y = axis("count", (0, max(4, 1.08 * max(map(max, counts.values())))))
+    caption = f"Single-linkage clusters of the same {contents.noun}s at each threshold."
+    return Figure("diversity", caption, chart(traces, x, y))

@@ -1,0 +1,121 @@
+"""The report's own tables. Those that the terminal shows too are in `evaluation.wording`."""
+
+import pyarrow as pa
+
+from grimm.analysis.audit import THRESHOLDS
+from grimm.evaluation.results import LEVELS, Evaluation
+from grimm.evaluation.wording import NONE, TITLES, Grid, number, with_interval, with_spread
+from grimm.reporting.contents import Contents
+
+_LABELS_LISTED = 8
+# Beside the ranked metric, Table 2 shows those of these that the target has.
+_OTHER_METRICS = ("weighted_f1", "rmse", "r2")
+
+
+def leak_counts(contents: Contents) -> dict[str, int]:
+    """Held-out (fold, protein) pairs that leak, in each way."""
+    record = contents.version.record
+    leakage = record.counts.leakage
+    counts = {
+        "share a cluster with train": leakage.cluster_in_train,
+        "have their sequence in train": leakage.sequence_in_train,
+    }
+    if "test2" in record.recipe.partitions and contents.kind.has_open_set:
+        counts["are in test2 with a label of train"] = leakage.test2_label_in_train
+    if bound := record.recipe.identity:
+        counts[f"are over {bound:.0%} identical to train"] = int((contents.identity > bound).sum())
+    return counts
+
+
+def leakage_table(contents: Contents) -> Grid:
+    rows = [
+        [name, f"{len(identity):,}", *(f"{(identity > limit).mean():.1%}" for limit in THRESHOLDS)]
+        for name, identity in contents.identities.items()
+    ]
+    return Grid(["", "pairs", *(f"over {limit}" for limit in THRESHOLDS)], rows)
+
+
+def sizes_table(contents: Contents) -> Grid:
+    counts, kind = contents.version.record.counts, contents.kind
+    folds = (f"fold {n}" for n in range(1, len(counts.folds) + 1))
+    header = [f"{contents.noun}s in", *folds, "clusters (mean)"]
+    rows = [
+        [
+            name,
+            *(f"{fold[name]:,}" for fold in counts.folds),
+            number(counts.clusters_per_partition[name], 0),
+        ]
+        for name in counts.folds[0]
+    ]
+    if kind.has_labels:
+        header.append(f"{kind.nouns} covered")
+        for row in rows:
+            coverage = counts.label_coverage.get(row[0])
+            row.append(NONE if coverage is None else f"{coverage:.0%}")
+    return Grid(header, rows)
+
+
+def support_table(support: pa.Table, contents: Contents) -> Grid:
+    rows = [
+        [row["label"], f"{row['proteins']:,}", f"{row['clusters']:,}"]
+        for row in support[:_LABELS_LISTED].to_pylist()
+    ]
+    return Grid([f"best supported {contents.kind.nouns}", f"{contents.noun}s", "clusters"], rows)
+
+
+def diversity_table(contents: Contents) -> Grid:
+    steps = contents.sweep
+    columns = {
+        "identity": [f"{step.identity:g}" for step in steps],
+        "clusters": [f"{step.clusters:,}" for step in steps],
+        "largest": [f"{step.largest_cluster_share:.1%}" for step in steps],
+    }
+    if contents.kind.has_labels:
+        columns[f"testable {contents.kind.nouns}"] = [f"{s.testable_labels:,}" for s in steps]
+    if baseline := next((step.baseline for step in steps if step.baseline), None):
+        columns[f"homology: {TITLES[baseline.metric]}"] = [
+            number(step.baseline.value() if step.baseline else None) for step in steps
+        ]
+    return Grid(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
+
+
+def score_tables(contents: Contents) -> list[Grid]:
+    """The paper's Table 2, as a group of rows for each model, all with one header."""
+    evaluations = contents.evaluations
+    partitions = list(dict.fromkeys(name for each in evaluations for name in each.partitions))
+    return [
+        Grid(["", *partitions], _score_rows(name, evaluation, partitions))
+        for name, evaluation in zip(contents.model_names, evaluations, strict=True)
+    ]
+
+
+def _score_rows(name: str, evaluation: Evaluation, partitions: list[str]) -> list[list[str]]:
+    parts = [evaluation.partitions.get(partition) for partition in partitions]
+    measured = evaluation.partitions[evaluation.partition].metrics
+    titles = {evaluation.metric: f"{name}: {TITLES[evaluation.metric]}"}
+    titles |= {metric: TITLES[metric] for metric in _OTHER_METRICS if metric in measured}
+    titles |= {m: f"Fmax, {m.removesuffix('.fmax')}" for m in measured if m.endswith(".fmax")}
+    rows = [
+        [title, *(with_spread(part.metrics.get(metric) if part else None) for part in parts)]
+        for metric, title in titles.items()
+    ]
+    changes = [part.f1_from_validation if part else None for part in parts]
+    if any(changes):
+        rows.append(["its change from validation", *(with_spread(each, "+") for each in changes)])
+    return rows
+
+
+def open_set_table(contents: Contents) -> Grid | None:
+    scored = [
+        (name, evaluation.partitions["test2"].metrics, evaluation.novelty_auroc)
+        for name, evaluation in zip(contents.model_names, contents.evaluations, strict=True)
+        if "test2" in evaluation.partitions
+    ]
+    levels = [level for level in LEVELS[:3] if any(level in metrics for _, metrics, _ in scored)]
+    if not levels and not any(auroc for _, _, auroc in scored):
+        return None
+    rows = [
+        [name, *(with_interval(metrics.get(level)) for level in levels), with_interval(auroc)]
+        for name, metrics, auroc in scored
+    ]
+    return Grid(["", *(TITLES[level] for level in levels), "novel or known: AUROC"], rows)
