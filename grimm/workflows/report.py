@@ -91,7 +91,7 @@ def _changes(
         earlier = load_version(located.project, slot)
     else:
         return None
-    return diff(earlier, located.version).summary()
+    return diff(earlier, located.version, baseline=False).summary()
 
 
 def _siblings(located: Located, search: Search | None) -> Iterator[Sibling]:

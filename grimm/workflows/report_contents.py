@@ -19,7 +19,7 @@ def gather(subject: Subject, evaluations: list[Evaluation], previous: Version | 
         subject.version,
         *subject.nearest,
         evaluations=evaluations,
-        changes=diff(previous, subject.version).summary() if previous else None,
+        changes=diff(previous, subject.version, baseline=False).summary() if previous else None,
         siblings=list(_siblings(subject)),
         externals=subject.externals,
         search=subject.search,
