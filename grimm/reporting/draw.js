@@ -1,3 +1,13 @@
+async function loadPlotly() {
+  const packed = atob(document.getElementById("plotly").textContent);
+  const bytes = new Uint8Array(packed.length);
+  for (let i = 0; i < packed.length; i++) bytes[i] = packed.charCodeAt(i);
+  const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const script = document.createElement("script");
+  script.textContent = await new Response(unpacked).text();
+  document.head.append(script);
+}
+
 // Draws each figure once as plain SVG, which is both shown and offered for saving.
 async function draw(figure) {
   const spec = JSON.parse(figure.querySelector("script").textContent);
@@ -13,6 +23,7 @@ async function draw(figure) {
 }
 
 (async () => {
+  await loadPlotly();
   for (const figure of document.querySelectorAll("figure")) await draw(figure);
   document.body.classList.add("drawn");
 })();

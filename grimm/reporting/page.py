@@ -1,8 +1,10 @@
 """The page that holds the report's tables and figures."""
 
+import gzip
 import hashlib
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
 from importlib.resources import files
@@ -56,7 +58,6 @@ def report_page(
 
 def render(contents: Contents) -> str:
     record, proteins = contents.version.record, contents.version.proteins
-    script, script_digest = _script()
     return _template().render(
         contents=contents,
         record=record,
@@ -69,8 +70,7 @@ def render(contents: Contents) -> str:
         recipe={name: _setting(value) for name, value in record.recipe.model_dump().items()},
         fewest_sampled=FEWEST_SAMPLED,
         external_sample=EXTERNAL_SAMPLE,
-        script=script,
-        script_digest=script_digest,
+        scripts=_scripts(),
     )
 
 
@@ -83,15 +83,29 @@ def _template() -> Template:
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
 
 
+@dataclass(frozen=True)
+class _Scripts:
+    draw: str
+    packed_plotly: str
+    """Gzipped and in base64, which makes the page less than half as large."""
+    plotly_licence: str
+    digests: list[str]
+    """Of the two scripts. The page lets no other run."""
+
+
 @cache
-def _script() -> tuple[str, str]:
-    """Plotly with its licence and our call of it, and the digest that lets only this script run."""
+def _scripts() -> _Scripts:
     from plotly.offline import get_plotlyjs
 
-    licence = distribution("plotly").read_text("licenses/LICENSE.txt")
+    plotly = get_plotlyjs().encode()
     draw = files(__package__).joinpath("draw.js").read_text("utf-8")
-    script = f"/*\n{licence}*/\n{get_plotlyjs()}\n;{draw}"
-    return script, b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    digests = [hashlib.sha256(script).digest() for script in (draw.encode(), plotly)]
+    return _Scripts(
+        draw=draw,
+        packed_plotly=b64encode(gzip.compress(plotly, compresslevel=4, mtime=0)).decode(),
+        plotly_licence=distribution("plotly").read_text("licenses/LICENSE.txt") or "MIT License",
+        digests=[b64encode(digest).decode() for digest in digests],
+    )
 
 
 def _setting(value: Any) -> str:

@@ -101,7 +101,9 @@ def _score_rows(name: str, evaluation: Evaluation, partitions: list[str]) -> lis
     ]
     changes = [part.f1_from_validation if part else None for part in parts]
     if any(changes):
-        rows.append(["its change from validation", *(with_spread(each, "+") for each in changes)])
+        rows.append(
+            ["weighted F1 less validation's", *(with_spread(each, "+") for each in changes)]
+        )
     return rows
 
 
