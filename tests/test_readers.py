@@ -1,10 +1,13 @@
 """Files as users save them give the clean result, or one message that names the cause."""
 
 import gzip
+import io
+import json
 import random
 import resource
 import subprocess
 import sys
+import zipfile
 
 import openpyxl
 import pyarrow as pa
@@ -38,6 +41,19 @@ def fasta(width=60):
     return "".join(f">sp|{row[0]}|X_Y a name\n{wrapped(row[3])}\n\n" for row in ROWS)
 
 
+def zipped(**members):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def as_r_writes(separator):
+    numbered = [[str(n), *row] for n, row in enumerate(ROWS, 1)]
+    return text(quoted(numbered), quoted([HEADER])[0], separator)
+
+
 def digest(path, **settings):
     return grimm.split(path, identity=None, **settings).digest
 
@@ -60,6 +76,20 @@ VARIANTS = {
     "commas": text(separator=","),
     "semicolons": text(quoted(ROWS), separator=";"),
     "Windows": ("\ufeff" + text(end="\r\n")).encode(),
+    "Excel's CSV": text([[*row, "Café € 5 µM"] for row in ROWS], [*HEADER, "Note"]).encode(
+        "cp1252"
+    ),
+    "R's write.table": as_r_writes(" "),
+    "R's write.table with tabs": as_r_writes("\t"),
+    "ids as R's row names": text(quoted(ROWS), quoted([HEADER[1:]])[0]),
+    "a separator ends each row": text([[*row, ""] for row in ROWS]),
+    "zipped on a Mac": zipped(**{"d/in.tsv": text(), "__MACOSX/d/._in.tsv": "x"}),
+    "JSON Lines": "".join(json.dumps(dict(zip(HEADER, p, strict=True))) + "\n" for p in PROTEINS),
+    "JSON": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1),
+    "FASTA with fields": "".join(f">{a} EC={e} cluster={c}\n{s}\n" for a, e, c, s in ROWS),
+    "aligned FASTA": "".join(
+        f">{a}|EC={e}|cluster={c}\n--{s[:9]}..{s[9:]}-\n" for a, e, c, s in ROWS
+    ),
     "old Mac": text(end="\r"),
     "UTF-16": text(end="\r\n").encode("utf-16"),
     "gzip without the suffix": gzip.compress(text().encode()),
@@ -200,6 +230,12 @@ FAULTS = {
     "line 5: '1.111.111' is not an EC number. A spreadsheet": with_row("x", "1.111.111", "c", "MK"),
     "line 5: '36892' is not an EC number. A spreadsheet": with_row("x", "36892", "c", "MK"),
     "line 5: 'kinase' is not an EC number": with_row("x", "kinase", "c", "MK"),
+    "line 5: the sequence ends in the word 'partial'": with_row(
+        "x", "", "c", "MKWVTFISLLF partial"
+    ),
+    "must hold one file, but holds a, b": zipped(a=text(), b=text()),
+    "line 2: not JSON Lines": '{"Entry": "x"}\n{"Entry": \n',
+    "lines are empty": gzip.compress(text().encode() + b"\n" * 3_000_000),
     "line 5: the accession is empty": with_row("", "1.1.1.1", "c", "MK"),
     f"line 5: {ROWS[0][0]} has another sequence on line 2": with_row(*ROWS[0][:3], "MK"),
     "line 5: 3 cells where 4 are expected": with_row("x", "1.1.1.1", "MK"),

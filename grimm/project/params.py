@@ -13,7 +13,7 @@ from grimm.base.errors import GrimmError
 from grimm.base.files import write_text
 from grimm.model.records import first_fault
 from grimm.schemas.params import Params
-from grimm.sources.text import read_text
+from grimm.sources.inputs import read_text
 
 PARAMS = "params.yaml"
 
