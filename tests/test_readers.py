@@ -16,6 +16,10 @@ import pytest
 from proteins import families, random_release, write_table
 
 import grimm
+from grimm.schemas.recipe import Recipe
+from grimm.sources.reader import NoHeader
+from grimm.sources.release import read_release
+from grimm.splitting.selection import select
 
 PROTEINS = random_release(5)[:40]
 HEADER = ["Entry", "EC number", "Cluster", "Sequence"]
@@ -186,7 +190,7 @@ def test_a_label_file_leaves_the_tables_clusters_alone(save, clean):
 
 def test_an_accent_is_the_same_however_it_is_encoded(save):
     labels = save("id,Label\n\u00e9,caf\u00e9\nb,cafe\u0301\n", "labels.csv")
-    version = grimm.split(save(">e\u0301\nMKW\n>b\nMKH\n"), labels=labels)
+    version = grimm.split(save(">e\u0301\nMKW\n>b\nDEH\n"), labels=labels)
     assert (version.record.counts.proteins, version.record.counts.labels) == (2, 1)
 
 
@@ -292,9 +296,13 @@ def damaged(rng, content):
 
 def test_damaged_files_give_a_result_or_a_message(save):
     rng, outcomes = random.Random(0), set()
-    good = {"input": fasta(), "labels": LABEL_FILES["table"], "clusters": CLUSTER_FILES["MMseqs2"]}
+    good = {
+        "proteins": fasta(),
+        "labels": LABEL_FILES["table"],
+        "clusters": CLUSTER_FILES["MMseqs2"],
+    }
     pools = {
-        "input": [fasta()] * 5 + list(VARIANTS.values()),
+        "proteins": [fasta()] * 5 + list(VARIANTS.values()),
         "labels": list(LABEL_FILES.values()),
         "clusters": list(CLUSTER_FILES.values()),
     }
@@ -302,8 +310,8 @@ def test_damaged_files_give_a_result_or_a_message(save):
         role = rng.choice(list(pools))
         contents = good | {role: damaged(rng, rng.choice(pools[role]))}
         try:
-            grimm.split(**{n: save(c, n) for n, c in contents.items()}, identity=None, folds=1)
+            select(read_release("r", {n: save(c, n) for n, c in contents.items()}), Recipe())
             outcomes.add("result")
         except grimm.GrimmError as error:
             outcomes.add(type(error))
-    assert outcomes - {grimm.sources.reader.NoHeader} == {"result", grimm.GrimmError}
+    assert outcomes - {NoHeader} == {"result", grimm.GrimmError}

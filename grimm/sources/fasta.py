@@ -138,7 +138,7 @@ def _annotation_lines(source: object, lines: pa.Array, is_header: Mask, is_resid
         suspect = repeats[record]
         if not suspect.any() or (is_wrapped and repeats[count > 0].mean() <= 0.5):
             continue
-        sequence, labels = (lines.take(body[suspect & side]) for side in (~later, later))
+        sequence, labels = (lines.take(body[suspect & (place // period == n)]) for n in (0, 1))
         if not _are_labels(labels, sequence):
             continue
         first = body[suspect & later][0] + 1
