@@ -13,10 +13,10 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from grimm.schemas.recipe import Recipe
 from proteins import families, random_release, write_table
 
 import grimm
-from grimm.schemas.recipe import Recipe
 from grimm.sources.reader import NoHeader
 from grimm.sources.release import read_release
 from grimm.splitting.selection import select

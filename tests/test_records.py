@@ -278,6 +278,16 @@ def test_a_tools_output_may_lack_a_header(save, content):
     }
 
 
+def test_a_frames_index_holds_the_ids_unless_it_counts_the_rows(save):
+    frame = pa.table({"a": [0.5, 0.1], "__index_level_0__": ["340", "12"]})
+    for source in (save(",a,b\n340,1,0\n12,0,1\n"), frame):
+        rows = read_rows(source, headerless=("Entry", "Prediction"))
+        assert rows.table["accession"].to_pylist() == ["340", "12"]
+    assert rows.table["a"].type == pa.float64()
+    with pytest.raises(grimm.GrimmError, match="the index only counts the rows"):
+        read_rows(save(",a,b\n0,1,0\n1,0,1\n"))
+
+
 def test_an_audit_takes_named_columns_from_the_file_that_has_them(save):
     train = save(
         csv(["locus", "aa", "label"], [(f"s{n:02}", s, n / 7) for n, s in enumerate(PROTEINS)])

@@ -60,13 +60,21 @@ class Wanted:
     def lacking(self, names: list[str]) -> list[str]:
         def met(name: str) -> bool:
             if name == "accession" and not self.chosen.get(name):
-                return name in names or "sequence" in names  # ids can be made from sequences
+                # Ids can be made from sequences, and a data frame's index may hold them.
+                return name in names or "sequence" in names or index_place(names) is not None
             return name in names or (name not in SPELLINGS and bool(find_column(name, names)))
 
         needed = dict.fromkeys(
             [*(n for n, column in self.chosen.items() if column), *self.required]
         )
         return [either.split("|")[0] for either in needed if not any(map(met, either.split("|")))]
+
+
+def index_place(names: list[str]) -> int | None:
+    """Where pandas or R put a frame's unnamed index: first in text, and last in Parquet."""
+    if "indexlevel0" in names:
+        return names.index("indexlevel0")
+    return 0 if len(names) > 1 and names[0] in ("", "unnamed0") and all(names[1:]) else None
 
 
 def find_header(source: object, candidates: Iterable[Header], wanted: Wanted) -> Header:

@@ -1,7 +1,7 @@
 """The one reader: any input as rows, under GRIMM's names for the columns and under the user's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from grimm.sources.delimited import parse_delimited
 from grimm.sources.fasta import fasta_cells, is_fasta
 from grimm.sources.flatfile import is_flat_file, read_flat_file
 from grimm.sources.formats import arrow_cells, is_json, json_cells, parquet_cells, workbook_cells
-from grimm.sources.header import Cells, NoHeader, Wanted
+from grimm.sources.header import Cells, NoHeader, Wanted, index_place
 from grimm.sources.inputs import PARQUET, Input, Readable, as_input
 
 __all__ = ["NO_ID", "NoHeader", "read_rows"]
@@ -71,33 +71,23 @@ def _cells(source: Input, wanted: Wanted) -> Cells:
 
 
 def _named(source: Input, cells: Cells, wanted: Wanted) -> Rows:
-    names = wanted.names(cells.header)
-    if not wanted.chosen.keys().isdisjoint({"accession", "sequence"}) and wanted.lacking(names):
-        names = Wanted().names(cells.header)  # the file has no header, so nothing can be chosen
-    has_id = "accession" in names or "accession" in wanted.chosen
     ours: dict[str, pa.ChunkedArray] = {}
     theirs: dict[str, tuple[str, pa.ChunkedArray]] = {}
-    columns = zip(cells.header.cells, names, cells.columns, strict=True)
-    for place, (written, name, column) in enumerate(columns, 1):
-        written = written.strip()
+    for place, (written, name, column) in enumerate(_columns(source, cells, wanted), 1):
         clean = _cleaned(source, written, name, column)
-        if name not in SPELLINGS and _UNNAMED.fullmatch(written):
-            if _is_index(clean, first=place == 1 or bool(written)):
-                continue
-            written, name = f"Column {place}", f"column{place}"
-            if place == 1 and not has_id:
-                name, clean = "accession", text_cells(clean)
         if name in ours and clean.equals(ours[name]):
             continue
         if name in ours and name in SPELLINGS:
-            raise GrimmError(
-                f"{source}, line {cells.header.line}: two columns are named '{written}'"
-            )
+            line = cells.header.line
+            raise GrimmError(f"{source}, line {line}: two columns are named '{written}'")
         if name in ours or name == LINE or written in theirs:
             written, name = f"{written} {place}", f"{name} {place}"
         ours[name] = clean
         theirs[written] = name, column if cells.typed else clean
-    fields = [pa.field(n, c.type, metadata={KNOWN_AS: known}) for n, (known, c) in theirs.items()]
+    fields = [
+        pa.field(written, column.type, metadata={KNOWN_AS: name})
+        for written, (name, column) in theirs.items()
+    ]
     table = pa.table({**ours, LINE: cells.lines})
     original = pa.table([column for _, column in theirs.values()], schema=pa.schema(fields))
     keep = _hold_values({written: ours[name] for written, (name, _) in theirs.items()}, len(table))
@@ -106,6 +96,42 @@ def _named(source: Input, cells: Cells, wanted: Wanted) -> Rows:
     if not keep.all():
         table, original = table.filter(keep), original.filter(keep)
     return Rows(str(source), table, original)
+
+
+def _columns(
+    source: Input, cells: Cells, wanted: Wanted
+) -> Iterator[tuple[str, str, pa.ChunkedArray]]:
+    """The user's name, GRIMM's name and the cells of each column, but for row numbers."""
+    names = wanted.names(cells.header)
+    if wanted.chosen and wanted.lacking(names):
+        names = Wanted().names(cells.header)  # the file has no header, so nothing can be chosen
+    has_id = "accession" in names or "accession" in wanted.chosen
+    needs_id = "accession" in wanted.required and not has_id and "sequence" not in names
+    index = index_place(names)
+    for place, (cell, name, column) in enumerate(
+        zip(cells.header.cells, names, cells.columns, strict=True)
+    ):
+        written = cell.strip()
+        if name in SPELLINGS or not _UNNAMED.fullmatch(written):
+            yield written, name, column
+            continue
+        texts = pc.utf8_trim_whitespace(text_cells(column))
+        if place == index and needs_id:
+            if _counts_rows(texts):
+                raise NoHeader(f"{source}: no 'Entry' column, and the index only counts the rows")
+        elif _all_match(texts, r"^\d*$" if place == 0 or written else "^$"):
+            continue
+        is_id = place == index and not has_id
+        yield f"Column {place + 1}", "accession" if is_id else f"column{place + 1}", column
+
+
+def _all_match(texts: pa.ChunkedArray, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(texts, pattern)).as_py() is not False
+
+
+def _counts_rows(texts: pa.ChunkedArray) -> bool:
+    filled = texts.filter(pc.not_equal(texts, "")).to_pylist()
+    return any(filled == [str(start + n) for n in range(len(filled))] for start in (0, 1))
 
 
 def _is_text(column: pa.ChunkedArray) -> bool:
@@ -128,12 +154,6 @@ def _cleaned(source: Input, written: str, name: str, column: pa.ChunkedArray) ->
     if pc.all(pc.string_is_ascii(column)).as_py():
         return pc.ascii_trim_whitespace(column)
     return pc.utf8_normalize(pc.utf8_trim_whitespace(column), "NFC")
-
-
-def _is_index(column: pa.ChunkedArray, *, first: bool) -> bool:
-    """Whether a column without a name is empty, or comes first and numbers the rows."""
-    pattern = r"^\d*$" if first else "^$"
-    return pc.all(pc.match_substring_regex(text_cells(column), pattern)).as_py() is not False
 
 
 def _hold_values(columns: dict[str, pa.ChunkedArray], length: int) -> Mask:

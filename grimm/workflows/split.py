@@ -85,7 +85,7 @@ def split(
             molecule=molecule,
             labels=recipe.label_columns,
             target=recipe.target,
-            columns=_carried(recipe),
+            columns=recipe.carried_columns,
             labelled=recipe.needs_default_labels and recipe.target is None and not has_terms,
             license=license,
             credit=credit,
@@ -137,10 +137,3 @@ def _inherited(
     if isinstance(earlier.columns, list):  # the next release may lack one of them
         own.add("columns")
     return earlier.model_dump(exclude=own)
-
-
-def _carried(recipe: Recipe) -> list[str] | None:
-    """The columns that the recipe keeps, or None for all."""
-    if recipe.columns == "all":
-        return None
-    return [] if recipe.columns == "none" else recipe.columns
