@@ -1,10 +1,10 @@
 # The pipeline. Releases and recipes are listed in params.yaml; this file needs no editing.
-# `persist` keeps an output until its stage has a whole new one to put in its place.
+# `persist` lets a stage keep what is still current, and replace the rest only when it is whole.
 stages:
   download:
     foreach: ${downloads}
     do:
-      cmd: python -m grimm stage download '${key}'
+      cmd: python -m grimm stage --pipeline 2 download
       params:
         - downloads.${key}
       outs:
@@ -13,110 +13,89 @@ stages:
   release:
     foreach: ${releases}
     do:
-      cmd: python -m grimm stage release '${key}'
+      cmd: python -m grimm stage --pipeline 2 release
       deps:
         - ${item.source}
       params:
         - releases.${key}
-        - algorithms.release
       outs:
         - data/releases/${key}: {persist: true}
-
-  parents:
-    foreach: ${releases}
-    do:
-      cmd: python -m grimm stage parents '${key}'
-      deps:
-        - data/versions/${item.previous}
-      params:
-        - recipes
-      outs:
-        - data/parents/${key}: {persist: true}
-
-  version:
-    matrix:
-      release: ${releases}
-      recipe: ${recipes}
-    cmd: python -m grimm stage version '${item.recipe}' '${item.release}'
-    deps:
-      - data/releases/${item.release}
-      - data/parents/${item.release}/${item.recipe}.json
-    params:
-      - recipes.${item.recipe}
-      - algorithms.split
-    outs:
-      - data/versions/${item.release}/${item.recipe}: {persist: true}
-    metrics:
-      - data/metrics/${item.recipe}_${item.release}.json: {cache: false, persist: true}
-
-  nearest:
-    matrix:
-      release: ${releases}
-      recipe: ${assessed}
-    cmd: python -m grimm stage nearest '${item.recipe}' '${item.release}'
-    deps:
-      - data/versions/${item.release}/${item.recipe}
-    params:
-      - algorithms.nearest
-    outs:
-      - data/nearest/${item.release}/${item.recipe}.parquet: {persist: true}
 
   external:
     foreach: ${external}
     do:
-      cmd: python -m grimm stage external '${key}'
+      cmd: python -m grimm stage --pipeline 2 external
       deps:
         - ${item}
       outs:
-        - data/baselines/_external/${key}.json: {persist: true}
+        - data/external/${key}.json: {persist: true}
 
-  externals:
-    cmd: python -m grimm stage externals
+  index:
+    cmd: python -m grimm stage --pipeline 2 index
+    deps:
+      - data/releases
     params:
+      - releases
+      - recipes
+      - assessed
+    outs:
+      - data/index: {persist: true}
+
+  versions:
+    cmd: python -m grimm stage --pipeline 2 versions
+    deps:
+      - data/releases
+      - data/index
+      - pins.json
+    params:
+      - releases
+      - recipes
+      - downloads
+    outs:
+      - data/versions: {persist: true}
+    metrics:
+      - data/metrics/versions: {cache: false, persist: true}
+
+  assess:
+    cmd: python -m grimm stage --pipeline 2 assess
+    deps:
+      - data/index
+      - data/versions
+      - data/external
+    params:
+      - releases
+      - recipes
+      - assessed
       - external
     outs:
-      - data/baselines/_external/_index.json: {persist: true}
+      - data/nearest: {persist: true}
+      - data/baselines: {persist: true}
+      - data/reports: {persist: true}
+    metrics:
+      - data/metrics/baselines.json: {cache: false, persist: true}
 
-  # These two read the nearest tables where they are current, and otherwise compute the same.
-  baseline:
-    foreach: ${releases}
+  coding:
+    foreach: ${downloads}
     do:
-      cmd: python -m grimm stage baseline '${key}'
+      cmd: python -m grimm stage --pipeline 2 coding
       deps:
-        - data/versions/${key}
-        - data/baselines/_external
+        - data/downloads/${key}
+        - data/releases
+        - data/versions
+        - data/reports # only so that the protein benchmark is finished before ENA is asked
       params:
-        - assessed
-        - algorithms.nearest
-        - algorithms.score
+        - downloads.${key}
       outs:
-        - data/baselines/${key}: {persist: true}
-      metrics:
-        - data/scores/homology_${key}.json: {cache: false, persist: true}
-
-  report:
-    foreach: ${releases}
-    do:
-      cmd: python -m grimm stage report '${key}'
-      deps:
-        - data/versions/${key}
-        - data/versions/${item.previous}
-        - data/baselines/${key}
-        - data/baselines/_external
-      params:
-        - recipes
-        - algorithms.nearest
-        - algorithms.score
-      outs:
-        - data/reports/${key}: {persist: true}
+        - data/coding/${key}: {persist: true}
 
   catalog:
-    cmd: python -m grimm stage catalog
+    cmd: python -m grimm stage --pipeline 2 catalog
     deps:
+      - data/releases
       - data/versions
       - data/nearest
       - data/baselines
-      - data/reports
+      - data/coding
       - data/scores
     params:
       - releases

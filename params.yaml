@@ -32,7 +32,6 @@ recipes:
   identity_30: {clusters: none, identity: 0.3}
 
 # The recipes that get a nearest-train table, a homology baseline and a report.
-# On a large release each costs more than its split: keep those that you need.
 assessed: [ec, published, random, identity_90, identity_70, identity_50, identity_30]
 
 # Test sets from elsewhere, as name: file.
@@ -40,10 +39,3 @@ external: {}
 
 # What to fetch from UniProt. `grimm add-release current` fills this in.
 downloads: {}
-
-# Leave these unless GRIMM asks: it raises a number when an upgrade changes that step's results.
-algorithms:
-  release: 1
-  split: 1
-  nearest: 1
-  score: 1

@@ -12,6 +12,8 @@ from grimm.base.errors import CheckFailed, GrimmError
 if TYPE_CHECKING:
     from grimm.evaluation.results import Evaluation
     from grimm.model.version import Version
+    from grimm.pipeline.stages import repro
+    from grimm.pipeline.upgrade import upgrade
     from grimm.similarity import Search
     from grimm.workflows.audit import audit, nearest
     from grimm.workflows.baseline import baseline
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
 _MODULES = {
     "grimm.evaluation.results": "Evaluation",
     "grimm.model.version": "Version",
+    "grimm.pipeline.stages": "repro",
+    "grimm.pipeline.upgrade": "upgrade",
     "grimm.similarity": "Search",
     "grimm.workflows.audit": "audit nearest",
     "grimm.workflows.baseline": "baseline",
@@ -62,11 +66,13 @@ __all__ = [
     "load",
     "nearest",
     "report",
+    "repro",
     "show",
     "similarity_table",
     "split",
     "sql",
     "unpin",
+    "upgrade",
     "verify",
     "versions",
 ]

@@ -4,11 +4,15 @@ import re
 from typing import Annotated, Any, Self
 
 from grimm.schemas.download import Download, Servers
+from grimm.schemas.manifest import Molecule
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.settings import Settings
 from pydantic import BeforeValidator, model_validator
 
 NO_RELEASE = "none"
+# The keys of a release that name a file, and those that say how its table is read.
+ROLES = ("proteins", "labels", "clusters", "uniref", "enzyme", "coding", "links", "ontology")
+READING = ("id", "sequence", "molecule")
 _TAKEN = {NO_RELEASE, "main", "temp", "system", "grimm", "information_schema", "pg_catalog"}
 
 
@@ -39,7 +43,7 @@ def _no_blanks(recipe: Any) -> Any:
 
 
 class ReleaseFiles(Settings):
-    """A release's files. All but `source` name files inside the `source` folder."""
+    """A release's entry. Its ROLES name files inside the `source` folder."""
 
     source: str
     previous: Name
@@ -49,18 +53,14 @@ class ReleaseFiles(Settings):
     uniref: str | None = None
     enzyme: str | None = None
     coding: str | None = None
+    links: str | None = None
+    ontology: str | None = None
+    id: str | None = None
+    sequence: str | None = None
+    molecule: Molecule | None = None
     license: str | None = None
     credit: str | None = None
     sample: bool = False
-
-
-class Algorithms(Settings):
-    """A number goes up when that step would give other results, so DVC reruns only that step."""
-
-    release: int = 1
-    split: int = 1
-    nearest: int = 1
-    score: int = 1
 
 
 class Params(Settings):
@@ -70,7 +70,6 @@ class Params(Settings):
     external: dict[Name, str]
     downloads: dict[Name, Download]
     servers: Servers = Servers()
-    algorithms: Algorithms
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,23 +1,76 @@
 """What a project records about the things that it has built."""
 
-from typing import Literal
+import hashlib
+import json
+from typing import Any, Literal
 
-from grimm.schemas.manifest import Origin, Sha256, VersionRecord
-from pydantic import BaseModel
+from grimm.schemas.manifest import Molecule, Origin, Sha256, VersionRecord
+from grimm.schemas.params import Name
+from pydantic import BaseModel, ConfigDict, Field
+
+
+def fingerprint(*inputs: Any) -> str:
+    """A digest of JSON values, to tell later whether an output was built from the same."""
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
 class StoredRelease(BaseModel):
     """A project's release.json."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     origin: Origin
+    molecule: Molecule = "protein"
+    entry: dict[str, Any] | None = Field(None, description="The keys that say what to read.")
     files: dict[str, Sha256]
+
+
+class SplitInputs(BaseModel):
+    """All that the user gave to a version. While these stay, the version is never split again."""
+
+    recipe: dict[str, Any] = Field(description="The settings that are not at their defaults.")
+    sources: dict[str, str] = Field(description="Each file's SHA-256, and how it is read.")
+    parent: Sha256 | None
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.model_dump(mode="json"))
 
 
 class StoredVersion(BaseModel):
     """A project's version.json."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
+    record: VersionRecord
+    inputs: SplitInputs
+    pipeline: int = Field(description="The number of the pipeline that split it.")
+    files: dict[str, Sha256]
+
+
+class StoredVersion1(BaseModel):
+    """version.json in format 1, whose sequences lie in the release's files."""
+
+    format_version: Literal[1]
     record: VersionRecord
     release_files: dict[str, Sha256]
+    files: dict[str, Sha256]
+
+
+class TrackedVersion(BaseModel):
+    """What git holds of a version, at the top of its metrics file."""
+
+    model_config = ConfigDict(extra="allow")
+
+    recipe: Name
+    release: Name
+    digest: Sha256
+    pipeline: int
+    inputs: str | None = Field(description="Their fingerprint; null asks for a new split.")
+
+
+class StoredFiles(BaseModel):
+    """The record beside files that can be built again: an index, a nearest table, baselines."""
+
+    format_version: Literal[2] = 2
+    inputs: str = Field(description="The fingerprint of what they were built from.")
+    about: dict[str, Any] = {}
     files: dict[str, Sha256]

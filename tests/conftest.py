@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from projects import dvc, git, set_params
 from proteins import evolve, random_release, write_table
+from servers import closed_network
 
 import grimm
 from grimm.cli import main
@@ -25,10 +26,12 @@ def shared():
 
 @pytest.fixture(scope="session", autouse=True)
 def environment(tmp_path_factory):
-    """Keep the tests out of the user's cache, and let DVC's stages find this Python."""
+    """Stay off the network and out of the user's cache, and let DVC's stages find this Python."""
     os.environ["GRIMM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with closed_network():
+        yield
 
 
 @dataclass

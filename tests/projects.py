@@ -26,6 +26,10 @@ def stages_run(output):
     return set(re.findall(r"Running stage '(.*)':", output))
 
 
+def versions_split(output):
+    return set(re.findall(r"^Splitting (\w+)", output, re.M))
+
+
 def set_params(folder, **sections):
     params = YAML().load(folder / "params.yaml")
     params.update(sections)

@@ -11,7 +11,7 @@ import time
 
 import pytest
 from projects import dvc, file_bytes, git
-from proteins import families, random_release, write_table
+from proteins import evolve, families, random_release, write_table
 
 import grimm
 
@@ -41,7 +41,7 @@ def dying(step, *arguments, by=signal.SIGKILL):
 
 def built_bytes(project):
     files = file_bytes(project / "data").items()
-    folders = ("releases", "versions", "nearest")
+    folders = ("releases", "index", "versions", "nearest")
     return {n: content for n, content in files if n.startswith(folders) and ".draft" not in n}
 
 
@@ -54,10 +54,11 @@ def test_a_snapshot_is_old_or_new_wherever_the_kill_lands(tmp_path):
     for step in (2, 6, 9, 10, 11, 12, 14):
         shutil.rmtree(out, ignore_errors=True)
         shutil.copytree(tmp_path / "old", out)
-        died = dying(step, "split", table, "-o", out, "--identity", "none", "--folds", 1)
+        options = ["--identity", "none", "--folds", 1, "--force"]
+        died = dying(step, "split", table, "-o", out, *options)
         assert died.returncode == -signal.SIGKILL
         seen.add(grimm.verify(out).ok and grimm.load(out).digest if out.exists() else None)
-        grimm.split(table, out, **settings)
+        grimm.split(table, out, force=True, **settings)
         assert grimm.load(out).digest == new
         assert {path.name for path in tmp_path.iterdir()} == {"in.tsv", "old", "out"}
     assert seen - {None} == {old, new}
@@ -65,9 +66,11 @@ def test_a_snapshot_is_old_or_new_wherever_the_kill_lands(tmp_path):
 
 def test_stages_killed_at_any_write_reach_the_same_bytes(cli, project):
     expected, rng = built_bytes(project), random.Random(0)
-    stages = [["release", "r2"], ["version", "ec", "r2"], ["nearest", "ec", "r2"], ["catalog"]]
-    for stage, writes in zip(stages, (14, 24, 2, 4), strict=True):
+    stages = [["release", "r2"], ["index"], ["versions"], ["assess"], ["catalog"]]
+    for stage, writes in zip(stages, (10, 6, 20, 12, 4), strict=True):
         for step in rng.sample(range(1, writes + 1), 2):
+            output = {"index": "index", "versions": "versions", "assess": "nearest"}.get(stage[0])
+            shutil.rmtree(project / "data" / str(output) / "r2", ignore_errors=True)
             (project / "data" / "grimm.duckdb").unlink(missing_ok=True)
             assert dying(step, "stage", *stage).returncode == -signal.SIGKILL
         cli("stage", *stage)
@@ -80,11 +83,11 @@ def test_a_build_killed_again_and_again_reaches_the_same_digests(project, tmp_pa
     expected, rng = grimm.versions(), random.Random(1)
     git(project, "clean", "-fdxq")
     (project / "dvc.lock").unlink()
-    for _ in range(6):
+    for _ in range(4):
         command = ["dvc", "repro"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as build:
             stages = (line for line in build.stdout if line.startswith(b"> python"))
-            for _ in range(rng.randint(1, 3)):
+            for _ in range(rng.randint(1, 2)):
                 next(stages)
             # Hold DVC still, so that the kill lands in GRIMM and not in DVC's writing of dvc.lock.
             time.sleep(0.05)
@@ -108,7 +111,7 @@ def test_ctrl_c_leaves_nothing_and_no_traceback(tmp_path):
     [
         ["export", "ec", "-o", "out"],
         ["export", "ec", "-o", "out", "--format", "parquet"],
-        ["stage", "version", "ec", "r2"],
+        ["stage", "release", "r2"],
         ["sql", "SELECT 1"],
     ],
 )
@@ -136,3 +139,49 @@ def test_runs_at_once_both_succeed(project, tmp_path):
     runs = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
     assert [run.wait() for run in runs] == [0] * 4
     assert grimm.verify(tmp_path / "out").ok
+
+
+def test_writers_with_different_caches_never_tear_an_output(tmp_path):
+    table, out = write_table(tmp_path / "in.tsv", random_release(7)), tmp_path / "out"
+    split = ["grimm", "split", table, "-o", out, "--identity", "none", "--json", "--seed"]
+    runs = [
+        subprocess.Popen(
+            [*split, seed],
+            env=os.environ | {"GRIMM_CACHE": str(tmp_path / seed)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        for seed in "123"
+    ]
+    printed = [run.communicate() for run in runs]
+    assert sorted(run.returncode for run in runs) == [0, 2, 2]
+    assert sum(b"--force" in error for _, error in printed) == 2
+    assert grimm.verify(out).ok
+    assert grimm.load(out).digest.encode() in b"".join(output for output, _ in printed)
+
+
+def test_a_snapshot_is_replaced_only_by_its_equal_or_its_successor(cli, tmp_path):
+    first = random_release(7)
+    table, later = (
+        write_table(tmp_path / n, r) for n, r in (("a.tsv", first), ("b.tsv", evolve(first, 8)))
+    )
+    options = ["-o", tmp_path / "out", "--identity", "none", "--json"]
+    digest = cli("split", table, *options).json["digest"]
+    assert cli("split", table, *options, "--format", "fasta").json["digest"] == digest
+    assert digest[:12] in cli("split", later, *options, code=2).err
+    assert cli("split", later, *options, "--previous", tmp_path / "out").json["ancestors"] == [
+        digest
+    ]
+    cli("split", table, *options, code=2)
+    assert cli("split", table, *options, "--force").json["digest"] == digest
+    (tmp_path / "out" / "notes.txt").touch()
+    assert "notes.txt" in cli("split", later, *options, "--force", code=2).err
+
+
+def test_no_cache_is_needed(cli, project, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "file" / "cache"))
+    (project / "data" / "grimm.duckdb").unlink()
+    cli("split", "r1.tsv", "-o", tmp_path / "out")
+    cli("verify", tmp_path / "out")
+    cli("versions")

@@ -1,14 +1,20 @@
 """`dvc repro` on a real project."""
 
+import hashlib
 import json
+import os
+import re
+import shutil
 from pathlib import Path
 
 import pytest
-from projects import dvc, file_bytes, git, set_params, stages_run
+from projects import dvc, file_bytes, git, run, set_params, stages_run, versions_split
 from proteins import evolve, families, random_release, write_table
 
 import grimm
 from grimm.project.layout import Project
+
+ROOT = Path(__file__).parents[1]
 
 
 def test_a_second_run_does_nothing_and_git_stays_clean(project):
@@ -19,7 +25,7 @@ def test_a_second_run_does_nothing_and_git_stays_clean(project):
     assert '"cluster_in_train": 0' in metrics
 
 
-def test_a_new_release_runs_only_its_own_stages(cli, project, tmp_path):
+def test_a_new_release_leaves_the_earlier_ones_alone(cli, project, tmp_path):
     comments = [line for line in (project / "params.yaml").read_text().splitlines() if "#" in line]
     before = file_bytes(project / "data" / "versions")
     table = write_table(tmp_path / "next ${x}.tsv", evolve(evolve(random_release(1), 2), 3))
@@ -30,9 +36,9 @@ def test_a_new_release_runs_only_its_own_stages(cli, project, tmp_path):
     assert comments
     assert all(comment in written for comment in comments)
 
-    ran = stages_run(dvc(project, "repro"))
-    assert {"release@2025_02", "version@2025_02-ec", "nearest@2025_02-ec", "catalog"} <= ran
-    assert all("@2025_02" in stage for stage in ran - {"catalog"})
+    output = dvc(project, "repro")
+    assert {stage for stage in stages_run(output) if "@" in stage} == {"release@2025_02"}
+    assert versions_split(output) == {"ec_2025_02", "published_2025_02"}
     assert before.items() < file_bytes(project / "data" / "versions").items()
     newest = grimm.load("ec")
     assert (newest.name, newest.record.parent.name) == ("ec_2025_02", "ec_r2")
@@ -43,8 +49,10 @@ def test_a_new_release_runs_only_its_own_stages(cli, project, tmp_path):
 def test_a_release_never_continues_a_sample_or_a_later_release(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(grimm.init(tmp_path / "new") / "data")
     table = write_table(tmp_path / "in.tsv", families(3))
-    for name in ("2025_03", "2025_01", "2025_04"):
-        cli("add-release", name, table)
+    cli("add-release", "2025_03", table)
+    assert "left out" in cli("add-release", "2025_01", table, code=2).err
+    cli("add-release", "2025_01", table, "--previous", "none")
+    cli("add-release", "2025_04", table)
     releases = Project.find().params.releases
     assert [(name, entry.previous) for name, entry in releases.items()][2:] == [
         ("2025_01", "none"),
@@ -61,7 +69,7 @@ def test_a_release_never_continues_a_sample_or_a_later_release(cli, tmp_path, mo
     [
         (["r1", "r1.tsv"], "r1 is already in params.yaml"),
         (["My Data", "r1.tsv"], "lower-case letters, digits and _"),
-        (["r3", "dvc.yaml"], "no 'Entry' or 'Sequence' or 'EC number' column"),
+        (["r3", "dvc.yaml"], "no 'Sequence' or 'EC number' column"),
         (["r3", "r1.tsv", "--previous", "r9"], "must be listed above it"),
         (["r3"], "is no UniProt release"),
     ],
@@ -108,13 +116,6 @@ def test_bad_input_fails_its_stage_and_leaves_the_outputs_whole(cli, project):
     assert cli("versions", "--json").json == before
 
 
-def test_an_upgraded_algorithm_is_asked_for_and_reruns_only_its_stages(project):
-    set_params(project, algorithms={"release": 1, "split": 1, "nearest": 0, "score": 1})
-    output = dvc(project, "repro", ok=False)
-    assert "algorithms.nearest is 0, but this GRIMM has 1" in output
-    assert all(stage.startswith("nearest@") for stage in stages_run(output))
-
-
 def test_a_published_version_cannot_change_unnoticed(cli, project, tmp_path):
     digest = cli("export", "ec_r1", "-o", tmp_path / "out", "--json").json["digest"]
     assert json.loads((project / "pins.json").read_text()) == {"ec_r1": digest}
@@ -131,25 +132,24 @@ def test_a_published_version_cannot_change_unnoticed(cli, project, tmp_path):
     dvc(project, "repro")
     summary = cli("diff", "HEAD:ec_r1", "ec_r1", "--json").json
     assert (summary["a"]["digest"], summary["recipe"]) == (digest, {"seed": [0, 1]})
-    assert cli("export", "ec_r1", "-o", tmp_path / "out", "--json").json["git"]["dirty"]
-    assert "cannot read ec_r1 at nowhere" in cli("diff", "nowhere:ec_r1", "ec_r1", code=2).err
+    assert "--force" in cli("export", "ec_r1", "-o", tmp_path / "out", code=2).err
+    assert json.loads((project / "pins.json").read_text()) == {}
+    assert cli("export", "ec_r1", "-o", tmp_path / "out", "--force", "--json").json["git"]["dirty"]
+    assert "at nowhere" in cli("diff", "nowhere:ec_r1", "ec_r1", code=2).err
 
 
 def test_a_published_version_keeps_its_chain_and_is_never_stale(cli, project, tmp_path):
     cli("export", "ec_r2", "-o", tmp_path / "out")
     set_params(project, recipes={"ec": {"folds": 3, "seed": 1}}, assessed=[])
-    assert "published ec_r2 continues it" in cli("stage", "version", "ec", "r1", code=1).err
+    assert "published ec_r2 continues it" in cli("stage", "versions", code=1).err
     assert "before its seed changed" in cli("export", "ec_r1", "-o", tmp_path / "out", code=2).err
-    cli("unpin", "ec_r2")
-    cli("stage", "version", "ec", "r1")
-    assert "ec_r2 is older than ec_r1" in cli("diff", "ec_r1", "ec_r2", code=2).err
 
 
 def test_a_recipes_name_never_falls_back_to_an_older_release(cli, project, tmp_path):
     write_table(project / "r2.tsv", families(3))
     assert "its source changed" in cli("export", "ec", "-o", tmp_path / "out", code=2).err
     cli("stage", "release", "r2")
-    assert "ec_r2 is older than its release" in cli("sql", "FROM ec.train", code=2).err
+    assert "ec_r2 was built before its source changed" in cli("sql", "FROM ec.train", code=2).err
     assert cli("sql", "FROM ec_r1.train", "--json").json
 
 
@@ -162,7 +162,7 @@ def test_a_users_columns_may_have_any_name(cli, project):
     (project / "r1.tsv").write_text("\n".join(lines))
     digest = grimm.load("ec_r1").digest
     cli("stage", "release", "r1")
-    cli("stage", "version", "ec", "r1")
+    cli("stage", "versions")
     assert grimm.load("ec_r1").digest == digest
     assert grimm.sql("SELECT DISTINCT length FROM protein").to_pylist() == [{"length": 70}]
 
@@ -189,7 +189,157 @@ def test_outside_a_project_the_message_says_what_to_do(cli, tmp_path, monkeypatc
     assert "holds other files" in cli("init", ".", code=2).err
 
 
-def test_init_offers_the_recipes_of_this_repository(tmp_path):
-    ours = Project(Path(__file__).parents[1]).params
-    theirs = Project(grimm.init(tmp_path / "new")).params
-    assert (theirs.recipes, theirs.algorithms) == (ours.recipes, ours.algorithms)
+def test_this_repository_is_a_new_project(tmp_path):
+    made = file_bytes(grimm.init(tmp_path / "new"))
+    ours = {name: ROOT / name for name in made if not name.startswith(".git/")}
+    assert {"dvc.yaml", "params.yaml", "data/sample/sample_1.tsv.gz"} < ours.keys()
+    assert [name for name, path in ours.items() if path.read_bytes() != made[name]] == []
+
+
+def test_the_commands_hold_nothing_that_a_shell_would_read():
+    commands = re.findall(r"cmd: (.*)", (ROOT / "dvc.yaml").read_text())
+    assert len(commands) == 8
+    assert all(re.fullmatch(r"[\w -]+", command) for command in commands)
+
+
+def test_repro_needs_no_activated_environment(project, monkeypatch):
+    set_params(project, recipes={"ec": {"folds": 3}, "loose": {"identity": "none"}})
+    program = shutil.which("grimm")
+    monkeypatch.setenv("PATH", os.defpath)
+    assert versions_split(run(project / "data", program, "repro")) == {"loose_r1", "loose_r2"}
+
+
+def test_a_removed_recipe_leaves_nothing_behind_unless_it_was_published(cli, project, tmp_path):
+    digest = cli("export", "ec_r2", "-o", tmp_path / "out", "--json").json["digest"]
+    leaderboard = grimm.sql("FROM leaderboard WHERE version = 'ec_r2'")
+    releases = {"r1": {"source": "r1.tsv", "previous": "none"}}
+    set_params(project, releases=releases, recipes={"renamed": {"folds": 3}}, assessed=[])
+    assert not versions_split(dvc(project, "repro"))
+    assert grimm.load("renamed").digest == grimm.load("HEAD:ec_r1").digest
+    left = {name for name in file_bytes(project / "data") if "published" in name or "r1/ec" in name}
+    assert left == set()
+    assert not (project / "data" / "releases" / "r2").exists()
+    assert "published" not in (project / "dvc.lock").read_text()
+
+    dvc(project, "remote", "add", "-d", "shelf", tmp_path / "remote")
+    git(project, "add", "-A")
+    git(project, "commit", "-m", "Rename")
+    dvc(project, "push")
+    git(tmp_path, "clone", project, "clone")
+    clone = tmp_path / "clone"
+    dvc(clone, "pull")
+    assert "up to date" in dvc(clone, "status")
+    listed = {row["name"]: row["digest"] for row in grimm.versions(project=clone)}
+    assert listed.keys() == {"ec_r2", "renamed_r1"}
+    assert listed["ec_r2"] == grimm.load("ec_r2", project=clone).digest == digest
+    assert len(grimm.sql("FROM ec_r2.test1 WHERE sequence != ''", project=clone)) > 0
+    assert grimm.sql("FROM leaderboard", project=clone) == leaderboard
+
+
+def test_a_stale_version_is_never_served(cli, project):
+    first, commands = grimm.load("ec").digest, [["diff", "ec_r1", "ec"], ["sql", "FROM ec.train"]]
+    params = (project / "params.yaml").read_text()
+    set_params(project, recipes={"ec": {"folds": 3, "seed": 1}}, assessed=[])
+    for command in commands:
+        assert "before its seed changed" in cli(*command, code=2).err
+
+    (project / "params.yaml").write_text(params)
+    write_table(project / "r2.tsv", evolve(random_release(1), 5))
+    dvc(project, "repro")
+    git(project, "commit", "-am", "Correct the source")
+    assert grimm.load("ec").digest != first
+    git(project, "checkout", "HEAD~1")
+    for command in commands:
+        assert "dvc checkout" in cli(*command, code=2).err
+    dvc(project, "checkout")
+    assert grimm.load("ec").digest == first
+
+
+def test_a_flipped_bit_in_any_stored_file_is_found_and_mended(cli, project):
+    readers = {
+        "nearest/r2/ec.parquet": ["audit", "ec"],
+        "versions/r2/ec/partitions.parquet": ["audit", "ec"],
+        "versions/r2/ec/version.json": ["audit", "ec"],
+        "baselines/r2/ec.json": ["sql", "FROM leaderboard"],
+        "releases/r2/proteins.parquet": ["sql", "FROM protein"],
+        "index/r2/" + next(Path("data/index/r2").glob("*.parquet")).name: ["similarity", "ec"],
+    }
+    intact = {name: Path("data", name).read_bytes() for name in readers}
+    damaged = {name: bytearray(content) for name, content in intact.items()}
+    for name, command in readers.items():
+        damaged[name][intact[name].find(b'"clusters": 1') + 12] ^= 1
+        Path("data", name).write_bytes(damaged[name])
+        Path("data/grimm.duckdb").unlink(missing_ok=True)
+        error = cli(*command, code=2).err
+        assert f"{name}: missing or damaged" in error
+        Path("data", name).write_bytes(intact[name])
+    for name, content in damaged.items():
+        Path("data", name).write_bytes(content)
+    dvc(project, "repro")
+    assert {name: Path("data", name).read_bytes() for name in readers} == intact
+
+
+def test_a_pair_above_the_bound_fails_the_build(cli, project, monkeypatch):
+    """As if the split's search had missed every link."""
+    sequences = random_release(1)
+    write_table(
+        project / "r1.tsv", [(*row[:2], f"c{n}", row[3]) for n, row in enumerate(sequences)]
+    )
+    cli("stage", "release", "r1")
+    cli("stage", "index")
+    found = grimm.splitting.build.single_linkage
+    monkeypatch.setattr(
+        "grimm.splitting.build.single_linkage", lambda s, _, *a, **k: found(s, 1, *a, **k)
+    )
+    cli("stage", "versions")
+    assert "above its bound of 0.5" in cli("stage", "assess", code=1).err
+
+
+def test_snapshots_open_inside_another_dvc_repository(cli, tmp_path, monkeypatch):
+    grimm.split(write_table(tmp_path / "in.tsv", families(4)), tmp_path / "split", identity=None)
+    (tmp_path / "params.yaml").write_text("learning_rate: 0.1\n")
+    (tmp_path / "dvc.yaml").write_text("stages:\n  train:\n    cmd: python train.py\n")
+    monkeypatch.chdir(tmp_path)
+    assert cli("diff", "split", "split", "--json").json["equal"]
+
+
+def test_a_version_loads_from_a_bare_repository(cli, project, tmp_path, monkeypatch):
+    digest = cli("export", "ec_r1", "-o", tmp_path / "out", "--json").json["digest"]
+    audit = grimm.audit("ec_r1")
+    dvc(project, "remote", "add", "-d", "shelf", tmp_path / "remote")
+    git(project, "commit", "-am", "Publish")
+    dvc(project, "push")
+    git(tmp_path, "clone", "--bare", project, "bare.git")
+    url = (tmp_path / "bare.git").as_uri()
+    monkeypatch.chdir(tmp_path)
+
+    # Only that version's files are fetched.
+    folder = project / "data" / "versions" / "r1" / "ec"
+    needed = {md5(path) for path in [*folder.iterdir(), *project.glob("data/nearest/r1/*")]}
+    stored = {p.parent.name + p.name: p for p in (tmp_path / "remote").glob("files/md5/*/*")}
+    for name in stored.keys() - needed:
+        if not name.endswith(".dir"):
+            stored[name].unlink()
+    assert grimm.load("ec_r1", project=url).digest == digest
+    assert grimm.audit("ec_r1", project=url) == audit
+    exported = cli("export", "ec_r1", "-o", "again", "--project", tmp_path / "bare.git", "--json")
+    assert exported.json["digest"] == digest
+
+    members = stored[md5(folder / "members.parquet")]
+    members.unlink()
+    members.write_bytes((folder.parent / "published" / "partitions.parquet").read_bytes())
+    assert grimm.load("ec_r1", project=url).digest == digest  # from the cache
+    monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(grimm.CheckFailed, match=r"members\.parquet does not match"):
+        grimm.load("ec_r1", project=url)
+
+
+def test_a_repository_must_hold_the_rows_that_it_pins(project, tmp_path):
+    (project / "pins.json").write_text(json.dumps({"ec_r1": "0" * 64}))
+    git(project, "commit", "-am", "Pin something else")
+    with pytest.raises(grimm.CheckFailed, match="should have the digest 000"):
+        grimm.load("HEAD:ec_r1")
+
+
+def md5(path):
+    return hashlib.md5(path.read_bytes()).hexdigest()

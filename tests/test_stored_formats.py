@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
+from projects import dvc, file_bytes, git, run, set_params, versions_split
 from proteins import read_folds, read_rows
 
 import grimm
@@ -29,14 +31,113 @@ def test_the_snapshot_verifies_and_continues(stored):
     assert read_folds(stored / "next") == read_folds(stored / "snapshot")
 
 
-def test_the_project_opens_and_rebuilds_to_its_pin(cli, stored, monkeypatch):
-    monkeypatch.chdir(stored / "project")
+def commit(project):
+    git(project, "add", "-A")
+    git(project, "commit", "-m", "Store")
+
+
+@pytest.fixture
+def old_project(stored, monkeypatch):
+    """In git and in DVC's cache, as its user had it."""
+    project = stored / "project"
+    monkeypatch.chdir(project)
+    git(project, "init")
+    dvc(project, "commit", "--force")
+    commit(project)
+    return project
+
+
+def check_whole(stored):
     pinned = json.loads(Path("pins.json").read_text())["ec_sample_2"]
-    assert grimm.load("ec").digest == grimm.load(stored / "snapshot").digest == pinned
-    assert len(grimm.sql("FROM ec.test1 JOIN ec.nearest USING (fold, accession)")) > 0
-    assert set(grimm.sql("FROM leaderboard")["model"].to_pylist()) == {"homology", "mine"}
-    assert grimm.diff("ec_sample_1", "ec").contaminated == 0
-    for release in ("sample_1", "sample_2"):
-        cli("stage", "release", release)
-        cli("stage", "version", "ec", release)
-    assert grimm.load("ec").digest == pinned
+    assert grimm.load("ec_sample_2").digest == grimm.load(stored / "snapshot").digest == pinned
+    query = "FROM ec_sample_2.test1 JOIN ec_sample_2.nearest USING (fold, accession)"
+    assert len(grimm.sql(query)) > 0
+    assert set(grimm.sql("FROM leaderboard")["model"].to_pylist()) >= {"homology", "mine"}
+    assert grimm.diff("ec_sample_1", "ec_sample_2").contaminated == 0
+    assert grimm.audit("ec_sample_2").test_proteins > 0
+
+
+def test_the_project_opens_as_it_is(stored, monkeypatch):
+    monkeypatch.chdir(stored / "project")
+    check_whole(stored)
+
+
+def test_an_upgrade_keeps_every_version_and_the_chain_goes_on(cli, stored, old_project):
+    digests = {row["name"]: row["digest"] for row in grimm.versions()}
+    cli("upgrade")
+    check_whole(stored)
+    assert "needs no upgrade" in cli("upgrade").err
+    cli("add-release", "third", "data/sample/sample_1.tsv.gz", "--previous", "sample_2")
+    assert versions_split(dvc(old_project, "repro")) == {"ec_third"}
+    commit(old_project)
+    check_whole(stored)
+    for name, digest in digests.items():
+        assert grimm.load(name).digest == grimm.load(f"HEAD~1:{name}").digest == digest
+        assert grimm.diff(name, "ec_third").contaminated == 0
+
+    shutil.rmtree("data/versions")
+    assert not versions_split(dvc(old_project, "repro", "versions")) & digests.keys()
+    assert {name: grimm.load(name).digest for name in digests} == digests
+
+
+@pytest.mark.parametrize("stored", ["format_1"], indirect=True)
+class TestUpgradeFromFormat1:
+    def test_a_build_says_what_to_run(self, cli, old_project):
+        set_params(old_project, recipes={"ec": {"seed": 4}})
+        before = file_bytes(old_project / "data" / "versions")
+        assert "grimm upgrade" in dvc(old_project, "repro", ok=False)
+        assert "grimm upgrade" in cli("repro", code=2).err
+        assert file_bytes(old_project / "data" / "versions") == before
+
+    def test_rebuild_spares_what_was_published(self, cli, old_project):
+        assert grimm.upgrade(rebuild=True).kept == ["ec_sample_1", "ec_sample_2"]
+        cli("unpin", "ec_sample_2")
+        assert grimm.upgrade(rebuild=True).to_rebuild == ["ec_sample_1", "ec_sample_2"]
+        assert versions_split(dvc(old_project, "repro", "versions")) == {
+            "ec_sample_1",
+            "ec_sample_2",
+        }
+        assert grimm.load("ec").record.engine.rule == 2
+
+    def test_a_version_that_is_gone_is_never_split_in_silence(self, cli, old_project):
+        Path("data/versions/sample_1").rename("aside")
+        assert "dvc pull" in cli("upgrade", code=2).err
+        Path("aside").rename("data/versions/sample_1")
+        cli("upgrade")
+        shutil.rmtree("data/versions/sample_1")
+        assert "grimm upgrade --rebuild" in cli("stage", "versions", code=2).err
+
+    def test_the_users_own_stages_and_comments_stay(self, cli, old_project):
+        for name, old, new in (
+            ("dvc.yaml", "\nplots:", "\n  train:\n    cmd: echo mine\n\nplots:"),
+            ("params.yaml", "recipes:", "# Mine.\nrecipes:"),
+            ("data/.gitignore", "/parents/", "/parents/\n/mine"),
+        ):
+            Path(name).write_text(Path(name).read_text().replace(old, new))
+        cli("upgrade")
+        assert "train" in dvc(old_project, "stage", "list", "--name-only").split()
+        assert "# Mine." in Path("params.yaml").read_text()
+        assert "algorithms" not in Path("params.yaml").read_text()
+        assert "/mine" in Path("data/.gitignore").read_text()
+
+    def test_a_failed_or_killed_upgrade_changes_nothing(
+        self, cli, stored, old_project, monkeypatch
+    ):
+        before, rename, left = file_bytes(old_project / "data"), Path.rename, iter(range(15))
+
+        def failing(path, target):
+            if next(left, None) == 14:
+                raise OSError(28, "No space left on device")
+            return rename(path, target)
+
+        with monkeypatch.context() as patched:
+            patched.setattr(Path, "rename", failing)
+            cli("upgrade", code=2)
+        assert file_bytes(old_project / "data") == before
+        assert not git(old_project, "status", "--porcelain")
+
+        killed = "import os, pathlib, grimm\nrename, left = pathlib.Path.rename, iter(range(9))\n"
+        killed += "pathlib.Path.rename = lambda *a: rename(*a) if next(left) < 8 else os._exit(9)\n"
+        run(old_project, sys.executable, "-c", killed + "grimm.upgrade()", ok=False)
+        assert "Upgraded" in cli("upgrade").err
+        check_whole(stored)

@@ -90,6 +90,14 @@ def lock(path: Path) -> Iterator[None]:
                 file.unlink()
 
 
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
     with whole_file(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")

@@ -9,17 +9,13 @@ import pyarrow as pa
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import lock
-from grimm.catalog.adapter import contents_of
 from grimm.catalog.contents import Contents
+from grimm.catalog.stamp import contents_of
 from grimm.catalog.views import identifier, literal
 from grimm.project.layout import Project
 
 Result = TypeVar("Result")
 Connection = duckdb.DuckDBPyConnection
-
-
-def catalog_path(project: Project) -> Path:
-    return project.data / "grimm.duckdb"
 
 
 def _new_database() -> Connection:
@@ -56,7 +52,7 @@ def _if_current(path: Path, contents: Contents) -> Connection | None:
 
 def connect(project: Project, *, rebuild: bool = False) -> Connection:
     """A read-only connection to the current catalog."""
-    path, contents = catalog_path(project), contents_of(project)
+    path, contents = project.catalog_file, contents_of(project)
     if not rebuild and (catalog := _if_current(path, contents)):
         return catalog
     with lock(path):
@@ -88,7 +84,7 @@ def _ask_project(project: Project, question: Callable[[Connection], Result]) -> 
         with connect(project) as catalog:
             return question(catalog)
     except duckdb.Error as error:
-        names_the_file = str(catalog_path(project)) in str(error)
+        names_the_file = str(project.catalog_file) in str(error)
         if not names_the_file and "corrupt database" not in str(error).lower():
             raise
     with connect(project, rebuild=True) as catalog:

@@ -65,8 +65,3 @@ def ec_label_rows(labels: Column, enzymes: Sequence[pa.Table], transfers: pa.Tab
         current = enzyme["current"].take(pc.index_in(numbers, listed)).cast(pa.string())
         columns["name"] = enzyme["name"].take(pc.index_in(pc.coalesce(current, numbers), listed))
     return shaped(entities.ECLabel, pa.table({"ec": numbers, "renumbered_to": current, **columns}))
-
-
-def protein_rows(release: object) -> dict[str, pa.Table]:
-    """Nothing: the catalog derives a release's entities. Goes when the stages stop asking."""
-    return {}

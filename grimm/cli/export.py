@@ -6,7 +6,7 @@ import typer
 
 import grimm
 from grimm.cli.app import app, examples
-from grimm.cli.options import AsJson, Format, Output, VersionArgument
+from grimm.cli.options import AsJson, Force, Format, Output, ProjectOption, VersionArgument
 from grimm.cli.summary import say_record
 
 
@@ -19,8 +19,15 @@ def export(
     version: VersionArgument,
     output: Output,
     format: Format = "tsv",
-    molecule: Annotated[str, typer.Option(help="protein or nucleotide.")] = "protein",
+    molecule: Annotated[
+        str | None, typer.Option(help="nucleotide: the proteins' coding sequences instead.")
+    ] = None,
+    force: Force = False,
+    project: ProjectOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a version as a snapshot, and pin its digest."""
-    say_record(grimm.export(version, output, format=format, molecule=molecule), output, as_json)
+    manifest = grimm.export(
+        version, output, format=format, molecule=molecule, force=force, project=project
+    )
+    say_record(manifest, output, as_json)

@@ -8,6 +8,7 @@ import typer
 import grimm
 from grimm.base.progress import log
 from grimm.cli.app import app, examples
+from grimm.cli.input_options import IdColumn, MoleculeOption, SequenceColumn
 from grimm.cli.options import (
     Credit,
     Enzyme,
@@ -38,6 +39,11 @@ def add_release(
     uniref: UniRef = None,
     enzyme: Enzyme = None,
     coding: Annotated[Path | None, typer.Option(help="A FASTA file of coding sequences.")] = None,
+    links: Annotated[Path | None, typer.Option(help="Pairs of ids that stay together.")] = None,
+    ontology: Annotated[Path | None, typer.Option(help="An OBO file of the labels.")] = None,
+    id: IdColumn = None,
+    sequence: SequenceColumn = None,
+    molecule: MoleculeOption = None,
     previous: Annotated[
         str | None,
         typer.Option(help="The release to continue, or none. Default: the last real one."),
@@ -58,6 +64,11 @@ def add_release(
         uniref=uniref,
         enzyme=enzyme,
         coding=coding,
+        links=links,
+        ontology=ontology,
+        id=id,
+        sequence=sequence,
+        molecule=molecule,
         previous=previous,
         nucleotides=nucleotides,
         drop_samples=drop_samples,

@@ -1,100 +1,50 @@
-"""The commands that dvc.yaml runs."""
+"""Commands that run the pipeline, and the one that its stages run."""
 
-from typing import TYPE_CHECKING
+from typing import Annotated
 
 import typer
 
-from grimm.base.errors import GrimmError
-from grimm.cli.app import app
-
-if TYPE_CHECKING:
-    from grimm.project.layout import Project, Slot
-
-stage = typer.Typer(help="Run one stage of dvc.yaml.", rich_markup_mode=None)
-app.add_typer(stage, name="stage", hidden=True)
+import grimm
+from grimm.base.progress import log
+from grimm.cli.app import app, examples
 
 
-def project_with(release: str | None = None, recipe: str | None = None) -> "Project":
-    from grimm.project.layout import Project
-
-    project = Project.find()
-    for name, listed in ((release, project.params.releases), (recipe, project.params.recipes)):
-        if name and name not in listed:
-            raise GrimmError(f"params.yaml does not list '{name}'")
-    return project
-
-
-def project_and_slot(recipe: str, release: str) -> tuple["Project", "Slot"]:
-    from grimm.project.layout import Slot
-
-    return project_with(release, recipe), Slot(recipe, release)
+@app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    epilog=examples("grimm repro", "grimm repro versions"),
+)
+def repro(context: typer.Context) -> None:
+    """Run `dvc repro`, also where GRIMM's environment is not activated. DVC takes the options."""
+    grimm.repro(context.args)
 
 
-@stage.command()
-def download(release: str) -> None:
-    from grimm.pipeline.stages import download_release
-
-    download_release(project_with(release), release)
-
-
-@stage.command()
-def release(release: str) -> None:
-    from grimm.pipeline.stages import build_release
-
-    build_release(project_with(release), release)
-
-
-@stage.command()
-def parents(release: str) -> None:
-    from grimm.pipeline.stages import note_parents
-
-    note_parents(project_with(release), release)
+@app.command(epilog=examples("grimm upgrade && grimm repro", "grimm upgrade --rebuild"))
+def upgrade(
+    rebuild: Annotated[
+        bool,
+        typer.Option("--rebuild", help="Split the unpublished versions again, by today's rules."),
+    ] = False,
+) -> None:
+    """Bring the project to this GRIMM. Every built version keeps its rows."""
+    done = grimm.upgrade(rebuild=rebuild)
+    log.info("Upgraded the project." if done.changed else "The project needs no upgrade.")
+    if done.kept:
+        why = "Published, or continued by a published version, so kept" if rebuild else "Kept"
+        log.info("%s as an earlier GRIMM split them: %s.", why, ", ".join(done.kept))
+    if done.to_rebuild:
+        log.info("To be split again: %s.", ", ".join(done.to_rebuild))
+    if done.changed or done.to_rebuild:
+        log.info("Run `dvc repro`. Then commit, and `dvc push` if the project has a remote.")
 
 
-@stage.command()
-def version(recipe: str, release: str) -> None:
-    from grimm.pipeline.stages import build_version
+@app.command(hidden=True)
+def stage(
+    names: Annotated[list[str], typer.Argument(metavar="STAGE [KEY]")],
+    pipeline: Annotated[
+        int | None, typer.Option(help="Marks dvc.yaml, and makes DVC rerun after an upgrade.")
+    ] = None,
+) -> None:
+    """Run one stage of dvc.yaml."""
+    from grimm.pipeline.stages import run_stage
 
-    build_version(*project_and_slot(recipe, release))
-
-
-@stage.command()
-def nearest(recipe: str, release: str) -> None:
-    from grimm.pipeline.stages import build_nearest
-
-    build_nearest(*project_and_slot(recipe, release))
-
-
-@stage.command()
-def external(name: str) -> None:
-    from grimm.pipeline.baselines import note_external
-
-    note_external(project_with(), name)
-
-
-@stage.command()
-def externals() -> None:
-    from grimm.pipeline.baselines import list_externals
-
-    list_externals(project_with())
-
-
-@stage.command()
-def baseline(release: str) -> None:
-    from grimm.pipeline.baselines import build_baselines
-
-    build_baselines(project_with(release), release)
-
-
-@stage.command()
-def report(release: str) -> None:
-    from grimm.pipeline.reports import build_reports
-
-    build_reports(project_with(release), release)
-
-
-@stage.command()
-def catalog() -> None:
-    from grimm.pipeline.catalog import finish_catalog
-
-    finish_catalog(project_with())
+    run_stage(names[0], names[1] if names[1:] else None)

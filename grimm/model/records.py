@@ -35,19 +35,29 @@ def parsed(model: type[Model], content: Any, place: str = "") -> Model:
 
 def read_record(model: type[Model], path: Path) -> Model:
     """A JSON record that carries a `format_version`."""
+    return parsed(model, read_content(path), str(path))
+
+
+def stated_format(content: Any) -> int | None:
+    stated = content.get("format_version") if isinstance(content, dict) else None
+    return stated if isinstance(stated, int) else None
+
+
+def read_content(path: Path) -> Any:
+    """A record before it is parsed, for a caller that chooses the model by `stated_format`."""
     if path.stat().st_size > MAX_RECORD_BYTES:
         raise GrimmError(f"{path}: larger than the limit of {MAX_RECORD_BYTES >> 20} MB")
     try:
         content = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise GrimmError(f"{path}: not valid JSON: {error}") from None
-    stated = content.get("format_version") if isinstance(content, dict) else None
-    if isinstance(stated, int) and stated > FORMAT_VERSION:
+    stated = stated_format(content)
+    if stated and stated > FORMAT_VERSION:
         raise GrimmError(
             f"{path}: format version {stated} is newer than this GRIMM reads ({FORMAT_VERSION}); "
             "upgrade GRIMM"
         )
-    return parsed(model, content, str(path))
+    return content
 
 
 def one_of(setting: str, value: str, choices: tuple[str, ...]) -> str:

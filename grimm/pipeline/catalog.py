@@ -6,7 +6,7 @@ from grimm.base.files import whole_file, write_text
 from grimm.catalog.query import ask
 from grimm.catalog.stamp import contents_of
 from grimm.project.layout import Project
-from grimm.project.load import version_record
+from grimm.project.versions import version_record
 
 _DIVERSITY = """
     SELECT name AS version, release, identity, clusters, largest_cluster_share, testable_labels
@@ -19,6 +19,6 @@ def finish_catalog(project: Project) -> None:
         version_record(project, slot)
     sweep = [name for name, recipe in project.params.recipes.items() if recipe.by_identity_alone]
     diversity = ask(project, lambda c: c.sql(_DIVERSITY, params=[sweep]).to_arrow_table())
-    with whole_file(project.data / "metrics" / "diversity.csv") as draft, draft.open("wb") as file:
+    with whole_file(project.diversity_file) as draft, draft.open("wb") as file:
         arrow_csv.write_csv(diversity, file)
-    write_text(project.data / "catalog.stamp", contents_of(project).stamp + "\n")
+    write_text(project.catalog_stamp_file, contents_of(project).stamp + "\n")

@@ -13,7 +13,6 @@ from grimm.base.errors import GrimmError
 from grimm.base.files import write_text
 from grimm.model.records import first_fault
 from grimm.schemas.params import Params
-from grimm.sources.inputs import read_text
 
 PARAMS = "params.yaml"
 
@@ -29,7 +28,7 @@ def _yaml() -> YAML:
 
 def read_document(path: Path) -> Any:
     try:
-        return _yaml().load(read_text(path).decode())
+        return _yaml().load(path.read_bytes())
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
         raise GrimmError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
@@ -50,12 +49,23 @@ def check_document(path: Path, document: Any) -> Params:
     raise GrimmError(": ".join(filter(None, [place, ".".join(map(str, keys)), cause])))
 
 
-def read_params(path: Path) -> Params:
-    return check_document(path, read_document(path))
+def read_params(path: Path, pipeline: int) -> Params:
+    return check_document(path, upgraded(read_document(path), pipeline))
+
+
+def upgraded(document: Any, pipeline: int) -> Any:
+    """The params.yaml of that pipeline as today's."""
+    if pipeline == 1 and isinstance(document, dict):
+        document.pop("algorithms", None)
+    return document
+
+
+def document_text(document: Any) -> str:
+    text = io.StringIO()
+    _yaml().dump(document, text)
+    return text.getvalue()
 
 
 def write_document(path: Path, document: Any) -> None:
     check_document(path, document)
-    text = io.StringIO()
-    _yaml().dump(document, text)
-    write_text(path, text.getvalue())
+    write_text(path, document_text(document))

@@ -1,51 +1,155 @@
 """Outputs that DVC holds in its cache or remote, rather than in the working tree."""
 
+import hashlib
+import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pyarrow as pa
 from dvc.api import DVCFileSystem
 from dvc.exceptions import DvcException
+from dvc.fs import DataFileSystem
 from scmrepo.exceptions import SCMError
 
-from grimm.base.errors import GrimmError
-from grimm.base.files import whole_folder
-from grimm.model.version import Version
-from grimm.project.layout import Project
-from grimm.project.load import load_version
+from grimm.base.errors import CheckFailed, GrimmError
+from grimm.base.files import cache_folder, whole_file, whole_folder
+from grimm.model.version import Version, row_digest
+from grimm.project.assessments import nearest_record_file, stored_nearest
+from grimm.project.layout import PINS, PIPELINE_FILE, Project, Slot
 from grimm.project.params import PARAMS
+from grimm.project.pins import read_pins
+from grimm.project.version_files import read_version_files, read_version_record
+from grimm.project.versions import find_slot, tracked_version
+from grimm.schemas.engine import Engine
 
 
-def load_at_revision(project: Project, revision: str, name: str) -> Version:
-    with tempfile.TemporaryDirectory() as scratch:
-        then = Project(Path(scratch))
+def restore(project: Project, folder: Path) -> bool:
+    """Put back the folder that dvc.lock names, if DVC's cache or remote has it."""
+    # DVCFileSystem itself would serve the working tree's files first.
+    locked = DataFileSystem(index=DVCFileSystem(str(project.root)).repo.index.data["repo"]).fs
+    try:
+        with whole_folder(folder) as draft:
+            paths = locked.ls(f"/{project.relative(folder)}", detail=False)
+            if not paths:
+                raise FileNotFoundError(folder)
+            for path in paths:
+                locked.get_file(path, str(draft / Path(path).name))
+    except (FileNotFoundError, DvcException):
+        return False
+    return True
+
+
+def outputs_unlike_the_lock(project: Project) -> list[str]:
+    """The outputs in the working tree that differ from those that dvc.lock names."""
+    try:
+        status = DVCFileSystem(str(project.root)).repo.status()
+    except (DvcException, SCMError):  # without git, no other commit can have been checked out
+        return []
+    changes = (change for stage in status.values() for change in stage if isinstance(change, dict))
+    return [
+        path
+        for change in changes
+        for path, state in change.get("changed outs", {}).items()
+        if state == "modified"
+    ]
+
+
+class Revision:
+    """A project as one commit holds it. Only the files that are asked for are fetched."""
+
+    def __init__(self, repository: str, revision: str | None, *, cached: bool) -> None:
+        self._place = " at ".join(filter(None, [repository, revision]))
+        self._cached = cached
+        self._scratch = tempfile.TemporaryDirectory()
+        self._copy = Project(Path(self._scratch.name))
+        with self._reading(PARAMS):
+            self._files = DVCFileSystem(repository, rev=revision)
+            for name in (PIPELINE_FILE, PARAMS, PINS):
+                self._fetch_if_present(self._copy.root / name)
+        if not self._copy.pipeline or not (self._copy.root / PARAMS).exists():
+            raise GrimmError(f"{self._place}: not a GRIMM project")
+
+    @property
+    def commit(self) -> str:
+        return self._files.repo.get_rev()
+
+    def slot(self, name: str) -> Slot:
+        with self._reading(name), suppress(FileNotFoundError):
+            for release in self._list(self._copy.versions_folder):
+                for folder in self._list(release):
+                    folder.mkdir(parents=True, exist_ok=True)
+        return find_slot(self._copy, name)
+
+    def version(self, slot: Slot) -> Version:
+        """The version, checked against the digest that git holds for it."""
+        copy = self._copy
+        with self._reading(slot.name):
+            self._fetch_if_present(copy.version_metrics_file(slot.name))
+            for path in self._list(copy.version_folder(slot)):
+                self._fetch(path)
+            stored = read_version_record(copy, slot)
+            if stored.format_version == 1:
+                self._fetch(copy.release_folder(slot.release) / "proteins.parquet")
+        version, tracked = read_version_files(copy, slot, stored), tracked_version(copy, slot.name)
+        expected = read_pins(copy).get(slot.name, tracked.digest if tracked else version.digest)
+        found = row_digest(version.proteins, version.partitions, version.history, version.values)
+        if not expected == found == version.digest:
+            raise CheckFailed(
+                f"{self._place}: {slot.name} should have the digest {expected[:12]}, but its rows "
+                f"have {found[:12]}"
+            )
+        return version
+
+    def nearest(self, slot: Slot, digest: str) -> tuple[pa.Table, Engine] | None:
+        with self._reading(slot.name):
+            if self._fetch_if_present(nearest_record_file(self._copy, slot)):
+                self._fetch(self._copy.nearest_file(slot))
+        return stored_nearest(self._copy, slot, digest)
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
         try:
-            files = DVCFileSystem(str(project.root), rev=revision)
-            files.get_file(f"/{PARAMS}", str(then.root / PARAMS))
-            slot = then.slot(name)
-            for folder in (then.release_folder(slot.release), then.version_folder(slot)):
-                _copy_out(files, then, folder)
+            yield
         except FileNotFoundError:
             raise GrimmError(
-                f"{name} at {revision} is not in DVC's cache or remote: it was not committed "
+                f"{what} of {self._place} is not in DVC's cache or remote: it was not committed "
                 "there, or not pushed"
             ) from None
         except (DvcException, SCMError) as error:
-            raise GrimmError(f"cannot read {name} at {revision}: {error}") from None
-        return load_version(then, slot)
+            raise GrimmError(f"cannot read {self._place}: {error}") from None
+
+    def _list(self, folder: Path) -> list[Path]:
+        names = self._files.ls(f"/{self._copy.relative(folder)}", detail=False)
+        # The names come from the repository, and must not choose a place outside the copy.
+        return [folder / Path(name).name for name in names if Path(name).name not in ("", "..")]
+
+    def _fetch_if_present(self, path: Path) -> bool:
+        try:
+            self._fetch(path)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def _fetch(self, path: Path) -> None:
+        name = f"/{self._copy.relative(path)}"
+        expected = self._files.info(name).get("dvc_info", {}).get("md5", "")
+        kept = cache_folder() / "repositories" / expected
+        keeps = self._cached and expected.isalnum()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if keeps and kept.is_file() and _md5(kept) == expected:
+            shutil.copyfile(kept, path)
+            return
+        with self._files.open(name) as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        if expected and _md5(path) != expected:
+            raise CheckFailed(f"{self._place}: {name[1:]} does not match its checksum in dvc.lock")
+        if keeps:
+            with whole_file(kept) as draft:
+                shutil.copyfile(path, draft)
 
 
-def restore_if_kept(project: Project, folder: Path) -> None:
-    """Bring back a missing output that DVC still has."""
-    if not folder.exists():
-        with suppress(FileNotFoundError):
-            _copy_out(DVCFileSystem(str(project.root)), project, folder)
-
-
-def _copy_out(files: DVCFileSystem, project: Project, folder: Path) -> None:
-    paths = files.ls(f"/{folder.relative_to(project.root).as_posix()}", detail=False)
-    if not paths:
-        raise FileNotFoundError(folder)
-    with whole_folder(folder) as draft:
-        for path in paths:
-            files.get_file(path, str(draft / Path(path).name))
+def _md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

@@ -9,21 +9,14 @@ from typing import Any
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import lock, whole_folder
+from grimm.base.files import lock, remove, whole_folder
 from grimm.base.progress import log
-from grimm.project.layout import Project
+from grimm.project.layout import TEMPLATE, Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
-from grimm.project.sources import ROLES
-from grimm.schemas.params import NO_RELEASE, Params, check_name
+from grimm.schemas.download import Download
+from grimm.schemas.params import NO_RELEASE, READING, ROLES, Params, check_name
 from grimm.workflows.locate import PathLike
 
-_TEMPLATE = Path(__file__).parents[1] / "project" / "template"
-# A wheel holds these in the template folder; a checkout holds them at its root.
-_SHARED_WITH_CHECKOUT = (
-    *(".dvc/.gitignore", ".dvc/config", ".dvcignore", ".gitattributes", "dvc.yaml"),
-    *("data/.gitignore", "data/sample", "data/versions/none"),
-    *(f"data/{folder}/.gitignore" for folder in ("baselines", "nearest", "reports")),
-)
 _UNIPROT_RELEASE = re.compile(r"\d{4}_\d\d")
 
 
@@ -35,19 +28,18 @@ def init(folder: PathLike) -> Path:
         raise GrimmError(f"{folder}: holds other files, such as {others[0]}; name an empty folder")
     if not shutil.which("git"):
         raise GrimmError("git is not installed, and a project needs it")
-    origin = _TEMPLATE if (_TEMPLATE / "dvc.yaml").exists() else Path(__file__).parents[2]
     try:
-        for name in _SHARED_WITH_CHECKOUT:
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            copy = shutil.copytree if (origin / name).is_dir() else shutil.copyfile
-            copy(origin / name, root / name)
+        # Not copytree: an installed package's files and folders may be read-only.
+        for path in filter(Path.is_file, TEMPLATE.rglob("*")):
+            target = root / path.relative_to(TEMPLATE)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
         git = subprocess.run(["git", "init", "-q"], cwd=root, capture_output=True, text=True)
         if git.returncode:
             raise GrimmError(f"{folder}: `git init` failed: {git.stderr.strip()}")
-        shutil.copyfile(_TEMPLATE / PARAMS, root / PARAMS)
     except BaseException:
         for made in [path for path in root.glob("*") if path.name not in held]:
-            shutil.rmtree(made) if made.is_dir() else made.unlink()
+            remove(made)
         raise
     return root
 
@@ -61,6 +53,11 @@ def add_release(
     uniref: PathLike | None = None,
     enzyme: PathLike | None = None,
     coding: PathLike | None = None,
+    links: PathLike | None = None,
+    ontology: PathLike | None = None,
+    id: str | None = None,
+    sequence: str | None = None,
+    molecule: str | None = None,
     previous: str | None = None,
     nucleotides: bool = True,
     drop_samples: bool = False,
@@ -74,8 +71,11 @@ def add_release(
     is a UniProt release or "current", and `dvc repro` downloads it.
     """
     found = Project.find(project)
+    found.require_upgraded()
     path = found.root / PARAMS
-    given = zip(ROLES, (file, labels, clusters, uniref, enzyme, coding), strict=True)
+    given = zip(
+        ROLES, (file, labels, clusters, uniref, enzyme, coding, links, ontology), strict=True
+    )
     files = {role: Path(each) for role, each in given if each}
     with lock(path):
         document = read_document(path)
@@ -87,25 +87,29 @@ def add_release(
             downloads.fa.set_block_style()
         _check_new(params, name)
         position, before = _place(params, name)
-        siblings = [other for other, e in params.releases.items() if e.previous == before]
-        if not previous and before != NO_RELEASE and siblings:
-            raise GrimmError(
-                f"{siblings[0]} already continues {before}, so {name} would fork the chain, and "
-                f"its models could not be scored on {siblings[0]}. To accept that, give --previous"
-            )
+        if not previous:
+            _check_joins_the_chain(params, name, position, before)
+        texts = {
+            "id": id,
+            "sequence": sequence,
+            "molecule": molecule,
+            "license": license,
+            "credit": credit,
+        }
+        folder = found.source_folder(name) if file else found.download_folder(name)
         entry: dict[str, Any] = {
-            "source": f"data/{'sources' if file else 'downloads'}/{name}",
+            "source": found.relative(folder),
             "previous": Quoted(previous or before),
             **(_stored_names(files) if file else {}),
-            **{key: text for key, text in (("license", license), ("credit", credit)) if text},
+            **{key: text for key, text in texts.items() if text},
         }
         document["releases"].insert(position, Quoted(name), entry)
         for other, release in params.releases.items():
             if drop_samples and release.sample:
                 del document["releases"][other]
-        check_document(path, document)
+        params = check_document(path, document)
         if file:
-            _store_sources(found.root / entry["source"], name, files, params)
+            _store_sources(folder, name, files, params)
         write_document(path, document)
     return name
 
@@ -119,10 +123,31 @@ def _check_new(params: Params, name: str) -> None:
         raise GrimmError(f"the release {name} is already in {PARAMS}")
 
 
+def _check_joins_the_chain(params: Params, name: str, position: int, before: str) -> None:
+    """A release that comes before another is not continued by it, unless the user says so."""
+    later = (
+        list(params.releases.items())[position:]
+        if before == NO_RELEASE
+        else params.releases.items()
+    )
+    rival = next((other for other, entry in later if entry.previous == before), None)
+    if rival and before == NO_RELEASE:
+        raise GrimmError(
+            f"{rival} already starts the chain, so {name} would be left out of it, and its models "
+            f"could not be scored on {rival}. To accept that, give --previous none. To have "
+            f"{rival} split again as its successor, then set its `previous` in {PARAMS}"
+        )
+    if rival:
+        raise GrimmError(
+            f"{rival} already continues {before}, so {name} would fork the chain, and its models "
+            f"could not be scored on {rival}. To accept that, give --previous"
+        )
+
+
 def _download(
     project: Project, params: Params, name: str, files: dict[str, Path], nucleotides: bool
 ) -> tuple[str, dict[str, str]]:
-    from grimm.remote import current_release
+    from grimm.remote import announcement, current_release
 
     if extra := sorted(files.keys() - {"uniref"}):
         raise GrimmError(f"--{extra[0]} goes with a FILE of proteins")
@@ -141,7 +166,9 @@ def _download(
         download["uniref"] = f"./{mapping.relative_to(project.root)}" if inside else str(mapping)
     elif name != current:
         log.warning("UniProt keeps no UniRef ids for %s, so its clusters will be by identity", name)
-    return name, download | ({} if nucleotides else {"coding": "none"})
+    download |= {} if nucleotides else {"coding": "none"}
+    log.info(announcement(name, current, Download.model_validate(download), params.servers))
+    return name, download
 
 
 def _place(params: Params, name: str) -> tuple[int, str]:
@@ -168,7 +195,8 @@ def _store_sources(folder: Path, name: str, files: dict[str, Path], params: Para
     from grimm.splitting.selection import select
 
     labelled = any(recipe.needs_default_labels for recipe in params.recipes.values())
-    release, names = read_release(name, files, labelled=labelled), _stored_names(files)
+    reading = params.releases[name].model_dump(include=set(READING))
+    release, names = read_release(name, files, labelled=labelled, **reading), _stored_names(files)
     faults = {}
     for recipe_name, recipe in params.recipes.items():
         try:

@@ -15,6 +15,7 @@ from grimm.catalog.diff import find_changes
 from grimm.model.renumbering import transfers_of
 from grimm.model.targets import kind_of
 from grimm.model.version import PARTITIONS, held_out
+from grimm.project.releases import release_table
 from grimm.similarity import Search
 from grimm.sources.enzyme import read_enzyme
 from grimm.workflows.locate import Located, PathLike, VersionLike, locate
@@ -66,8 +67,6 @@ def diff(
 def _stored_enzyme(side: Located) -> pa.Table | None:
     if side.project is None or side.slot is None or side.version.record.label_kind != "ec":
         return None
-    from grimm.project.load import release_table
-
     return release_table(side.project, side.slot.release, "enzyme")
 
 
@@ -114,9 +113,9 @@ def _baseline_move(
 def _stored_baseline(side: Located) -> "Evaluation | None":
     if side.project is None or side.slot is None:
         return None
-    from grimm.project.scores import current_baseline
+    from grimm.project.assessments import stored_homology
 
-    return current_baseline(side.project, side.slot, side.version.digest)
+    return stored_homology(side.project, side.slot, side.version.digest)
 
 
 def _computed_baseline(side: Located, search: Search | None) -> "Evaluation | None":

@@ -1,6 +1,9 @@
 """Find a version by what a user calls it."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -8,15 +11,20 @@ import pyarrow as pa
 
 from grimm.analysis.nearest import nearest_train
 from grimm.base.errors import GrimmError
-from grimm.base.files import read_parquet
 from grimm.model.version import Version
+from grimm.project.assessments import stored_nearest
+from grimm.project.index import indexed
 from grimm.project.layout import Project, Slot
-from grimm.project.load import load_version, nearest_engine
-from grimm.similarity import EngineRecord, Search
+from grimm.project.versions import find_slot, load_version, matching_slots
+from grimm.schemas.engine import Engine
+from grimm.similarity import RULE, Search
 from grimm.snapshot.read import read_snapshot
 
 PathLike: TypeAlias = str | Path
 VersionLike: TypeAlias = Version | str | Path
+Nearest: TypeAlias = tuple[pa.Table, Engine]
+
+_GIT_URL = re.compile(r"[a-z][a-z0-9+]+://|[\w.-]+@[\w.-]+:")
 
 
 @dataclass(frozen=True)
@@ -26,64 +34,85 @@ class Located:
     version: Version
     project: Project | None = None
     slot: Slot | None = None
+    stored_nearest: Callable[[], Nearest | None] = lambda: None
+    commit: str | None = None
+    """The commit that the version was read from, if not from a working tree."""
 
     def search(self, search: Search | None) -> Search:
         """`search` with the recipe's engine and the release's index, where there are such."""
         search = search or Search()
-        if self.project is None:
+        if self.project is None or self.slot is None:
             return search
-        return replace(search, engine=search.engine or self.version.record.recipe.engine)
+        search = replace(search, engine=search.engine or self.version.record.recipe.engine)
+        return search if search.index else indexed(search, self.project, self.slot.release)
 
-    def nearest(self, search: Search | None) -> tuple[pa.Table, EngineRecord]:
+    def nearest(self, search: Search | None) -> Nearest:
         """The nearest-train table that the pipeline stored, or else a new one."""
-        root = self.project.root if self.project else None
-        named = self.slot.name if self.slot else self.version
-        return load_nearest(named, self.version, self.search(search), root)
-
-
-def locate(version: VersionLike, project: PathLike | None = None) -> Located:
-    return Located(load(version, project=project), *(project_slot(version, project) or ()))
-
-
-def project_slot(version: VersionLike, project: PathLike | None) -> tuple[Project, Slot] | None:
-    """The project's version that `version` names, if it names one.
-
-    A version's name wins over a folder of that name, which `./name` reaches.
-    """
-    if not isinstance(version, str) or not version.replace("_", "").isalnum():
-        return None
-    found = Project.find(project) if project else Project.around()
-    if found is None:
-        return None
-    named = any(version.lower() in (slot.name, slot.recipe) for slot in found.slots())
-    return (found, found.slot(version)) if named or not Path(version).exists() else None
+        wanted = search.engine if search else None
+        if stored := self.stored_nearest():
+            _, engine = stored
+            if engine.rule == RULE and wanted in (None, engine.name):
+                return stored
+        return nearest_train(self.version, self.search(search))
 
 
 def load(version: VersionLike, *, project: PathLike | None = None) -> Version:
-    """A version by name, by recipe (its newest release), as `REVISION:name`, or from a snapshot."""
-    if isinstance(version, Version):
-        return version
-    if located := project_slot(version, project):
-        return load_version(*located)
-    if Path(version).exists():
-        return read_snapshot(Path(version))
-    revision, _, name = str(version).rpartition(":")
-    if revision:
-        from grimm.project.tracked import load_at_revision
+    """A version by name, by recipe (its newest release), as `REVISION:name`, or from a snapshot.
 
-        return load_at_revision(Project.find(project), revision, name)
+    `project` is a project's folder or the URL of its git repository.
+    """
+    return locate(version, project).version
+
+
+def locate(version: VersionLike, project: PathLike | None = None) -> Located:
+    """A version's name wins over a folder of that name, which `./name` reaches."""
+    if isinstance(version, Version):
+        return Located(version)
+    is_name = isinstance(version, str) and version.replace("_", "").isalnum()
+    exists = Path(version).exists()
+    revision, _, name = str(version).rpartition(":")
+    if project and is_repository(project) and (is_name or not exists):
+        return _in_repository(str(project), revision or None, name, cached=True)
+    if is_name:
+        found = Project.find(project) if project else Project.around()
+        if found and (not exists or matching_slots(found, name)):
+            return _in_project(found, find_slot(found, name))
+    if exists:
+        return Located(read_snapshot(Path(version)))
+    if revision:
+        return _in_repository(str(Project.find(project).root), revision, name, cached=False)
     hint = "" if Project.around() else ", and this is no GRIMM project (`grimm init DIR` makes one)"
     raise GrimmError(f"{version}: there is no such snapshot folder{hint}")
 
 
+def is_repository(project: PathLike) -> bool:
+    """Whether `project` is a git URL or a bare repository, rather than a working tree."""
+    folder = Path(project)
+    bare = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
+    return bare or _GIT_URL.match(str(project)) is not None
+
+
+def _in_project(project: Project, slot: Slot) -> Located:
+    version = load_version(project, slot)
+    return Located(version, project, slot, partial(stored_nearest, project, slot, version.digest))
+
+
+def _in_repository(repository: str, revision: str | None, name: str, *, cached: bool) -> Located:
+    from grimm.project.tracked import Revision
+
+    commit = Revision(repository, revision, cached=cached)
+    slot = commit.slot(name)
+    version = commit.version(slot)
+    nearest = partial(commit.nearest, slot, version.digest)
+    return Located(version, stored_nearest=nearest, commit=commit.commit)
+
+
+def project_slot(version: VersionLike, project: PathLike | None) -> tuple[Project, Slot] | None:
+    found = locate(version, project)
+    return (found.project, found.slot) if found.project and found.slot else None
+
+
 def load_nearest(
     named: VersionLike, version: Version, search: Search | None, project: PathLike | None
-) -> tuple[pa.Table, EngineRecord]:
-    """The nearest-train table that the pipeline stored, or else a new one."""
-    search = search or Search()
-    if located := project_slot(named, project):
-        engine = nearest_engine(*located, version.digest)
-        if engine and search.engine in (None, engine.name):
-            table = read_parquet(located[0].nearest_file(located[1]))
-            return table.drop_columns("split").replace_schema_metadata(), engine
-    return nearest_train(version, search)
+) -> Nearest:
+    return locate(named, project).nearest(search)

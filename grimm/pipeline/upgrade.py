@@ -1,0 +1,194 @@
+"""Bring a project to the installed GRIMM, whole or not at all. No version is split again."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from grimm.base.errors import GrimmError
+from grimm.base.files import write_json, write_text
+from grimm.base.together import Change, whole_change
+from grimm.catalog.views import version_views
+from grimm.project.assessments import (
+    baselines_record,
+    baselines_record_file,
+    nearest_record,
+    nearest_record_file,
+)
+from grimm.project.layout import (
+    LOCK_FILE,
+    PINS,
+    PIPELINE,
+    PIPELINE_FILE,
+    STAGE_COMMAND,
+    TEMPLATE,
+    Project,
+    Slot,
+)
+from grimm.project.params import PARAMS, document_text, read_document, upgraded
+from grimm.project.pins import published_descendants, read_pins
+from grimm.project.releases import has_coding, source_checksums
+from grimm.project.stored import write_checked_record
+from grimm.project.tracked import outputs_unlike_the_lock
+from grimm.project.version_files import read_version_files, read_version_record, write_version_files
+from grimm.project.versions import all_slots, tracked_version, version_metrics
+
+# What pipeline 1 had, and today's has not.
+_RETIRED_FILES = (
+    "data/parents",
+    "data/versions/none",
+    "data/baselines/_external",
+    *(f"data/{folder}/.gitignore" for folder in ("baselines", "nearest", "reports")),
+)
+_RETIRED_COMMENT = re.compile(r"\n# Leave these unless GRIMM asks.*\n")
+_RETIRED_IGNORES = ("/parents/", "/versions/*", "!/versions/none/")
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    changed: bool
+    kept: list[str]
+    """The versions that an earlier GRIMM split, and that stay as they are."""
+    to_rebuild: list[str]
+
+
+def upgrade(*, rebuild: bool = False, project: str | Path | None = None) -> Upgrade:
+    """With `rebuild`, the next build splits the versions of an earlier GRIMM again.
+
+    Published versions, and those that they continue, are kept even then.
+    """
+    root = Project.find(project).root
+    with whole_change(root) as change:
+        found = Project(root)  # an upgrade that was killed has just been undone
+        _ = found.params
+        outdated = found.pipeline != PIPELINE
+        if outdated:
+            metrics = _convert_versions(found, change, rebuild)
+            _replace_pipeline(found, change)
+        else:
+            metrics = _earlier_versions(found)
+        pins = read_pins(found)
+        kept: list[str] = []
+        to_rebuild: list[str] = []
+        for slot, figures in metrics.items():
+            published = slot.name in pins or published_descendants(found, slot)
+            if rebuild and not published:
+                figures = figures | {"inputs": None}
+            (kept if figures["inputs"] else to_rebuild).append(slot.name)
+            if outdated or rebuild:
+                write_json(change.draft(found.version_metrics_file(slot.name)), figures)
+    _untrack_retired_files(root)
+    return Upgrade(outdated, kept, to_rebuild)
+
+
+def _earlier_versions(project: Project) -> dict[Slot, dict[str, object]]:
+    found = {}
+    for slot in all_slots(project):
+        tracked = tracked_version(project, slot.name)
+        if tracked and tracked.pipeline != PIPELINE:
+            found[slot] = tracked.model_dump()
+    return found
+
+
+def _convert_versions(
+    project: Project, change: Change, rebuild: bool
+) -> dict[Slot, dict[str, object]]:
+    """Write each built version in today's format, and return what git is to hold of it."""
+    _require_built_versions(project, rebuild)
+    metrics = {}
+    for slot in project.stored_slots():
+        folder = project.version_folder(slot)
+        if slot not in all_slots(project) or _is_superseded(project, slot):
+            continue
+        stored = read_version_record(project, slot)
+        version = read_version_files(project, slot, stored)
+        views = version_views(slot.name, version.record, has_coding(project, slot.release))
+        draft = change.draft(folder)
+        stored = write_version_files(draft, version, stored.inputs, stored.pipeline, views)
+        metrics[slot] = version_metrics(stored)
+        # These serve until the next build replaces them.
+        for record, file in (
+            (nearest_record, nearest_record_file),
+            (baselines_record, baselines_record_file),
+        ):
+            if content := record(project, slot, version.digest):
+                write_checked_record(change.draft(file(project, slot)), content)
+    return metrics
+
+
+def _is_superseded(project: Project, slot: Slot) -> bool:
+    """Whether the user changed the source, and a build has already replaced the old sequences."""
+    if slot.name in read_pins(project):
+        return False
+    built = read_version_record(project, slot).inputs.sources
+    if source_checksums(project, slot.release, read_files=True) in (None, built):
+        return False
+    try:
+        read_version_files(project, slot, read_version_record(project, slot))
+    except GrimmError:
+        return True
+    return False
+
+
+def _require_built_versions(project: Project, rebuild: bool) -> None:
+    """A version that dvc.lock names cannot be made again, so it must be here as it was built."""
+    lock = project.root / LOCK_FILE
+    stages = read_document(lock).get("stages", {}) if lock.is_file() else {}
+    changed, pins = outputs_unlike_the_lock(project), read_pins(project)
+    for slot in project.slots():
+        folder = project.version_folder(slot)
+        locked = f"version@{slot.release}-{slot.recipe}" in stages
+        needed = not rebuild or slot.name in pins or published_descendants(project, slot)
+        if locked and needed and (not folder.is_dir() or project.relative(folder) in changed):
+            raise GrimmError(
+                f"{slot.name} is not here as {LOCK_FILE} names it, and this GRIMM would split it "
+                "differently. Fetch it with `dvc pull` or `dvc checkout` and upgrade again, or "
+                "give up the unpublished versions with `grimm upgrade --rebuild`"
+            )
+
+
+def _replace_pipeline(project: Project, change: Change) -> None:
+    """The user's own stages, comments and ignored files stay."""
+    root = project.root
+    pipeline, own = read_document(TEMPLATE / PIPELINE_FILE), read_document(root / PIPELINE_FILE)
+    ours = [name for name, stage in own["stages"].items() if STAGE_COMMAND.search(str(stage))]
+    for name, stage in own.pop("stages").items():
+        if name not in ours and name in pipeline["stages"]:
+            raise GrimmError(f"{root / PIPELINE_FILE}: GRIMM needs the name of your stage '{name}'")
+        if name not in ours:
+            pipeline["stages"][name] = stage
+    pipeline.update({key: value for key, value in own.items() if pipeline.get(key) != value})
+    write_text(change.draft(root / PIPELINE_FILE), document_text(pipeline))
+
+    if (root / LOCK_FILE).is_file():
+        lock = read_document(root / LOCK_FILE)
+        for name in list(lock.get("stages", {})):
+            stage = name.partition("@")[0]
+            if stage in ours and stage not in pipeline["stages"]:
+                del lock["stages"][name]
+        write_text(change.draft(root / LOCK_FILE), document_text(lock))
+
+    params = upgraded(read_document(root / PARAMS), project.pipeline or PIPELINE)
+    write_text(change.draft(root / PARAMS), _RETIRED_COMMENT.sub("", document_text(params)))
+    for name in (".dvcignore", "data/.gitignore"):
+        wanted = (TEMPLATE / name).read_text(encoding="utf-8").splitlines()
+        had = (
+            (root / name).read_text(encoding="utf-8").splitlines() if (root / name).exists() else []
+        )
+        extra = [line for line in had if line not in (*wanted, *_RETIRED_IGNORES)]
+        write_text(change.draft(root / name), "\n".join([*wanted, *extra, ""]))
+    for path in [TEMPLATE / PINS, *TEMPLATE.glob("data/*/.gitkeep")]:
+        if not (target := root / path.relative_to(TEMPLATE)).exists():
+            write_text(change.draft(target), path.read_text(encoding="utf-8"))
+
+    for name in _RETIRED_FILES:
+        change.remove(root / name)
+    for slot in {*project.slots(), *project.stored_slots()}:
+        change.remove(project.metrics_folder / f"{slot.name}.json")
+        change.remove(project.scores_folder / f"homology_{slot.release}.json")
+
+
+def _untrack_retired_files(root: Path) -> None:
+    """DVC refuses an output folder while git's index holds a file in it."""
+    command = ["git", "rm", "-r", "-q", "--cached", "--ignore-unmatch", "--", *_RETIRED_FILES]
+    subprocess.run(command, cwd=root, capture_output=True)

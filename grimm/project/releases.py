@@ -1,0 +1,165 @@
+"""A project's releases: from an entry in params.yaml to its files, and its stored tables."""
+
+import json
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from grimm.base.errors import GrimmError
+from grimm.base.files import sha256, whole_folder
+from grimm.model.records import parsed
+from grimm.project.layout import Project
+from grimm.project.stored import (
+    NotBuilt,
+    files_record,
+    read_checked_content,
+    stored_table,
+    write_checked_record,
+    write_tables,
+)
+from grimm.schemas.manifest import Source
+from grimm.schemas.params import READING, ROLES, ReleaseFiles
+from grimm.schemas.stored import StoredRelease
+from grimm.sources.release import CREDITS, Release, read_release
+
+RELEASE_RECORD = "release.json"
+SAMPLE_NOTE = (
+    "This is a sample for trying GRIMM, not a UniProt release: its sequences are from Swiss-Prot "
+    "2014_01, its EC numbers are derived from GO terms, and its clusters stand in for UniRef50."
+)
+_TABLES = [field.name for field in fields(Release) if field.name not in ("origin", "molecule")]
+
+
+def release_files(project: Project, name: str) -> tuple[dict[str, Path], list[str]]:
+    """The files by role, and what a reader of the release should know about them."""
+    entry = project.params.releases[name]
+    source = project.root / entry.source
+    named = {role: file for role in ROLES if (file := getattr(entry, role))}
+    notes = [SAMPLE_NOTE] if entry.sample else []
+    if source.is_dir():
+        files = {}
+        if (source / "download.json").exists():
+            record = json.loads((source / "download.json").read_bytes())
+            files = {role: source / file for role, file in record["files"].items()}
+            notes.append(record["clusters"])
+        files |= {role: source / file for role, file in named.items()}
+        if "proteins" not in files:
+            raise GrimmError(
+                f"releases.{name}: {entry.source} is a folder, so `proteins` must name a file in it"
+            )
+    else:
+        files = {"proteins": source}
+    # DVC watches `source` alone, and would miss a change to a file elsewhere.
+    for role, file in named.items():
+        if not source.is_dir() or Path(file).is_absolute() or ".." in Path(file).parts:
+            raise GrimmError(f"releases.{name}.{role}: {file} must be inside a `source` folder")
+    return files, notes
+
+
+def read_sources(project: Project, name: str) -> Release:
+    entry = project.params.releases[name]
+    files, notes = release_files(project, name)
+    settings = entry.model_dump(include={*READING, "license", "credit"})
+    return read_release(name, files, notes=notes, **settings)
+
+
+def write_release(project: Project, release: Release) -> None:
+    name = release.origin.name
+    with whole_folder(project.release_folder(name)) as draft:
+        stored = StoredRelease(
+            origin=release.origin,
+            molecule=release.molecule,
+            entry=_what_is_read(project.params.releases[name]),
+            files=write_tables(draft, {table: getattr(release, table) for table in _TABLES}),
+        )
+        write_checked_record(draft / RELEASE_RECORD, stored)
+
+
+def _what_is_read(entry: ReleaseFiles) -> dict[str, Any]:
+    return entry.model_dump(exclude={"previous", "license", "credit", "sample"}, exclude_none=True)
+
+
+def release_record(project: Project, name: str) -> StoredRelease:
+    path = project.release_folder(name) / RELEASE_RECORD
+    if not path.is_file():
+        raise NotBuilt(f"the release {name} is not built; run `dvc repro` or `dvc pull`")
+    return parsed(StoredRelease, read_checked_content(path), str(path))
+
+
+def load_release(project: Project, name: str) -> Release:
+    stored, folder = release_record(project, name), project.release_folder(name)
+    tables = {
+        table: stored_table(folder, stored.files, table)
+        for table in _TABLES
+        if f"{table}.parquet" in stored.files
+    }
+    return Release(stored.origin, molecule=stored.molecule, **tables)
+
+
+def release_table(project: Project, name: str, table: str) -> pa.Table | None:
+    """One table alone; None if the release has no such table or is gone."""
+    files = stored_checksums(project, name)
+    if f"{table}.parquet" not in files:
+        return None
+    return stored_table(project.release_folder(name), files, table)
+
+
+def has_coding(project: Project, name: str) -> bool:
+    """Whether the release has coding sequences, or is to get them from ENA."""
+    download = project.params.downloads.get(name)
+    if download and download.coding != "none":
+        return True
+    return "coding.parquet" in stored_checksums(project, name)
+
+
+def coding_record_file(project: Project, name: str) -> Path:
+    return project.release_coding_folder(name) / "coding.json"
+
+
+def load_with_coding(project: Project, name: str) -> Release:
+    """The release with its coding sequences, also those that were downloaded after it was built."""
+    release, record = load_release(project, name), coding_record_file(project, name)
+    stored = files_record(record)
+    if stored is None or not stored.files:
+        return release
+    sources = [*release.origin.sources, Source(**stored.about["source"])]
+    credits = [*release.origin.credits, CREDITS["coding"]]
+    origin = release.origin.model_copy(update={"sources": sources, "credits": credits})
+    return replace(
+        release, origin=origin, coding=stored_table(record.parent, stored.files, "coding")
+    )
+
+
+def stored_checksums(project: Project, name: str) -> dict[str, str]:
+    """Those of all that `load_with_coding` reads; none if the release is not built."""
+    if not (project.release_folder(name) / RELEASE_RECORD).is_file():
+        return {}
+    coding = files_record(coding_record_file(project, name))
+    return release_record(project, name).files | (coding.files if coding else {})
+
+
+def source_checksums(project: Project, name: str, *, read_files: bool) -> dict[str, str] | None:
+    """What the release's versions are split from today, or None if that is not on this machine.
+
+    Without `read_files`, the built release is believed while its entry stays as it was.
+    """
+    entry = project.params.releases[name]
+    built = None
+    if (project.release_folder(name) / RELEASE_RECORD).is_file():
+        built = release_record(project, name)
+    trusted = built is not None and built.entry == _what_is_read(entry) and not read_files
+    if not trusted and (project.root / entry.source).exists():
+        files, _ = release_files(project, name)
+        checksums = {role: sha256(path) for role, path in files.items() if path.is_file()}
+    elif built:
+        checksums = {source.role: source.sha256 for source in built.origin.sources}
+    else:
+        return None
+    return split_sources(checksums) | entry.model_dump(include=set(READING), exclude_none=True)
+
+
+def split_sources(checksums: dict[str, str]) -> dict[str, str]:
+    """Coding sequences follow their proteins, so they decide no split."""
+    return {role: checksum for role, checksum in checksums.items() if role != "coding"}

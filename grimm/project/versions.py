@@ -1,0 +1,128 @@
+"""Find a project's versions, and serve only those that params.yaml and git ask for today."""
+
+from grimm.base.errors import GrimmError
+from grimm.base.files import write_json
+from grimm.base.progress import log
+from grimm.model.records import read_record
+from grimm.model.version import Version
+from grimm.project.layout import Project, Slot
+from grimm.project.pins import read_pins
+from grimm.project.releases import source_checksums
+from grimm.project.stored import NotBuilt, Outdated
+from grimm.project.version_files import read_version_files, read_version_record, stated_settings
+from grimm.schemas.stored import StoredVersion, TrackedVersion
+
+
+def all_slots(project: Project) -> list[Slot]:
+    """The published versions that params.yaml no longer asks for, then those that it does."""
+    asked, pins = project.slots(), read_pins(project)
+    names = {slot.name for slot in asked}
+    published = [s for s in project.stored_slots() if s.name in pins and s.name not in names]
+    return [*published, *asked]
+
+
+def matching_slots(project: Project, name: str) -> list[Slot]:
+    return [slot for slot in all_slots(project) if name.lower() in (slot.name, slot.recipe)]
+
+
+def find_slot(project: Project, name: str) -> Slot:
+    """A version by its name. A recipe's bare name means its newest built release."""
+    matching = matching_slots(project, name)
+    if not matching:
+        raise GrimmError(
+            f"'{name}' is neither a snapshot folder nor a version of this project: "
+            f"{', '.join(slot.name for slot in all_slots(project))}"
+        )
+    built = [
+        slot
+        for slot in matching
+        if project.version_folder(slot).is_dir() or tracked_version(project, slot.name)
+    ]
+    return (built or matching)[-1]
+
+
+def tracked_version(project: Project, name: str) -> TrackedVersion | None:
+    path = project.version_metrics_file(name)
+    return read_record(TrackedVersion, path) if path.is_file() else None
+
+
+def version_metrics(stored: StoredVersion) -> dict[str, object]:
+    """What git holds of a version."""
+    counts = stored.record.counts
+    tracked = TrackedVersion(
+        recipe=stored.record.recipe_name,
+        release=stored.record.release.name,
+        digest=stored.record.digest,
+        pipeline=stored.pipeline,
+        inputs=stored.inputs.fingerprint,
+    )
+    names = dict.fromkeys(name for fold in counts.folds for name in fold)
+    sizes = {name: sum(f.get(name, 0) for f in counts.folds) / len(counts.folds) for name in names}
+    figures = counts.model_dump(exclude={"folds", "dropped"})
+    return {**tracked.model_dump(), **figures, "proteins_per_partition": sizes}
+
+
+def track_version(project: Project, slot: Slot, stored: StoredVersion) -> None:
+    write_json(project.version_metrics_file(slot.name), version_metrics(stored))
+
+
+def version_record(project: Project, slot: Slot, *, read_sources: bool = False) -> StoredVersion:
+    """The record of a current version. With `read_sources`, its source files are checked too."""
+    stored = read_version_record(project, slot)
+    tracked = tracked_version(project, slot.name)
+    if tracked and tracked.digest != stored.record.digest:
+        raise Outdated(
+            f"{slot.name} on disk is not the one that this commit holds; "
+            "run `dvc checkout` or `dvc repro`"
+        )
+    # A published version stays what it is, whatever params.yaml says.
+    if read_pins(project).get(slot.name) == stored.record.digest:
+        return stored
+    if slot not in project.slots():
+        raise Outdated(f"{slot.name} on disk is not the one that was published; run `dvc checkout`")
+    if changed := _changes(project, slot, stored, read_sources or tracked is None):
+        raise Outdated(
+            f"{slot.name} was built before its {', '.join(changed)} changed; run `dvc repro`"
+        )
+    parent = project.parent(slot)
+    if parent and project.version_folder(parent).is_dir():
+        continued = version_record(project, parent, read_sources=read_sources)
+        if continued.record.digest != stored.inputs.parent:
+            raise Outdated(f"{slot.name} is older than {parent.name}; run `dvc repro`")
+    return stored
+
+
+def _changes(project: Project, slot: Slot, stored: StoredVersion, read_sources: bool) -> list[str]:
+    asked, built = stated_settings(project.params.recipes[slot.recipe]), stored.inputs.recipe
+    changed = [key for key in asked | built if asked.get(key, ...) != built.get(key, ...)]
+    if (project.parent(slot) is None) != (stored.inputs.parent is None) and not changed:
+        changed.append("previous")
+    sources = source_checksums(project, slot.release, read_files=read_sources)
+    if sources is not None and sources != stored.inputs.sources:
+        changed.append("source")
+    return changed
+
+
+def built_versions(project: Project) -> dict[Slot, StoredVersion]:
+    """The current versions. The others are left out with a warning."""
+    built, unbuilt, outdated = {}, [], []
+    for slot in all_slots(project):
+        try:
+            built[slot] = version_record(project, slot)
+        except Outdated as error:
+            outdated.append((slot, error))
+        except NotBuilt:
+            unbuilt.append(slot.name)
+    if not built and outdated:
+        raise outdated[0][1]
+    if not built:
+        raise NotBuilt(f"{project.root}: no version is built; run `dvc repro` or `dvc pull`")
+    for slot, cause in outdated:
+        log.warning("%s is left out: %s", slot.name, cause)
+    if unbuilt:
+        log.warning("Not built yet: %s. Run `dvc repro`.", ", ".join(unbuilt))
+    return built
+
+
+def load_version(project: Project, slot: Slot) -> Version:
+    return read_version_files(project, slot, version_record(project, slot))
