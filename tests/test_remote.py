@@ -21,7 +21,14 @@ from servers import (
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import cache_folder
-from grimm.remote import check_servers, current_release, ena, fetch_release, uniref
+from grimm.remote import (
+    check_servers,
+    current_release,
+    ena,
+    fetch_coding_sequences,
+    fetch_release,
+    uniref,
+)
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.flatfile import read_flat_file
@@ -52,14 +59,19 @@ def folder(tmp_path):
 @pytest.fixture
 def fetch(mock, folder):
     def fetch(name="2025_03", folder=folder, servers=mock.servers, **download):
+        """Both stages. The summary's files include the coding sequences, if there are any."""
         fetch_release(name, folder, Download(**download), servers)
-        return json.loads((folder / "download.json").read_text())
+        summary = json.loads((folder / "download.json").read_text())
+        coding = fetch_coding_sequences(name, folder, folder / "ena", Download(**download), servers)
+        if coding:
+            summary["files"]["coding"] = str(coding.relative_to(folder))
+        return summary
 
     return fetch
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.glob("*")}
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def clusters(folder, summary):
@@ -133,6 +145,21 @@ def test_a_damaged_folder_is_not_overwritten(fetch, folder, name, message):
     with pytest.raises(GrimmError, match=message):
         fetch()
     assert contents(folder) == before
+
+
+def test_coding_sequences_in_the_download_folder_stay_in_use(mock, fetch, folder):
+    """GRIMM 0.1 kept them there."""
+    name = "coding_enzymes.fasta.gz"
+    fetch()
+    ledgers = [
+        json.loads((place / "sources.json").read_text()) for place in (folder, folder / "ena")
+    ]
+    (folder / "sources.json").write_text(json.dumps(ledgers[0] | ledgers[1]))
+    (folder / "ena" / name).rename(folder / name)
+    mock.requests.clear()
+    summary = fetch()
+    assert summary["files"]["coding"] == name and "coding" in summary["sources"]
+    assert not mock.requests
 
 
 def test_the_mapping_outlasts_a_later_failure(mock, fetch, folder):
@@ -258,7 +285,8 @@ def test_lasting_faults_store_nothing(mock, fetch, folder, path, kind, message, 
     mock.fault(path, kind, times=1000)
     with pytest.raises(GrimmError, match=message):
         fetch()
-    assert not [name for name in contents(folder) if part in name or name == "download.json"]
+    assert not [name for name in contents(folder) if part in name]
+    assert (folder / "download.json").exists() == (part == "coding")
     assert len(mock.asked(path)) <= (10 if path == "/ena" else 4)
     mock.faults.clear()
     assert len(fetch()["files"]) == 4
@@ -344,10 +372,12 @@ def test_ena_rate_limit(mock, fetch, monkeypatch):
 
 def test_killed_runs_resume_to_the_same_bytes(mock, fetch, folder, tmp_path, monkeypatch):
     script = (
-        "import sys, pathlib; from grimm.remote import ena, fetch_release\n"
+        "import sys, pathlib; from grimm.remote import ena, fetch_coding_sequences, fetch_release\n"
         "from grimm.schemas.download import Download, Servers\n"
         "ena.IDS_PER_REQUEST = 8; servers = Servers.model_validate_json(sys.argv[2])\n"
-        "fetch_release('2025_03', pathlib.Path(sys.argv[1]), Download(), servers)"
+        "folder = pathlib.Path(sys.argv[1])\n"
+        "fetch_release('2025_03', folder, Download(), servers)\n"
+        "fetch_coding_sequences('2025_03', folder, folder / 'ena', Download(), servers)"
     )
     for path, skip in ((FLAT, 0), ("/stream", 1), ("/ena", 1)):
         stall = mock.fault(path, "stall", skip=skip)

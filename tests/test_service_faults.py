@@ -153,6 +153,12 @@ def test_a_bad_record_is_set_aside(mock, download, switch):
     assert (found["proteins"], found["uniref"]) == (expected["proteins"], expected["uniref"])
 
 
+def test_the_proteins_do_not_wait_for_ena(mock, tmp_path, monkeypatch):
+    monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "cache"))
+    fetch_release(NAME, tmp_path / "proteins", Download(), mock.servers)
+    assert mock.asked("/idmapping") and not mock.asked("/ena")
+
+
 def test_many_bad_records_are_an_outage(mock, download, monkeypatch):
     monkeypatch.setattr(ena, "MAX_FAILING", 3)
     mock.crashing_ids.update(IDS)

@@ -9,6 +9,7 @@ import grimm
 from grimm.cli.app import app, examples
 from grimm.cli.options import (
     AsJson,
+    ProjectOption,
     VersionArgument,
     aligning,
 )
@@ -34,6 +35,7 @@ def report(
         list[Path] | None, typer.Option(help="Show this model too. Repeatable.")
     ] = None,
     external: External = None,
+    project: ProjectOption = None,
     *,
     search: "Search",
     as_json: AsJson = False,
@@ -46,5 +48,6 @@ def report(
         predictions=predictions or [],
         external=external_files(external),
         search=search,
+        project=project,
     )
     say_json({"report": path}) if as_json else say(str(path))

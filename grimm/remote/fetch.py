@@ -31,7 +31,7 @@ _SERVICE_TABLE = "uniref.tsv.gz"
 
 
 def fetch_release(name: str, folder: Path, download: Download, servers: Servers) -> None:
-    """Fetch into `folder` what it lacks, then list the parts in use in its download.json.
+    """Fetch into `folder` the protein files that it lacks, and list those in use in download.json.
 
     A complete folder needs no network. Parts that `download` no longer asks for stay.
     """
@@ -134,10 +134,9 @@ class _Fetch:
         if self.download.enzyme:
             self._keep("enzyme", "enzyme.dat.gz", partial(fetch_enzyme, self.client))
         coding = _coding_file(self.download)
-        if self.download.coding != "none":
-            ids = _cited_ids(self.store.folder / MEMBER, self.download)
-            if ids:
-                self._keep("coding", coding, partial(_coding, self.client, self.name, ids))
+        if self.store.has(coding):  # a folder of GRIMM 0.1, whose release was built with it
+            self.store.check(coding)
+            self.files["coding"] = coding
         sources = {part: self.store.records[file] for part, file in self.files.items()}
         summary = {"release": self.name, "files": self.files, "clusters": clusters}
         write_json(self.store.folder / "download.json", summary | {"sources": sources})

@@ -37,10 +37,7 @@ class Store:
     def keep(self, name: str, fetch: Callable[[Path], Record]) -> Record:
         """The file's record. If the file is absent, `fetch` writes it and tells its origin."""
         if self.has(name):
-            if name not in self.records:
-                raise self._damaged(name, f"is not listed in {LEDGER}")
-            if sha256(self.folder / name) != self.records[name].get("sha256"):
-                raise self._damaged(name, "has changed since it was downloaded")
+            self.check(name)
         else:
             with whole_file(self.folder / name) as draft:
                 origin = fetch(draft)
@@ -48,6 +45,12 @@ class Store:
                 self.records[name] = {"release": self.release, **origin, "sha256": sha256(draft)}
                 self.write_ledger()
         return self.records[name]
+
+    def check(self, name: str) -> None:
+        if name not in self.records:
+            raise self._damaged(name, f"is not listed in {LEDGER}")
+        if sha256(self.folder / name) != self.records[name].get("sha256"):
+            raise self._damaged(name, "has changed since it was downloaded")
 
     def write_ledger(self) -> None:
         write_json(self.folder / LEDGER, dict(sorted(self.records.items())))

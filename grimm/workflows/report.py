@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_text
 from grimm.baselines.scored import scored_baselines
 from grimm.evaluation.results import Evaluation
+from grimm.model.version import Version
+from grimm.project.assessments import baseline_files, stored_homology, stored_nearest
 from grimm.project.layout import Slot
-from grimm.project.load import NotBuilt, load_version, version_record
-from grimm.project.scores import current_baseline, read_evaluations, stored_files
+from grimm.project.scores import read_evaluations, stored_files
+from grimm.project.stored import NotBuilt
+from grimm.project.versions import load_version, version_record
 from grimm.reporting.contents import Sibling
 from grimm.reporting.page import report_page
 from grimm.similarity import Search
@@ -38,31 +41,57 @@ def report(
     if output and Path(output).is_dir():
         raise GrimmError(f"{output}: is a folder; name a file")
     located = locate(version, project)
-    loaded, own_search = located.version, located.search(search)
+    loaded = located.version
     if loaded.is_coding:
         raise GrimmError(f"{version}: holds nucleotides; use the same version's proteins")
-    changes = _changes(located, previous, project)
-    externals = read_externals(external_files(located.project, external), loaded)
-    nearest, engine = located.nearest(search)
-    baselines = scored_baselines(loaded, nearest, externals, own_search)
-    evaluations = [baseline.evaluation for baseline in baselines.values()]
+    earlier = load(previous, project=project) if previous else None
+    nearest, search = located.nearest(search), located.search(search)
+    located = replace(located, stored_nearest=lambda: nearest)
+    evaluations = _baselines(located, external, search)
     evaluations += [_scored(file, version, external, search, project) for file in predictions]
     if located.project:
         evaluations += read_evaluations(stored_files(located.project, loaded.digest))
-    page = report_page(
-        loaded,
-        nearest,
-        engine,
-        evaluations=evaluations,
-        changes=changes,
-        siblings=list(_siblings(located, search)),
-        externals=externals,
-        search=own_search,
-    )
+    page = page_of(located, evaluations, search, previous=earlier, external=external)
     # A snapshot's name comes from its manifest, and must not choose a folder.
     path = Path(output or re.sub(r"\W", "_", loaded.name) + ".html")
     write_text(path, page)
     return path
+
+
+def page_of(
+    located: Located,
+    evaluations: Sequence[Evaluation],
+    search: Search | None,
+    *,
+    previous: Version | None = None,
+    external: Mapping[str, PathLike] | None = None,
+) -> str:
+    """The page's HTML, with what the version's project adds. The pipeline writes it too."""
+    version, previous = located.version, previous or _previous(located)
+    return report_page(
+        version,
+        *located.nearest(search),
+        evaluations=evaluations,
+        changes=diff(previous, version, baseline=False).summary() if previous else None,
+        siblings=list(_siblings(located)),
+        externals=read_externals(external_files(located.project, external), version),
+        search=located.search(search),
+    )
+
+
+def _baselines(
+    located: Located, external: Mapping[str, PathLike] | None, search: Search
+) -> list[Evaluation]:
+    version, project = located.version, located.project
+    files = external_files(project, external)
+    # Stored scores may be of other external sets, or lack the figures if GRIMM 0.1 made them.
+    if project and project.pipeline > 1 and located.slot and not files:
+        stored = baseline_files(project, located.slot, version.digest)
+        if stored:
+            return read_evaluations(stored)
+    nearest, _ = located.nearest(search)
+    scored = scored_baselines(version, nearest, read_externals(files, version), search)
+    return [baseline.evaluation for baseline in scored.values()]
 
 
 def _scored(
@@ -81,30 +110,27 @@ def _scored(
         raise GrimmError(f"{error}{hint if ' --' in str(error) else ''}") from None
 
 
-def _changes(
-    located: Located, previous: VersionLike | None, project: PathLike | None
-) -> dict[str, Any] | None:
-    """Since `previous`, or else since the release before in the project."""
-    if previous:
-        earlier = load(previous, project=project)
-    elif located.project and located.slot and (slot := located.project.previous(located.slot)):
-        earlier = load_version(located.project, slot)
-    else:
-        return None
-    return diff(earlier, located.version, baseline=False).summary()
+def _previous(located: Located) -> Version | None:
+    if located.project and located.slot and (slot := located.project.previous(located.slot)):
+        return load_version(located.project, slot)
+    return None
 
 
-def _siblings(located: Located, search: Search | None) -> Iterator[Sibling]:
+def _siblings(located: Located) -> Iterator[Sibling]:
+    """The release's built versions that a report draws on: the sweep and the random split."""
     project = located.project
     if project is None or located.slot is None:
         return
-    for recipe in project.params.recipes:
-        slot = Slot(recipe, located.slot.release)
+    for name, recipe in project.params.recipes.items():
+        slot, is_random = Slot(name, located.slot.release), recipe.protocol == "random"
+        if not is_random and not recipe.by_identity_alone:
+            continue
         try:
             record = version_record(project, slot).record
         except NotBuilt:
             continue
-        nearest = None
-        if record.recipe.protocol == "random" and recipe in project.params.assessed:
-            nearest, _ = locate(slot.name, project.root).nearest(search)
-        yield Sibling(record, current_baseline(project, slot, record.digest), nearest)
+        if not is_random:
+            yield Sibling(record, baseline=stored_homology(project, slot, record.digest))
+        elif stored := stored_nearest(project, slot, record.digest):
+            table, _ = stored
+            yield Sibling(record, nearest=table)
