@@ -126,6 +126,10 @@ def test_a_variant_gives_the_clean_result(save, clean, name):
     assert digest(save(VARIANTS[name])) == clean
 
 
+def test_a_file_that_a_browser_unpacked_may_still_be_named_gz(save, clean):
+    assert digest(save(text(), "in.tsv.gz")) == clean
+
+
 def test_parquet_and_excel_give_the_clean_result(tmp_path, clean):
     columns = dict(zip(HEADER, zip(*PROTEINS, strict=True), strict=True))
     pq.write_table(pa.table(columns), tmp_path / "in.parquet")

@@ -136,6 +136,12 @@ def test_a_made_id_depends_on_its_row_alone(save):
     assert len(ids(save(csv(header, SCREEN * 2)))) == 2 * len(SCREEN)
 
 
+def test_a_made_id_stays_the_same_in_every_version_of_grimm(save):
+    sequence, rest = (hashlib.sha256(each).hexdigest() for each in (b"MKF", b"labels\0a\0ph\x007"))
+    records = read_records(save("seq,pH,note,Label\nMKF,7.0,NA,a\n"))
+    assert cells(records, "accession") == [f"seq_{sequence[:16]}_{rest[:12]}"]
+
+
 def test_rows_that_share_an_id_but_differ_elsewhere_need_id_none(cli, save, tmp_path):
     rows = [(f"e{PROTEINS.index(s)}", s, *rest) for s, *rest in SCREEN]
     path = save(csv(["id", "seq", "Substrate", "label"], rows))
@@ -182,6 +188,7 @@ def test_words_are_not_sequences(save):
         ("lcl|c_1 [gene=thrL] [note=a [2Fe] b]", "lcl|c_1", {"gene": "thrL", "note": "a [2Fe] b"}),
         ("otu1;size=12;", "otu1", {"size": "12"}),
         ("x smiles=CC(=O)C=C id=7 t=a t=b", "x", {"smiles": "CC(=O)C=C", "id": "7", "t": "a;b"}),
+        ("YWJj== k=v", "YWJj==", {"k": "v"}),
         ("seq_1|TATA a = b", "seq_1|TATA", {}),
     ],
 )
@@ -201,6 +208,7 @@ def topology(sequence):
 
 
 ANNOTATED = {
+    "another alphabet": lambda s: f"{s}\n{s[::-1].lower() if len(s) > 50 else '(.)' * 16 + '..'}",
     "one line": lambda s: f"{s}\n{topology(s)}",
     "wrapped": lambda s: f"{wrapped(s, 25)}\n{wrapped(topology(s), 25)}",
     "two lines": lambda s: f"{s}\n{topology(s)}\n{'1' * len(s)}",

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections import Counter
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Column, codes, whole
-from grimm.base.cells import LINE, Rows, unsafe_name
+from grimm.base.cells import LINE, Rows, text_cells, unsafe_name
+from grimm.base.class_names import MISSING
 
 _NUMBER = r"^-?(\d{1,15}\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
 
@@ -39,7 +41,7 @@ def row_ids(rows: Rows) -> pa.Array:
     It depends on no other row and not on the order of the columns. Equal rows are numbered.
     """
     names = sorted(set(rows.table.column_names) - {"accession", "sequence", LINE})
-    columns = [_comparable(rows.text(name)).to_pylist() for name in names]
+    columns = [_normalised(comparable(rows.table[name])).to_pylist() for name in names]
     seen: Counter[str] = Counter()
     ids = []
     for made, *cells in zip(rows.table["accession"].to_pylist(), *columns, strict=True):
@@ -50,12 +52,22 @@ def row_ids(rows: Rows) -> pa.Array:
     return pa.array(ids, pa.string())
 
 
-def _comparable(cells: Column) -> Column:
+def comparable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Any column as text that differs where its values do."""
+    kind = column.type
+    inner = kind.value_type if pa.types.is_list(kind) or pa.types.is_large_list(kind) else kind
+    if not pa.types.is_nested(inner):
+        with suppress(pa.ArrowException):
+            return text_cells(column)
+    return pa.chunked_array([["" if v is None else repr(v) for v in column.to_pylist()]], TEXT)
+
+
+def _normalised(cells: Column) -> Column:
     """The cells as they would be after a trip through a data frame: 1.0 is 1, and NA is empty."""
     numbers = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, None)
     truth = pc.if_else(pc.is_in(cells, pa.array(["True", "TRUE", "False", "FALSE"])), cells, None)
     plain = pc.coalesce(numbers.cast(pa.float64()).cast(TEXT), pc.ascii_lower(truth), cells)
-    missing = pc.is_in(cells, pa.array(["NA", "N/A", "#N/A", "nan", "NaN", "null", "NULL"]))
+    missing = pc.is_in(cells, pa.array(sorted(MISSING)))
     return pc.if_else(missing, None, plain)
 
 

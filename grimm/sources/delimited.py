@@ -28,7 +28,7 @@ csv.field_size_limit(MAX_LINE_BYTES)
 def parse_delimited(source: object, text: bytes, wanted: Wanted) -> Cells:
     rows = _first_rows(text)
     try:
-        header = find_header(source, rows, wanted)
+        header = find_header(source, (row for row in rows if not _is_title(row, rows)), wanted)
     except NoHeader:
         if not wanted.headerless or (cells := _without_header(source, text, wanted)) is None:
             raise
@@ -48,13 +48,16 @@ def _first_rows(text: bytes) -> list[Header]:
         for delimiter in DELIMITERS if spaced else DELIMITERS.rstrip(" "):
             cells = next(csv.reader([written], delimiter=delimiter), [])
             rows.append(Header(number, cells, delimiter))
-    widths = {row.line: len(row.cells) for row in rows if row.delimiter == " "}
-    return [
-        row
-        for row in rows
-        # A title has spaces too, but the line below it does not have as many words.
-        if row.delimiter != " " or widths.get(row.line + 1, 0) - len(row.cells) in (0, 1)
-    ]
+    return rows
+
+
+def _is_title(row: Header, rows: list[Header]) -> bool:
+    """A title has spaces between its words too, but the line below does not have as many."""
+    return row.delimiter == " " and not any(
+        (below.line, below.delimiter) == (row.line + 1, " ")
+        and len(below.cells) - len(row.cells) in (0, 1)
+        for below in rows
+    )
 
 
 def _has_values(row: Header) -> bool:
@@ -74,7 +77,8 @@ def _is_data(header: Header, rows: list[Header], wanted: Wanted) -> bool:
 def _without_header(source: object, text: bytes, wanted: Wanted) -> Cells | None:
     if text.startswith(b"AUTHOR"):
         text = _CAFA_NOTES.sub(b"", text)
-    rows = filter(_has_values, _first_rows(text))
+    rows = _first_rows(text)
+    rows = [row for row in rows if _has_values(row) and not _is_title(row, rows)]
     first = min(rows, key=lambda row: (DELIMITERS.index(row.delimiter), row.line), default=None)
     if first is None:
         return None
@@ -95,7 +99,8 @@ def _widened(header: Header, rows: list[Header], text: bytes) -> Header:
         return replace(header, cells=[*header.cells, ""])
     # R writes each row's name or number first, and quotes its header.
     quoted = next(islice(io.BytesIO(text), header.line - 1, None)).startswith(b'"')
-    if quoted or all(cells[0].isdigit() for cells in below):
+    numbered = header.delimiter != "," and all(cells[0].isdigit() for cells in below)
+    if quoted or numbered:
         return replace(header, cells=["", *header.cells])
     return header
 

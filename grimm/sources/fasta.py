@@ -51,6 +51,8 @@ def read_fasta(given: Readable) -> pa.Table:
 
 def fasta_cells(source: object, text: bytes, wanted: Wanted) -> Cells:
     """The id, the sequence without gaps, and a column for each `key=value` of the headers."""
+    if re.match(rb"\s*>(P1|F1|DL|DC|RL|RC);", text):
+        raise GrimmError(f"{source}: PIR's format, with a line of prose in each record; give FASTA")
     records = parse_fasta(source, text)
     sequences = records["sequence"]
     if _bytes(sequences).min(initial=255) <= ord("."):
@@ -93,6 +95,10 @@ def _fields(source: object, headers: pa.Array) -> tuple[pa.Array, dict[str, pa.A
     previous = np.append(0, signs)
     keys = previous[:-1] + numpy(pc.binary_length(pc.ascii_rtrim(cut_at(previous), _KEY_LETTERS)))
     is_field = (keys < signs) & np.isin(letters[keys - 1], _BEFORE_KEY)
+    # The first word is the id, whatever it holds, unless every header starts with one key.
+    first_key = headers[0].as_py().partition("=")[0]
+    if not pc.all(pc.starts_with(headers, f"{first_key}=")).as_py():
+        is_field &= ~np.isin(keys - 1, bounds)
     keys, signs = keys[is_field], signs[is_field]
     places = np.sort(np.concatenate([bounds, keys, signs, signs + 1]), kind="stable")
     pieces = cut_at(places)
@@ -122,7 +128,7 @@ def _annotation_lines(source: object, lines: pa.Array, is_header: Mask, is_resid
     """The lines that give each residue a label, as in SignalP's and DeepTMHMM's files.
 
     They repeat the lengths of the sequence's lines. A wrapped sequence can do so by chance, so
-    they must also look like labels, which come in runs.
+    they must also vary in length between records, or look like labels, which come in runs.
     """
     body = np.flatnonzero(is_residues)
     record = np.cumsum(is_header)[body] - 1
@@ -155,10 +161,10 @@ def _annotation_lines(source: object, lines: pa.Array, is_header: Mask, is_resid
 def _are_labels(labels: pa.Array, sequences: pa.Array) -> bool:
     ours, theirs = _bytes(labels[:2000]), _bytes(sequences[:2000])
     letters = set(np.unique(ours).tobytes().upper())
+    if letters >= set(b"()"):
+        return True  # an RNA's structure
     if letters <= set(b"ACGTUN-.") and letters <= set(np.unique(theirs).tobytes().upper()):
         return False  # a tail of poly-A, or the gaps of an alignment
     runs, sequence_runs = ((each[1:] == each[:-1]).sum() / len(each) for each in (ours, theirs))
     varied = len(pc.unique(pc.binary_length(sequences))) > 4
-    return (varied and len(letters) < 15) or (
-        len(ours) >= 10 and runs > max(0.5, 2 * sequence_runs)
-    )
+    return varied or (len(ours) >= 10 and runs > max(0.5, 2 * sequence_runs))

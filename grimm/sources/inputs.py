@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import lzma
 import os
 import sys
@@ -141,7 +142,8 @@ class Input:
 
     def _opened(self) -> IO[bytes]:
         if self._stored is None and self.path and self.path.is_file():
-            return self.path.open("rb")
+            # xopen would go by the name, and a browser may have unpacked a file named .gz.
+            return os.fdopen(os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
         if self._stored is None:
             self._stored = self._read()
         return io.BytesIO(self._stored)
@@ -248,6 +250,7 @@ def _as_text(source: Input, data: bytes) -> bytes:
     if not data.isascii():  # ASCII is UTF-8 already
         from bs4.dammit import UnicodeDammit
 
+        logging.getLogger("bs4.dammit").disabled = True  # the error below says it
         decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
         if decoded.original_encoding not in ENCODINGS or decoded.contains_replacement_characters:
             raise GrimmError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252")

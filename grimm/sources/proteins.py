@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Column, Ints, collected, first_true, numpy, whole
-from grimm.base.cells import LINE, Rows, formula_like, known_as, parsed_lists, text_cells, without
+from grimm.base.cells import LINE, Rows, formula_like, known_as, parsed_lists, without
+from grimm.base.class_names import MISSING
 from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
 from grimm.schemas.manifest import Molecule
-from grimm.sources.accessions import clean_accessions, row_ids
+from grimm.sources.accessions import clean_accessions, comparable, row_ids
 from grimm.sources.inputs import Readable, as_input
 from grimm.sources.reader import read_rows
 from grimm.sources.sequences import clean_sequences, molecule_of, stated_molecule
@@ -24,7 +25,6 @@ _NEEDED = ("accession", "sequence")
 # A table may give a protein one row for each of these. CARE adds a column for each EC level.
 _LISTS = {"go", "pfam", "coding_ids", "secondary_accessions", *CLUSTER_COLUMNS}
 _EC_COLUMN = re.compile(r"ec(\d|all|_.*)?")
-_MISSING = pa.array(["", "NA", "N/A", "#N/A", "nan", "NaN", "null", "NULL"])
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def joined_cells(rows: Ints, cells: Column, length: int) -> pa.Array:
     """For each of `length` rows, its distinct cells in one."""
     cells = whole(cells)
     alone = np.bincount(rows, minlength=length)[rows] == 1
-    kept = alone | ~numpy(pc.is_in(cells, _MISSING))
+    kept = alone | ~numpy(pc.is_in(cells, pa.array(sorted(MISSING))))
     return pc.binary_join(collected(rows[kept], cells.filter(kept), length), ";").cast(TEXT)
 
 
@@ -147,7 +147,7 @@ def _merged(rows: Rows, mergeable: Callable[[Collection[str]], set[str]]) -> tup
     again = np.flatnonzero(repeat)
     differing: dict[str, int] = {}
     for name in dict.fromkeys(["sequence", *table.column_names]):
-        earlier, later = (text_cells(table[name].take(each)) for each in (again - 1, again))
+        earlier, later = (comparable(table[name].take(each)) for each in (again - 1, again))
         if name != LINE and (row := first_true(pc.not_equal(earlier, later))) is not None:
             differing[name] = int(again[row])
     allowed = mergeable(differing)
@@ -167,7 +167,9 @@ def _merged(rows: Rows, mergeable: Callable[[Collection[str]], set[str]]) -> tup
     merged = taken(rows, np.flatnonzero(~repeat))
     record = np.cumsum(~repeat) - 1
     for name in differing:
-        merged = with_cells(merged, name, joined_cells(record, rows.text(name), len(merged.table)))
+        merged = with_cells(
+            merged, name, joined_cells(record, comparable(table[name]), len(merged.table))
+        )
     return merged, table.filter(repeat)
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Mask, numpy
 from grimm.base.cells import KNOWN_AS, LINE, Rows, text_cells
 from grimm.base.errors import GrimmError
-from grimm.schemas.columns import SPELLINGS
+from grimm.schemas.columns import SPELLINGS, column_name, folded
 from grimm.sources.accessions import sequence_ids
 from grimm.sources.delimited import parse_delimited
 from grimm.sources.fasta import fasta_cells, is_fasta
@@ -45,6 +45,8 @@ def read_rows(
         if sequence or id:
             raise NoHeader(f"{source}: a flat file has no columns for --id or --sequence to name")
         return Rows(str(source), read_flat_file(source).rename_columns({"line": LINE}))
+    if id and (folded(id) == folded(sequence) if sequence else column_name(id) == "sequence"):
+        raise GrimmError(f"{source}: '{id}' holds the sequences; --id none makes ids from them")
     chosen = {"sequence": sequence} if sequence else {}
     if id:
         chosen["accession"] = "" if id.lower() == NO_ID else id
