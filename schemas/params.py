@@ -55,6 +55,7 @@ class ReleaseFiles(Settings):
     coding: str | None = None
     links: str | None = None
     ontology: str | None = None
+    continues: str | None = None
     id: str | None = None
     sequence: str | None = None
     molecule: Molecule | None = None
@@ -81,6 +82,10 @@ class Params(Settings):
                 raise ValueError(
                     f"releases.{name}.previous is '{release.previous}', "
                     f"but must be listed above it: one of {', '.join(earlier)}"
+                )
+            if release.continues and release.previous != NO_RELEASE:
+                raise ValueError(
+                    f"releases.{name} continues a snapshot, so its previous must be none"
                 )
             earlier.append(name)
         if unknown := [name for name in self.assessed if name not in self.recipes]:

@@ -21,6 +21,7 @@ class StoredRelease(BaseModel):
     origin: Origin
     molecule: Molecule = "protein"
     entry: dict[str, Any] | None = Field(None, description="The keys that say what to read.")
+    continues: Sha256 | None = Field(None, description="The digest of the snapshot before it.")
     files: dict[str, Sha256]
 
 

@@ -3,16 +3,18 @@
 import hashlib
 import json
 import os
+import random
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 from projects import dvc, file_bytes, git, run, set_params, stages_run, versions_split
-from proteins import evolve, families, random_release, write_table
+from proteins import evolve, families, mutated, random_release, write_table
 
 import grimm
 from grimm.project.layout import Project
+from grimm.similarity import single_linkage
 
 ROOT = Path(__file__).parents[1]
 
@@ -281,15 +283,16 @@ def test_a_flipped_bit_in_any_stored_file_is_found_and_mended(cli, project):
 
 def test_a_pair_above_the_bound_fails_the_build(cli, project, monkeypatch):
     """As if the split's search had missed every link."""
-    sequences = random_release(1)
-    write_table(
-        project / "r1.tsv", [(*row[:2], f"c{n}", row[3]) for n, row in enumerate(sequences)]
-    )
+    rng, rows = random.Random(0), families(12, 12)
+    copies = [
+        p._replace(accession=f"M{n}", cluster=f"M{n}", sequence=mutated(rng, p.sequence, 0.8))
+        for n, p in enumerate(rows)
+    ]
+    write_table(project / "r1.tsv", rows + copies)
     cli("stage", "release", "r1")
     cli("stage", "index")
-    found = grimm.splitting.build.single_linkage
     monkeypatch.setattr(
-        "grimm.splitting.build.single_linkage", lambda s, _, *a, **k: found(s, 1, *a, **k)
+        "grimm.splitting.build.single_linkage", lambda s, _, *a, **k: single_linkage(s, 1, *a, **k)
     )
     cli("stage", "versions")
     assert "above its bound of 0.5" in cli("stage", "assess", code=1).err
@@ -339,6 +342,22 @@ def test_a_repository_must_hold_the_rows_that_it_pins(project, tmp_path):
     git(project, "commit", "-am", "Pin something else")
     with pytest.raises(grimm.CheckFailed, match="should have the digest 000"):
         grimm.load("HEAD:ec_r1")
+
+
+@pytest.mark.parametrize("own_rows", [True, False])
+def test_a_first_release_continues_a_snapshot(cli, tmp_path, monkeypatch, own_rows):
+    rows = random_release(3)
+    earlier = grimm.split(write_table(tmp_path / "a.tsv", rows), tmp_path / "earlier", seed=9)
+    monkeypatch.chdir(grimm.init(tmp_path / "new"))
+    set_params(Path.cwd(), recipes={"ec": {}}, assessed=[])
+    later = [write_table(tmp_path / "b.tsv", evolve(rows, 4)), "--previous"]
+    cli(
+        "add-release", "first", *([] if own_rows else later), tmp_path / "earlier", "--drop-samples"
+    )
+    for stage in (["release", "first"], ["index"], ["versions"], ["versions"]):
+        cli("stage", *stage)
+    assert grimm.load("ec").record.parent.digest == earlier.digest
+    assert grimm.diff(earlier, "ec").contaminated == 0
 
 
 def md5(path):

@@ -33,7 +33,9 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="New or empt
 )
 def add_release(
     name: Annotated[str, typer.Argument(help="Your name for FILE, a UniProt release, or current.")],
-    file: Annotated[Path | None, typer.Argument(help="A table, FASTA file or flat file.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="A table, FASTA or flat file, or a snapshot.")
+    ] = None,
     labels: Annotated[Path | None, typer.Option(help="A table of labels.")] = None,
     clusters: Annotated[Path | None, typer.Option(help="A file of clusters.")] = None,
     uniref: UniRef = None,
@@ -46,7 +48,9 @@ def add_release(
     molecule: MoleculeOption = None,
     previous: Annotated[
         str | None,
-        typer.Option(help="The release to continue, or none. Default: the last real one."),
+        typer.Option(
+            help="A release or snapshot to continue, or none. Default: the last real one."
+        ),
     ] = None,
     nucleotides: Annotated[bool, typer.Option(help="Download coding sequences from ENA.")] = True,
     drop_samples: Annotated[

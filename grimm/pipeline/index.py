@@ -5,12 +5,12 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import concatenated, lines, positions
+from grimm.base.arrays import TEXT, concatenated, lines, positions, whole
 from grimm.base.progress import log
 from grimm.pipeline.leftovers import keep_only
 from grimm.project.index import index_record, load_index, write_index
 from grimm.project.layout import Project
-from grimm.project.releases import load_release, release_record
+from grimm.project.releases import continued_snapshot, load_release, release_record
 from grimm.project.stored import files_record, is_current, write_files_record
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.selection import Selection
@@ -44,11 +44,15 @@ def _build_index(project: Project, name: str, recipes: dict[str, Recipe]) -> Non
     record, previous = index_record(project, name), project.params.releases[name].previous
     earlier = files_record(index_record(project, previous))
     start = [INDEX_METHOD, earlier.about["sequences"] if earlier else None]
-    inputs = fingerprint(start, release_record(project, name).files, sorted(recipes))
+    built = release_record(project, name)
+    inputs = fingerprint(start, built.files, built.continues, sorted(recipes))
     if is_current(record, inputs):
         return
     release = load_release(project, name)
     sequences = _chosen_sequences(release, list(recipes.values()))
+    if continued := continued_snapshot(project, name):
+        past = [table["sequence"] for table in (continued.proteins, continued.history)]
+        sequences = pa.chunked_array([whole(each).cast(TEXT) for each in (sequences, *past)])
     digest = hashlib.sha256(concatenated(lines(sequences))).hexdigest()
     covered = fingerprint(start, release.molecule, digest)
     # A new recipe mostly chooses sequences that another has chosen already.

@@ -15,7 +15,13 @@ from grimm.pipeline.leftovers import keep_only
 from grimm.project.index import indexed
 from grimm.project.layout import PIPELINE, Project, Slot
 from grimm.project.pins import check_descendants, check_pin, coding_is_pinned, read_pins
-from grimm.project.releases import has_coding, load_release, release_record, source_checksums
+from grimm.project.releases import (
+    continued_snapshot,
+    has_coding,
+    load_release,
+    release_record,
+    source_checksums,
+)
 from grimm.project.stored import is_intact
 from grimm.project.version_files import (
     VIEWS,
@@ -68,10 +74,10 @@ class _ReleaseSplitter:
         if found := _already_split(project, slot, inputs):
             stored = self._keep(slot, *found, continued)
         else:
-            previous = (
-                read_version_files(project, parent, continued) if parent and continued else None
-            )
             recipe = project.params.recipes[slot.recipe]
+            previous = None if recipe.fresh else continued_snapshot(project, self.name)
+            if parent and continued:
+                previous = read_version_files(project, parent, continued)
             log.info("Splitting %s", slot.name)
             version = make_version(self.release, recipe, slot.recipe, previous, self.search)
             stored = self._store(slot, version, inputs, PIPELINE)
@@ -84,7 +90,9 @@ class _ReleaseSplitter:
     ) -> StoredVersion:
         """The rows stored at `place`, under today's names, licence and credit."""
         project = self.project
-        parent = continued and Parent(name=continued.record.name, digest=continued.record.digest)
+        parent = stored.record.parent
+        if continued:
+            parent = Parent(name=continued.record.name, digest=continued.record.digest)
         origin = release_record(project, slot.release).origin
         names = {"name": slot.name, "recipe_name": slot.recipe, "release": origin, "parent": parent}
         record = stored.record.model_copy(update=names)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from grimm.base.errors import GrimmError
 from grimm.base.files import sha256, whole_folder
 from grimm.model.records import parsed
+from grimm.model.version import Version
 from grimm.project.layout import Project
 from grimm.project.stored import (
     NotBuilt,
@@ -22,6 +23,7 @@ from grimm.project.stored import (
 from grimm.schemas.manifest import Source
 from grimm.schemas.params import READING, ROLES, ReleaseFiles
 from grimm.schemas.stored import StoredRelease
+from grimm.snapshot.read import read_snapshot
 from grimm.sources.release import CREDITS, Release, read_release
 
 RELEASE_RECORD = "release.json"
@@ -52,7 +54,7 @@ def release_files(project: Project, name: str) -> tuple[dict[str, Path], list[st
     else:
         files = {"proteins": source}
     # DVC watches `source` alone, and would miss a change to a file elsewhere.
-    for role, file in named.items():
+    for role, file in (named | entry.model_dump(include={"continues"}, exclude_none=True)).items():
         if not source.is_dir() or Path(file).is_absolute() or ".." in Path(file).parts:
             raise GrimmError(f"releases.{name}.{role}: {file} must be inside a `source` folder")
     return files, notes
@@ -65,12 +67,20 @@ def read_sources(project: Project, name: str) -> Release:
     return read_release(name, files, notes=notes, **settings)
 
 
+def continued_snapshot(project: Project, name: str) -> Version | None:
+    """The split from elsewhere that the release's versions continue, if its entry names one."""
+    entry = project.params.releases[name]
+    return read_snapshot(project.root / entry.source / entry.continues) if entry.continues else None
+
+
 def write_release(project: Project, release: Release) -> None:
     name = release.origin.name
+    continued = continued_snapshot(project, name)
     with whole_folder(project.release_folder(name)) as draft:
         stored = StoredRelease(
             origin=release.origin,
             molecule=release.molecule,
+            continues=continued.digest if continued else None,
             entry=_what_is_read(project.params.releases[name]),
             files=write_tables(draft, {table: getattr(release, table) for table in _TABLES}),
         )
@@ -157,6 +167,8 @@ def source_checksums(project: Project, name: str, *, read_files: bool) -> dict[s
         checksums = {source.role: source.sha256 for source in built.origin.sources}
     else:
         return None
+    if built and built.continues:
+        checksums["continues"] = built.continues
     return split_sources(checksums) | entry.model_dump(include=set(READING), exclude_none=True)
 
 

@@ -4,19 +4,23 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import lock, remove, whole_folder
+from grimm.base.files import lock, remove, whole_folder, write_parquet
 from grimm.base.progress import log
 from grimm.project.layout import TEMPLATE, Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
 from grimm.schemas.download import Download
 from grimm.schemas.params import NO_RELEASE, READING, ROLES, Params, check_name
+from grimm.snapshot.layout import column_title
+from grimm.snapshot.read import read_snapshot
 from grimm.workflows.locate import PathLike
 
+_CONTINUED = "continued"
 _UNIPROT_RELEASE = re.compile(r"\d{4}_\d\d")
 
 
@@ -68,7 +72,8 @@ def add_release(
     """List a release in params.yaml and return its name.
 
     With `file`, it and the other files are checked and copied into the project. Without, `name`
-    is a UniProt release or "current", and `dvc repro` downloads it.
+    is a UniProt release or "current", and `dvc repro` downloads it. `previous` may be a snapshot
+    folder, and so may `file`: the release then continues that snapshot on its own rows.
     """
     found = Project.find(project)
     found.require_upgraded()
@@ -77,7 +82,15 @@ def add_release(
         ROLES, (file, labels, clusters, uniref, enzyme, coding, links, ontology), strict=True
     )
     files = {role: Path(each) for role, each in given if each}
-    with lock(path):
+    with lock(path), TemporaryDirectory() as scratch:
+        snapshot = None
+        if file and Path(file).is_dir():
+            snapshot, files["proteins"] = Path(file), _rows_of(Path(file), Path(scratch))
+        elif previous and previous not in found.params.releases and Path(previous).is_dir():
+            snapshot = Path(previous)
+        if snapshot and not file:
+            raise GrimmError(f"{snapshot}: only a release from a FILE can continue a snapshot")
+        previous = NO_RELEASE if snapshot else previous
         document = read_document(path)
         params = check_document(path, document)
         if file is None:
@@ -101,6 +114,7 @@ def add_release(
             "source": found.relative(folder),
             "previous": Quoted(previous or before),
             **(_stored_names(files) if file else {}),
+            **({"continues": _CONTINUED} if snapshot else {}),
             **{key: text for key, text in texts.items() if text},
         }
         document["releases"].insert(position, Quoted(name), entry)
@@ -109,7 +123,7 @@ def add_release(
                 del document["releases"][other]
         params = check_document(path, document)
         if file:
-            _store_sources(folder, name, files, params)
+            _store_sources(folder, name, files, snapshot, params)
         write_document(path, document)
     return name
 
@@ -189,26 +203,45 @@ def _stored_names(files: dict[str, Path]) -> dict[str, str]:
     return names | ({"uniref": "uniref_ids.tsv"} if "uniref" in files else {})
 
 
-def _store_sources(folder: Path, name: str, files: dict[str, Path], params: Params) -> None:
+def _rows_of(snapshot: Path, folder: Path) -> Path:
+    """The snapshot's rows as one table, without their partitions."""
+    version = read_snapshot(snapshot)
+    rows = version.rows.drop_columns("cluster")
+    titles = {name: column_title(name, version.record) for name in version.proteins.column_names}
+    path = folder / "records.parquet"
+    write_parquet(path, rows.rename_columns([titles.get(n, n) for n in rows.column_names]))
+    return path
+
+
+def _store_sources(
+    folder: Path, name: str, files: dict[str, Path], snapshot: Path | None, params: Params
+) -> None:
     from grimm.sources.idmapping import write_uniref
     from grimm.sources.release import read_release
+    from grimm.splitting.build import check_recipe
     from grimm.splitting.selection import select
 
     labelled = any(recipe.needs_default_labels for recipe in params.recipes.values())
     reading = params.releases[name].model_dump(include=set(READING))
     release, names = read_release(name, files, labelled=labelled, **reading), _stored_names(files)
+    continued = read_snapshot(snapshot) if snapshot else None
     faults = {}
     for recipe_name, recipe in params.recipes.items():
         try:
             select(release, recipe)
+            check_recipe(recipe, None if recipe.fresh else continued)
         except GrimmError as fault:
             faults[recipe_name] = fault
     if faults:
         recipe_name, first = next(iter(faults.items()))
         raise GrimmError(f"{first}. The recipe '{recipe_name}' in {PARAMS} needs that")
-    if strangers := sorted({path.name for path in folder.glob("*")} - set(names.values())):
+    if strangers := sorted(
+        {path.name for path in folder.glob("*")} - {*names.values(), _CONTINUED}
+    ):
         raise GrimmError(f"{folder}: holds other files, such as {strangers[0]}; move them away")
     with whole_folder(folder) as draft:
+        if snapshot:
+            shutil.copytree(snapshot, draft / _CONTINUED, ignore=shutil.ignore_patterns(".*"))
         for role, file in files.items():
             if role == "uniref":  # the whole mapping has hundreds of millions of rows
                 ids = release.proteins.select(["accession", "uniref50", "uniref90", "uniref100"])
