@@ -27,6 +27,8 @@ from grimm.project.version_files import VERSION_RECORD, read_version_record
 from grimm.project.versions import all_slots
 from grimm.schemas.engine import Engine
 from grimm.schemas.stored import fingerprint
+from grimm.workflows.locate import Located
+from grimm.workflows.report import page_of
 from grimm.workflows.truth import external_files, read_externals
 
 
@@ -104,13 +106,10 @@ def _build_report(release: AssessedRelease, slot: Slot) -> None:
     inputs = fingerprint(installed_version("grimm-bench"), read)
     if is_current(record, inputs):
         return
-    from grimm.reporting.page import render
-    from grimm.workflows.report_contents import gather
-    from grimm.workflows.subject import Subject
-
-    baselines = read_evaluations(baseline_files(project, slot, release.version(slot).digest))
-    page = render(gather(Subject(slot.name, project=project.root), baselines, None))
-    write_text(project.report_file(slot), page)
+    version = release.version(slot)
+    located = Located(version, project, slot, lambda: _nearest(release, slot))
+    baselines = read_evaluations(baseline_files(project, slot, version.digest))
+    write_text(project.report_file(slot), page_of(located, baselines, release.search(slot)))
     write_files_record(record, inputs, [project.report_file(slot)])
 
 

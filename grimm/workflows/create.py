@@ -12,11 +12,11 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 from grimm.base.errors import GrimmError
 from grimm.base.files import lock, remove, whole_folder, write_parquet
 from grimm.base.progress import log
+from grimm.model.targets import kind_of
 from grimm.project.layout import TEMPLATE, Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
 from grimm.schemas.download import Download
 from grimm.schemas.params import NO_RELEASE, READING, ROLES, Params, check_name
-from grimm.snapshot.layout import column_title
 from grimm.snapshot.read import read_snapshot
 from grimm.workflows.locate import PathLike
 
@@ -207,7 +207,7 @@ def _rows_of(snapshot: Path, folder: Path) -> Path:
     """The snapshot's rows as one table, without their partitions."""
     version = read_snapshot(snapshot)
     rows = version.rows.drop_columns("cluster")
-    titles = {name: column_title(name, version.record) for name in version.proteins.column_names}
+    titles = {"accession": "Entry", "labels": kind_of(version.record).title, "sequence": "Sequence"}
     path = folder / "records.parquet"
     write_parquet(path, rows.rename_columns([titles.get(n, n) for n in rows.column_names]))
     return path
