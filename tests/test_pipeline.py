@@ -264,7 +264,7 @@ def test_a_flipped_bit_in_any_stored_file_is_found_and_mended(cli, project):
         "versions/r2/ec/version.json": ["audit", "ec"],
         "baselines/r2/ec.json": ["sql", "FROM leaderboard"],
         "releases/r2/proteins.parquet": ["sql", "FROM protein"],
-        "index/r2/" + next(Path("data/index/r2").glob("*.parquet")).name: ["similarity", "ec"],
+        "index/r2/" + next(Path("data/index/r2").glob("*.parquet")).name: ["report", "ec"],
     }
     intact = {name: Path("data", name).read_bytes() for name in readers}
     damaged = {name: bytearray(content) for name, content in intact.items()}
