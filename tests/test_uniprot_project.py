@@ -10,7 +10,14 @@ from dataclasses import replace
 import pytest
 from projects import dvc, file_bytes, set_params
 from proteins import folds_of, read_rows
-from servers import Entry, MockServers, back_translate, flat_file, generated_entries
+from servers import (
+    Entry,
+    MockServers,
+    back_translate,
+    flat_file,
+    generated_entries,
+    idmapping_selected,
+)
 
 import grimm
 
@@ -47,21 +54,26 @@ def empty_project(servers, tmp_path, monkeypatch):
     root = grimm.init(tmp_path / "project")
     monkeypatch.chdir(root)
     monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "cache"))
-    set_params(root, servers=servers.settings, recipes={"ec": {}}, assessed=[])
+    set_params(root, servers=servers.settings | {"retries": 4}, recipes={"ec": {}}, assessed=[])
     return root
 
 
 def test_two_releases_a_diff_and_a_nucleotide_export(cli, servers, empty_project, tmp_path):
     root = empty_project
-    cli("add-release", "current", "--drop-samples")
+    assert "will download" in cli("add-release", "current", "--drop-samples").err
     stall = servers.fault("uniprot_sprot.dat.gz", "stall")
     with subprocess.Popen(["dvc", "repro", "-q"], start_new_session=True) as build:
         assert stall.reached.wait(60)
         os.killpg(build.pid, signal.SIGKILL)
+    servers.fault("/uniprot/", 503, times=1000)
+    servers.job_faults = ["short", "failed", "empty", "crashed", "short", "lost"]
     dvc(root, "repro")
+    assert not servers.job_faults and servers.asked("/mirror/")
+    servers.faults.clear()
     kept = file_bytes(root / "data" / "downloads")
     (tmp_path / "first.dat").write_bytes(flat_file(FIRST))
-    mapping = root / "data" / "downloads" / "2025_01" / "uniref.tsv.gz"
+    mapping = tmp_path / "idmapping_selected.tab"
+    mapping.write_bytes(idmapping_selected(FIRST))
     assert grimm.load("ec").digest == grimm.split(tmp_path / "first.dat", uniref=mapping).digest
 
     servers.publish("2025_02", next_release(), RENUMBERED)
@@ -106,16 +118,18 @@ def test_two_releases_a_diff_and_a_nucleotide_export(cli, servers, empty_project
     pins = json.loads((root / "pins.json").read_text())
     assert pins["ec_2025_02 in nucleotides"] == grimm.load(tmp_path / "dna").digest
     (root / "pins.json").write_text(json.dumps(pins | {"ec_2025_02 in nucleotides": "0" * 64}))
-    assert "in nucleotides was published" in cli("stage", "version", "ec", "2025_02", code=1).err
+    assert "in nucleotides was published" in cli("stage", "coding", "2025_02", code=1).err
     assert "holds nucleotides" in cli("diff", tmp_path / "dna", "ec", code=2).err
 
 
-def test_a_past_release_is_clustered_by_identity_and_says_so(cli, servers, empty_project):
+def test_a_past_release_is_clustered_by_identity_and_needs_no_ena(cli, servers, empty_project):
     servers.publish("2025_02", next_release())
     set_params(empty_project, recipes={"published": {"protocol": "per-label"}})
     assert "no release 2026_01" in cli("add-release", "2026_01", code=2).err
     cli("add-release", "2025_01", "--drop-samples")
-    dvc(empty_project, "repro")
+    servers.fault("/ena", 500, times=1000)
+    assert "returns no coding sequences" in dvc(empty_project, "repro", ok=False)
+    assert len(grimm.sql("FROM published.train"))
     record = grimm.load("published").record
     assert (record.counts.clusters, record.recipe.identity) == (80, 0.5)
     assert "identity" in record.release.notes[0]
