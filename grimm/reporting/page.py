@@ -53,10 +53,10 @@ def report_page(
         externals=externals or {},
         search=search,
     )
-    return render(contents)
+    return _render(contents)
 
 
-def render(contents: Contents) -> str:
+def _render(contents: Contents) -> str:
     record, proteins = contents.version.record, contents.version.proteins
     return _template().render(
         contents=contents,
