@@ -10,18 +10,30 @@ from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
+import pyopal
 import pytest
 from scoring_matrices import ScoringMatrix
 
 from grimm.base.errors import GrimmError
-from grimm.similarity import ENGINES, Search, nearest, related_pairs, single_linkage
-from grimm.similarity.align import align, most_identical
+from grimm.similarity import (
+    ENGINES,
+    Search,
+    crossing_links,
+    exhaustive_seconds,
+    nearest,
+    related_pairs,
+    single_linkage,
+)
+from grimm.similarity.align import align
 from grimm.similarity.molecules import molecule_named
-from grimm.similarity.sequences import distinct
+from grimm.similarity.pairs import pack
+from grimm.similarity.sequences import distinct_sequences
+from grimm.similarity.subsequence import most_identical
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 MATRIX = ScoringMatrix.from_name("BLOSUM62")
 BLOSUM62 = {(x, y): int(MATRIX[x, y]) for x in MATRIX.alphabet for y in MATRIX.alphabet}
+BLASTN = {(x, y): -1 if "N" in x + y else 2 if x == y else -3 for x in "ACGTN" for y in "ACGTN"}
 
 
 def protein(rng, length):
@@ -55,21 +67,22 @@ def partition(component, names):
 
 
 @cache
-def plain_alignment(a, b):
+def plain_alignment(a, b, is_dna=False):
     """Score, identical positions and length of the best local alignment."""
 
     def gap(cell, cost):
         return cell[0] - cost, cell[1], cell[2] - 1
 
     a, b = (sequence.translate(str.maketrans("JOU", "XXX")) for sequence in (a, b))
+    scores, opening, extension = (BLASTN, 7, 2) if is_dna else (BLOSUM62, 12, 1)
     best, never = (0, 0, 0), (-99, 0, 0)
     above, down = [best] * (len(b) + 1), [never] * len(b)
     for x in a:
         row, across = [(0, 0, 0)], never
         for j, y in enumerate(b):
-            across = max(gap(across, 1), gap(row[j], 12))
-            down[j] = max(gap(down[j], 1), gap(above[j + 1], 12))
-            match = above[j][0] + BLOSUM62[x, y], above[j][1] + (x == y), above[j][2] - 1
+            across = max(gap(across, extension), gap(row[j], opening))
+            down[j] = max(gap(down[j], extension), gap(above[j + 1], opening))
+            match = above[j][0] + scores[x, y], above[j][1] + (x == y), above[j][2] - 1
             row.append(max((0, 0, 0), match, across, down[j]))
         best, above = max(best, *row), row
     return best[0], best[1], -best[2]
@@ -112,6 +125,8 @@ def awkward():
         *(whole, whole[10:60], whole[5:17], whole[5:13], whole[5:13], "MK", "MK"),
         other[20:24] + "W" + other[25:30],  # ten residues, nine of them identical
         other[:20] + "UOJBZX" + other[26:],
+        *("GLFDIVKKV", "GLFDIIKKV", "KWKLFKKIGAVLKVL", "KWKLFKKIGAVLKVLTTG", "RRWWRF", "RRWWRW"),
+        whole[30:36] + "P" + whole[37:52],  # related by a peptide's bits alone
         *("Q" * 60, "Q" * 55 + protein(rng, 10), "X" * 20, "X" * 20),
         *["".join(rng.choices("ACGT", k=60))] * 2,
     ]
@@ -176,17 +191,19 @@ def test_the_aligner_agrees_with_the_plain_one():
         cut = rng.randrange(len(a))
         # One long gap, which crosses several lanes of the striped profile.
         texts += [a, mutant(rng, a[:cut] + a[cut + rng.randrange(40) :], 0.3) or "A"]
-    sequences, index = distinct(pa.array(texts), molecule_named("protein"))
+    sequences, index = distinct_sequences(pa.array(texts), molecule_named("protein"))
     expected = [plain_alignment(a, b) for a, b in zip(texts[::2], texts[1::2], strict=True)]
     for a, b in ((index[::2], index[1::2]), (index[1::2], index[::2])):
-        wide = align(sequences, a, b, columns=True)
+        wide = align(sequences, pack(a, b), columns=True)
         assert wide[["score", "identical", "columns"]].tolist() == expected
-        assert align(sequences, a, b)[["score", "identical"]].tolist() == [e[:2] for e in expected]
+        assert align(sequences, pack(a, b))[["score", "identical"]].tolist() == [
+            e[:2] for e in expected
+        ]
 
 
 def test_the_bound_is_the_longest_common_subsequence():
     texts = families(4, 1, 12, (190, 200)) + families(5, 8, 1, (1, 130))
-    sequences, index = distinct(pa.array(texts), molecule_named("protein"))
+    sequences, index = distinct_sequences(pa.array(texts), molecule_named("protein"))
     expected = []
     for other in texts:
         row = np.zeros(len(other) + 1, int)
@@ -207,9 +224,9 @@ def test_giants_do_not_overflow(engine):
     assert table.select(["query", "target", "identity"]).to_pylist() == [
         {"query": 0, "target": 1, "identity": 1}
     ]
-    unique, index = distinct(sequences, molecule_named("protein"))
+    unique, index = distinct_sequences(sequences, molecule_named("protein"))
     score = sum(BLOSUM62[letter, letter] for letter in rich[100:])
-    assert align(unique, index[4:], index[3:4])[["score", "identical"]].tolist() == [
+    assert align(unique, pack(index[4:], index[3:4]))[["score", "identical"]].tolist() == [
         (score, 14_900)
     ]
 
@@ -231,10 +248,104 @@ def test_evenly_spread_changes_do_not_hide_a_pair_from_the_seeds(period, thresho
     assert (component[::2] == component[1::2]).all()
 
 
+def gapped(rng, sequence, period, changed):
+    """A relative with one more residue after every `period`, and this share of changes."""
+    letters = [protein(rng, 1) if rng.random() < changed else letter for letter in sequence]
+    runs = ("".join(letters[i : i + period]) for i in range(0, len(letters), period))
+    return "".join(run + protein(rng, 1) for run in runs)
+
+
+@pytest.mark.parametrize("flank", [0, 400])
+def test_gaps_do_not_hide_a_close_pair_from_the_seeds(flank):
+    rng, sequences = random.Random(8), []
+    for length in (30, 60, 110, 180, 300):
+        for period in (4, 5, 7, 9, 12, 15):
+            for changed in (0, 0.1, 0.25):
+                a = protein(rng, length)
+                sequences += [a, gapped(rng, a, period, changed) + protein(rng, flank)]
+    exact, found = (
+        single_linkage(pa.array(sequences), 0.7, Search(engine)).component
+        for engine in ("builtin", "seeded")
+    )
+    assert (exact[::2] == exact[1::2]).sum() > 60
+    assert (found == exact).all()
+
+
+def test_the_exhaustive_engine_relates_what_opal_scores_at_50_bits():
+    sequences = list(dict.fromkeys(families(9, 20, 7, (130, 400), (0.4, 0.6))))
+    aligner, database = pyopal.Aligner("BLOSUM62", 12, 1), pyopal.Database(sequences)
+    expected = {
+        (query, hit.target_index): (0.267 * hit.score - math.log(0.041)) / math.log(2)
+        for query, sequence in enumerate(sequences)
+        for hit in aligner.align(sequence, database)
+        if hit.score >= 118
+    }
+    pairs = related_pairs(pa.array(sequences), pa.array(sequences), Search("builtin"))[0]
+    assert {(p["query"], p["target"]): p["bits"] for p in pairs.to_pylist()} == pytest.approx(
+        expected
+    )
+    assert sum(bits < 55 for bits in expected.values()) > 10
+
+
+@pytest.mark.parametrize("exhaustive", [True, False])
+def test_crossing_links_are_those_of_the_definition(awkward, exhaustive):
+    rng = np.random.default_rng(1)
+    groups, queries = rng.integers(-1, 2, (2, len(awkward))), rng.random(len(awkward)) < 0.7
+    expected = []
+    for (i, a), (j, b) in combinations(enumerate(awkward), 2):
+        apart = any({fold[i], fold[j]} == {0, 1} for fold in groups)
+        identity, bits = plain_relation(a, b) or (0, 0)
+        if apart and identity > 0.6 and (queries[i] or queries[j]):
+            near_copy = 10 <= min(len(a), len(b)) < 50 and identity >= 0.9
+            expected.append((i, j, identity, 1 if a == b or bits >= 50 or near_copy else 2))
+    table, engine = crossing_links(
+        pa.array(awkward), groups, 0.6, Search(), exhaustive=exhaustive, queries=queries
+    )
+    assert [tuple(row.values()) for row in table.to_pylist()] == expected
+    assert {rule for *_, rule in expected} == {1, 2}
+    assert engine.exhaustive == exhaustive
+    everything = exhaustive_seconds(pa.array(awkward), groups)
+    assert 0 < exhaustive_seconds(pa.array(awkward), groups, queries=queries) < everything
+
+
+def other_strand(dna):
+    return dna[::-1].translate(str.maketrans("ACGT", "TGCA"))
+
+
+@pytest.mark.parametrize("engine", ["builtin", "seeded"])
+def test_nucleotides_are_related_by_the_definition_on_both_strands(engine):
+    rng, texts = random.Random(10), []
+    for length in (20, 45, 70, 110):
+        parent = rng.choices("ACGT", k=length)
+        for rate in (0, 0.05, 0.15, 0.2):
+            changes = ["A", "C", "G", "T", "N", "", "GT"]
+            text = "".join(rng.choice(changes) if rng.random() < rate else x for x in parent)
+            texts.append(rng.choice([text, other_strand(text)]))
+    expected = {}
+    for (i, a), (j, b) in combinations(enumerate(texts), 2):
+        score, identical, _ = max(plain_alignment(a, y, True) for y in (b, other_strand(b)))
+        bits = (0.625 * score - math.log(0.41)) / math.log(2)
+        if bits >= math.log2(len(a) * len(b)) + 24 or identical >= 0.85 * max(len(a), len(b)):
+            expected[i, j] = identical / min(len(a), len(b))
+    dna, rna = pa.array(texts), pa.array([text.replace("T", "U") for text in texts])
+    pairs = related_pairs(dna, rna, Search(engine), molecule="nucleotide")[0].to_pylist()
+    found = {(p["query"], p["target"]): p["identity"] for p in pairs if p["query"] < p["target"]}
+    assert found == expected
+    assert len(expected) > 15
+
+
+def test_a_sequence_and_its_other_strand_are_one_at_any_threshold():
+    texts = pa.array(["NNACGGT", "ACCGUNN", "ACGGA"])
+    component = single_linkage(texts, 1, Search(), molecule="nucleotide").component
+    assert component[0] == component[1] != component[2]
+    with pytest.raises(GrimmError, match="the engine diamond is for proteins"):
+        single_linkage(texts, 1, Search("diamond"), molecule="nucleotide")
+
+
 def test_the_default_engine_follows_the_size_of_the_input(monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert single_linkage(pa.array(families(7, 3, 1)), 0.9, Search()).engine.name == "builtin"
-    large = pa.array(families(7, 4000, 1, (400, 400)))
+    large = pa.array(families(7, 1500, 1, (1000, 1000)))
     assert single_linkage(large, 0.9, Search()).engine.name == "seeded"
 
 

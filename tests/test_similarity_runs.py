@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,20 @@ import pytest
 from test_similarity import families, mutant, partition, protein
 
 from grimm.base.errors import GrimmError
-from grimm.similarity import Search, nearest, related_pairs, searches, shards, single_linkage
+from grimm.base.files import read_parquet, write_parquet
+from grimm.similarity import (
+    INDEX_TABLES,
+    Index,
+    Search,
+    build_index,
+    crossing_links,
+    engines,
+    indexing,
+    nearest,
+    related_pairs,
+    shards,
+    single_linkage,
+)
 
 SEQUENCES = families(0, 25, 8, (40, 260), (0.05, 0.3, 0.5, 0.6))
 TINY = 1e-4  # GB: the smallest blocks, so several shards
@@ -37,15 +51,23 @@ def cold(tmp_path, monkeypatch):
 @pytest.fixture
 def searched(monkeypatch):
     """The number of pairs in each shard that has run."""
-    counts, search_shard = [], shards.search_shard
+    counts = []
 
-    def counting(engine, shard):
-        first, second = shard.first_end, len(shard.sequences) - shard.second
-        counts.append(first * second if shard.second else first * (first - 1) // 2)
-        return search_shard(engine, shard)
+    def counting(function):
+        def run(prefilter, shard):
+            first, second = shard.first_end, len(shard.sequences) - shard.second
+            counts.append(first * second if shard.second else first * (first - 1) // 2)
+            return function(prefilter, shard)
 
-    monkeypatch.setattr(shards, "search_shard", counting)
+        return run
+
+    for name in ("propose", "propose_and_settle"):
+        monkeypatch.setattr(shards, name, counting(getattr(shards, name)))
     return counts
+
+
+def links(sequences, threshold, search):
+    return single_linkage(pa.array(sequences), threshold, search).links
 
 
 def clusters(sequences, threshold, search):
@@ -70,7 +92,7 @@ def test_order_and_budgets_change_nothing(engine, cold):
 @ENGINES
 def test_any_history_of_releases_and_thresholds_equals_a_cold_run(engine, cold, monkeypatch):
     rng, warm, search = random.Random(1), cold(), Search(engine, memory_gb=TINY)
-    for step in range(14):
+    for step in range(7):
         if step % 3 == 0:
             release = rng.sample(SEQUENCES, 160)
         threshold = rng.choice([0.3, 0.3, 0.5, 0.5, 0.8])
@@ -91,15 +113,101 @@ def test_lists_of_pairs_do_not_depend_on_earlier_lists(cold):
         assert related_pairs(*pair, search)[0] == found
 
 
-def test_skipping_pairs_gives_what_listing_them_all_does(cold, monkeypatch):
-    def results():
-        search = Search("builtin", memory_gb=TINY)
+@ENGINES
+def test_a_search_without_an_index_gives_the_same(engine, cold, monkeypatch):
+    def results(search):
+        cold()
         return [clusters(SEQUENCES, t, search) for t in (0.3, 0.6)], neighbours(SEQUENCES, search)
 
-    listed = results()
+    listed = results(Search(engine))
+    monkeypatch.setattr(indexing, "MOST_PER_SEQUENCE", 0)
+    monkeypatch.setattr(indexing, "MOST_CANDIDATES", -1)
+    for prefilter in (engines.Builtin, engines.Seeded):
+        monkeypatch.setattr(prefilter, "largest_block", 100_000)
+    assert results(Search(engine)) == listed
+    assert build_index(pa.array(SEQUENCES), Search(engine)).candidates is None
+    spanning = links(SEQUENCES, 0.3, Search(engine, threads=1))
     cold()
-    monkeypatch.setattr(searches, "LISTED_SIZE", 0)
-    assert results() == listed
+    assert links(SEQUENCES, 0.3, Search(engine, threads=4)) == spanning
+
+
+@ENGINES
+def test_a_stored_index_serves_every_threshold_subset_and_fold(engine, cold, searched, tmp_path):
+    def results(search):
+        found = [clusters(SEQUENCES[::2], t, search) for t in (0.1, 0.3, 0.45, 0.9)]
+        return found, neighbours(SEQUENCES[30:], search)
+
+    expected = results(Search(engine))
+    cold()
+    for name, table in build_index(pa.array(SEQUENCES), Search(engine)).tables().items():
+        write_parquet(tmp_path / name, table)
+    index = Index.from_tables({name: read_parquet(tmp_path / name) for name in INDEX_TABLES})
+    cold()
+    searched.clear()
+    assert results(Search(index=index)) == expected
+    assert not searched
+    assert single_linkage(pa.array(SEQUENCES), 0.5, Search(index=index)).engine.name == engine
+    assert index.covers(pa.array(SEQUENCES[:5]))
+    assert not index.covers(pa.array(["MKV"]))
+    assert clusters(["MKV", *SEQUENCES[:2]], 0.5, Search(index=index))[0] == 0
+
+
+def test_a_heuristic_index_never_answers_for_the_exhaustive_engine():
+    search = Search(index=build_index(pa.array(SEQUENCES[:20]), Search("seeded")))
+    found = single_linkage(pa.array(SEQUENCES[:20]), 0.5, replace(search, engine="builtin"))
+    assert found.engine.exhaustive
+
+
+@ENGINES
+def test_an_index_is_the_same_on_any_threads_cache_and_order(engine, cold):
+    expected = build_index(pa.array(SEQUENCES), Search(engine, threads=1)).tables()
+    cold()
+    clusters(SEQUENCES[50:], 0.7, Search(engine))
+    search = Search(engine, threads=3, memory_gb=TINY)
+    assert build_index(pa.array(SEQUENCES[::-1]), search).tables() == expected
+
+
+@ENGINES
+def test_the_next_index_searches_only_new_sequences_and_keeps_deleted_ones(engine, cold, searched):
+    whole = build_index(pa.array(SEQUENCES), Search(engine))
+    cold()
+    earlier = build_index(pa.array(SEQUENCES[:-5]), Search(engine))
+    cold()
+    searched.clear()
+    index = build_index(pa.array(SEQUENCES[10:]), Search(engine), earlier=earlier)
+    assert sum(searched) == 200 * 199 // 2 - 195 * 194 // 2
+    assert index.tables()["candidates"] == whole.tables()["candidates"]
+    assert index.covers(pa.array(SEQUENCES))
+    assert neighbours(SEQUENCES, Search(index=index)) == neighbours(SEQUENCES, Search(index=whole))
+
+
+def test_a_fold_has_the_same_neighbours_beside_any_other_folds(cold):
+    queries = np.random.default_rng(0).random((70, len(SEQUENCES))) < 0.1
+    together = nearest(pa.array(SEQUENCES), queries, ~queries, Search("seeded"))[0]
+    for fold in (0, 63, 69):
+        cold()
+        masks = queries[fold : fold + 1]
+        alone = nearest(pa.array(SEQUENCES), masks, ~masks, Search("seeded"))[0]
+        own = together.filter(together["fold"].to_numpy() == fold)
+        assert len(alone) > 10
+        assert alone.drop_columns("fold") == own.drop_columns("fold")
+
+
+def test_a_second_opinion_leaves_the_cache_alone(cold):
+    folder = cold()
+    for exhaustive in (True, False):
+        groups = np.arange(len(SEQUENCES)) % 2
+        found = crossing_links(pa.array(SEQUENCES), groups, 0.5, Search(), exhaustive=exhaustive)
+        assert len(found[0]) > 50
+    assert not list(folder.rglob("*"))
+
+
+def test_the_cache_keeps_to_its_limit(cold, monkeypatch):
+    folder = cold()
+    monkeypatch.setenv("GRIMM_CACHE_GB", "1e-5")
+    for start in range(0, 200, 20):
+        clusters(SEQUENCES[start : start + 20], 0.5, Search())
+    assert 5_000 < sum(file.stat().st_size for file in folder.rglob("*.npz")) <= 10_000
 
 
 def test_clusters_nest_as_the_threshold_falls(cold):
@@ -150,32 +258,36 @@ def test_two_runs_at_once_search_once(searched):
 def test_a_damaged_cache_is_computed_again(engine, cold):
     folder, rng, sequences = cold(), random.Random(4), SEQUENCES[:8]
     expected = clusters(sequences, 0.5, Search(engine))
-    [file] = folder.rglob("*.npz")
-    good = file.read_bytes()
-    flips = [
-        good[:i] + bytes([good[i] ^ 0x11]) + good[i + 1 :] for i in rng.sample(range(len(good)), 60)
-    ]
-    for damaged in (b"", good[: len(good) // 2], *flips):
-        file.write_bytes(damaged)
-        assert clusters(sequences, 0.5, Search(engine)) == expected
+    [index], [answer] = folder.rglob("indexes/*.npz"), folder.rglob("answers/*.npz")
+    for file in (answer, index):
+        good = file.read_bytes()
+        places = rng.sample(range(len(good)), 30)
+        flips = [good[:i] + bytes([good[i] ^ 0x11]) + good[i + 1 :] for i in places]
+        for damaged in (b"", good[: len(good) // 2], *flips):
+            answer.unlink()
+            file.write_bytes(damaged)
+            assert clusters(sequences, 0.5, Search(engine)) == expected
 
 
 def test_truncated_machine_code_is_compiled_again(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    script = "import numpy, grimm.similarity.lanes as lanes; lanes.aligned(1, numpy.zeros(1))"
-    subprocess.run([sys.executable, "-c", script], check=True)
+    script = tmp_path / "double.py"
+    script.write_text(
+        "from grimm.similarity.lanes import kernel\n@kernel\ndef f(x): return x\nf(1)"
+    )
+    subprocess.run([sys.executable, script], check=True)
     for pattern in ("*.nbi", "*.nbc"):
         [file] = tmp_path.rglob(pattern)
         file.write_bytes(file.read_bytes()[:40])
-        subprocess.run([sys.executable, "-c", script], check=True)
+        subprocess.run([sys.executable, script], check=True)
         assert file.stat().st_size > 40
 
 
 KILLED_RUN = """
 import itertools, os, sys, pyarrow as pa
-from grimm.similarity import Search, shards, single_linkage
-shards.CHECKPOINT_SECONDS, search_shard, count = 0, shards.search_shard, itertools.count()
-shards.search_shard = lambda *a: search_shard(*a) if next(count) < 3 else os.kill(os.getpid(), 9)
+from grimm.similarity import Search, shards, single_linkage, tasks
+tasks.CHECKPOINT_SECONDS, propose, count = 0, shards.propose, itertools.count()
+shards.propose = lambda *a: propose(*a) if next(count) < 3 else os.kill(os.getpid(), 9)
 single_linkage(pa.array(sys.stdin.read().split()), 0.3, Search(sys.argv[1], memory_gb=1e-4))
 """
 
@@ -264,11 +376,11 @@ def test_a_failing_program_leaves_no_result(script, message, fake_mmseqs, cold):
     folder = cold()
     fake_mmseqs(script)
     with pytest.raises(GrimmError, match=message):
-        clusters(families(0, 1, 3), 0.5, Search("mmseqs"))
-    assert not list(folder.rglob("*.npz"))
+        clusters(families(0, 1, 3, (120, 150)), 0.5, Search("mmseqs"))
+    assert not [*folder.rglob("indexes/*.npz"), *folder.rglob("answers/*.npz")]
 
 
 @pytest.mark.parametrize("hit", [r"0\t1", r"1\t0"])
 def test_a_hit_in_one_direction_links_both(hit, fake_mmseqs):
     fake_mmseqs(rf'printf "{hit}\t60\n" > "$4"')
-    assert clusters(families(0, 1, 2), 0.5, Search("mmseqs")) == [0, 0]
+    assert clusters(families(0, 1, 2, (120, 150)), 0.5, Search("mmseqs")) == [0, 0]

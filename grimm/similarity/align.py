@@ -10,57 +10,63 @@ import numpy as np
 
 from grimm.similarity.lanes import (
     VECTOR_BYTES,
-    aligned,
     broadcast,
-    count_bits,
+    highest,
     kernel,
     load,
     maximum,
     shift,
     store,
+    subroutine,
+    vector_memory,
 )
-from grimm.similarity.molecules.protein import Protein
-from grimm.similarity.pairs import PAIR, Array
+from grimm.similarity.pairs import ALIGNMENT, Array, ceiling_of, ends
 from grimm.similarity.sequences import Sequences
 
-BLOSUM62, ALPHABET = Protein().scores, Protein.alphabet
-GAP_OPEN, GAP_EXTEND = Protein.gap_open, Protein.gap_extend
-LETTERS = len(ALPHABET)
 FITS_32_BITS = 13_000  # residues: 11 points at most for each, times a weight of 13,001
 
 
-def align(sequences: Sequences, a: Array, b: Array, columns: bool = False) -> Array:
-    """Align each a with its b. Fastest where equal values of `a` follow each other."""
-    pairs = np.zeros(len(a), PAIR)
-    pairs["a"], pairs["b"] = a, b
-    wide = columns | (sequences.lengths[a] > FITS_32_BITS)
+def align(sequences: Sequences, candidates: Array, columns: bool = False) -> Array:
+    """Each candidate's best alignment on any strand. Fastest where the candidates are sorted."""
+    molecule, lengths = sequences.molecule, sequences.lengths
+    a, b = ends(candidates)
+    alignments = np.zeros(len(a), ALIGNMENT)
+    alignments["a"], alignments["b"], alignments["ceiling"] = a, b, ceiling_of(candidates)
+    wide = columns | (lengths[a] > FITS_32_BITS)
     for chosen, dtype in ((~wide, np.int32), (wide, np.int64)):
         if not chosen.any():
             continue
-        x, y = a[chosen].astype(np.int32), b[chosen].astype(np.int32)
+        x, y = a[chosen], b[chosen]
         # A column costs 1, so an identical position must outweigh all columns.
-        position = 2 * int(sequences.lengths.max()) + 1 if columns else 1
-        cells = _align(sequences.residues, sequences.starts, x, y, position, np.empty(0, dtype))
-        tally = -(-cells // position)
-        pairs["score"][chosen], pairs["identical"][chosen] = divmod(tally, sequences.lengths[x] + 1)
-        pairs["columns"][chosen] = tally * position - cells
-    return pairs
-
-
-def most_identical(sequences: Sequences, a: Array, b: Array) -> Array:
-    """An upper bound on each pair's identical positions, at a tenth of an alignment's cost."""
-    return _common(sequences.residues, sequences.starts, a.astype(np.int32), b.astype(np.int32))
+        position = 2 * int(lengths.max()) + 1 if columns else 1
+        size = (len(molecule.alphabet) + 2) * (lengths[x].max() + VECTOR_BYTES)
+        memory, cells = vector_memory(size, dtype), np.zeros(len(x), np.int64)
+        scoring = molecule.scores, molecule.gap_open, molecule.gap_extend, position
+        for strand in sequences.strands:
+            _align(sequences.residues, strand, sequences.starts, x, y, *scoring, memory, cells)
+        tally = (cells + position - 1) // position
+        alignments["score"][chosen], alignments["identical"][chosen] = divmod(tally, lengths[x] + 1)
+        alignments["columns"][chosen] = tally * position - cells
+    return alignments
 
 
 @kernel
-def _align(residues: Array, starts: Array, a: Array, b: Array, position: int, like: Array) -> Array:
-    lanes = VECTOR_BYTES // like.itemsize
+def _align(
+    residues: Array,
+    strand: Array,
+    starts: Array,
+    a: Array,
+    b: Array,
+    scores: Array,
+    gap_open: int,
+    gap_extend: int,
+    position: int,
+    memory: Array,
+    cells: Array,
+) -> None:
+    """Raise `cells` to the best cell of each a in `residues` with its b in `strand`."""
+    lanes = VECTOR_BYTES // memory.itemsize
     column = 1 if position > 1 else 0
-    longest = 0
-    for x in a:
-        longest = max(longest, starts[x + 1] - starts[x])
-    memory = aligned((LETTERS + 2) * (longest + lanes), like)
-    results = np.empty(len(a), np.int64)
     size = point = 0
     for i in range(len(a)):
         if i == 0 or a[i] != a[i - 1]:
@@ -68,22 +74,22 @@ def _align(residues: Array, starts: Array, a: Array, b: Array, position: int, li
             query = residues[starts[a[i]] : starts[a[i] + 1]]
             stretch = (len(query) + lanes - 1) // lanes
             size, point = stretch * lanes, (len(query) + 1) * position
-            for row in range(size):
-                place = 2 * size + row % stretch * lanes + row // stretch
-                for letter in range(LETTERS):
-                    gain = -point
-                    if row < len(query):
-                        gain = BLOSUM62[query[row], letter] * point - column
-                        gain += position * (query[row] == letter)
-                    memory[place + letter * size] = gain
-        target = residues[starts[b[i]] : starts[b[i] + 1]]
-        results[i] = _best_cell(
-            memory, size, target, GAP_OPEN * point + column, GAP_EXTEND * point + column
-        )
-    return results
+            for letter in range(len(scores)):
+                for lane in range(lanes):
+                    place = (2 + letter) * size + lane
+                    for row in range(lane * stretch, (lane + 1) * stretch):
+                        gain = -point
+                        if row < len(query):
+                            own = query[np.uint64(row)]
+                            gain = scores[letter, own] * point - column + position * (own == letter)
+                        memory[np.uint64(place)] = gain
+                        place += lanes
+        target = strand[starts[b[i]] : starts[b[i] + 1]]
+        opening, extension = gap_open * point + column, gap_extend * point + column
+        cells[i] = max(cells[i], _best_cell(memory, size, target, opening, extension))
 
 
-@kernel
+@subroutine
 def _best_cell(memory: Array, size: int, target: Array, gap_open: int, gap_extend: int) -> int:
     """Striped Smith-Waterman. `memory` holds a column of cells, one of gaps, and the profile.
 
@@ -103,7 +109,8 @@ def _best_cell(memory: Array, size: int, target: Array, gap_open: int, gap_exten
         profile = (2 + np.int64(letter)) * size
         diagonal = shift(maximum(load(memory, size - lanes), carried - one_lane + extension), 1)
         down = zero
-        for row in range(0, size, lanes):
+        row = 0
+        while row < size:  # a range with a step would divide, once in each column
             across = load(memory, size + row)
             cell = maximum(maximum(across, zero), diagonal + load(memory, profile + row))
             best = maximum(best, cell)
@@ -113,54 +120,10 @@ def _best_cell(memory: Array, size: int, target: Array, gap_open: int, gap_exten
             opened = cell - opening
             store(memory, size + row, maximum(across - extension, opened))
             down = maximum(down - extension, opened)
+            row += lanes
         carried = shift(down, 1)
         carried = maximum(carried, shift(carried, 1) - one_lane)
         carried = maximum(carried, shift(carried, 2) - two_lanes)
         carried = maximum(carried, shift(carried, 4) - four_lanes)
         carried = maximum(carried, shift(carried, 8) - (four_lanes + four_lanes))
-    store(memory, 0, best)
-    highest = 0
-    for lane in range(lanes):
-        highest = max(highest, memory[lane])
-    return highest
-
-
-@kernel
-def _common(residues: Array, starts: Array, a: Array, b: Array) -> Array:
-    """The length of each pair's longest common subsequence.
-
-    Bit-parallel: a lane holds 63 residues of one b, and a carry. Up to 8 of them meet one a.
-    """
-    results = np.zeros(len(a), np.int64)
-    longest = 0
-    for x in a:
-        longest = max(longest, starts[x + 1] - starts[x])
-    places, carries = aligned(8 * LETTERS, results), aligned(8 * longest, results)
-    zero, ones, top = broadcast(places, 0), broadcast(places, 2**63 - 1), broadcast(places, 63)
-    first = 0
-    while first < len(a):
-        count = rows = 0
-        while count < 8 and first + count < len(a) and a[first + count] == a[first]:
-            rows = max(rows, starts[b[first + count] + 1] - starts[b[first + count]])
-            count += 1
-        query = residues[starts[a[first]] : starts[a[first] + 1]]
-        for column in range(len(query)):
-            store(carries, 8 * column, zero)
-        for row in range(0, rows, 63):
-            for letter in range(LETTERS):
-                store(places, 8 * letter, zero)
-            for lane in range(count):
-                start = starts[b[first + lane]] + row
-                for bit in range(min(63, starts[b[first + lane] + 1] - start)):
-                    places[np.uint64(8 * residues[np.uint64(start + bit)] + lane)] |= 1 << bit
-            word = ones
-            for column in range(len(query)):
-                hits = word & load(places, 8 * np.int64(query[column]))
-                total = word + load(carries, 8 * column) + hits
-                store(carries, 8 * column, total >> top)
-                word = (total & ones) | (word ^ hits)
-            store(places, 0, word ^ ones)
-            for lane in range(count):
-                results[first + lane] += count_bits(places[lane])
-        first += count
-    return results
+    return int(highest(best))

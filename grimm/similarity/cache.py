@@ -1,62 +1,72 @@
-"""Finished searches, kept under the digests of their sequences."""
+"""What searches found, kept under digests of their sequences, up to a limit on size."""
 
 import contextlib
 import hashlib
+import os
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from grimm.base.files import cache_folder, whole_file
-from grimm.schemas.engine import Engine as EngineRecord
+from grimm.schemas.engine import Engine
+from grimm.similarity.molecules import Molecule
 from grimm.similarity.pairs import Array
+from grimm.similarity.settings import positive_setting
 
-FORMAT = 2  # raise it when an entry's layout or meaning changes
-RECENT = 24  # how many entries are considered as a new search's starting point
+METHOD = 2  # raise it when a search of the same sequences can give another result
+DEFAULT_GB = 5
+DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile)
 
-Entry = dict[str, Array]
 
-
-def key(*parts: Array) -> str:
+def key(*parts: Array | str) -> str:
     digest = hashlib.sha256()
-    for part in parts:
+    for part in map(np.ascontiguousarray, parts):
         digest.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
     return digest.hexdigest()[:32]
 
 
-def folder(engine: EngineRecord, kind: str) -> Path:
-    return cache_folder() / f"similarity-{FORMAT}" / f"{engine.name}-{engine.version}" / kind
+def folder(engine: Engine, molecule: Molecule) -> Path:
+    return (
+        cache_folder() / f"similarity-{METHOD}" / f"{engine.name}-{engine.version}-{molecule.name}"
+    )
 
 
-def write(path: Path, entry: Entry) -> None:
+def write(path: Path, **arrays: Array) -> None:
     with whole_file(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, seal=_seal(entry), **entry)
+        np.savez(file, allow_pickle=False, **arrays)
 
 
-def read(path: Path) -> Entry | None:
-    """The entry, unless it is absent or damaged."""
-    damage = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile)
-    with contextlib.suppress(*damage), zipfile.ZipFile(path) as archive:
-        if archive.testzip() is None:
-            entry = {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
-                for name in archive.namelist()
-            }
-            if entry.pop("seal") == _seal(entry):
-                return entry
+def read(path: Path, name: str) -> Array | None:
+    """One array of an entry, unless it is absent or damaged."""
+    with contextlib.suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
+        with archive.open(f"{name}.npy") as member:
+            while member.read(2**24):  # at its end, the checksum is tested
+                pass
+        with archive.open(f"{name}.npy") as member:
+            return np.lib.format.read_array(member)
     return None
 
 
-def _seal(entry: Entry) -> Array:
-    # A zip file's checksums cover its members, but not the list of them.
-    return np.array(" ".join(sorted(entry)))
+def mark_used(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(path)
 
 
-def recent(path: Path) -> Iterator[Entry]:
-    """The newest entries in a folder."""
-    ages = {}
-    for file in path.glob("*.npz"):
-        with contextlib.suppress(FileNotFoundError):
-            ages[file] = -file.stat().st_mtime
-    return filter(None, map(read, sorted(ages, key=ages.__getitem__)[:RECENT]))
+def latest_first(path: Path, pattern: str) -> list[tuple[Path, os.stat_result]]:
+    found = []
+    for file in path.glob(pattern):
+        with contextlib.suppress(FileNotFoundError):  # another run has just deleted it
+            found.append((file, file.stat()))
+    return sorted(found, key=lambda each: -each[1].st_mtime)
+
+
+def trim() -> None:
+    """Keep the most recently used entries that fit in GRIMM_CACHE_GB, and delete the others."""
+    room = 1e9 * positive_setting(None, "GRIMM_CACHE_GB", DEFAULT_GB)
+    for file, status in latest_first(cache_folder(), "similarity-*/**/*.npz"):
+        if status.st_size <= room:
+            room -= status.st_size
+        else:
+            with contextlib.suppress(OSError):
+                file.unlink()

@@ -1,22 +1,44 @@
 """A second opinion on a split: links across its partitions, found without cache or index."""
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 import pyarrow as pa
 
+from grimm.base.arrays import Column, flags, numpy
 from grimm.schemas.engine import Engine
-from grimm.similarity.engines import Shard, choose, sizes, work
-from grimm.similarity.goals import Goal
-from grimm.similarity.molecules import molecule_named
-from grimm.similarity.pairs import Array, identity
-from grimm.similarity.sequences import distinct
+from grimm.similarity.engines import Builtin, Prefilter, Seeded, choose, slack, work
+from grimm.similarity.goals import Links
+from grimm.similarity.molecules import RULE, molecule_named
+from grimm.similarity.pairs import Array, both_ways, ends, identity
+from grimm.similarity.sequences import Sequences, by_input_rows, distinct_sequences
 from grimm.similarity.settings import Search
-from grimm.similarity.shards import search_shard
+from grimm.similarity.shards import Scope, search_directly
+from grimm.similarity.tasks import running
 
-CELLS_PER_SECOND = 5e9
+CELLS_PER_SECOND = 1.2e10  # of one core with AVX2
+ABSENT, SEVERAL = -1, -2  # a distinct sequence's group in a fold, if its rows have none or several
+
+
+@dataclass
+class Crossing(Links):
+    """Links that some fold has in two groups."""
+
+    places: Array  # (folds, sequences)
+
+    def take(self, rows: Array) -> Self:
+        return replace(super().take(rows), places=self.places[:, rows])
+
+    def wants(self, candidates: Array) -> Array:
+        wanted = super().wants(candidates)
+        a, b = ends(candidates[wanted])
+        wanted[wanted] = _apart(self.places, a, b)
+        return wanted
 
 
 def crossing_links(
-    sequences: pa.Array | pa.ChunkedArray,
+    sequences: Column,
     groups: Array,
     threshold: float,
     search: Search,
@@ -25,42 +47,76 @@ def crossing_links(
     queries: Array | None = None,
     molecule: str = "protein",
 ) -> tuple[pa.Table, Engine]:
-    """The pairs linked at `threshold` that some fold puts in different groups."""
-    groups = np.atleast_2d(groups)
-    unique, index = distinct(sequences, molecule_named(molecule))
-    engine = choose("builtin" if exhaustive else search.engine or "seeded", 0)
-    goal = Goal(unique.lengths, np.arange(len(unique)), 0.0)
-    pairs = search_shard(engine, Shard(unique, 0, goal, 1))
-    pairs = pairs[identity(pairs, unique.lengths) > threshold]
-    old = molecule_named(molecule, 1).related(pairs, unique.lengths)
-    own = np.arange(len(unique))
-    table = pa.table(
-        {
-            "x": np.concatenate([pairs["a"], pairs["b"], own]),
-            "y": np.concatenate([pairs["b"], pairs["a"], own]),
-            "identity": np.concatenate([*[identity(pairs, unique.lengths)] * 2, np.ones(len(own))]),
-            "rule": np.concatenate([2 - old, 2 - old, np.ones(len(own), int)]),
-        }
+    """The pairs linked at `threshold` that some fold puts in different groups.
+
+    `groups` has a row for each fold, and is negative where a sequence takes no part. With a mask of
+    `queries`, only their pairs are searched. Columns: a and b (input rows, a < b), identity, and
+    the first rule by which the pair is related.
+    """
+    groups = np.maximum(np.atleast_2d(groups), ABSENT)
+    unique, rows = distinct_sequences(sequences, molecule_named(molecule))
+    prefilter: Prefilter = Builtin()
+    if not exhaustive:
+        is_seeded = search.engine in (None, "seeded")
+        prefilter = (
+            Seeded(thorough=True) if is_seeded else choose(search.engine, 0, unique.molecule)
+        )
+    places = _places(groups, rows, len(unique))
+    # Sequences that are together in every fold need no look at all.
+    together = np.unique(places, axis=1, return_inverse=True)[1].ravel()
+    together = np.where(
+        (places == SEVERAL).any(axis=0), len(unique) + np.arange(len(unique)), together
     )
-    for end, name in ("xa", "yb"):
-        table = table.join(pa.table({end: index, name: np.arange(len(index))}), end)
-    a, b = table["a"].to_numpy(), table["b"].to_numpy()
-    apart = (groups[:, a] != groups[:, b]) & (groups[:, a] >= 0) & (groups[:, b] >= 0)
-    kept = (a < b) & apart.any(axis=0) & (True if queries is None else queries[a] | queries[b])
-    table = table.filter(kept).select(["a", "b", "identity", "rule"])
-    order = [("a", "ascending"), ("b", "ascending")]
-    return table.sort_by(order), engine.record
+    goal = Crossing(
+        unique.lengths, together, threshold, 1.5 * slack(prefilter.record, threshold), places
+    )
+    with running(search, None) as runner:
+        links = search_directly(
+            unique, _scope(unique, rows, groups, queries), goal, prefilter, runner
+        )
+
+    links, own = both_ways(links), np.flatnonzero(np.bincount(rows) > 1)
+    first_rule = 1 if molecule == "protein" else RULE
+    is_old = molecule_named(molecule, first_rule).related(links, unique.lengths)
+    pairs = {
+        "a": np.concatenate([links["a"], own]),
+        "b": np.concatenate([links["b"], own]),
+        "identity": np.concatenate([identity(links, unique.lengths), np.ones(len(own))]),
+        "rule": np.concatenate([np.where(is_old, first_rule, RULE), np.full(len(own), first_rule)]),
+    }
+    table = by_input_rows(pa.table(pairs), rows, rows)
+    a, b = numpy(table["a"]), numpy(table["b"])
+    asked = True if queries is None else queries[a] | queries[b]
+    return table.filter((a < b) & _apart(groups, a, b) & asked), prefilter.record
 
 
 def exhaustive_seconds(
-    sequences: pa.Array | pa.ChunkedArray,
-    groups: Array,
-    *,
-    queries: Array | None = None,
-    molecule: str = "protein",
+    sequences: Column, groups: Array, *, queries: Array | None = None, molecule: str = "protein"
 ) -> float:
     """The CPU seconds that an exhaustive `crossing_links` takes, estimated from the input alone."""
-    unique, index = distinct(sequences, molecule_named(molecule))
-    everyone = np.isin(np.arange(len(unique)), index[(np.atleast_2d(groups) >= 0).any(axis=0)])
-    asked = everyone if queries is None else np.isin(np.arange(len(unique)), index[queries])
-    return work(sizes(unique), asked, everyone) / CELLS_PER_SECOND
+    unique, rows = distinct_sequences(sequences, molecule_named(molecule))
+    scope = _scope(unique, rows, np.atleast_2d(groups), queries)
+    strands = 1 if unique.molecule.complement is None else 2
+    return strands * work(unique, scope.queries, scope.targets) / CELLS_PER_SECOND
+
+
+def _scope(unique: Sequences, rows: Array, groups: Array, queries: Array | None) -> Scope:
+    present = (groups >= 0).any(axis=0)
+    asked = present if queries is None else present & queries
+    return Scope(flags(rows[asked], len(unique)), flags(rows[present], len(unique)))
+
+
+def _places(groups: Array, rows: Array, count: int) -> Array:
+    places = np.full((len(groups), count), ABSENT)
+    for place, group in zip(places, groups, strict=True):
+        np.maximum.at(place, rows, group)
+        place[rows[(group >= 0) & (group != place[rows])]] = SEVERAL
+    return places
+
+
+def _apart(places: Array, a: Array, b: Array) -> Array:
+    apart = np.zeros(len(a), bool)
+    for place in places:
+        x, y = place[a], place[b]
+        apart |= (x != ABSENT) & (y != ABSENT) & ((x != y) | (x == SEVERAL))
+    return apart

@@ -1,13 +1,13 @@
-"""An engine proposes the pairs worth aligning; `align` then decides, the same for all engines."""
+"""An engine's prefilter proposes candidates; `align` then decides, the same for all engines."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from grimm.schemas.engine import Engine as EngineRecord
+from grimm.base.errors import GrimmError
+from grimm.schemas.engine import Engine
 from grimm.similarity.goals import Goal
+from grimm.similarity.molecules import RULE, Molecule
 from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
 
@@ -19,7 +19,7 @@ BUILTIN_WORK = 1.2e12
 
 @dataclass(frozen=True)
 class Shard:
-    """All pairs between two blocks of sequences, or within one."""
+    """All pairs between two blocks of sequences, or within one. A block is in order of length."""
 
     sequences: Sequences
     second: int  # where the second block begins; 0 if there is one block
@@ -31,80 +31,77 @@ class Shard:
         return self.second or len(self.sequences)
 
 
-class Engine(ABC):
-    record: EngineRecord
+class Prefilter(ABC):
+    record: Engine
     largest_block: int  # as a size
     bytes_per_residue: int  # of a block, while a shard runs
     has_threads = False
 
     @abstractmethod
-    def candidates(self, shard: Shard) -> Iterator[tuple[Array, Array]]:
-        """Batches of pairs, ordered by a: a is in the second block, b in the first, and a > b.
+    def candidates(self, shard: Shard) -> Iterator[Array]:
+        """Batches of candidates, each pair once, with one end in each block.
 
-        Whether a pair is proposed may depend on its two sequences and the goal's threshold,
-        and on nothing else. A lower threshold must not propose less.
+        Whether a pair is proposed, and its ceiling, may depend on its two sequences and on nothing
+        else. Only pairs that the shard's goal does not want may be left out.
         """
 
 
-class Builtin(Engine):
-    """Scores every pair with Opal."""
+class Builtin(Prefilter):
+    """Proposes every related pair."""
 
-    record = EngineRecord(name="builtin", version="2", exhaustive=True, rule=2)
-    largest_block = 150_000
+    record = Engine("builtin", "2", exhaustive=True, rule=RULE)
+    largest_block = 400_000
     bytes_per_residue = 100
 
-    def candidates(self, shard: Shard) -> Iterator[tuple[Array, Array]]:
-        yield scored_pairs(shard, np.ones(len(shard.sequences), bool))
+    def candidates(self, shard: Shard) -> Iterator[Array]:
+        from grimm.similarity.screen import screened
+
+        return screened(shard)
 
 
-def scored_pairs(shard: Shard, chosen: Array) -> tuple[Array, Array]:
-    """Every pair with a chosen sequence that may be related."""
-    import pyopal
+class Seeded(Prefilter):
+    """Proposes the pairs that share seeds or many words. `thorough` is the search of `verify`."""
 
-    from grimm.similarity.align import most_identical
+    record = Engine("seeded", "2", exhaustive=False, rule=RULE)
+    largest_block = 15_000_000
+    bytes_per_residue = 70
 
-    molecule = shard.sequences.molecule
-    aligner = pyopal.Aligner("BLOSUM62", gap_open=molecule.gap_open, gap_extend=molecule.gap_extend)
-    letters, lengths = shard.sequences.letters(), shard.sequences.lengths
-    blocks = {
-        is_chosen: (rows, pyopal.Database([letters[row] for row in rows]))
-        for is_chosen in (True, False)
-        for rows in [np.flatnonzero((is_chosen | chosen)[: shard.first_end])]
-    }
-    found = []
-    for a in range(shard.second, len(letters)):
-        rows, database = blocks[chosen[a]]
-        b = rows[: np.searchsorted(rows, a)]
-        if len(b):
-            hits = aligner.align(letters[a], database, end=len(b))
-            scores = np.fromiter((hit.score for hit in hits), np.int64, len(b))
-            both = np.minimum(lengths[a], lengths[b]), np.maximum(lengths[a], lengths[b])
-            common = most_identical(shard.sequences, np.full(len(b), a), b)
-            by_score = scores >= molecule.least_score(*both)
-            b = b[by_score | (common >= molecule.least_identical(*both))]
-        found.append(b)
-    a_rows = np.arange(shard.second, len(letters))
-    return np.repeat(a_rows, [len(b) for b in found]), np.concatenate(found)
+    def __init__(self, thorough: bool = False) -> None:
+        self.thorough = thorough
+
+    def candidates(self, shard: Shard) -> Iterator[Array]:
+        from grimm.similarity.seeded import seeded
+
+        return seeded(shard, self.thorough)
+
+
+def slack(engine: Engine, threshold: float) -> float:
+    """How far below a threshold a ceiling must be to rule a link out."""
+    if engine.name != "seeded":
+        return 0
+    # Its ceilings are likely, not certain, and are calibrated down to this identity.
+    return 0.02 if threshold >= 0.3 else 1
 
 
 def sizes(sequences: Sequences) -> Array:
     return sequences.lengths + SEQUENCE_OVERHEAD
 
 
-def work(size: Array, queries: Array, targets: Array) -> float:
-    """The cells in all pairs of a query and a target, each pair counted once."""
-    return (
-        float(size[queries].sum()) * size[targets].sum() - size[queries & targets].sum() ** 2.0 / 2
-    )
+def work(sequences: Sequences, queries: Array | None = None, targets: Array | None = None) -> float:
+    """The cells in all pairs of a query and a target, each pair counted once. Default: all."""
+    size = sizes(sequences).astype(float)
+    if queries is None or targets is None:
+        return float(size.sum() ** 2 / 2)
+    return float(size[queries].sum() * size[targets].sum() - size[queries & targets].sum() ** 2 / 2)
 
 
-def choose(name: str | None, cells: float) -> Engine:
+def choose(name: str | None, cells: float, molecule: Molecule) -> Prefilter:
     if name == "builtin" or (name is None and cells <= BUILTIN_WORK):
         return Builtin()
     if name in ("seeded", None):
-        from grimm.similarity.seeded import Seeded
-
         return Seeded()
+    if molecule.name != "protein":
+        raise GrimmError(f"the engine {name} is for proteins: choose builtin or seeded")
     from grimm.similarity.programs import Diamond, Mmseqs
 
     return Mmseqs() if name == "mmseqs" else Diamond()

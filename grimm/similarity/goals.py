@@ -1,76 +1,124 @@
-"""What a search is for. A goal says which pairs can still matter, so that the rest go unaligned."""
+"""What a search is for. A goal says which candidates can still matter, so the rest go unaligned."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from grimm.similarity.pairs import Array, identity
+from grimm.base.arrays import components
+from grimm.similarity.pairs import FULL, NO_ALIGNMENTS, Array, ceiling_of, chunks, ends, identity
+
+SLACK_LENGTH, MOST_SLACK = 200, 3.5  # the slack is doubled at this length, up to this many times
+FEW = 200  # candidates, which are aligned at once rather than in rounds
 
 
 @dataclass
 class Goal:
-    """Every related pair."""
+    """Every related pair of sequences from different groups."""
 
     lengths: Array
-    groups: Array  # no pair inside a group matters
-    threshold: float  # nor does one at or below this identity
+    groups: Array
+    needs_columns: ClassVar[bool] = True
 
     def take(self, rows: Array) -> Self:
         """A copy for a search among `rows` alone."""
         return replace(self, lengths=self.lengths[rows], groups=self.groups[rows])
 
-    def floors(self, a: Array, b: Array) -> Array:
-        """The identity below which each pair does not matter."""
-        return np.where(self.groups[a] == self.groups[b], np.inf, self.threshold)
+    def wants(self, candidates: Array) -> Array:
+        a, b = ends(candidates)
+        return np.asarray(self.groups[a] != self.groups[b])
 
-    def add(self, pairs: Array) -> Array:
-        """Take in related pairs, and return those worth keeping."""
-        return pairs
+    def likeliest(self, candidates: Array) -> Array:
+        """Which candidates to align first, because their results may spare the others."""
+        return np.ones(len(candidates), bool)
 
-
-class Components(Goal):
-    """Links that span the single-linkage clusters, which `groups` grow into."""
-
-    def add(self, pairs: Array) -> Array:
-        # Boruvka's algorithm: each group takes its best link to another, until none is left.
-        identities = identity(pairs, self.lengths)
-        pairs = pairs[np.argsort(-identities, kind="stable")[: (identities > self.threshold).sum()]]
-        kept = [pairs[:0]]
-        while len(pairs := pairs[self.groups[pairs["a"]] != self.groups[pairs["b"]]]):
-            ends = np.stack([self.groups[pairs["a"]], self.groups[pairs["b"]]], axis=1).ravel()
-            group, end = np.unique(ends, return_index=True)
-            kept.append(pairs[np.unique(end // 2)])
-            parent = np.arange(self.groups.max() + 1)
-            parent[group] = ends[end ^ 1]
-            roots = group[(parent[parent[group]] == group) & (group < parent[group])]
-            parent[roots] = roots
-            while (parent != (parent := parent[parent])).any():
-                pass
-            self.groups = parent[self.groups]
-        return np.concatenate(kept)
+    def add(self, related: Array) -> Array:
+        """Take in alignments of related pairs, and return those worth keeping."""
+        return related
 
 
 @dataclass
-class Nearest(Goal):
-    """In each fold, the targets of highest identity to each query."""
+class Facing(Goal):
+    """Every related pair of a query and a target."""
 
-    targets: Array  # (folds, sequences)
-    best: Array  # the same shape: a query's highest identity so far, and infinity for the others
+    queries: Array
+    targets: Array
 
     def take(self, rows: Array) -> Self:
-        return replace(super().take(rows), targets=self.targets[:, rows], best=self.best[:, rows])
+        return replace(super().take(rows), queries=self.queries[rows], targets=self.targets[rows])
 
-    def floors(self, a: Array, b: Array) -> Array:
-        floors = np.full(len(a), np.inf)
-        for targets, best in zip(self.targets, self.best, strict=True):
-            np.minimum(floors, best[a], out=floors, where=targets[b])
-            np.minimum(floors, best[b], out=floors, where=targets[a])
-        return floors
+    def wants(self, candidates: Array) -> Array:
+        a, b = ends(candidates)
+        return np.asarray((self.queries[a] & self.targets[b]) | (self.targets[a] & self.queries[b]))
 
-    def add(self, pairs: Array) -> Array:
-        a, b, identities = pairs["a"], pairs["b"], identity(pairs, self.lengths)
-        for targets, best in zip(self.targets, self.best, strict=True):
-            np.maximum.at(best, a, identities * targets[b])
-            np.maximum.at(best, b, identities * targets[a])
-        return pairs[identities >= self.floors(a, b)]
+
+@dataclass
+class Links(Goal):
+    """Every related pair from different groups with an identity above a threshold."""
+
+    threshold: float
+    slack: float  # see `engines.slack`; a short sequence gets more
+    needs_columns = False
+
+    def wants(self, candidates: Array) -> Array:
+        a, b = ends(candidates)
+        floors = (
+            self.threshold - self.slack * np.minimum(1 + SLACK_LENGTH / self.lengths, MOST_SLACK)
+        ) * FULL - 1
+        floors = np.clip(floors, -1, FULL).astype(np.int32)
+        reaches = ceiling_of(candidates) > np.minimum(floors[a], floors[b])
+        return np.asarray(reaches & (self.groups[a] != self.groups[b]))
+
+    def add(self, related: Array) -> Array:
+        return np.asarray(related[identity(related, self.lengths) > self.threshold])
+
+
+class Clusters(Links):
+    """Links that span the single-linkage clusters, which `groups` grow into."""
+
+    def likeliest(self, candidates: Array) -> Array:
+        return self._best_of_each_group(*ends(candidates), ceiling_of(candidates))
+
+    def add(self, related: Array) -> Array:
+        # Boruvka's algorithm: each group takes its best link to another, until none is left.
+        links, kept = super().add(related), [NO_ALIGNMENTS]
+        while len(links := links[self.groups[links["a"]] != self.groups[links["b"]]]):
+            heights = (identity(links, self.lengths) * FULL).astype(np.int64)
+            best = links[self._best_of_each_group(links["a"], links["b"], heights)]
+            joined = components(
+                self.groups.max() + 1, self.groups[best["a"]], self.groups[best["b"]]
+            )
+            self.groups = joined[self.groups]
+            kept.append(best)
+        return np.concatenate(kept)
+
+    def _best_of_each_group(self, a: Array, b: Array, heights: Array) -> Array:
+        """No two pairs rank the same, so the chosen ones form no cycle."""
+        ranks = heights * len(a) + np.arange(len(a))
+        best = np.full(self.groups.max() + 1, -1)
+        for end in (a, b):
+            np.maximum.at(best, self.groups[end], ranks)
+        chosen = np.zeros(len(a), bool)
+        chosen[best[best >= 0] % len(a)] = True
+        return chosen
+
+
+def settle(goal: Goal, candidates: Array, relate: Callable[[Array], Array]) -> Array:
+    """Align candidates in rounds until the goal wants no more, and return what it kept."""
+    kept, pays = [NO_ALIGNMENTS], True
+    candidates = still_wanted(goal, candidates)
+    while len(candidates):
+        chosen = goal.likeliest(candidates) | (len(candidates) <= FEW)
+        if not pays:  # the rounds spare too little to be kept so small
+            ceilings = ceiling_of(candidates)
+            chosen[np.argsort(-ceilings, kind="stable")[: len(ceilings) // 3]] = True
+        kept.append(goal.add(relate(candidates[chosen])))
+        rest = candidates[~chosen]
+        candidates = still_wanted(goal, rest)
+        pays = len(rest) - len(candidates) > chosen.sum()
+    return np.concatenate(kept)
+
+
+def still_wanted(goal: Goal, candidates: Array) -> Array:
+    return np.concatenate([chunk[goal.wants(chunk)] for chunk in chunks(candidates)])

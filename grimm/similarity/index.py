@@ -1,45 +1,136 @@
-"""One search of a release, which serves every threshold, subset and fold."""
+"""One search of a set of sequences, which serves every threshold, subset and fold.
 
-from dataclasses import dataclass
+An index lists the engine's candidates, each with a ceiling on its identity. A question then aligns
+only the candidates whose ceilings leave its answer open. Since a candidate depends on its two
+sequences alone, a subset's index is a part of this one, and a superset's adds to it.
+"""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
+from grimm.base.arrays import numpy, whole
+from grimm.schemas.engine import Engine
+from grimm.similarity import cache
+from grimm.similarity.goals import Goal, settle, still_wanted
 from grimm.similarity.molecules import molecule_named
-from grimm.similarity.sequences import Sequences, distinct
-from grimm.similarity.settings import Search
+from grimm.similarity.pairs import (
+    ALIGNMENT,
+    CEILING_BITS,
+    NO_ALIGNMENTS,
+    NO_CANDIDATES,
+    ROW_BITS,
+    Array,
+    ceiling_of,
+    chunks,
+    ends,
+    pack,
+    renumbered,
+    renumbered_candidates,
+)
+from grimm.similarity.sequences import Sequences, distinct_sequences
+from grimm.similarity.shards import align_on_workers, related
+from grimm.similarity.tasks import Runner
 
-INDEX_METHOD = 1  # raise it when an index of the same sequences can differ
-INDEX_TABLES = ("sequences",)
+INDEX_METHOD = cache.METHOD
+INDEX_TABLES = ("sequences", "candidates", "alignments")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Index:
     sequences: Sequences
+    engine: Engine
+    # Sorted, with a > b. None if the sequences are so alike that there are too many to list.
+    candidates: Array | None
+    alignments: Array  # of the candidates that most questions need, related or not; sorted
 
     def covers(self, sequences: pa.Array | pa.ChunkedArray) -> bool:
-        wanted, _ = distinct(sequences, self.sequences.molecule)
-        return bool(np.all(self.sequences.find(wanted.digests) >= 0))
+        return self.holds(distinct_sequences(sequences, self.sequences.molecule)[0])
+
+    def holds(self, sequences: Sequences) -> bool:
+        same_kind = sequences.molecule.name == self.sequences.molecule.name
+        return same_kind and bool(np.all(self.sequences.find(sequences.digests) >= 0))
+
+    @cached_property
+    def stamp(self) -> str:
+        """Tells this index from one of the same engine that could answer differently."""
+        return cache.key(self.sequences.digests, str(len(self.alignments)))
+
+    def moved_to(self, sequences: Sequences) -> Self:
+        """What this index knows of other sequences, by their rows."""
+        if np.array_equal(sequences.digests, self.sequences.digests):
+            return self
+        rows, candidates = sequences.find(self.sequences.digests), self.candidates
+        if candidates is not None:
+            candidates = renumbered_candidates(candidates, rows)
+        alignments = renumbered(self.alignments, rows)
+        return replace(self, sequences=sequences, candidates=candidates, alignments=alignments)
+
+    def answer(self, goal: Goal, runner: Runner) -> tuple[Array, Array]:
+        """The alignments that the goal keeps, and all that had to be made for it."""
+        assert self.candidates is not None
+        known = NO_ALIGNMENTS if goal.needs_columns else self.alignments
+        kept, made = goal.add(related(self.sequences, known)), [NO_ALIGNMENTS]
+        wanted = still_wanted(goal, self.candidates)
+        if len(known):
+            done = pack(known["a"], known["b"], known["ceiling"])
+            wanted = wanted[done[np.searchsorted(done[:-1], wanted)] != wanted]
+
+        def relate(candidates: Array) -> Array:
+            made.append(align_on_workers(self.sequences, candidates, goal.needs_columns, runner))
+            return related(self.sequences, made[-1])
+
+        return np.concatenate([kept, settle(goal, wanted, relate)]), np.concatenate(made)
+
+    def with_alignments(self, more: Array) -> Self:
+        alignments = np.concatenate([self.alignments, more])
+        order = np.argsort(pack(alignments["a"], alignments["b"]), kind="stable")
+        return replace(self, alignments=alignments[order])
 
     def tables(self) -> dict[str, pa.Table]:
-        about = {"molecule": self.sequences.molecule.name}
-        return {"sequences": pa.table({"sequence": self.sequences.text}, metadata=about)}
+        """Arrow tables under the names INDEX_TABLES. Rows a and b are rows of `sequences`."""
+        candidates = NO_CANDIDATES if self.candidates is None else self.candidates
+        firsts = np.arange(len(self.sequences) + 1) << ROW_BITS + CEILING_BITS
+        about = {
+            "molecule": self.sequences.molecule.name,
+            "engine": asdict(self.engine),
+            "lists_candidates": self.candidates is not None,
+        }
+        sequences = {
+            "sequence": self.sequences.text,
+            "digest": self.sequences.digests,
+            "candidates": np.diff(np.searchsorted(candidates, firsts)),  # of which it is the a
+        }
+        listed = {
+            "b": np.concatenate([ends(chunk)[1].astype(np.int32) for chunk in chunks(candidates)]),
+            "ceiling": np.concatenate(
+                [ceiling_of(chunk).astype(np.uint16) for chunk in chunks(candidates)]
+            ),
+        }
+        fields = ("a", "b", "ceiling", "score", "identical")
+        return {
+            "sequences": pa.table(sequences, metadata={"index": json.dumps(about)}),
+            "candidates": pa.table(listed),
+            "alignments": pa.table({name: self.alignments[name] for name in fields}),
+        }
 
     @classmethod
     def from_tables(cls, tables: dict[str, pa.Table]) -> Self:
-        molecule = molecule_named(tables["sequences"].schema.metadata[b"molecule"].decode())
-        return cls(distinct(tables["sequences"]["sequence"], molecule)[0])
-
-
-def build_index(
-    sequences: pa.Array | pa.ChunkedArray,
-    search: Search,
-    *,
-    molecule: str = "protein",
-    earlier: Index | None = None,
-) -> Index:
-    """An index of these sequences and of those of `earlier`."""
-    parts = pa.table({"": sequences})[0].cast(pa.large_string()).chunks
-    parts += [earlier.sequences.text] if earlier else []
-    return Index(distinct(pa.chunked_array(parts, pa.large_string()), molecule_named(molecule))[0])
+        table, listed, aligned = (tables[name] for name in INDEX_TABLES)
+        about = json.loads(table.schema.metadata[b"index"])
+        text, digests = whole(table["sequence"]).cast(pa.large_string()), numpy(table["digest"])
+        sequences = Sequences(text, digests.astype("S32"), molecule_named(about["molecule"]))
+        # In place, since this is the largest array of a run.
+        candidates = np.repeat(np.arange(len(table)) << ROW_BITS, numpy(table["candidates"]))
+        candidates |= numpy(listed["b"])
+        candidates <<= CEILING_BITS
+        candidates |= numpy(listed["ceiling"])
+        alignments = np.zeros(len(aligned), ALIGNMENT)
+        for name in aligned.column_names:
+            alignments[name] = numpy(aligned[name])
+        engine = Engine(**about["engine"])
+        return cls(sequences, engine, candidates if about["lists_candidates"] else None, alignments)

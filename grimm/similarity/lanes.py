@@ -1,5 +1,6 @@
 """Vectors of 64 bytes for Numba's kernels. LLVM maps them to the SIMD that the machine has."""
 
+import functools
 import operator
 import pickle
 from collections.abc import Callable
@@ -7,31 +8,39 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
-from numba.core.caching import FunctionCache
+from numba import config, njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from grimm.base.files import cache_folder
+
 VECTOR_BYTES = 64
-INDEX = ir.IntType(32)
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+INDEX, BYTE_POINTER = ir.IntType(32), ir.IntType(8).as_pointer()
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-class KernelCache(FunctionCache):
-    """Numba's store of machine code, which by itself raises an error at a truncated file."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except (EOFError, pickle.UnpicklingError):
-            self.flush()
-            return None
 
 
 def kernel(function: F) -> F:
     """Compile on first use, keep the machine code on disk, and let threads run it side by side."""
-    dispatcher: Any = njit(nogil=True, error_model="numpy")(function)
-    dispatcher._cache = KernelCache(function)  # what cache=True does
-    return cast(F, dispatcher)
+    try:
+        compiled = njit(function, cache=True, **OPTIONS)
+    except RuntimeError:  # neither the package's folder nor the home folder can be written
+        config.CACHE_DIR = str(cache_folder() / "kernels")
+        compiled = njit(function, cache=True, **OPTIONS)
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        try:
+            return compiled(*arguments)
+        except (EOFError, pickle.UnpicklingError):  # the stored machine code is truncated
+            compiled.recompile()
+            return compiled(*arguments)
+
+    return cast(F, run)
+
+
+def subroutine(function: F) -> F:
+    """A function that only kernels call. It is compiled and stored as a part of them."""
+    return cast(F, njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS))
 
 
 def primitive(definition: Callable[..., Any]) -> Any:
@@ -97,6 +106,19 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @primitive
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Begin to fetch array[index] from memory, for a load that comes later."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *values), BYTE_POINTER)
+        kind = ir.FunctionType(ir.VoidType(), [BYTE_POINTER, INDEX, INDEX, INDEX])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [address, INDEX(0), INDEX(3), INDEX(1)])  # to read, to keep, data
+
+    return types.void(array, types.intp), emit
+
+
+@primitive
 def broadcast(typing: Any, like: Any, value: Any) -> Any:
     """`value` in every lane of a vector that has the element type of the array `like`."""
     lanes = Lanes(like.dtype)
@@ -117,6 +139,32 @@ def maximum(typing: Any, x: Any, y: Any) -> Any:
     return x(x, x), emit
 
 
+def _call(builder: Any, name: str, result: Any, values: Any) -> Any:
+    """Call the form of one of LLVM's own functions that takes these vectors."""
+    vector = values[0].type
+    signature = ir.FunctionType(result, [vector] * len(values))
+    name = f"llvm.{name}.v{vector.count}i{vector.element.width}"
+    return builder.call(builder.module.declare_intrinsic(name, fnty=signature), values)
+
+
+@primitive
+def add_capped(typing: Any, x: Any, y: Any) -> Any:
+    """x + y, held at the ends of the lanes' range."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "sadd.sat", values[0].type, values)
+
+    return x(x, x), emit
+
+
+@primitive
+def highest(typing: Any, x: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "vector.reduce.smax", values[0].type.element, values)
+
+    return x.dtype(x), emit
+
+
 @primitive
 def shift(typing: Any, x: Any, by: Any) -> Any:
     """Move every lane up by a constant number of places; zeros come in."""
@@ -132,15 +180,14 @@ def shift(typing: Any, x: Any, by: Any) -> Any:
 
 
 @primitive
-def matches(typing: Any, x: Any, y: Any) -> Any:
-    """In how many lanes x is not negative and equals y."""
+def equal_lanes(typing: Any, x: Any, y: Any) -> Any:
+    """A word with a bit for each lane in which x equals y."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        counts = builder.icmp_signed(">=", values[0], values[0].type(None))
-        equal = builder.and_(counts, builder.icmp_signed("==", *values))
-        return builder.ctpop(builder.bitcast(equal, ir.IntType(x.count)))
+        bits = builder.bitcast(builder.icmp_signed("==", *values), ir.IntType(x.count))
+        return builder.zext(bits, ir.IntType(64))
 
-    return types.Integer.from_bitwidth(x.count)(x, x), emit
+    return types.uint64(x, x), emit
 
 
 @primitive
@@ -151,8 +198,15 @@ def count_bits(typing: Any, word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
-@kernel
-def aligned(size: int, like: Any) -> Any:
+@primitive
+def lowest_bit(typing: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), emit
+
+
+def vector_memory(size: int, dtype: Any) -> Any:
     """An empty array that begins on a cache line, where vectors load fastest."""
-    array = np.empty(size + VECTOR_BYTES, like.dtype)
-    return array[-np.int64(array.ctypes.data) % VECTOR_BYTES // like.itemsize :]
+    array = np.empty(size + VECTOR_BYTES, dtype)
+    return array[-array.ctypes.data % VECTOR_BYTES // array.itemsize :]

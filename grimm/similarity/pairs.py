@@ -1,4 +1,8 @@
-"""Aligned pairs of sequences, and their identity."""
+"""Pairs of sequences: candidates, which may be related, and alignments, which tell.
+
+A candidate is one integer that holds rows a and b and the pair's ceiling, the highest identity
+that it may have. A release has tens of millions, and as integers they sort and filter quickly.
+"""
 
 from typing import Any
 
@@ -7,10 +11,77 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+CEILING_BITS, ROW_BITS = 16, 24
+FULL = 2**CEILING_BITS - 1  # a ceiling counts in steps of 1 / FULL
+MOST_ROWS = 2 ** (ROW_BITS - 1)
+NO_CANDIDATES = np.empty(0, np.int64)
+CHUNK = 2_000_000
+
 # `columns`, the alignment's length, is 0 unless it was asked for.
-PAIR = np.dtype([("a", "i4"), ("b", "i4"), ("score", "i4"), ("identical", "i4"), ("columns", "i4")])
-NO_PAIRS = np.empty(0, PAIR)
+ALIGNMENT = np.dtype(
+    [(name, "i4") for name in ("a", "b", "ceiling", "score", "identical", "columns")]
+)
+NO_ALIGNMENTS = np.empty(0, ALIGNMENT)
 
 
-def identity(pairs: Array, lengths: Array) -> Array:
-    return pairs["identical"] / np.minimum(lengths[pairs["a"]], lengths[pairs["b"]])
+def pack(a: Array, b: Array, ceilings: Array | int = FULL) -> Array:
+    return np.asarray((a.astype(np.int64) << ROW_BITS | b) << CEILING_BITS | ceilings)
+
+
+def ends(candidates: Array) -> tuple[Array, Array]:
+    rows = candidates >> CEILING_BITS
+    return rows >> ROW_BITS, rows & (2**ROW_BITS - 1)
+
+
+def ceiling_of(candidates: Array) -> Array:
+    return candidates & FULL
+
+
+def as_ceiling(identical: Array, shorter: Array) -> Array:
+    """A count of identical positions as a ceiling, rounded up."""
+    return np.asarray((identical.astype(np.int64) * FULL + shorter - 1) // shorter)
+
+
+def chunks(candidates: Array) -> list[Array]:
+    """Views that are small enough for NumPy's temporary arrays."""
+    return np.split(candidates, range(CHUNK, len(candidates), CHUNK))
+
+
+def renumbered_candidates(candidates: Array, rows: Array) -> Array:
+    """The candidates with `rows` for their numbers, and a > b. A negative row drops its pairs."""
+    kept, count = np.empty_like(candidates), 0
+    for chunk in chunks(candidates):
+        a, b = (rows[end] for end in ends(chunk))
+        new = pack(np.maximum(a, b), np.minimum(a, b), ceiling_of(chunk))[(a >= 0) & (b >= 0)]
+        kept[count : count + len(new)] = new
+        count += len(new)
+    return kept[:count]
+
+
+def renumbered(alignments: Array, rows: Array) -> Array:
+    """The same for alignments."""
+    a, b = rows[alignments["a"]], rows[alignments["b"]]
+    alignments = alignments.copy()
+    alignments["a"], alignments["b"] = np.maximum(a, b), np.minimum(a, b)
+    return np.asarray(alignments[alignments["b"] >= 0])
+
+
+def both_ways(alignments: Array) -> Array:
+    others = alignments[alignments["a"] != alignments["b"]]
+    mirrored = others.copy()
+    mirrored["a"], mirrored["b"] = others["b"], others["a"]
+    return np.concatenate([alignments, mirrored])
+
+
+def identity(alignments: Array, lengths: Array) -> Array:
+    shorter = np.minimum(lengths[alignments["a"]], lengths[alignments["b"]])
+    return np.asarray(alignments["identical"] / shorter)
+
+
+def credited_identity(related: Array, lengths: Array) -> Array:
+    """What a pair competes with: its identity, but no more than its ceiling.
+
+    A heuristic ceiling can fall short. Such a pair then ranks the same whether or not some other
+    fold had it aligned, so no result depends on what else was asked.
+    """
+    return np.asarray(np.minimum(identity(related, lengths), related["ceiling"] / FULL))

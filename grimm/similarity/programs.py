@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from grimm.base.errors import GrimmError
-from grimm.schemas.engine import Engine as EngineRecord
-from grimm.similarity.engines import Engine, Shard, scored_pairs
-from grimm.similarity.pairs import Array
+from grimm.schemas.engine import Engine
+from grimm.similarity.engines import Prefilter, Shard
+from grimm.similarity.molecules import RULE
+from grimm.similarity.molecules.protein import PEPTIDE_BELOW
+from grimm.similarity.pairs import Array, as_ceiling, pack
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import Search
 
@@ -24,7 +26,7 @@ COMMONEST_SHARE = 0.3  # of one letter; DIAMOND ignores seeds of low complexity
 LONGEST = 30_000  # MMseqs2 counts diagonals in 16 bits
 
 
-class Program(Engine):
+class Program(Prefilter):
     name: str
     install: str
     largest_block = 10_000_000
@@ -33,19 +35,23 @@ class Program(Engine):
 
     def __init__(self) -> None:
         version = self.call("version").split()
-        self.record = EngineRecord(
-            name=self.name, version=(version or ["unknown"])[-1], exhaustive=False, rule=2
-        )
+        self.record = Engine(self.name, (version or ["unknown"])[-1], exhaustive=False, rule=RULE)
 
     @abstractmethod
     def search(self, queries: Path, targets: Path, hits: Path, shard: Shard) -> None:
         """Write every hit's query, target and bits, with no cut that depends on the set's size."""
 
-    def candidates(self, shard: Shard) -> Iterator[tuple[Array, Array]]:
+    def candidates(self, shard: Shard) -> Iterator[Array]:
+        from grimm.similarity.screen import screened
+        from grimm.similarity.subsequence import most_identical
+
         lengths = shard.sequences.lengths
-        # The programs lose peptides, giants and repeats, so Opal scores all pairs of those.
-        usual = (lengths >= 50) & (lengths <= LONGEST) & ~_repetitive(shard.sequences)
-        yield scored_pairs(shard, ~usual)
+        # The programs lose peptides, giants and repeats, so all pairs of those are scored.
+        usual = (lengths >= PEPTIDE_BELOW) & (lengths <= LONGEST) & ~_repetitive(shard.sequences)
+        yield from screened(shard, either=~usual)
+        # Two short sequences can be related by their identical positions alone.
+        is_short = lengths < shard.sequences.molecule.all_pairs_below
+        yield from screened(shard, among=usual & is_short)
         rows = np.flatnonzero(usual)
         first, second = rows[rows < shard.first_end], rows[rows >= shard.second]
         if len(first) and len(second):
@@ -60,8 +66,12 @@ class Program(Engine):
                     x, y, bits = self.read(files[2], *sides, 1)
                 x, y = queries[x], targets[y]
                 codes = np.maximum(x, y) * len(lengths) + np.minimum(x, y)
-                found.append(codes[(bits >= PROPOSED_BITS) & (x != y)])
-            yield np.divmod(np.unique(np.concatenate(found)), len(lengths))
+                found.append(
+                    codes[(bits >= PROPOSED_BITS) & (x != y) & ~(is_short[x] & is_short[y])]
+                )
+            a, b = np.divmod(np.unique(np.concatenate(found)), len(lengths))
+            common = most_identical(shard.sequences, a, b)
+            yield pack(a, b, as_ceiling(common, np.minimum(lengths[a], lengths[b])))
 
     def call(self, *arguments: object) -> str:
         if not shutil.which(self.name):

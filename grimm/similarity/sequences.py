@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from grimm.base.arrays import concatenated
 from grimm.base.errors import GrimmError
 from grimm.similarity.molecules import Molecule
 from grimm.similarity.pairs import Array
@@ -34,15 +35,28 @@ class Sequences:
 
     @cached_property
     def lengths(self) -> Array:
-        return pc.binary_length(self.text).to_numpy()
+        return np.asarray(pc.binary_length(self.text), np.int64)
 
     @cached_property
     def residues(self) -> Array:
-        """All sequences end to end, as positions in ALPHABET."""
-        return self.molecule.codes[np.frombuffer(self.text.buffers()[2], np.uint8, self.starts[-1])]
+        """All sequences end to end, as positions in the alphabet."""
+        return self.molecule.codes[np.frombuffer(concatenated(self.text), np.uint8)]
+
+    @cached_property
+    def strands(self) -> list[Array]:
+        """`residues`, and for a molecule with two strands also each sequence's other one."""
+        if (complement := self.molecule.complement) is None:
+            return [self.residues]
+        mirrors = np.repeat(self.starts[:-1] + self.starts[1:] - 1, self.lengths)
+        return [self.residues, complement[self.residues[mirrors - np.arange(len(mirrors))]]]
+
+    @cached_property
+    def ranks(self) -> Array:
+        """Each sequence's place by length and digest, which orders a pair alike in every set."""
+        return np.argsort(np.lexsort((self.digests, self.lengths)))
 
     def letters(self) -> list[str]:
-        """Each sequence as the aligners should read it."""
+        """Each sequence as other programs should read it."""
         return pc.replace_substring_regex(
             self.text, f"[^{self.molecule.alphabet}]", "X"
         ).to_pylist()
@@ -53,7 +67,9 @@ class Sequences:
         return rows.fill_null(-1).to_numpy()
 
 
-def distinct(column: pa.Array | pa.ChunkedArray, molecule: Molecule) -> tuple[Sequences, Array]:
+def distinct_sequences(
+    column: pa.Array | pa.ChunkedArray, molecule: Molecule
+) -> tuple[Sequences, Array]:
     """The distinct sequences by length and digest, and where each input row is among them."""
     column = column.cast(pa.large_string())
     if isinstance(column, pa.ChunkedArray):
@@ -64,9 +80,26 @@ def distinct(column: pa.Array | pa.ChunkedArray, molecule: Molecule) -> tuple[Se
             f"sequence {rows[0] + 1} has {lengths[rows[0]]:,} residues: "
             f"identity is measured for 1 to {LONGEST:,}"
         )
-    encoded = column.dictionary_encode()
+    encoded = molecule.canonical(column).dictionary_encode()
     texts = encoded.dictionary.cast(pa.large_binary()).to_pylist()
     digests = np.array([hashlib.sha256(text).hexdigest()[:32] for text in texts], "S32")
     unordered = Sequences(encoded.dictionary, digests, molecule)
-    order = np.lexsort((digests, unordered.lengths))
-    return unordered.take(order), np.argsort(order)[encoded.indices.to_numpy()]
+    return unordered.take(np.argsort(unordered.ranks)), unordered.ranks[encoded.indices.to_numpy()]
+
+
+def joined(*columns: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+    tables = [pa.table({"": column.cast(pa.large_string())}) for column in columns]
+    return pa.concat_tables(tables)[0]
+
+
+def by_input_rows(pairs: pa.Table, a_rows: Array, b_rows: Array) -> pa.Table:
+    """Pairs of distinct sequences as sorted pairs of the input rows that have them."""
+    figures = pairs.column_names[2:]
+    for end, rows in (("a", a_rows), ("b", b_rows)):
+        inputs = pa.table({end: pa.array(rows, pairs[end].type), "row": np.arange(len(rows))})
+        pairs = (
+            pairs.join(inputs, end, join_type="inner")
+            .drop_columns(end)
+            .rename_columns({"row": end})
+        )
+    return pairs.select(["a", "b", *figures]).sort_by([("a", "ascending"), ("b", "ascending")])

@@ -18,7 +18,8 @@ class Search:
     """`engine` defaults to a choice made from the input alone.
 
     The other settings change no result. They default to GRIMM_THREADS, GRIMM_MEMORY_GB and
-    GRIMM_SCHEDULER, and then to all cores, 8 GB and no Dask cluster.
+    GRIMM_SCHEDULER, and then to all cores, 8 GB and no Dask cluster. `index` is used
+    where it covers the sequences and is of the wanted engine; otherwise the cache is.
     """
 
     engine: str | None = None
@@ -34,16 +35,16 @@ class Search:
     def thread_budget(self) -> int:
         affinity = getattr(os, "sched_getaffinity", None)
         cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-        return math.ceil(_positive(self.threads, "GRIMM_THREADS", cores))
+        return math.ceil(positive_setting(self.threads, "GRIMM_THREADS", cores))
 
     def memory_budget(self) -> float:
-        return 1e9 * _positive(self.memory_gb, "GRIMM_MEMORY_GB", 8)
+        return 1e9 * positive_setting(self.memory_gb, "GRIMM_MEMORY_GB", 8)
 
     def scheduler_address(self) -> str | None:
         return self.scheduler or os.environ.get("GRIMM_SCHEDULER") or None
 
 
-def _positive(given: float | None, variable: str, default: float) -> float:
+def positive_setting(given: float | None, variable: str, default: float) -> float:
     value = (os.environ.get(variable) or default) if given is None else given
     try:
         if 0 < float(value) < math.inf:

@@ -1,142 +1,189 @@
-"""A search cut into shards, which run on threads or on Dask and survive a killed run."""
+"""A search cut into shards, each the pairs between two blocks of sequences."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from functools import partial
+from itertools import combinations_with_replacement, groupby
 
 import numpy as np
 
-from grimm.base.progress import progress
 from grimm.similarity import cache
-from grimm.similarity.engines import Engine, Shard, sizes
-from grimm.similarity.goals import Goal
-from grimm.similarity.pairs import NO_PAIRS, Array
+from grimm.similarity.engines import Prefilter, Shard, sizes
+from grimm.similarity.goals import Clusters, Goal, settle
+from grimm.similarity.pairs import (
+    NO_ALIGNMENTS,
+    NO_CANDIDATES,
+    Array,
+    ceiling_of,
+    ends,
+    pack,
+    renumbered,
+    renumbered_candidates,
+)
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.settings import Search
-from grimm.similarity.workers import workers
+from grimm.similarity.tasks import Runner, Task, time_left
 
-CHECKPOINT_SECONDS = 2
 SMALLEST_BLOCK = 20_000
-SMALLEST_SIZE = 300  # so that a block of peptides has no more pairs than one of proteins
+SMALLEST_SIZE = 200  # so that a block of peptides has not many more pairs than one of proteins
+TASK_CELLS = (1e8, 4e9)  # the least and the most in one task of alignments
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The pairs to search: those whose kinds are wanted together, and that share a region."""
+    """The pairs to search: those with one end in `queries` and the other in `targets`."""
 
-    kinds: Array  # a small number for each sequence
-    wanted: Callable[[int, int], bool]
-    regions: Array
+    queries: Array
+    targets: Array
+
+    def faces(self, a: int, b: int) -> bool:
+        return bool((self.queries[a] and self.targets[b]) or (self.targets[a] and self.queries[b]))
 
 
-def run(
-    sequences: Sequences, scope: Scope, goal: Goal, engine: Engine, search: Search, name: str
+def list_candidates(
+    sequences: Sequences, scope: Scope, prefilter: Prefilter, runner: Runner
+) -> list[Array]:
+    """Every candidate in the scope, in parts."""
+    goal = Goal(sequences.lengths, np.arange(len(sequences)))
+    results = _run(propose, sequences, scope, goal, prefilter, runner)
+    return [renumbered_candidates(candidates, rows) for rows, candidates in results]
+
+
+def search_directly(
+    sequences: Sequences, scope: Scope, goal: Goal, prefilter: Prefilter, runner: Runner
 ) -> Array:
-    """The pairs that the goal keeps. `name` stands for the goal and its state in checkpoints."""
-    if not any(scope.wanted(*kinds) for kinds in _kind_pairs(scope)):
-        return NO_PAIRS
+    """The alignments that the goal keeps, found without listing the candidates."""
+    results = _run(propose_and_settle, sequences, scope, goal, prefilter, runner)
+    kept = [goal.add(renumbered(alignments, rows)) for rows, alignments in results]
+    return np.concatenate([NO_ALIGNMENTS, *kept])
+
+
+def propose(prefilter: Prefilter, shard: Shard) -> Array:
+    return np.concatenate([NO_CANDIDATES, *prefilter.candidates(shard)])
+
+
+def propose_and_settle(prefilter: Prefilter, shard: Shard) -> Array:
+    def relate(candidates: Array) -> Array:
+        return related(
+            shard.sequences, aligned(shard.sequences, candidates, shard.goal.needs_columns)
+        )
+
+    kept = [settle(shard.goal, batch, relate) for batch in prefilter.candidates(shard)]
+    return np.concatenate([NO_ALIGNMENTS, *kept])
+
+
+def related(sequences: Sequences, alignments: Array) -> Array:
+    return np.asarray(alignments[sequences.molecule.related(alignments, sequences.lengths)])
+
+
+def aligned(sequences: Sequences, candidates: Array, columns: bool) -> Array:
+    from grimm.similarity.align import align
+
+    return align(sequences, candidates, columns)
+
+
+def align_on_workers(
+    sequences: Sequences, candidates: Array, columns: bool, runner: Runner
+) -> Array:
+    """The candidates' alignments, in their order. Their rows must have a >= b."""
+    if not len(candidates):
+        return NO_ALIGNMENTS
+    a, b = ends(candidates)
+    cells = np.cumsum(sizes(sequences)[a] * sizes(sequences)[b])
+    per_task = np.clip(cells[-1] / 16, *TASK_CELLS)
+    parts = np.split(np.arange(len(a)), np.flatnonzero(np.diff(cells // per_task)) + 1)
+
+    def arguments(part: Array) -> tuple[Sequences, Array, bool]:
+        rows, local = np.unique([a[part], b[part]], return_inverse=True)
+        return sequences.take(rows), pack(local[0], local[1], ceiling_of(candidates[part])), columns
+
+    tasks = [
+        Task(cache.key(candidates[part]), len(part), partial(arguments, part)) for part in parts
+    ]
+    with time_left("Aligning", len(a)) as bar:
+        results = dict(runner.run(aligned, tasks, runner.workers.threads, bar))
+    alignments = np.concatenate([results[number] for number in range(len(parts))])
+    alignments["a"], alignments["b"] = a, b
+    return alignments
+
+
+def _run(
+    function: Callable[[Prefilter, Shard], Array],
+    sequences: Sequences,
+    scope: Scope,
+    goal: Goal,
+    prefilter: Prefilter,
+    runner: Runner,
+) -> Iterator[tuple[Array, Array]]:
+    """Yield each shard's rows and result. A shard skips what the goal has taken in before it."""
+    if not (scope.queries.any() and scope.targets.any()):
+        return
     size = np.maximum(sizes(sequences), SMALLEST_SIZE)
-    stamp = cache.key(sequences.digests, np.array(name), scope.kinds, scope.regions)
-    checkpoint = cache.folder(engine.record, "unfinished") / f"{stamp}.npz"
-    affordable = search.memory_budget() / 2 / engine.bytes_per_residue  # half is for the rest
-    with workers(search) as pool:
-        limit = min(engine.largest_block, max(affordable, SMALLEST_BLOCK))
-        state = cache.read(checkpoint)
-        if state is None or state["limit"] > limit:
-            if not engine.has_threads:  # enough shards to keep every thread busy
-                share = size.sum() / math.sqrt(4 * pool.threads)
-                limit = min(limit, max(share, engine.largest_block / 16))
-            state = {"limit": np.array(limit), "done": np.zeros(0, int), "pairs": NO_PAIRS}
-        slots = pool.slots(affordable / float(state["limit"]))
-        blocks, plan = _plan(size, scope, float(state["limit"]))
-        totals = np.array([size[block].sum() for block in blocks], float)
-        costs = np.array([totals[i] * totals[j] for i, j in plan])
-        done, found = np.isin(np.arange(len(plan)), state["done"]), [goal.add(state["pairs"])]
+    # Which links span a cluster depends on the order of the search, so that order is fixed.
+    in_waves = isinstance(goal, Clusters)
+    affordable = runner.search.memory_budget() / 2 / prefilter.bytes_per_residue  # half is spare
+    limit = (
+        prefilter.largest_block / 8
+        if in_waves
+        else _block_limit(size, affordable, prefilter, runner)
+    )
+    slots = runner.workers.slots(affordable / limit)
+    plan = _plan(size, scope, limit)
+    threads = runner.workers.threads_for_each(min(slots, len(plan)))
 
-        def rows_of(number: int) -> Array:
-            return np.concatenate([blocks[i] for i in sorted(set(plan[number]))])
+    def rows_of(number: int) -> Array:
+        _, first, second = plan[number]
+        return first if first is second else np.concatenate([first, second])
 
-        def shard(number: int) -> Shard:
-            # Made as late as possible, so that it skips what the shards before it settled.
-            rows, (i, j) = rows_of(number), plan[number]
-            threads = pool.threads_for_each(min(slots, len(plan)))
-            return Shard(sequences.take(rows), len(blocks[i]) * (i != j), goal.take(rows), threads)
+    def arguments(number: int) -> tuple[Prefilter, Shard]:
+        rows, (_, first, second) = rows_of(number), plan[number]
+        second_start = 0 if first is second else len(first)
+        return prefilter, Shard(sequences.take(rows), second_start, goal.take(rows), threads)
 
-        saved = time.monotonic()
-        tasks = ((number, (engine, shard(number))) for number in np.flatnonzero(~done).tolist())
-        with progress(f"Comparing sequences ({engine.record.name})", costs @ ~done, "") as bar:
-            bar.bar_format = "{l_bar}{bar}| {elapsed} so far, {remaining} left"
-            for number, pairs in pool.run(search_shard, tasks, slots):
-                found.append(goal.add(renumber(pairs, rows_of(number))))
-                done[number] = True
-                bar.update(costs[number])
-                if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                    state |= {"done": np.flatnonzero(done), "pairs": np.concatenate(found)}
-                    cache.write(checkpoint, state)
-                    saved = time.monotonic()
-    checkpoint.unlink(missing_ok=True)
-    return np.concatenate(found)
+    tasks = [
+        Task(
+            f"{limit:.0f}-{number}",
+            float(size[first].sum()) * size[second].sum(),
+            partial(arguments, number),
+        )
+        for number, (_, first, second) in enumerate(plan)
+    ]
+    waves = groupby(range(len(plan)), lambda number: in_waves and plan[number][0].bit_length())
+    with time_left(
+        f"Comparing sequences ({prefilter.record.name})", sum(task.cost for task in tasks)
+    ) as bar:
+        for _, wave in waves:
+            numbers = list(wave)
+            results = runner.run(function, [tasks[number] for number in numbers], slots, bar)
+            for place, result in sorted(results, key=lambda each: each[0]) if in_waves else results:
+                yield rows_of(numbers[place]), result
 
 
-def renumber(pairs: Array, rows: Array) -> Array:
-    """The pairs with `rows` for their numbers; those that get a negative one are dropped."""
-    pairs = pairs.copy()
-    pairs["a"], pairs["b"] = rows[pairs["a"]], rows[pairs["b"]]
-    return pairs[(pairs["a"] >= 0) & (pairs["b"] >= 0)]
+def _block_limit(size: Array, affordable: float, prefilter: Prefilter, runner: Runner) -> float:
+    limit = min(prefilter.largest_block, max(affordable, SMALLEST_BLOCK))
+    if (saved := runner.saved("limit")) is not None and saved <= limit:
+        return float(saved)  # the blocks of the run that this one resumes
+    if not prefilter.has_threads:  # enough shards to keep every thread busy
+        share = size.sum() / math.sqrt(4 * runner.workers.threads)
+        limit = min(limit, max(share, prefilter.largest_block / 16))
+    runner.save("limit", np.array(limit))
+    return limit
 
 
-def _kind_pairs(scope: Scope) -> list[tuple[int, int]]:
-    return list(combinations_with_replacement(np.unique(scope.kinds).tolist(), 2))
-
-
-def _plan(size: Array, scope: Scope, limit: float) -> tuple[list[Array], list[tuple[int, int]]]:
-    """Blocks of one kind each, and the pairs of blocks to search."""
-    regions = scope.regions
-    order = np.argsort(regions, kind="stable")
+def _plan(size: Array, scope: Scope, limit: float) -> list[tuple[int, Array, Array]]:
+    """The pairs of blocks to search, each with how far apart the two are in order."""
+    roles = scope.queries + 2 * scope.targets
     blocks: list[Array] = []
-    for kind in np.unique(scope.kinds):
-        rows = order[scope.kinds[order] == kind]
-        ends = np.cumsum(size[rows])
-        number = (ends - 1) * math.ceil(ends[-1] / limit) // ends[-1]
+    for role in np.unique(roles[roles > 0]):
+        rows = np.flatnonzero(roles == role)
+        totals = np.cumsum(size[rows])
+        number = (totals - 1) * math.ceil(totals[-1] / limit) // totals[-1]
         blocks += np.split(rows, np.flatnonzero(np.diff(number)) + 1)
     plan = [
-        (i, j)
+        # The screen scores many of the first block's sequences at once, so that is the fuller one.
+        (j - i, x, y) if len(x) >= len(y) else (j - i, y, x)
         for (i, x), (j, y) in combinations_with_replacement(enumerate(blocks), 2)
-        if scope.wanted(scope.kinds[x[0]], scope.kinds[y[0]])
-        and regions[x[0]] <= regions[y[-1]]
-        and regions[y[0]] <= regions[x[-1]]
+        if scope.faces(x[0], y[0])
     ]
     # Relatives have similar lengths, so neighbouring blocks settle the most.
-    return [np.sort(block) for block in blocks], sorted(plan, key=lambda ij: ij[1] - ij[0])
-
-
-def search_shard(engine: Engine, shard: Shard) -> Array:
-    batches = engine.candidates(shard)
-    return np.concatenate([NO_PAIRS, *(p for a, b in batches for p in _decide(shard, a, b))])
-
-
-def _decide(shard: Shard, a: Array, b: Array) -> Iterator[Array]:
-    from grimm.similarity.align import align, most_identical
-
-    sequences, goal, lengths = shard.sequences, shard.goal, shard.sequences.lengths
-
-    def related(pairs: Array) -> Array:
-        return pairs[sequences.molecule.related(pairs, lengths)]
-
-    if type(goal) is Goal:
-        yield related(align(sequences, a, b, columns=True))
-        return
-    matters = goal.floors(a, b) <= 1
-    a, b = a[matters], b[matters]
-    ceilings = most_identical(sequences, a, b) / np.minimum(lengths[a], lengths[b])
-    # Each sequence's candidates take turns in growing rounds, the likeliest first, since what
-    # one round finds spares the next its alignments.
-    order = np.lexsort((-ceilings, a))
-    b, ceilings = b[order], ceilings[order]
-    rounds = np.log2(np.arange(len(a)) - np.searchsorted(a, a) + 1).astype(np.int8) // 2
-    for number in range(rounds.max(initial=0) + 1):
-        turn = np.flatnonzero(rounds == number)
-        turn = turn[ceilings[turn] >= goal.floors(a[turn], b[turn])]
-        yield goal.add(related(align(sequences, a[turn], b[turn])))
+    return sorted(plan, key=lambda each: each[0])

@@ -2,10 +2,13 @@
 
 from grimm.base.errors import GrimmError
 from grimm.similarity.molecules.molecule import Molecule
+from grimm.similarity.molecules.nucleotide import Nucleotide
 from grimm.similarity.molecules.protein import Protein, ProteinByRule1
 
+__all__ = ["RULE", "Molecule", "molecule_named"]
+
 RULE = Molecule.rule
-_KINDS = (Protein(), ProteinByRule1())
+_KINDS = (Protein(), ProteinByRule1(), Nucleotide())
 
 
 def molecule_named(name: str, rule: int = RULE) -> Molecule:

@@ -3,12 +3,25 @@
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from grimm.similarity.pairs import Array
 
 NEVER = 2**30  # a score or a count that no pair reaches
+
+
+class Seeds(NamedTuple):
+    """How `seeded` searches the pairs whose shorter sequence has `shortest` to `below` residues."""
+
+    shortest: int
+    below: int
+    shapes: tuple[str, ...]  # the positions, marked 1, at which two sequences share a class
+    spare_shapes: tuple[str, ...]  # for `verify`, which also asks less of the window
+    identical: int  # among the 64 positions around a seed
+    gapless: int  # the score to reach, or less for a short sequence
 
 
 class Molecule(ABC):
@@ -26,6 +39,17 @@ class Molecule(ABC):
     # Karlin and Altschul's parameters for these scores.
     scale: float
     k: float
+    related_if: str  # the rule in words
+    complement: Array | None = None  # each letter's partner, if there are two strands
+
+    # What `seeded` needs.
+    classes: tuple[str, ...]  # of letters that a seed does not tell apart
+    seeds: tuple[Seeds, ...]
+    word_shapes: tuple[str, ...]  # short words of identical letters, counted anywhere in a pair
+    chance: float  # that two residues are identical
+    gapless_per_residue: float  # the gapless score that is enough for a short sequence
+    all_pairs_below: int  # pairs of sequences this short are all scored
+    has_sketch: bool  # whether `sketch` was calibrated for it
 
     @property
     @abstractmethod
@@ -45,12 +69,16 @@ class Molecule(ABC):
         codes[list(self.alphabet.encode())] = range(len(self.alphabet))
         return codes
 
+    def canonical(self, texts: pa.Array) -> pa.Array:
+        """One spelling for all the ways to write the same molecule."""
+        return texts
+
     def bits(self, score: Array) -> Array:
-        return (self.scale * score - math.log(self.k)) / math.log(2)
+        return np.asarray((self.scale * score - math.log(self.k)) / math.log(2))
 
     def score_for(self, bits: Array) -> Array:
         """The lowest score that has these bits."""
-        return np.ceil((bits * math.log(2) + math.log(self.k)) / self.scale).astype(np.int32)
+        return np.asarray(np.ceil((bits * math.log(2) + math.log(self.k)) / self.scale), np.int64)
 
     def related(self, pairs: Array, lengths: Array) -> Array:
         """Which pairs are linked at every threshold below their identity."""

@@ -4,13 +4,19 @@ from functools import cached_property
 
 import numpy as np
 
-from grimm.similarity.molecules.molecule import NEVER, Molecule
+from grimm.similarity.molecules.molecule import NEVER, Molecule, Seeds
 from grimm.similarity.pairs import Array
 
 BITS = 50
 # A peptide can be nearly identical to another sequence and still miss BITS.
 PEPTIDE_BELOW = 50
 PEPTIDE_BITS_ABOVE_CHANCE = 20
+
+MEDIUM = ("1100101001", "111011", "1101011", "11100101", "101010101", "1010001101")
+HEAVY = (
+    *("11001010011", "1110111", "111010011", "110100100011", "10101010101", "11011011"),
+    *("11101000101", "101100010011", "1101000011001", "11001010000101", "1111000101", "1100110011"),
+)
 
 
 def _nine_tenths(shorter: Array, shortest: int) -> Array:
@@ -23,12 +29,32 @@ class Protein(Molecule):
     alphabet = "ARNDCQEGHILKMFPSTWYVBZX"  # BLOSUM62 has no J, O or U
     gap_open, gap_extend = 12, 1  # BLAST's 11 + 1
     scale, k = 0.267, 0.041
+    related_if = (
+        "their alignment has 50 bits, or its identical positions are more than half of the longer "
+        "sequence; under 50 residues, log2(m x n) + 20 bits or an identity of 0.9 are enough"
+    )
+
+    classes = ("A", "ST", "KR", "EQZ", "DNB", "G", "P", "H", "C", "IV", "LM", "FWY")
+    # A short pair has few positions to share a seed at, so its seeds are lighter. Each first
+    # shape fits between changes at every third, fourth or fifth position.
+    seeds = (
+        Seeds(8, 50, ("1111", "11011"), ("101011",), 5, 45),
+        Seeds(50, 120, ("1100101", "1111", "11011", "1010101"), ("1001011",), 12, 48),
+        Seeds(120, 200, MEDIUM, ("110100011", "1011000101"), 12, 50),
+        Seeds(200, NEVER, HEAVY, ("1111111", "11010110001", "1001101000111"), 16, 55),
+    )
+    # Above an identity of 0.7, changes cannot be placed so as to avoid both.
+    word_shapes = ("1111", "11011")
+    chance = 0.06
+    gapless_per_residue = 2
+    all_pairs_below = 100
+    has_sketch = True
 
     @cached_property
     def scores(self) -> Array:
         from scoring_matrices.lib import ScoringMatrix
 
-        return np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(self.alphabet), np.int64)
+        return np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(self.alphabet), np.int8)
 
     def least_score(self, shorter: Array, longer: Array) -> Array:
         chance = np.log2(shorter.astype(float) * longer)
@@ -36,13 +62,14 @@ class Protein(Molecule):
         return self.score_for(np.where(shorter < PEPTIDE_BELOW, peptide_bits, BITS))
 
     def least_identical(self, shorter: Array, longer: Array) -> Array:
-        return np.minimum(longer // 2 + 1, _nine_tenths(shorter, shortest=8))
+        return np.asarray(np.minimum(longer // 2 + 1, _nine_tenths(shorter, shortest=8)))
 
 
 class ProteinByRule1(Protein):
     """The rule that snapshots of format 1 were split by, and are verified against."""
 
     rule = 1
+    related_if = "their alignment has 50 bits; from 10 to 49 residues, an identity of 0.9 is enough"
 
     def least_score(self, shorter: Array, longer: Array) -> Array:
         return self.score_for(np.full(np.shape(shorter), BITS))

@@ -1,0 +1,63 @@
+"""DNA and RNA: BLASTN's scores on both strands, with U read as T."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.similarity.molecules.molecule import NEVER, Molecule, Seeds
+from grimm.similarity.pairs import Array
+
+MATCH, MISMATCH, UNKNOWN = 2, -3, -1
+BITS = 50
+BITS_ABOVE_CHANCE = 24
+PARTNERS = str.maketrans("ACGTRYKMBVDH", "TGCAYRMKVBHD")
+
+
+class Nucleotide(Molecule):
+    name = "nucleotide"
+    alphabet = "ACGTN"
+    gap_open, gap_extend = 7, 2  # BLASTN's 5 + 2
+    scale, k = 0.625, 0.41
+    related_if = (
+        "their alignment on either strand has 50 bits or log2(m x n) + 24 bits, "
+        "or its identical positions are at least 85% of the longer sequence"
+    )
+    complement = np.array([3, 2, 1, 0, 4], np.uint8)
+
+    classes = ("A", "C", "G", "T")
+    seeds = (
+        Seeds(8, 60, ("1111111", "110110111"), ("111010111",), 12, 24),
+        Seeds(60, 200, ("111111111", "1101101101101", "1110100101111"), ("11011100111",), 28, 24),
+        Seeds(
+            200,
+            NEVER,
+            ("1111111111", "11011011011011", "111010010100111"),
+            ("1110110110111",),
+            32,
+            26,
+        ),
+    )
+    word_shapes = ("11111111",)
+    chance = 0.26
+    gapless_per_residue = 0.7
+    all_pairs_below = 60
+    has_sketch = False
+
+    @cached_property
+    def scores(self) -> Array:
+        scores = np.full((5, 5), UNKNOWN, np.int8)
+        scores[:4, :4] = np.where(np.eye(4), MATCH, MISMATCH)
+        return scores
+
+    def canonical(self, texts: pa.Array) -> pa.Array:
+        forward = pc.replace_substring(texts, "U", "T").to_pylist()
+        return pa.array([min(text, text[::-1].translate(PARTNERS)) for text in forward], texts.type)
+
+    def least_score(self, shorter: Array, longer: Array) -> Array:
+        chance = np.log2(shorter.astype(float) * longer)
+        return self.score_for(np.minimum(chance + BITS_ABOVE_CHANCE, BITS))
+
+    def least_identical(self, shorter: Array, longer: Array) -> Array:
+        return (85 * longer + 99) // 100

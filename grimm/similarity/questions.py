@@ -1,0 +1,135 @@
+"""The three questions about distinct sequences, answered from an index and kept in the cache."""
+
+from pathlib import Path
+
+import numpy as np
+
+from grimm.base.files import lock
+from grimm.schemas.engine import Engine
+from grimm.similarity import cache
+from grimm.similarity.engines import Prefilter, choose, slack, work
+from grimm.similarity.goals import Clusters, Facing, Goal
+from grimm.similarity.index import Index
+from grimm.similarity.indexing import cached_index, is_cached
+from grimm.similarity.pairs import NO_ALIGNMENTS, Array, pack, renumbered
+from grimm.similarity.sequences import Sequences
+from grimm.similarity.settings import Search
+from grimm.similarity.shards import Scope, aligned, search_directly
+from grimm.similarity.tasks import running
+
+MOST_FOLDS = 64  # in one search, which has a bit for each
+
+
+class Questions:
+    """Questions about the pairs in one scope. The input and `search` alone decide the engine."""
+
+    def __init__(self, sequences: Sequences, scope: Scope, search: Search) -> None:
+        self.sequences, self.search, self.scope = sequences, search, scope
+        given = search.index
+        usable = given and search.engine in (None, given.engine.name) and given.holds(sequences)
+        self.given: Index | None = given if usable else None
+        self.cells = work(sequences, scope.queries, scope.targets)
+        self.engine: Engine = self.given.engine if self.given else self._prefilter().record
+
+    def links(self, threshold: float) -> Array:
+        """Links that span the single-linkage clusters."""
+        path = self._path(self.sequences.digests, f"links {threshold}")
+        with lock(path):
+            if (links := _recall(path)) is None:
+                lengths = self.sequences.lengths
+                links = self._find(
+                    Clusters(
+                        lengths, np.arange(len(lengths)), threshold, slack(self.engine, threshold)
+                    ),
+                    path,
+                )
+                _keep({path: links})
+        return links
+
+    def all_related(self) -> Array:
+        """Every related pair in the scope, each once. A sequence is related to itself."""
+        queries, targets, lengths = self.scope.queries, self.scope.targets, self.sequences.lengths
+        path = self._path(self.sequences.digests, queries, targets, "related")
+        with lock(path):
+            if (pairs := _recall(path)) is None:
+                goal = Facing(lengths, np.arange(len(lengths)), queries, targets)
+                pairs = np.concatenate([self._selves(queries & targets), self._find(goal, path)])
+                _keep({path: pairs})
+        return pairs
+
+    def nearest(self, queries: Array, targets: Array) -> list[Array]:
+        """For each fold, at least the pairs of highest identity for its queries.
+
+        Each fold is kept by itself, so that one more costs only its own search.
+        """
+        members = [np.flatnonzero(either) for either in queries | targets]
+        paths = [
+            self._path(
+                self.sequences.digests[rows], queries[fold, rows], targets[fold, rows], "nearest"
+            )
+            for fold, rows in enumerate(members)
+        ]
+        folds = range(len(paths))
+        answers = {fold: found for fold in folds if (found := _recall(paths[fold])) is not None}
+        missing = [fold for fold in folds if fold not in answers]
+        for start in range(0, len(missing), MOST_FOLDS):
+            batch = missing[start : start + MOST_FOLDS]
+            path = self._path(*(paths[fold].name for fold in batch), self.sequences.digests)
+            with lock(path):
+                found_in = self._search_nearest(queries[batch], targets[batch], path)
+            for fold, pairs in zip(batch, found_in, strict=True):
+                answers[fold] = renumbered(pairs, np.cumsum(queries[fold] | targets[fold]) - 1)
+            _keep({paths[fold]: answers[fold] for fold in batch})
+        return [renumbered(answers[fold], members[fold]) for fold in folds]
+
+    def _search_nearest(self, queries: Array, targets: Array, path: Path) -> list[Array]:
+        from grimm.similarity.neighbours import Nearest
+
+        goal = Nearest.of(self.sequences.lengths, queries, targets)
+        selves = goal.add(self._selves((queries & targets).any(axis=0)))
+        pairs = goal.add(np.concatenate([selves, self._find(goal, path)]))
+        return [goal.best_in(fold, pairs) for fold in range(len(queries))]
+
+    def _find(self, goal: Goal, path: Path) -> Array:
+        index = self._index()
+        with running(self.search, path.parents[1] / "unfinished" / path.stem) as runner:
+            if index and index.candidates is not None:
+                return index.answer(goal, runner)[0]
+            return search_directly(self.sequences, self.scope, goal, self._prefilter(), runner)
+
+    def _index(self) -> Index | None:
+        if self.given:
+            return self.given.moved_to(self.sequences)
+        # An index is worth building if it costs at most twice what this scope alone does.
+        prefilter = self._prefilter()
+        if 2 * self.cells >= work(self.sequences) or is_cached(self.sequences, prefilter):
+            return cached_index(self.sequences, prefilter, self.search)
+        return None
+
+    def _prefilter(self) -> Prefilter:
+        name = self.given.engine.name if self.given else self.search.engine
+        return choose(name, self.cells, self.sequences.molecule)
+
+    def _path(self, *question: Array | str) -> Path:
+        name = cache.key(self.given.stamp if self.given else "", *question)
+        return cache.folder(self.engine, self.sequences.molecule) / "answers" / f"{name}.npz"
+
+    def _selves(self, chosen: Array) -> Array:
+        if not len(rows := np.flatnonzero(chosen)):
+            return NO_ALIGNMENTS
+        pairs = aligned(self.sequences, pack(rows, rows), False)
+        pairs["identical"] = pairs["columns"] = self.sequences.lengths[
+            rows
+        ]  # even with X at an end
+        return pairs
+
+
+def _recall(path: Path) -> Array | None:
+    cache.mark_used(path)
+    return cache.read(path, "pairs")
+
+
+def _keep(answers: dict[Path, Array]) -> None:
+    for path, pairs in answers.items():
+        cache.write(path, pairs=pairs)
+    cache.trim()

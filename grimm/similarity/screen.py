@@ -1,0 +1,137 @@
+"""The exhaustive prefilter. It rules a pair out only by its exact score and a certain ceiling.
+
+The scores that make a pair related fit in a byte, so 64 sequences are scored side by side.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from grimm.similarity.engines import Shard
+from grimm.similarity.lanes import (
+    VECTOR_BYTES,
+    add_capped,
+    broadcast,
+    equal_lanes,
+    kernel,
+    load,
+    maximum,
+    store,
+    vector_memory,
+)
+from grimm.similarity.pairs import Array, as_ceiling, pack
+from grimm.similarity.sequences import Sequences
+from grimm.similarity.subsequence import most_identical
+
+LANES = VECTOR_BYTES
+ZERO = -128  # a score of 0 is the lowest byte, so a capped sum never falls below it
+
+
+def screened(
+    shard: Shard, among: Array | None = None, either: Array | None = None
+) -> Iterator[Array]:
+    """The candidates that may be related. The masks ask for both ends, or either end."""
+    sequences, goal = shard.sequences, shard.goal
+    molecule, lengths = sequences.molecule, sequences.lengths
+    rows = np.arange(len(sequences)) if among is None else np.flatnonzero(among)
+    first, second = rows[rows < shard.first_end], rows[rows >= shard.second]
+    chosen = np.ones(len(sequences), bool) if either is None else either
+    for side, others in (
+        (first[chosen[first]], second),
+        (first[~chosen[first]], second[chosen[second]]),
+    ):
+        for start in range(0, len(side), LANES):
+            tile = side[start : start + LANES]
+            query, lane = np.nonzero(others[:, None] > tile)
+            wanted = goal.wants(pack(others[query], tile[lane]))
+            query, lane = query[wanted], lane[wanted]
+            a, b = others[query], tile[lane]
+            shorter, longer = np.minimum(lengths[a], lengths[b]), np.maximum(lengths[a], lengths[b])
+            common = most_identical(sequences, a, b)
+            candidates = pack(a, b, as_ceiling(common, shorter))
+            wanted = goal.wants(candidates)
+            needs_score = wanted & (common < molecule.least_identical(shorter, longer))
+            needed = np.full((len(others), LANES), ZERO, np.int8)
+            needed[query, lane] = ZERO + needs_score * molecule.least_score(shorter, longer)
+            yield candidates[wanted & _reaches(sequences, others, tile, needed)[query, lane]]
+
+
+def _reaches(sequences: Sequences, queries: Array, tile: Array, needed: Array) -> Array:
+    """Whether each query's best local score with each sequence of the tile is the needed one."""
+    molecule, lengths = sequences.molecule, sequences.lengths
+    reached = needed == ZERO
+    if reached.all():
+        return np.asarray(reached)
+    width = int(lengths[tile].max())
+    profile = vector_memory(width * len(molecule.alphabet) * LANES, np.int8)
+    memory = vector_memory(2 * lengths[queries].max() * LANES, np.int8)
+    for strand in sequences.strands:
+        profile[:] = ZERO
+        _profile(strand, sequences.starts, tile, molecule.scores, profile)
+        best = np.empty(needed.size, np.int8)
+        scoring = len(molecule.alphabet), molecule.gap_open, molecule.gap_extend
+        _score(
+            sequences.residues,
+            sequences.starts,
+            queries,
+            profile,
+            width,
+            *scoring,
+            needed.ravel(),
+            memory,
+            best,
+        )
+        reached |= best.reshape(needed.shape) >= needed
+    return np.asarray(reached)
+
+
+@kernel
+def _profile(residues: Array, starts: Array, tile: Array, scores: Array, profile: Array) -> None:
+    """For each column and letter, a vector of its scores with the tile's residues there."""
+    for lane in range(len(tile)):
+        place = lane
+        for i in range(starts[tile[lane]], starts[tile[lane] + 1]):
+            for letter in range(len(scores)):
+                profile[np.uint64(place)] = scores[residues[i], letter]
+                place += LANES
+
+
+@kernel
+def _score(
+    residues: Array,
+    starts: Array,
+    queries: Array,
+    profile: Array,
+    width: int,
+    letters: int,
+    gap_open: int,
+    gap_extend: int,
+    needed: Array,
+    memory: Array,
+    results: Array,
+) -> None:
+    """Smith-Waterman in each lane, until every lane has the score that it needs."""
+    zero = broadcast(memory, ZERO)
+    opening, extension = broadcast(memory, -gap_open), broadcast(memory, -gap_extend)
+    for number in range(len(queries)):
+        query = residues[starts[queries[number]] : starts[queries[number] + 1]]
+        enough, best = load(needed, number * LANES), zero
+        for row in range(2 * len(query)):
+            store(memory, row * LANES, zero)
+        for column in range(width):
+            if not ~equal_lanes(maximum(best, enough), best):
+                break
+            diagonal = down = zero
+            scores, place = column * letters * LANES, 0
+            for letter in query:
+                across = load(memory, place + LANES)
+                cell = add_capped(diagonal, load(profile, scores + np.int64(letter) * LANES))
+                best = maximum(best, cell)
+                cell = maximum(maximum(cell, across), down)
+                diagonal = load(memory, place)
+                store(memory, place, cell)
+                opened = add_capped(cell, opening)
+                store(memory, place + LANES, maximum(add_capped(across, extension), opened))
+                down = maximum(add_capped(down, extension), opened)
+                place += 2 * LANES
+        store(results, number * LANES, best)

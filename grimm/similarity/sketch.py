@@ -1,0 +1,256 @@
+"""A likely ceiling on identity, from a rough alignment that costs a tenth of an exact one.
+
+The rough alignment first finds a path in steps of eight residues, with gaps only between steps.
+It then joins the path's gapless segments exactly. Its identical positions, plus an allowance for
+its gaps and for the residues that it left out, are seldom fewer than the best alignment's.
+"""
+
+import numpy as np
+
+from grimm.similarity.lanes import (
+    VECTOR_BYTES,
+    add_capped,
+    broadcast,
+    equal_lanes,
+    highest,
+    kernel,
+    load,
+    lowest_bit,
+    maximum,
+    store,
+    subroutine,
+    vector_memory,
+)
+from grimm.similarity.pairs import Array, as_ceiling, pack
+from grimm.similarity.sequences import Sequences
+from grimm.similarity.subsequence import most_identical
+
+LANES, STEP, LOWEST = VECTOR_BYTES, 8, -128
+GAP_OPEN = 7  # of the path, which is lower than an alignment's since its gaps are misplaced
+OVERHANG = 12  # how far a segment may grow past its steps
+FAR = 36  # the most that a gap costs, so that a weak part beyond a long gap is not lost
+FIELD = 20  # bits each for the identical and the aligned positions, below the score
+SHORTEST, LONGEST = 80, 8000
+
+# The allowance, in identical positions.
+PER_PAIR, PER_GAP, PER_LEFT_OUT = 1.5, 0.5, 0.25
+# Below this identity a pair is only ever a distant neighbour, and gets a small allowance.
+DISTANT, PER_LEFT_OUT_IF_DISTANT = 0.28, 0.02
+UNRELATED_BELOW = 0.55  # of the score that relates a pair
+
+
+def with_ceilings(sequences: Sequences, a: Array, b: Array) -> Array:
+    """These pairs as candidates, less those that are plainly unrelated."""
+    swap = sequences.ranks[a] < sequences.ranks[b]
+    a, b = np.where(swap, b, a), np.where(swap, a, b)
+    if swap.any():
+        order = np.argsort(a, kind="stable")
+        a, b = a[order], b[order]
+    molecule, shorter, longer = sequences.molecule, sequences.lengths[b], sequences.lengths[a]
+    most = most_identical(sequences, a, b)
+    # The common subsequence of unrelated sequences, by Seppalainen's formula.
+    p, ratio = molecule.chance, longer / shorter
+    by_chance = (2 * np.sqrt(p * ratio) - p * (1 + ratio)) / (1 - p)
+    rough = (shorter >= SHORTEST) & (longer <= LONGEST) & (most < 0.95 * shorter) & (ratio < 6)
+    kept = np.ones(len(a), bool)
+    if molecule.has_sketch and rough.any():
+        m, n, common, chance = shorter[rough], longer[rough], most[rough], by_chance[rough]
+        score, identical, aligned, gaps = sketch(sequences, a[rough], b[rough])
+        found = identical + PER_PAIR + PER_GAP * gaps
+        likely = found + PER_LEFT_OUT * (m - aligned)
+        # Gaps every few residues defeat the path, but leave a long common subsequence.
+        above_chance = (common / m - chance) / (1 - chance)
+        defeated = (above_chance > 0.2) & ((identical < above_chance * m) | (20 * gaps > m))
+        distant = found + PER_LEFT_OUT_IF_DISTANT * (m - aligned)
+        likely = np.where(likely < DISTANT * m, distant, likely)
+        most[rough] = np.where(defeated, common, np.minimum(np.ceil(likely), common))
+        kept[rough] = defeated | (score >= UNRELATED_BELOW * molecule.least_score(m, n))
+    return np.asarray(pack(a, b, as_ceiling(most, shorter))[kept])
+
+
+def sketch(sequences: Sequences, a: Array, b: Array) -> Array:
+    """Rows of each rough alignment's score, identical positions, aligned positions and gaps."""
+    molecule = sequences.molecule
+    width = (int(sequences.lengths[a].max()) // LANES + 3) * LANES
+    steps = int(sequences.lengths[b].max()) // STEP + 1
+    profile = vector_memory(len(molecule.alphabet) * width, np.int8)
+    heights = vector_memory(steps * width, np.int8)
+    jumps = np.maximum(-GAP_OPEN - np.abs(np.arange(-width, width)), -FAR).astype(np.int8)
+    tops, segments = np.empty((steps, 3), np.int64), np.empty((steps, 6), np.int64)
+    cells = np.empty(steps * (STEP + 2 * OVERHANG), np.int64)
+    results = np.empty((4, len(a)), np.int64)
+    scoring = molecule.scores, molecule.gap_open, molecule.gap_extend
+    _sketch(
+        sequences.residues,
+        sequences.starts,
+        a,
+        b,
+        *scoring,
+        jumps,
+        profile,
+        heights,
+        tops,
+        segments,
+        cells,
+        results,
+    )
+    return results
+
+
+@kernel
+def _sketch(
+    residues: Array,
+    starts: Array,
+    a: Array,
+    b: Array,
+    scores: Array,
+    gap_open: int,
+    gap_extend: int,
+    jumps: Array,
+    profile: Array,
+    heights: Array,
+    tops: Array,
+    segments: Array,
+    cells: Array,
+    results: Array,
+) -> None:
+    for pair in range(len(a)):
+        x = residues[starts[a[pair]] : starts[a[pair] + 1]]
+        y = residues[starts[b[pair]] : starts[b[pair] + 1]]
+        width = ((len(x) + LANES - 1) // LANES + 1) * LANES
+        if pair == 0 or a[pair] != a[pair - 1]:
+            for letter in range(len(scores)):
+                for i in range(width):
+                    profile[letter * width + i] = scores[letter, x[i]] if i < len(x) else -4
+        last = _climb(profile, width, y, jumps, heights, tops)
+        count = _trace(width, last, jumps, heights, tops, segments)
+        best = _join(x, y, scores, gap_open, gap_extend, segments, count, cells)
+        results[0, pair], results[3, pair] = best >> 2 * FIELD, count - 1
+        results[1, pair], results[2, pair] = (
+            best >> FIELD & (1 << FIELD) - 1,
+            best & (1 << FIELD) - 1,
+        )
+
+
+@subroutine
+def _climb(profile: Array, width: int, y: Array, jumps: Array, heights: Array, tops: Array) -> int:
+    """Score the paths step by step along y, and return the step at which the best one ends.
+
+    heights[step * width + LANES + i] is the best path whose step starts at position i of x, less
+    the best of the step before. A path stays on its diagonal or jumps from that best one. `tops`
+    gets each step's greatest height, its position, and its whole score.
+    """
+    lowest = broadcast(heights, LOWEST)
+    top = position = total = last = 0
+    for step in range(len(y) // STEP):
+        j, row = step * STEP, step * width + LANES
+        p0, p1, p2, p3 = (
+            y[j] * width,
+            y[j + 1] * width + 1,
+            y[j + 2] * width + 2,
+            y[j + 3] * width + 3,
+        )
+        p4, p5, p6, p7 = (
+            y[j + 4] * width + 4,
+            y[j + 5] * width + 5,
+            y[j + 6] * width + 6,
+            y[j + 7] * width + 7,
+        )
+        afresh, lowering = broadcast(heights, max(-total, LOWEST)), broadcast(heights, -top)
+        origin = len(jumps) // 2 - position - STEP
+        store(heights, row - LANES, lowest)
+        best, i = lowest, 0
+        while i < width - LANES:
+            gain = load(profile, p0 + i) + load(profile, p1 + i) + load(profile, p2 + i)
+            gain = gain + load(profile, p3 + i) + load(profile, p4 + i) + load(profile, p5 + i)
+            gain = gain + load(profile, p6 + i) + load(profile, p7 + i)
+            height = afresh
+            if step:
+                stay = add_capped(load(heights, row - width - STEP + i), lowering)
+                height = maximum(maximum(stay, load(jumps, origin + i)), afresh)
+            height = add_capped(height, gain)
+            store(heights, row + i, height)
+            best, i = maximum(best, height), i + LANES
+        top = np.int64(highest(best))
+        best, i = broadcast(heights, top), 0
+        while not equal_lanes(load(heights, row + i), best):
+            i += LANES
+        position, total = i + lowest_bit(equal_lanes(load(heights, row + i), best)), total + top
+        tops[step, 0], tops[step, 1], tops[step, 2] = top, position, total
+        if total > tops[last, 2]:
+            last = step
+    return last
+
+
+@subroutine
+def _trace(
+    width: int, step: int, jumps: Array, heights: Array, tops: Array, segments: Array
+) -> int:
+    """List the path's segments, last first, by diagonal and by start and stop in y; count them."""
+    i, count = tops[step, 1], 0
+    segments[0, 0], segments[0, 2] = i - step * STEP, (step + 1) * STEP
+    while step > 0:
+        i -= STEP
+        top, position, total = tops[step - 1, 0], tops[step - 1, 1], tops[step - 1, 2]
+        stay, jump = (
+            heights[(step - 1) * width + LANES + i] - top,
+            jumps[len(jumps) // 2 + i - position],
+        )
+        if max(stay, jump) <= -total:
+            break
+        if jump > stay or i < 0:
+            segments[count, 1] = step * STEP
+            i, count = position, count + 1
+            segments[count, 0], segments[count, 2] = i - (step - 1) * STEP, step * STEP
+        step -= 1
+    segments[count, 1] = step * STEP
+    return count + 1
+
+
+@subroutine
+def _join(
+    x: Array,
+    y: Array,
+    scores: Array,
+    gap_open: int,
+    gap_extend: int,
+    segments: Array,
+    count: int,
+    cells: Array,
+) -> int:
+    """The best local alignment that keeps to the segments, as in `align` but one cell at a time."""
+    best = used = 0
+    for segment in range(count - 1, -1, -1):
+        diagonal = segments[segment, 0]
+        start = max(segments[segment, 1] - OVERHANG, 0, -diagonal)
+        stop = max(start, min(segments[segment, 2] + OVERHANG, len(y), len(x) - diagonal))
+        offset, used = used - start, used + stop - start
+        segments[segment, 1], segments[segment, 2], segments[segment, 3] = start, stop, offset
+        for j in range(start, stop):
+            cells[np.uint64(offset + j)] = 0
+        for before in range(segment + 1, count):
+            gap = diagonal - segments[before, 0]
+            cost = gap_open + gap_extend * max(abs(gap) - 1, 0) << 2 * FIELD
+            back = 1 + max(0, -gap)
+            source = segments[before, 3] - back
+            for j in range(
+                max(start, segments[before, 1] + back), min(stop, segments[before, 2] + back)
+            ):
+                place = np.uint64(offset + j)
+                cells[place] = max(cells[place], cells[np.uint64(source + j)] - cost)
+            from_afar = segments[before, 4] - (FAR << 2 * FIELD)
+            if from_afar > 0 and from_afar > best - (2 * FAR << 2 * FIELD):
+                for j in range(
+                    max(start, segments[before, 5] + back), min(stop, start + 3 * OVERHANG)
+                ):
+                    cells[np.uint64(offset + j)] = max(cells[np.uint64(offset + j)], from_afar)
+        cell = peak = peak_at = 0
+        for j in range(start, stop):
+            own, other, place = x[np.uint64(j + diagonal)], y[np.uint64(j)], np.uint64(offset + j)
+            gain = ((np.int64(scores[own, other]) << FIELD) + (own == other) << FIELD) + 1
+            cell = cells[place] = max(cell, cells[place]) + gain
+            if cell > peak:
+                peak, peak_at = cell, j
+        segments[segment, 4], segments[segment, 5] = peak, peak_at
+        best = max(best, peak)
+    return best
