@@ -23,5 +23,12 @@ class Counts(BaseModel):
         description="In the worst fold, the share of the labels with enough clusters that reach "
         "each partition."
     )
+    labels_tested: int | None = Field(
+        default=None,
+        description="Labels that some fold has in a test partition. Format 1 did not count them.",
+    )
+    labels_per_partition: dict[str, int] | None = Field(
+        default=None, description="In the worst fold. Format 1 did not count them."
+    )
     leakage: Leakage
     dropped: dict[str, int] = Field(description="Source rows left out, by reason.")

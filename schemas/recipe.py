@@ -1,6 +1,6 @@
 """A recipe: a named way to split."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from grimm.schemas.selection import Selection
 from pydantic import BeforeValidator, Field, model_validator
@@ -10,6 +10,7 @@ from grimm.protocols.protocol import DEFAULT_IDENTITY as DEFAULT_IDENTITY
 from grimm.protocols.protocol import Protocol
 
 MAX_FOLDS = 100
+MOST_EXCLUDED = 0.5
 
 
 def parse_identity(written: Any) -> float | None:
@@ -33,7 +34,8 @@ def parse_identity(written: Any) -> float | None:
 
 def _protocol_name(written: Any) -> str:
     if (name := str(written).lower()) not in PROTOCOLS:
-        raise ValueError(f"'{written}' is not one of {', '.join(PROTOCOLS)}")
+        offered = (name for name, protocol in PROTOCOLS.items() if not protocol.is_imported)
+        raise ValueError(f"'{written}' is not one of {', '.join(offered)}")
     return name
 
 
@@ -53,6 +55,12 @@ class Recipe(Selection):
     test1: float = Field(0.1, gt=0, lt=1)
     validation: float = Field(0.1, ge=0, lt=1)
     validation_fold: bool = False
+    max_excluded: float = Field(
+        0, ge=0, lt=MOST_EXCLUDED, description="The share that may be excluded to cut clusters."
+    )
+    imported_partitions: (
+        tuple[Literal["train", "validation", "test1", "test2", "test"], ...] | None
+    ) = Field(None, description="The partitions of an imported split.")
     fresh: bool = Field(default_factory=lambda given: not _protocol(given).keeps_clusters)
 
     @model_validator(mode="before")
@@ -65,6 +73,8 @@ class Recipe(Selection):
         if self.test1 + self.validation >= 1:
             raise ValueError("test1 and validation leave nothing for train")
         self.scheme.check(self)
+        if self.max_excluded and self.scheme.largest_cluster(1, self) is None:
+            raise ValueError(f"the {self.protocol} protocol has no use for max_excluded")
         if not (self.scheme.keeps_clusters or self.fresh):
             raise ValueError(
                 f"the {self.protocol} protocol ignores clusters, so it is always fresh"
@@ -93,7 +103,7 @@ class Recipe(Selection):
 
     @property
     def needs_default_labels(self) -> bool:
-        return self.labels == "auto" and self.scheme.needs_labels
+        return self.labels == "auto" and self.target is None and self.scheme.needs_labels
 
     @property
     def by_identity_alone(self) -> bool:

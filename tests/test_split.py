@@ -166,8 +166,8 @@ def test_kfold_needs_no_labels(cli, tmp_path):
 def test_a_faulty_splitter_fails_the_build(cli, tmp_path, monkeypatch):
     assign = build.assign
 
-    def careless(grouped, promises, recipe):
-        return assign(grouped, promises, recipe.model_copy(update={"protocol": "random"}))
+    def careless(grouped, earlier, recipe, imported):
+        return assign(grouped, earlier, recipe.model_copy(update={"protocol": "random"}), None)
 
     monkeypatch.setattr(build, "assign", careless)
     table = write_table(tmp_path / "in.tsv", random_release(0))

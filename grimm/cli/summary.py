@@ -12,27 +12,43 @@ if TYPE_CHECKING:
 def say_record(record: "VersionRecord", folder: Path, as_json: bool) -> None:
     if as_json:
         return say_json(record.model_dump(mode="json"))
-    counts = record.counts
-    rows = "proteins" if record.molecule == "protein" else "coding sequences"
-    header = [
-        "partition",
-        *(f"fold {n}" for n in range(1, len(counts.folds) + 1)),
-        "labels covered",
-    ]
-    sizes = [
-        [name, *(fold[name] for fold in counts.folds), counts.label_coverage.get(name)]
-        for name in counts.folds[0]
-    ]
-    facts = [record.bound, *record.notes]
-    if record.engine and record.recipe.scheme.keeps_clusters:
-        how = "exhaustively" if record.engine.exhaustive else "by a heuristic search"
-        facts[0] += f" Checked {how} ({record.engine.name})."
+    from grimm.model.targets import kind_of
+
+    counts, kind = record.counts, kind_of(record)
+    rows = "proteins" if record.molecule == "protein" else "sequences"
+    header = ["partition", *(f"fold {n}" for n in range(1, len(counts.folds) + 1))]
+    sizes = [[name, *(fold[name] for fold in counts.folds)] for name in counts.folds[0]]
+    facts = [record.bound + _how_checked(record)]
+    if kind.has_labels and counts.labels_per_partition:
+        header.append(f"{kind.nouns} (worst fold)")
+        for size, labels in zip(sizes, counts.labels_per_partition.values(), strict=True):
+            size.append(labels)
+        facts.append(_labels_tested(record, kind.nouns))
+    facts += record.notes
     facts += [f"Dropped {n:,} rows: {reason}." for reason, n in counts.dropped.items()]
     say(
-        f"{record.name}: {counts.proteins:,} {rows}, {counts.clusters:,} clusters, "
-        f"{counts.labels:,} labels"
+        f"{record.name}: {counts.proteins:,} {rows} {kind.described(counts.labels, record.target)}"
+        f", in {counts.clusters:,} clusters"
         + (f"; continues {record.parent.name}" if record.parent else ""),
         grid(header, sizes),
         "\n".join(facts),
         f"Wrote {folder}, digest {record.digest}",
     )
+
+
+def _how_checked(record: "VersionRecord") -> str:
+    engine, recipe = record.engine, record.recipe
+    if engine is None or not recipe.scheme.keeps_clusters:
+        return ""
+    if engine.exhaustive:
+        return f" Checked exhaustively ({engine.name})."
+    return f" This bound is heuristic ({engine.name}); `grimm verify` gives a second opinion."
+
+
+def _labels_tested(record: "VersionRecord", nouns: str) -> str:
+    counts = record.counts
+    sentence = f"{counts.labels_tested:,} of {counts.labels:,} {nouns} are tested in some fold."
+    single, scheme = counts.labels - counts.testable_labels, record.recipe.scheme
+    if single and scheme.keeps_clusters:
+        sentence += f" {single:,} have one cluster only, so no fold both trains on and tests them."
+    return sentence

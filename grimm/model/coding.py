@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import TEXT, Ints, codes, exploded, flags, numpy, positions
 from grimm.model.counts import count
 from grimm.model.rules import enforce_rules
+from grimm.model.strands import comparable
 from grimm.model.version import EXCLUDED, SIDE_TABLES, TEST1, TRAIN, VALIDATION, Version, row_digest
 
 _REASONS = (
@@ -40,7 +41,7 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
     )
     partitions = version.partitions[:, protein]
     reason = np.full(partitions.shape, -1)
-    sequence, _ = codes(rows["sequence"])
+    sequence, _ = codes(comparable(rows["sequence"], "nucleotide"))
     protocol = version.record.recipe.scheme
     labelled: Ints
     if protocol.within_labels:
@@ -71,12 +72,13 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
         + ", ".join(f"{status['values']} {status['counts']:,}" for status in statuses)
         + f". {len(version.proteins) - len(np.unique(protein)):,} proteins cite none."
     )
+    values = None if version.values is None else version.values[protein]
     no_history = SIDE_TABLES["history"].empty_table()
     record = version.record.model_copy(
         update={
             "molecule": "nucleotide",
-            "digest": row_digest(rows, partitions, no_history),
-            "counts": count(rows, partitions, version.dropped, sequence),
+            "digest": row_digest(rows, partitions, no_history, values),
+            "counts": count(rows, partitions, version.dropped, "nucleotide", sequence),
             "notes": [*version.record.notes, note],
         }
     )
@@ -87,6 +89,9 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
         partitions=partitions,
         reasons=pa.table(reasons, schema=SIDE_TABLES["reasons"]),
         history=no_history,
+        links=SIDE_TABLES["links"].empty_table(),
+        columns=version.columns.take(protein),
+        values=values,
     )
-    enforce_rules(nucleotides, None)
+    enforce_rules(nucleotides)
     return nucleotides

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags
+from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags, ranks
+from grimm.model.strands import comparable
 from grimm.model.trained import TrainedOn, in_same_group
 from grimm.model.version import (
     EXCLUDED,
@@ -21,11 +22,18 @@ from grimm.schemas.counts import Counts, Leakage
 
 
 def count(
-    proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequence: Ints | None = None
+    proteins: pa.Table,
+    partitions: Partitions,
+    dropped: pa.Table,
+    molecule: str,
+    sequence: Ints | None = None,
 ) -> Counts:
     """`sequence` numbers the distinct sequences, for a caller that has done so already."""
-    numbers = None if sequence is None else (sequence, sequence)
-    trained = TrainedOn(proteins, partitions == TRAIN, proteins, sequence_numbers=numbers)
+    if sequence is None:
+        sequence = ranks(comparable(proteins["sequence"], molecule))
+    trained = TrainedOn(
+        proteins, partitions == TRAIN, proteins, sequence_numbers=(sequence, sequence)
+    )
     cluster, _ = codes(proteins["cluster"])
     protein, names = exploded(proteins["labels"])
     label, label_names = codes(names)
@@ -44,6 +52,7 @@ def count(
         if part in present and able.any():
             worst = min((able & labels_in(fold == part)).sum() for fold in partitions)
             coverage[PARTITIONS[part]] = round(float(worst / able.sum()), 4)
+    tested = held_out(partitions) & (partitions != VALIDATION)
     in_trained_cluster = in_same_group(partitions == TRAIN, cluster)
     reasons = pc.value_counts(dropped["reason"]).to_pylist()
     return Counts(
@@ -62,6 +71,11 @@ def count(
             for part in present
         },
         label_coverage=coverage,
+        labels_tested=int(labels_in(tested.any(axis=0)).sum()),
+        labels_per_partition={
+            PARTITIONS[part]: min(int(labels_in(fold == part).sum()) for fold in partitions)
+            for part in present
+        },
         leakage=Leakage(
             cluster_in_train=int((held_out(partitions) & in_trained_cluster).sum()),
             sequence_in_train=int((held_out(partitions) & trained.sequence).sum()),

@@ -12,6 +12,7 @@ from grimm.base.arrays import (
     Ints,
     Mask,
     codes,
+    components,
     exploded,
     flags,
     numpy,
@@ -22,6 +23,9 @@ from grimm.base.arrays import (
 )
 from grimm.base.errors import CheckFailed
 from grimm.model.renumbering import current_numbers
+from grimm.model.sizes import size_breaches
+from grimm.model.strands import comparable
+from grimm.model.targets import kind_of
 from grimm.model.version import (
     EXCLUDED,
     PARTITIONS,
@@ -40,17 +44,28 @@ Links = tuple[Column, pa.Table]
 Breaches = Iterator[tuple[str, Mask]]
 
 
-def enforce_rules(version: Version, links: Links | None) -> None:
-    if faults := broken_rules(version, links):
+def enforce_rules(
+    version: Version, links: Links | None = None, given_links: pa.Table | None = None
+) -> None:
+    if faults := broken_rules(version, links, given_links):
         raise CheckFailed("\n  ".join([f"{version.name} breaks its protocol:", *faults]))
 
 
-def broken_rules(version: Version, links: Links | None) -> list[str]:
-    """One line per broken rule and fold, with a count and an example."""
-    checks = _Checks(version, links)
+def broken_rules(
+    version: Version, links: Links | None = None, given_links: pa.Table | None = None
+) -> list[str]:
+    """One line per broken rule and fold, with a count and an example.
+
+    `given_links` are pairs of accessions, in columns `a` and `b`.
+    """
+    checks = _Checks(version, links, given_links)
     found = [("", rule, rows) for rule, rows in checks.across_folds()]
     for number, fold in enumerate(version.partitions, 1):
-        breaches = (*checks.within_fold(number, fold), *checks.against_history(number, fold))
+        breaches = (
+            *checks.within_fold(number, fold),
+            *checks.sizes(fold),
+            *checks.against_history(number, fold),
+        )
         found += [(f"fold {number}: ", rule, rows) for rule, rows in breaches]
     accessions = version.proteins["accession"]
     return [
@@ -69,7 +84,8 @@ def _straddles(key: Ints, fold: Partitions) -> Mask:
 
 
 class _Checks:
-    def __init__(self, version: Version, links: Links | None) -> None:
+    def __init__(self, version: Version, links: Links | None, given_links: pa.Table | None) -> None:
+        self.given_links = given_links
         self.version, self.recipe, self.links = version, version.record.recipe, links
         self.proteins = version.proteins
         self.cluster, _ = codes(self.proteins["cluster"])
@@ -82,24 +98,43 @@ class _Checks:
 
     @cached_property
     def sequence(self) -> Ints:
-        return ranks(self.proteins["sequence"])
+        return ranks(self.as_compared(self.proteins["sequence"]))
+
+    def as_compared(self, sequences: Column) -> Column:
+        # Method 1 did not keep the two strands of a coding sequence together.
+        record = self.version.record
+        return sequences if record.method == 1 else comparable(sequences, record.molecule)
 
     @cached_property
     def linked(self) -> Ints | None:
         """A number per protein, the same wherever a chain of links joins two."""
         if self.links is None:
             return None
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
         sequences, links = self.links
-        edges = np.ones(len(links), bool), (numpy(links["a"]), numpy(links["b"]))
-        _, group = connected_components(coo_array(edges, shape=(len(sequences),) * 2), False)
-        return group[positions(self.proteins["sequence"], sequences)].astype(np.int64)
+        group = components(len(sequences), numpy(links["a"]), numpy(links["b"]))
+        return group[positions(*map(self.as_compared, (self.proteins["sequence"], sequences)))]
+
+    @cached_property
+    def linked_by_user(self) -> Ints | None:
+        """The same for given links. One that an excluded protein has joins nothing."""
+        if self.given_links is None:
+            return None
+        placed = (self.version.partitions != EXCLUDED).any(axis=0)
+        a, b = (positions(self.given_links[end], self.proteins["accession"]) for end in "ab")
+        holds = (a >= 0) & (b >= 0) & placed[a] & placed[b]
+        return components(len(placed), a[holds], b[holds])
+
+    def implied_by(self, labels: Column) -> pa.Array:
+        """These labels, and their ancestors if they are terms of an ontology."""
+        together = pa.array([pc.unique(labels).to_pylist()], pa.list_(pa.string()))
+        return kind_of(self.version.record).with_ancestors(together, self.version.parents).flatten()
 
     def has_label_of(self, others: Mask, *, every: bool = False) -> Mask:
         """The proteins with any, or with every, label among those of `others`."""
         among = flags(self.label[others[self.labelled]], len(self.label))[self.label]
+        if len(self.version.parents) and self.recipe.protocol != "per-label":
+            implied = self.implied_by(self.label_names.filter(among))
+            among = numpy(pc.is_in(self.label_names, implied))
         return flags(self.labelled[among != every], len(others)) != every
 
     def across_folds(self) -> Breaches:
@@ -111,7 +146,9 @@ class _Checks:
         )
         tests = ((partitions == TEST) | (partitions == TEST2)).sum(axis=0)
         fresh = self.version.record.parent is None
-        if self.recipe.protocol == "kfold" or (fresh and self.recipe.protocol != "random"):
+        if self.recipe.protocol == "kfold" or (
+            fresh and self.recipe.protocol in ("strict", "per-label")
+        ):
             yield "a protein is in test or test2 in several folds", tests > 1
         if self.recipe.protocol == "kfold" and fresh:
             yield "a protein is never tested", (tests == 0) & (partitions != EXCLUDED).all(axis=0)
@@ -121,11 +158,16 @@ class _Checks:
         explained = flags(numpy(reasons["row"])[numpy(reasons["fold"]) == number], len(fold))
         yield "a protein is excluded without a reason", (fold == EXCLUDED) & ~explained
         protocol, in_train = self.recipe.protocol, fold == TRAIN
-        if protocol in ("strict", "kfold") or self.version.record.molecule == "nucleotide":
+        if protocol in ("strict", "kfold") or self.version.is_coding:
             yield "a sequence lies in two partitions", _straddles(self.sequence, fold)
-        if protocol == "random":
+        if protocol in ("random", "imported"):
             return
-        for what, key in (("a cluster lies", self.cluster), ("linked proteins lie", self.linked)):
+        groups = {
+            "a cluster lies": self.cluster,
+            "linked proteins lie": self.linked,
+            "a given link lies": self.linked_by_user,
+        }
+        for what, key in groups.items():
             if key is not None:
                 within = paired(key, self.label) if protocol == "per-label" else key
                 yield f"{what} in two partitions", _straddles(within, fold)
@@ -140,6 +182,8 @@ class _Checks:
             "a test2 label occurs in another partition",
             (fold == TEST2) & self.has_label_of(in_train | closed_set),
         )
+        if not kind_of(self.version.record).has_open_set:
+            yield "a target without an open set has a test2", fold == TEST2
         if protocol == "per-label":
             copy = paired(self.sequence, self.label)
             yield (
@@ -147,10 +191,17 @@ class _Checks:
                 held_out(fold) & flags(copy[in_train], len(fold))[copy],
             )
 
+    def sizes(self, fold: Partitions) -> Breaches:
+        """A continued split puts its promises first, and method 1 counted clusters."""
+        record = self.version.record
+        fresh = record.parent is None and not self.version.is_coding
+        if self.recipe.protocol == "strict" and fresh and record.method >= 2:
+            yield from size_breaches(fold, self.cluster, self.labelled, self.label, self.recipe)
+
     def against_history(self, number: int, fold: Partitions) -> Breaches:
         """What stayed in its partition is covered by the rules within the fold."""
         history, secondaries = self.version.history, self.version.secondaries
-        if not len(history):
+        if not len(history) or self.recipe.protocol == "imported":
             return
         history = history.filter(pc.equal(history["fold"], number))
         trained, validated = (
@@ -161,7 +212,9 @@ class _Checks:
             names = whole(earlier["accession"])
             heirs = secondaries["accession"].filter(pc.is_in(secondaries["secondary"], names))
             names = pa.concat_arrays([names, whole(heirs)])
-            same_sequence = numpy(pc.is_in(self.distinct_sequences, whole(earlier["sequence"])))
+            same_sequence = numpy(
+                pc.is_in(self.distinct_sequences, whole(self.as_compared(earlier["sequence"])))
+            )
             return numpy(pc.is_in(self.proteins["accession"], names)) | same_sequence[self.sequence]
 
         tainted = flags(self.cluster[among(trained)], len(fold))[self.cluster]
@@ -176,10 +229,11 @@ class _Checks:
         )
         yield (
             "an earlier version trained on a test2 label",
-            (fold == TEST2) & flags(self.protein[numpy(pc.is_in(ours, seen))], len(fold)),
+            (fold == TEST2)
+            & flags(self.protein[numpy(pc.is_in(ours, self.implied_by(seen)))], len(fold)),
         )
 
     @cached_property
     def distinct_sequences(self) -> pa.Array:
         first = np.unique(self.sequence, return_index=True)[1]
-        return whole(self.proteins["sequence"]).take(first)
+        return whole(self.as_compared(self.proteins["sequence"].take(first)))

@@ -4,6 +4,7 @@ They lie below the schemas because a recipe takes its defaults from them. The ch
 rules, `grimm.model.rules`, shares no code with them.
 """
 
+from grimm.protocols.imported import Imported
 from grimm.protocols.kfold import KFold
 from grimm.protocols.per_label import PerLabel
 from grimm.protocols.protocol import Protocol
@@ -11,5 +12,5 @@ from grimm.protocols.random import Random
 from grimm.protocols.strict import Strict
 
 PROTOCOLS: dict[str, Protocol] = {
-    protocol.name: protocol for protocol in (Strict(), PerLabel(), KFold(), Random())
+    protocol.name: protocol for protocol in (Strict(), PerLabel(), KFold(), Random(), Imported())
 }

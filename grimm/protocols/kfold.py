@@ -22,6 +22,16 @@ class KFold(Protocol):
     def check(self, settings: Settings) -> None:
         if settings.folds < 2 + settings.validation_fold:
             raise ValueError("kfold needs 2 folds or more, and 3 with a validation fold")
+        super().check(settings)
+
+    def largest_cluster(self, proteins: int, settings: Settings) -> int:
+        return max(proteins // settings.folds, 1)
+
+    def too_large(self, size: int, proteins: int, settings: Settings) -> str:
+        return (
+            f"The folds are uneven: the largest cluster holds {size:,} of {proteins:,} proteins "
+            f"({size / proteins:.0%}), and a fold should hold {1 / settings.folds:.0%}."
+        )
 
     def deal(self, members: Members, settings: Settings) -> Partitions:
         units = members.by_cluster()
@@ -33,14 +43,11 @@ def _deal(units: Units, settings: Settings) -> Partitions:
     tested = folds == TEST
     sizes = (tested @ units.sizes).tolist()
     totals = np.bincount(units.label, units.weight).tolist()
-    per_label = np.array(
-        [np.bincount(units.label, units.weight * t[units.unit], len(totals)) for t in tested]
-    ).tolist()
+    per_label = [units.proteins_per_label(fold).tolist() for fold in tested]
     new = np.flatnonzero(units.earlier.new.all(axis=0))
     everything = sum(sizes) + int(units.sizes[new].sum())
     room = SLACK * everything / settings.folds
 
-    labels_of, weights_of = units.labels_of, units.by_unit(units.weight)
     # Among equal sizes, label by label and the commonest first: single clusters come last, to
     # level the sizes.
     rank = np.argsort(np.argsort(-units.per_label, kind="stable"))
@@ -49,7 +56,7 @@ def _deal(units: Units, settings: Settings) -> Partitions:
     order = np.lexsort((random_keys(len(units), settings.seed, draw=0), rarest, -units.sizes))
     largest_first = order[np.isin(order, new)]
     for unit, size in zip(largest_first.tolist(), units.sizes[largest_first].tolist(), strict=True):
-        pairs = list(zip(labels_of[unit], weights_of[unit], strict=True))
+        pairs = units.weights_of[unit].items()
         fitting = [fold for fold, load in enumerate(sizes) if load + size <= room]
         # The growth of the sum of squared shares, over each label and over all proteins.
         _, home = min(

@@ -2,26 +2,30 @@
 
 import numpy as np
 
-from grimm.base.arrays import Mask, components, flags
+from grimm.base.arrays import Ints, Mask, components, flags
 from grimm.protocols.partitions import TEST1, TEST2, TRAIN, Partitions
-from grimm.protocols.units import Units, random_keys
+from grimm.protocols.units import Units
 
 
-def carried_over(units: Units) -> Partitions:
-    """The partitions that earlier versions call for. New units start in train."""
+def carried_over(units: Units, taught: tuple[Ints, Ints]) -> Partitions:
+    """The partitions that earlier versions call for. New units start in train.
+
+    `taught` pairs each unit with the labels that it supports from train.
+    """
     folds = units.earlier.partitions(TEST1)
+    unit, label = taught
     for fold, closed in zip(folds, units.earlier.closed_to_test2, strict=True):
-        _settle_unsupported(units, fold, closed)
+        supported = flags(label[fold[unit] == TRAIN], len(units.per_label))
+        _settle_unsupported(units, fold, ~supported, closed)
     return folds
 
 
-def _settle_unsupported(units: Units, fold: Partitions, closed: Mask) -> None:
+def _settle_unsupported(units: Units, fold: Partitions, unsupported: Mask, closed: Mask) -> None:
     """Find a place for held-out units with a label that train lacks.
 
     They go to test2, with all that shares their labels, if none of that is closed to it.
     Otherwise the label's smallest unit has to be trained on.
     """
-    unsupported = units.count_per_label(fold == TRAIN) == 0
     if not unsupported.any():
         return
     size = len(units)
@@ -34,18 +38,11 @@ def _settle_unsupported(units: Units, fold: Partitions, closed: Mask) -> None:
     for pair in np.lexsort((units.sizes[unit], label, units.per_label[label])):
         if unsupported[label[pair]]:
             fold[unit[pair]] = TRAIN
-            unsupported[units.labels_of[unit[pair]]] = False
+            unsupported[list(units.weights_of[unit[pair]])] = False
 
 
-def deal_orphans(units: Units, folds: Partitions, seed: int) -> None:
-    """Put each unit that shares no label with another in test2, in the emptiest fold."""
+def waiting_orphans(units: Units, folds: Partitions) -> tuple[Ints, Mask]:
+    """The orphans that no fold has in test2 yet, and for each fold the units that it may take."""
     allowed = units.earlier.new & ~units.earlier.closed_to_test2
-    shares_a_label = flags(units.unit[units.per_label[units.label] > 1], len(units))
-    is_open = folds == TEST2
-    orphans = np.flatnonzero(~shares_a_label & allowed.any(axis=0) & ~is_open.any(axis=0))
-    load = is_open.sum(axis=1)
-    for orphan in orphans[np.argsort(random_keys(len(units), seed, draw=0)[orphans])]:
-        choices = np.flatnonzero(allowed[:, orphan])
-        fold = choices[np.argmin(load[choices])]
-        folds[fold, orphan] = TEST2
-        load[fold] += 1
+    waiting = units.is_orphan & allowed.any(axis=0) & ~(folds == TEST2).any(axis=0)
+    return np.flatnonzero(waiting), allowed

@@ -4,10 +4,18 @@ import numpy as np
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, flags, paired, sorted_codes
-from grimm.protocols.open_set import carried_over, deal_orphans
-from grimm.protocols.partitions import EXCLUDED, TEST1, TRAIN, VALIDATION, Partitions, held_out
+from grimm.protocols.open_set import carried_over, waiting_orphans
+from grimm.protocols.partitions import (
+    EXCLUDED,
+    TEST1,
+    TEST2,
+    TRAIN,
+    VALIDATION,
+    Partitions,
+    held_out,
+)
 from grimm.protocols.protocol import Members, Protocol, Settings
-from grimm.protocols.units import Units, turns
+from grimm.protocols.units import Units, random_keys, turns
 
 
 class PerLabel(Protocol):
@@ -27,7 +35,7 @@ class PerLabel(Protocol):
         label, _ = sorted_codes(pc.binary_join(members.labels, ";"))
         unit = paired(members.cluster, label)
         units = Units.of(unit, np.arange(len(unit)), label, members.earlier)
-        dealt = deal_by_clusters(units, settings)[:, unit]
+        dealt = _deal(units, settings)[:, unit]
         copy = paired(members.sequence, label)
         for fold in dealt:
             copy_in_train = flags(copy[fold == TRAIN], len(fold))[copy]
@@ -35,10 +43,10 @@ class PerLabel(Protocol):
         return dealt
 
 
-def deal_by_clusters(units: Units, settings: Settings) -> Partitions:
+def _deal(units: Units, settings: Settings) -> Partitions:
     """Each unit's partition in each fold, with quotas that count clusters."""
-    folds = carried_over(units)
-    deal_orphans(units, folds, settings.seed)
+    folds = carried_over(units, (units.unit, units.label))
+    _deal_orphans(units, folds, settings.seed)
     goals = {
         TEST1: _goal(units.per_label, settings.test1, needs=2),
         VALIDATION: _goal(units.per_label, settings.validation, needs=3),
@@ -46,6 +54,17 @@ def deal_by_clusters(units: Units, settings: Settings) -> Partitions:
     for number, (fold, new) in enumerate(zip(folds, units.earlier.new, strict=True)):
         _fill(units, fold, new & (fold == TRAIN), goals, turns(folds[:number], settings.seed))
     return folds
+
+
+def _deal_orphans(units: Units, folds: Partitions, seed: int) -> None:
+    """Put each orphan in test2 of the fold that has the fewest."""
+    orphans, allowed = waiting_orphans(units, folds)
+    load = (folds == TEST2).sum(axis=1)
+    for orphan in orphans[np.argsort(random_keys(len(units), seed, draw=0)[orphans])]:
+        choices = np.flatnonzero(allowed[:, orphan])
+        fold = choices[np.argmin(load[choices])]
+        folds[fold, orphan] = TEST2
+        load[fold] += 1
 
 
 def _goal(clusters: Ints, share: float, needs: int) -> Ints:
@@ -61,7 +80,7 @@ def _fill(
     Every label gets one unit in test1, then one in validation, before any gets a second.
     """
     in_train = units.count_per_label(fold == TRAIN).tolist()
-    labels_of, is_free = units.labels_of, free.tolist()
+    labels_of, is_free = units.weights_of, free.tolist()
     rarest_first = np.argsort(units.per_label, kind="stable").tolist()
     bounds = np.append(0, np.cumsum(units.per_label)).tolist()
     queues = {

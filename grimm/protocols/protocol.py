@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import Column, Ints, codes, exploded, sorted_codes
+from grimm.base.arrays import Column, Ints, codes, exploded, positions, sorted_codes
 from grimm.protocols.partitions import Partitions
 from grimm.protocols.units import Earlier, Units
 
@@ -27,6 +27,8 @@ class Settings(typing.Protocol):
     def validation(self) -> float: ...
     @property
     def validation_fold(self) -> bool: ...
+    @property
+    def imported_partitions(self) -> tuple[str, ...] | None: ...
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,28 @@ class Members:
     sequence: Ints
     """Equal for identical sequences."""
     labels: Column
+    """Lists of labels, or of whatever else is to be spread evenly."""
     earlier: Earlier
+    implied: Column | None = None
+    """The labels that a member teaches if it is in train, where these are more than its own."""
+    needs_support: bool = True
+    """Whether a label that is held out must occur in train. A number's quantile need not."""
+    stated: Partitions | None = None
+    """The partitions of a split that was made elsewhere."""
 
     def by_cluster(self) -> Units:
         protein, names = exploded(self.labels)
+        label, names = sorted_codes(names)
         unit, _ = codes(pa.array(self.cluster))
-        return Units.of(unit, protein, sorted_codes(names)[0].astype(np.int64), self.earlier)
+        return Units.of(unit, protein, label.astype(np.int64), self.earlier)
+
+    def taught(self, units: Units) -> tuple[Ints, Ints]:
+        """Pairs of one of the units `by_cluster` and a label that it teaches."""
+        if self.implied is None:
+            return units.unit, units.label
+        protein, names = exploded(self.implied)
+        label = positions(names, sorted_codes(exploded(self.labels)[1])[1])
+        return units.of_protein[protein[label >= 0]], label[label >= 0]
 
 
 class Protocol(ABC):
@@ -53,6 +71,7 @@ class Protocol(ABC):
     has_validation_fold = False
     keeps_clusters = True
     """False for a protocol that parts relatives freely. It can continue no version."""
+    is_imported = False
     within_labels = False
     """Whether a protein's labels count as one, and relatives stay together within that alone."""
 
@@ -63,12 +82,29 @@ class Protocol(ABC):
         """Raise ValueError for settings that the protocol cannot follow."""
         if settings.validation_fold and not self.has_validation_fold:
             raise ValueError("a validation fold is for the kfold protocol only")
+        if settings.imported_partitions:
+            raise ValueError("imported_partitions is for an imported split only")
 
     def bound(self, identity: float | None) -> str:
         """The bound on identity in words, or that there is none."""
         if identity is None:
             return "No bound on identity: cluster ids alone do not keep similar sequences apart."
         return f"No two proteins in different partitions are linked at identity {identity:g}."
+
+    def notes(self, settings: Settings) -> list[str]:
+        """Where the protocol cannot follow the settings in full."""
+        return []
+
+    def largest_cluster(self, proteins: int, settings: Settings) -> int | None:
+        """The size up to which a cluster is no problem. None if the protocol can part clusters."""
+        return None
+
+    def too_large(self, size: int, proteins: int, settings: Settings) -> str:
+        """What a cluster above that size does to the split."""
+        return (
+            f"The largest cluster holds {size:,} of {proteins:,} proteins ({size / proteins:.0%}), "
+            "too many for a fair share of it to be tested."
+        )
 
     @abstractmethod
     def deal(self, members: Members, settings: Settings) -> Partitions:

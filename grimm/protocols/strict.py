@@ -1,13 +1,165 @@
-"""`strict`: a cluster lies in one partition, and each label is tested if it can be."""
+"""`strict`: a cluster lies in one partition, and each label gives its share of proteins."""
 
-from grimm.protocols.partitions import Partitions
-from grimm.protocols.per_label import deal_by_clusters
+import numpy as np
+
+from grimm.base.arrays import Ints, Mask, flags
+from grimm.protocols.open_set import carried_over, waiting_orphans
+from grimm.protocols.partitions import TEST1, TEST2, TRAIN, VALIDATION, Partitions
 from grimm.protocols.protocol import Members, Protocol, Settings
+from grimm.protocols.units import Units, random_keys, turns
+
+# A fold's test2 takes at most one in this many orphans.
+ORPHAN_GROUPS = 5
+# A label's first cluster in a partition should not pass its share by more than this factor,
+FIRST_OVERSHOOT = 2.0
+# and no further cluster may take it past this one.
+FURTHER_OVERSHOOT = 1.3
+# A few large clusters would decide a partition's score. Those that pass both this share of all
+# proteins and this number wait for the others.
+LARGE_SHARE, LARGE_SIZE = 0.0003, 50
+# A cluster that passes both of these is reported, and cut on request.
+LARGEST_SHARE, LARGEST_SIZE = 0.2, 20
 
 
 class Strict(Protocol):
     name = "strict"
 
+    def notes(self, settings: Settings) -> list[str]:
+        if settings.test1 + settings.validation <= 0.5:
+            return []
+        return ["Train keeps half of all proteins, so test1 and validation get less than asked."]
+
+    def largest_cluster(self, proteins: int, settings: Settings) -> int:
+        return max(int(LARGEST_SHARE * proteins), LARGEST_SIZE)
+
     def deal(self, members: Members, settings: Settings) -> Partitions:
         units = members.by_cluster()
-        return deal_by_clusters(units, settings)[:, units.of_protein]
+        if members.needs_support:
+            folds = carried_over(units, members.taught(units))
+        else:
+            folds = units.earlier.partitions(TEST1)
+        _deal_orphans(units, folds, settings)
+        shares = {TEST1: settings.test1, VALIDATION: settings.validation}
+        shares = {part: share for part, share in shares.items() if share}
+        is_large = units.sizes > max(LARGE_SHARE * units.sizes.sum(), LARGE_SIZE)
+        delay = np.where(is_large, units.sizes, 0)
+        for number, (fold, new) in enumerate(zip(folds, units.earlier.new, strict=True)):
+            order = turns(folds[:number], settings.seed, delay)
+            dealer = _Dealer(units, fold, new & (fold == TRAIN), shares)
+            for part in shares:
+                dealer.give_first_clusters(part, order[part])
+            for part in shares:
+                dealer.fill_shares(part, order[part])
+        return folds[:, units.of_protein]
+
+
+def _deal_orphans(units: Units, folds: Partitions, settings: Settings) -> None:
+    """Deal the orphans into at least five even groups, and give each fold's test2 one of them."""
+    orphans, allowed = waiting_orphans(units, folds)
+    in_test2 = folds == TEST2
+    # The groups without a fold hold the orphans that are never tested.
+    spare = max(ORPHAN_GROUPS - len(folds), 0)
+    left_in_train = units.is_orphan & ~in_test2.any(axis=0) & ~allowed.any(axis=0)
+    counts = in_test2.sum(axis=1).tolist()
+    counts += [int(left_in_train.sum()) // max(spare, 1)] * spare
+    sizes = (in_test2 @ units.sizes).tolist()
+    sizes += [int(units.sizes[left_in_train].sum()) // max(spare, 1)] * spare
+    most = np.ceil(units.is_orphan.sum() / ORPHAN_GROUPS)
+    # test2 leaves room for half of all proteins in train, and for the other shares if it can.
+    total = int(units.sizes.sum())
+    room = max(0.5 - settings.test1 - settings.validation, 0.1) * total
+
+    keys = random_keys(len(units), settings.seed, draw=0)
+    # With too few orphans to go round, the folds come first.
+    ties = random_keys(len(counts), settings.seed, draw=2000).tolist()
+    if len(orphans) < len(counts):
+        ties[len(folds) :] = [2**64] * spare
+    for orphan in orphans[np.lexsort((keys[orphans], -units.sizes[orphans]))].tolist():
+        size = int(units.sizes[orphan])
+        choices = [
+            fold
+            for fold in np.flatnonzero(allowed[:, orphan]).tolist()
+            if counts[fold] < most and sizes[fold] + size <= room
+        ]
+        if choices:
+            choices += range(len(folds), len(counts))
+            group = min(choices, key=lambda each: (counts[each], sizes[each], ties[each]))
+            counts[group] += 1
+            sizes[group] += size
+            if group < len(folds):
+                folds[group, orphan] = TEST2
+
+
+class _Dealer:
+    """Moves one fold's free units out of train, rarest label first.
+
+    A unit stays if train would be left with fewer proteins of one of its labels than test1 or
+    validation has, or with less than half of all proteins.
+    """
+
+    def __init__(
+        self, units: Units, fold: Partitions, free: Mask, shares: dict[int, float]
+    ) -> None:
+        self.units, self.fold, self.shares = units, fold, shares
+        self.is_free = free.tolist()
+        self.totals = units.proteins_per_label(np.ones(len(units), bool))
+        self.proteins = {
+            part: units.proteins_per_label(fold == part).tolist()
+            for part in (TRAIN, TEST1, VALIDATION)
+        }
+        self.spare = int(units.sizes[fold == TRAIN].sum() - np.ceil(units.sizes.sum() / 2))
+
+    def give_first_clusters(self, part: int, order: Ints) -> None:
+        """One cluster for each label that has none. Those that are large for a label come last."""
+        units, held = self.units, self.proteins[part]
+        share_of_label = units.weight / self.totals[units.label]
+        overshoots, crowds = (
+            flags(units.unit[share_of_label > limit], len(units))
+            for limit in (FIRST_OVERSHOOT * self.shares[part], 1 / 3)
+        )
+        # More than a third of a label may leave no room for the other partition: smallest first.
+        delay = overshoots + crowds * units.sizes
+        for label, candidates in self._queues(order[np.argsort(delay[order], kind="stable")]):
+            for unit in candidates:
+                if held[label]:
+                    break
+                self._move_if_allowed(unit, part)
+
+    def fill_shares(self, part: int, order: Ints) -> None:
+        """Further clusters, as long as each brings its label closer to its share."""
+        held, weights_of = self.proteins[part], self.units.weights_of
+        goals = np.round(self.shares[part] * self.totals, 9)
+        goal, limit = goals.tolist(), np.maximum(FURTHER_OVERSHOOT * goals, goals + 0.5).tolist()
+        for label, candidates in self._queues(order):
+            for unit in candidates:
+                if held[label] + 0.5 > goal[label]:
+                    break
+                weights = weights_of[unit]
+                comes_closer = held[label] + weights[label] / 2 <= goal[label]
+                if comes_closer and all(held[x] + n <= limit[x] for x, n in weights.items()):
+                    self._move_if_allowed(unit, part)
+
+    def _queues(self, order: Ints) -> list[tuple[int, list[int]]]:
+        """The labels from the rarest up, each with its units in `order`."""
+        units = self.units
+        queued = units.unit[np.lexsort((np.argsort(order)[units.unit], units.label))].tolist()
+        bounds = np.append(0, np.cumsum(units.per_label)).tolist()
+        return [
+            (label, queued[bounds[label] : bounds[label + 1]])
+            for label in np.argsort(units.per_label, kind="stable").tolist()
+        ]
+
+    def _move_if_allowed(self, unit: int, part: int) -> None:
+        size = self.units.sizes[unit]
+        if not self.is_free[unit] or size > self.spare:
+            return
+        train, held = self.proteins[TRAIN], self.proteins[part]
+        other = self.proteins[VALIDATION if part == TEST1 else TEST1]
+        pairs = self.units.weights_of[unit].items()
+        if any(train[label] - n < max(held[label] + n, other[label]) for label, n in pairs):
+            return
+        self.is_free[unit], self.fold[unit] = False, part
+        self.spare -= size
+        for label, weight in pairs:
+            train[label] -= weight
+            held[label] += weight

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import numpy.typing as npt
@@ -19,7 +18,8 @@ class Earlier:
     trained: Mask
     validated: Mask
     held_out: Mask
-    label_trained: Mask
+    label_known: Mask
+    """It has a label that cannot be novel, such as one that was trained on."""
 
     @property
     def new(self) -> Mask:
@@ -27,7 +27,7 @@ class Earlier:
 
     @property
     def closed_to_test2(self) -> Mask:
-        return self.trained | self.validated | self.label_trained
+        return self.trained | self.validated | self.label_known
 
     def partitions(self, test: int) -> Partitions:
         """Held-out units stay in validation or in `test`, unless they were also trained on."""
@@ -69,27 +69,40 @@ class Units:
         return np.bincount(self.label)
 
     @cached_property
-    def labels_of(self) -> list[list[int]]:
-        return self.by_unit(self.label)
+    def is_orphan(self) -> Mask:
+        """The units that share no label with another."""
+        return ~flags(self.unit[self.per_label[self.label] > 1], len(self))
 
-    def by_unit(self, per_pair: Ints) -> list[list[int]]:
-        values = per_pair.tolist()
-        bounds = np.searchsorted(self.unit, np.arange(len(self) + 1)).tolist()
-        return [values[start:stop] for start, stop in pairwise(bounds)]
+    @cached_property
+    def weights_of(self) -> list[dict[int, int]]:
+        """Each unit's labels, with its number of proteins of each."""
+        weights: list[dict[int, int]] = [{} for _ in range(len(self))]
+        for unit, label, weight in np.stack([self.unit, self.label, self.weight], 1).tolist():
+            weights[unit][label] = weight
+        return weights
+
+    def proteins_per_label(self, chosen: Mask) -> Ints:
+        weights = self.weight * chosen[self.unit]
+        return np.bincount(self.label, weights, len(self.per_label)).astype(np.int64)
 
     def count_per_label(self, chosen: Mask) -> Ints:
         return np.bincount(self.label[chosen[self.unit]], minlength=len(self.per_label))
 
 
-def turns(dealt: Partitions, seed: int) -> dict[int, Ints]:
+def turns(dealt: Partitions, seed: int, delay: Ints | None = None) -> dict[int, Ints]:
     """For the fold after those `dealt`, the order in which test1 and validation take units.
 
-    Each takes first the units that it had least often. Among those, validation starts from the
-    other end, and so leaves test1's next picks alone.
+    Each takes first the units that it had least often, then those with the least `delay`, then
+    any. Validation draws from the other end, and so leaves test1's next picks alone.
     """
     tested, validated = ((dealt == part).sum(axis=0) for part in (TEST1, VALIDATION))
     keys = random_keys(dealt.shape[1], seed, draw=len(dealt) + 1)
-    return {TEST1: np.lexsort((keys, tested)), VALIDATION: np.lexsort((~keys, -tested, validated))}
+    if delay is None:
+        delay = np.zeros_like(tested)
+    return {
+        TEST1: np.lexsort((keys, delay, tested)),
+        VALIDATION: np.lexsort((~keys, -tested, delay, validated)),
+    }
 
 
 def random_keys(count: int, seed: int, draw: int) -> npt.NDArray[np.uint64]:

@@ -1,18 +1,15 @@
 """Check a snapshot from its files alone."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import pyarrow.compute as pc
-
-from grimm.base.arrays import first_true, numpy
 from grimm.base.errors import CheckFailed
 from grimm.model.counts import count
-from grimm.model.rules import Links, broken_rules
+from grimm.model.rules import broken_rules
 from grimm.model.version import Version, row_digest
-from grimm.similarity import Search, single_linkage
+from grimm.similarity import Search
+from grimm.snapshot.bound import Bound, check_bound, unchecked
 from grimm.snapshot.layout import CARD, CROISSANT
 from grimm.snapshot.read import Snapshot
 
@@ -22,38 +19,39 @@ class Verdict:
     name: str
     digest: str
     faults: list[str]
-    bound_checked: bool
-    """Whether the sequences were aligned again to check the bound on identity."""
+    notes: list[str]
+    bound: Bound
 
     @property
     def ok(self) -> bool:
         return not self.faults
 
+    @property
+    def bound_checked(self) -> bool:
+        """Whether the sequences were aligned again to check the bound on identity."""
+        return self.bound.method != "none"
 
-def verify_snapshot(folder: Path, search: Search | None) -> Verdict:
+
+def verify_snapshot(folder: Path, search: Search | None, sample: int | None = None) -> Verdict:
     """Without a `search`, the bound on identity is taken on trust."""
     snapshot = Snapshot(folder)
     manifest = snapshot.manifest
     faults: list[str] = []
-    links = None
+    notes: list[str] = []
+    bound = unchecked("The bound on identity was not checked.")
     try:
         faults += _file_faults(snapshot)
         version = snapshot.version()
-        faults += _fold_faults(snapshot, version)
-        if row_digest(version.proteins, version.partitions, version.history) != manifest.digest:
-            faults.append("the rows do not match the manifest's digest")
-        counted = count(version.proteins, version.partitions, version.dropped)
-        if wrong := [name for name, value in counted if value != getattr(manifest.counts, name)]:
-            faults.append(f"the rows do not match the manifest's counts ({', '.join(wrong)})")
-        bounded = manifest.recipe.identity is not None
-        if manifest.bound != manifest.recipe.bound or bounded != (manifest.engine is not None):
-            faults.append("the manifest states another bound on identity than its recipe has")
-        links = _links(version, search) if search else None
-        faults += broken_rules(version, links)
+        faults += snapshot.fold_faults()
+        faults += _record_faults(version)
+        faults += broken_rules(version)
+        if search:
+            bound, broken, notes = check_bound(version, search, sample)
+            faults += broken
     except CheckFailed as unreadable:
         if not any(fault in str(unreadable).replace(":", "") for fault in faults):
             faults.append(str(unreadable))
-    return Verdict(manifest.name, manifest.digest, faults, links is not None)
+    return Verdict(manifest.name, manifest.digest, faults, notes, bound)
 
 
 def _file_faults(snapshot: Snapshot) -> Iterator[str]:
@@ -71,32 +69,16 @@ def _file_faults(snapshot: Snapshot) -> Iterator[str]:
                 yield f"{name} does not belong to the snapshot"
 
 
-def _fold_faults(snapshot: Snapshot, version: Version) -> Iterator[str]:
-    """Every fold must hold the first one's rows, letter for letter."""
-    for number in range(2, version.folds + 1):
-        rows = snapshot.fold(number, snapshot.columns)
-        if not rows.select(snapshot.key).equals(version.proteins.select(snapshot.key)):
-            yield f"split_{number} does not hold the same proteins as split_1"
-            continue
-        for column in snapshot.columns:
-            ours, first = (
-                pc.binary_join(table[column], ";") if column == "labels" else table[column]
-                for table in (rows, version.proteins)
-            )
-            if (row := first_true(pc.not_equal(ours, first))) is not None:
-                accession = rows["accession"][row]
-                yield f"split_{number}: the {column} of {accession} differs from split_1"
-
-
-def _links(version: Version, search: Search) -> Links | None:
-    record = version.record
-    if not record.recipe.identity or record.recipe.protocol == "random":
-        return None
-    if record.molecule != "protein":
-        return None
-    sequences = version.proteins["sequence"]
-    if not np.all(numpy(pc.match_substring_regex(sequences, "^[A-Z]+$"))):
-        raise CheckFailed("a sequence holds something other than amino acids")
-    engine = record.engine.name if record.engine else None
-    linkage = single_linkage(sequences, record.recipe.identity, replace(search, engine=engine))
-    return sequences, linkage.links
+def _record_faults(version: Version) -> Iterator[str]:
+    record, rows = version.record, version.proteins
+    if row_digest(rows, version.partitions, version.history, version.values) != record.digest:
+        yield "the rows do not match the manifest's digest"
+    # Method 1 did not count a reverse complement as the same sequence, and knew fewer figures.
+    molecule = "protein" if record.method == 1 else record.molecule
+    counted = count(rows, version.partitions, version.dropped, molecule)
+    stated = {name: value for name, value in record.counts if value is not None}
+    if wrong := [name for name, value in stated.items() if value != getattr(counted, name)]:
+        yield f"the rows do not match the manifest's counts ({', '.join(wrong)})"
+    bounded = record.recipe.identity is not None
+    if record.bound != record.recipe.bound or bounded != (record.engine is not None):
+        yield "the manifest states another bound on identity than its recipe has"

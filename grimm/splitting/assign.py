@@ -5,43 +5,52 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import Mask, flags
+from grimm.base.arrays import Mask, flags, numpy, positions
+from grimm.model.renumbering import renumbered
 from grimm.model.trained import TrainedOn, in_same_group
-from grimm.protocols.partitions import EXCLUDED, TRAIN, VALIDATION, Partitions, held_out
+from grimm.protocols.partitions import EXCLUDED, PARTITIONS, TRAIN, VALIDATION, Partitions, held_out
 from grimm.protocols.protocol import Members
 from grimm.protocols.units import Earlier
 from grimm.schemas.recipe import Recipe
-from grimm.splitting.clusters import Clusters, SequenceNumbers
+from grimm.splitting.clusters import Clusters
 from grimm.splitting.past import Past
+from grimm.splitting.selection import Selection
+from grimm.splitting.sequence_numbers import SequenceNumbers
 
 
 @dataclass(frozen=True)
 class Grouped:
     """A release's proteins with everything that ties them to each other and to the past."""
 
-    proteins: pa.Table
+    selection: Selection
     sequences: SequenceNumbers
     clusters: Clusters
-    secondaries: pa.Table
-    transfers: pa.Table
     past: Past | None
 
 
 def inherit(grouped: Grouped, folds: int) -> Earlier:
     """What the chain did with each protein, under any accession, or with its sequence."""
     past, sequences, clusters = grouped.past, grouped.sequences, grouped.clusters
+    selection = grouped.selection
+    proteins, kind = selection.proteins, selection.kind
+    never_novel = kind.never_novel(proteins["labels"], clusters.of_protein, selection.parents)
     if past is None:
-        return Earlier(*np.zeros((4, folds, len(grouped.proteins)), bool))
+        nothing = np.zeros((folds, len(proteins)), bool)
+        return Earlier(nothing, nothing, nothing, nothing | never_novel)
+    labels = renumbered(past.states["labels"], selection.transfers)
+    states = past.states.drop_columns("labels").append_column(
+        "labels", kind.with_ancestors(labels, selection.parents)
+    )
     # All three roles in one question, so that accessions and labels are looked up once.
     roles = np.vstack(
         [past.partitions == TRAIN, past.partitions == VALIDATION, held_out(past.partitions)]
     )
     had_role = TrainedOn(
-        past.states,
+        states,
         roles,
-        grouped.proteins,
-        grouped.secondaries,
-        grouped.transfers,
+        proteins,
+        selection.secondaries,
+        selection.transfers,
         (sequences.of_state, sequences.of_protein),
     )
     is_deleted = ~flags(sequences.of_protein, len(sequences))[sequences.of_state]
@@ -53,18 +62,35 @@ def inherit(grouped: Grouped, folds: int) -> Earlier:
     marks = had_role.accession | had_role.sequence | np.array([*map(related_to_deleted, roles)])
     trained, validated, was_held_out = np.split(marks, 3)
     trained = in_same_group(trained, clusters.of_protein)
-    return Earlier(trained, validated, was_held_out, had_role.any_label[:folds])
+    return Earlier(trained, validated, was_held_out, had_role.any_label[:folds] | never_novel)
 
 
-def assign(grouped: Grouped, earlier: Earlier, recipe: Recipe) -> Partitions:
+def assign(
+    grouped: Grouped, earlier: Earlier, recipe: Recipe, imported: pa.Table | None
+) -> Partitions:
     """Each protein's partition in each fold."""
-    placed = np.flatnonzero(~grouped.clusters.unknown)
+    selection, placed = grouped.selection, np.flatnonzero(grouped.clusters.placed)
+    proteins, kind = selection.proteins, selection.kind
+    if imported is not None:
+        placed = np.arange(len(proteins))
+    labels = proteins["labels"].take(placed)
     members = Members(
         cluster=grouped.clusters.of_protein[placed],
         sequence=grouped.sequences.of_protein[placed],
-        labels=grouped.proteins["labels"].take(placed),
+        labels=kind.strata(labels, None if selection.values is None else selection.values[placed]),
         earlier=earlier.changed(lambda marks: marks[:, placed]),
+        implied=kind.with_ancestors(labels, selection.parents) if grouped.past else None,
+        needs_support=kind.has_labels,
+        stated=None if imported is None else _stated(imported, proteins, recipe.folds),
     )
-    partitions = np.full((recipe.folds, len(grouped.proteins)), EXCLUDED, np.int8)
+    partitions = np.full((recipe.folds, len(proteins)), EXCLUDED, np.int8)
     partitions[:, placed] = recipe.scheme.deal(members, recipe)
+    return partitions
+
+
+def _stated(imported: pa.Table, proteins: pa.Table, folds: int) -> Partitions:
+    row = positions(imported["accession"], proteins["accession"])
+    part = positions(imported["partition"], pa.array(PARTITIONS))
+    partitions = np.full((folds, len(proteins)), EXCLUDED, np.int8)
+    partitions[numpy(imported["fold"])[row >= 0] - 1, row[row >= 0]] = part[row >= 0]
     return partitions

@@ -7,25 +7,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from grimm.base.arrays import numpy
 from grimm.base.errors import GrimmError
 from grimm.model.counts import count
-from grimm.model.renumbering import transfers_of
 from grimm.model.rules import enforce_rules
-from grimm.model.version import SIDE_TABLES, TEST, TRAIN, Partitions, Version, held_out, row_digest
+from grimm.model.trained import TrainedOn
+from grimm.model.version import SIDE_TABLES, Version, row_digest
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Parent, VersionRecord
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import ENGINES, Search, single_linkage
 from grimm.sources.release import Release
+from grimm.splitting import METHOD, notes
 from grimm.splitting.assign import Grouped, assign, inherit
-from grimm.splitting.clusters import Clusters, SequenceNumbers, join_clusters
-from grimm.splitting.past import Past
-from grimm.splitting.reasons import explain
-from grimm.splitting.selection import select
-
-# Under kfold, a cluster this much larger than a fold's even share makes the folds uneven.
-UNEVEN = 1.1
+from grimm.splitting.clusters import LinkGraph
+from grimm.splitting.large_clusters import LargeClusters
+from grimm.splitting.past import Past, changed_settings, check_parent, with_folds
+from grimm.splitting.reasons import bridges_of, explain
+from grimm.splitting.selection import Selection, select
+from grimm.splitting.sequence_numbers import SequenceNumbers
 
 
 def make_version(
@@ -34,94 +35,108 @@ def make_version(
     recipe_name: str,
     parent: Version | None = None,
     search: Search | None = None,
+    *,
+    imported: pa.Table | None = None,
 ) -> Version:
-    """Apply `recipe` to `release`, continuing `parent`. A broken rule raises CheckFailed."""
-    check_recipe(recipe, parent)
-    search = replace(search or Search(), engine=recipe.engine)
-    selection = select(release, recipe)
-    proteins = selection.proteins
-    recipe, notes = _with_some_clusters(release, recipe, proteins)
-    if parent and (
-        changed := [k for k, value in recipe if value != getattr(parent.record.recipe, k)]
-    ):
-        notes.append(f"These settings differ from {parent.name}: {', '.join(changed)}.")
+    """Apply `recipe` to `release`, continuing `parent`. A broken rule raises CheckFailed.
+
+    The protocol `imported` takes its partitions from `imported`: fold, accession and partition.
+    """
+    check_recipe(recipe, parent, importing=imported is not None)
+    selection = select(release, recipe, parent)
+    _check_selection(release, selection, recipe, parent)
+    recipe, remarks = _with_some_clusters(release, recipe, selection.proteins)
+    if parent:
+        remarks += changed_settings(parent, recipe, has_links=release.links is not None)
+        parent = with_folds(parent, recipe.folds)
     past = Past.of(parent) if parent else None
-    sequences = SequenceNumbers.of(proteins, past.states if past else None, selection.passed_over)
-    linkage = (
-        single_linkage(sequences.distinct, recipe.identity, search) if recipe.identity else None
-    )
-    clusters = join_clusters(
-        proteins, sequences, linkage, by_sequence=not recipe.scheme.within_labels
-    )
-    transfers = transfers_of(release.enzyme if selection.label_kind == "ec" else None)
-    if parent and release.enzyme is None:
-        transfers = parent.transfers
+    search = replace(search or Search(), engine=recipe.engine)
+    graph, engine, on_clusters = _link(release, selection, recipe, parent, past, search)
 
-    grouped = Grouped(proteins, sequences, clusters, selection.secondaries, transfers, past)
+    grouped = Grouped(selection, graph.sequences, graph.clusters, past)
     earlier = inherit(grouped, recipe.folds)
-    partitions = assign(grouped, earlier, recipe)
-    notes += _notes(grouped, partitions, recipe, search)
-    _check_filled(release, grouped, partitions, recipe, notes)
+    partitions = assign(grouped, earlier, recipe, imported)
+    if imported is None:
+        notes.check_filled(release.place, grouped, partitions, recipe, on_clusters)
 
-    rows = proteins.select(["accession", "labels", "sequence"]).add_column(
-        2, "cluster", clusters.names.take(clusters.of_protein)
+    rows = selection.proteins.select(["accession", "labels", "sequence"]).add_column(
+        2, "cluster", graph.clusters.names.take(graph.clusters.of_protein)
     )
     history = past.not_repeated(rows, partitions) if past else SIDE_TABLES["history"].empty_table()
     with ThreadPoolExecutor(1) as meanwhile:
-        digest = meanwhile.submit(row_digest, rows, partitions, history)
-        counts = count(rows, partitions, selection.dropped, sequences.of_protein)
+        digest = meanwhile.submit(row_digest, rows, partitions, history, selection.values)
+        numbers = graph.sequences.of_protein
+        counts = count(rows, partitions, selection.dropped, selection.molecule, numbers)
     version = Version(
         VersionRecord(
             name=f"{recipe_name}_{release.origin.name}",
             digest=digest.result(),
+            molecule=selection.molecule,
             release=release.origin,
             recipe_name=recipe_name,
             recipe=recipe,
             label_kind=selection.label_kind,
+            target=selection.target,
+            method=METHOD if imported is None else 0,
             parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
             ancestors=[*parent.record.ancestors, parent.digest] if parent else [],
-            engine=Engine(**vars(linkage.engine)) if linkage else None,
+            engine=engine,
             bound=recipe.bound,
             counts=counts,
-            notes=notes,
+            notes=[
+                *selection.notes,
+                *remarks,
+                *notes.on_given_links(release.links, graph.sequences.rows["accession"]),
+                *on_clusters,
+                *notes.on_partitions(grouped, partitions, counts, recipe, selection.kind),
+            ],
         ),
         rows,
         partitions,
-        reasons=explain(grouped, partitions, earlier.trained, parent),
+        reasons=explain(grouped, partitions, earlier.trained, recipe, parent),
         history=history,
         dropped=selection.dropped,
-        transfers=transfers,
+        transfers=selection.transfers,
         secondaries=selection.secondaries,
+        terms=selection.terms,
+        parents=selection.parents,
+        links=graph.links_table(),
+        columns=selection.columns,
+        values=selection.values,
     )
-    enforce_rules(version, (sequences.distinct, linkage.links) if linkage else None)
+    by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
+    enforce_rules(version, by_identity, release.links)
     return version
 
 
-def check_recipe(recipe: Recipe, parent: Version | None) -> None:
+def check_recipe(recipe: Recipe, parent: Version | None, *, importing: bool = False) -> None:
+    """Refuse what can be refused before any input is read."""
     if recipe.engine not in (None, *ENGINES):
         raise GrimmError(f"no engine '{recipe.engine}'; the engines are {', '.join(ENGINES)}")
-    if parent is None:
-        return
-    if not recipe.scheme.keeps_clusters:
+    if recipe.scheme.is_imported and not importing:
+        raise GrimmError("only `grimm import` makes a version with the protocol 'imported'")
+    if parent:
+        check_parent(parent, recipe)
+
+
+def _check_selection(
+    release: Release, selection: Selection, recipe: Recipe, parent: Version | None
+) -> None:
+    if recipe.scheme.within_labels and not selection.kind.has_labels:
+        raise GrimmError(f"the {recipe.protocol} protocol needs labels; use strict or kfold")
+    if parent and parent.record.molecule != selection.molecule:
         raise GrimmError(
-            f"the {recipe.protocol} protocol ignores clusters, so it cannot continue a version"
+            f"cannot continue {parent.name}: it holds {parent.record.molecule} sequences, "
+            f"and {release.place} holds {selection.molecule} sequences"
         )
-    if parent.record.molecule != "protein":
-        raise GrimmError(f"{parent.name} holds nucleotides; continue from its protein snapshot")
-    for setting in ("protocol", "folds", "validation_fold"):
-        before, now = getattr(parent.record.recipe, setting), getattr(recipe, setting)
-        if before != now:
-            raise GrimmError(
-                f"cannot continue {parent.name}: it has {setting} {before}, not {now}. "
-                "Use the same, or split afresh"
-            )
 
 
 def _with_some_clusters(
     release: Release, recipe: Recipe, proteins: pa.Table
 ) -> tuple[Recipe, list[str]]:
-    """A release without cluster ids is clustered by identity, unless the recipe forbids that."""
-    if "given" in proteins.column_names and len(pc.list_flatten(proteins["given"])):
+    """A release without ids or links is clustered by identity, unless the recipe forbids that."""
+    has_ids = "given" in proteins.column_names and len(pc.list_flatten(proteins["given"]))
+    if has_ids or release.links is not None:
         return recipe, []
     if recipe.identity is None and "identity" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"identity": DEFAULT_IDENTITY})
@@ -130,58 +145,41 @@ def _with_some_clusters(
     if recipe.identity is None:
         raise GrimmError(
             f"{release.place}: no cluster ids (a 'UniRef50' or 'Cluster' column), and identity is "
-            "none, so relatives would leak. Give clusters, or an identity such as 0.5"
+            "none, so relatives would leak. Give clusters, links, or an identity such as 0.5"
         )
     return recipe, [f"The source has no cluster ids: clusters are by identity {recipe.identity:g}."]
 
 
-def _check_filled(
-    release: Release, grouped: Grouped, partitions: Partitions, recipe: Recipe, notes: list[str]
-) -> None:
-    needed = [TRAIN, TEST] if "test" in recipe.partitions and grouped.past is None else [TRAIN]
-    if not all((partitions == part).any(axis=1).all() for part in needed):
-        placed = len(np.unique(grouped.clusters.of_protein[~grouped.clusters.unknown]))
-        advice = "".join(f" {note}" for note in notes)
-        raise GrimmError(
-            f"{release.place}: {placed} clusters are too few to fill {recipe.folds} folds.{advice}"
+def _link(
+    release: Release,
+    selection: Selection,
+    recipe: Recipe,
+    parent: Version | None,
+    past: Past | None,
+    search: Search,
+) -> tuple[LinkGraph, Engine | None, list[str]]:
+    """All that must stay together, what searched for it, and notes on clusters that are large."""
+    proteins, molecule = selection.proteins, selection.molecule
+    sequences = SequenceNumbers.of(proteins, past.states if past else None, molecule)
+    by_sequence = recipe.identity is not None or not recipe.scheme.within_labels
+    graph = given = LinkGraph.of(selection, sequences, release.links, by_sequence=by_sequence)
+    engine = None
+    if recipe.identity:
+        linkage = single_linkage(sequences.texts, recipe.identity, search, molecule=molecule)
+        graph, engine = given.with_links(linkage.links), linkage.engine
+
+    placed_before, cut_before = np.zeros((2, len(proteins)), bool)
+    if parent and past:
+        placed = TrainedOn(
+            past.states,
+            np.ones((1, len(past.states)), bool),
+            proteins,
+            selection.secondaries,
+            sequence_numbers=(sequences.of_state, sequences.of_protein),
         )
-    if not held_out(partitions).any():
-        raise GrimmError(
-            f"{release.place}: nothing can be held out, since every cluster "
-            + ("was trained on or " if grouped.past else "")
-            + "has a label that train would then lack. Use coarser labels, or the kfold protocol"
-        )
-
-
-def _notes(grouped: Grouped, partitions: Partitions, recipe: Recipe, search: Search) -> list[str]:
-    notes = []
-    if unknown := int(grouped.clusters.unknown.sum()):
-        notes.append(f"{unknown:,} proteins have no cluster and are excluded.")
-    if "test" in recipe.partitions and _too_large(grouped.clusters, recipe):
-        notes.append(_uneven_folds(grouped, recipe, search))
-    if len({fold.tobytes() for fold in partitions}) < recipe.folds:
-        notes.append(f"There are too few clusters for all {recipe.folds} folds to differ.")
-    return notes
-
-
-def _too_large(clusters: Clusters, recipe: Recipe) -> bool:
-    largest = np.bincount(clusters.of_protein).max()
-    return bool(largest > max(1, UNEVEN * len(clusters.of_protein) / recipe.folds))
-
-
-def _uneven_folds(grouped: Grouped, recipe: Recipe, search: Search) -> str:
-    size, largest = len(grouped.proteins), np.bincount(grouped.clusters.of_protein).max()
-    advice = (
-        "No threshold gives even folds: identical sequences or given clusters hold it together."
-    )
-    for percent in range(5, 100, 5):
-        if recipe.identity and (threshold := percent / 100) > recipe.identity:
-            linkage = single_linkage(grouped.sequences.distinct, threshold, search)
-            clusters = join_clusters(grouped.proteins, grouped.sequences, linkage, by_sequence=True)
-            if not _too_large(clusters, recipe):
-                advice = f"The lowest threshold that gives even folds is {threshold:g}."
-                break
-    return (
-        f"The folds are uneven: the largest cluster holds {largest:,} of {size:,} proteins "
-        f"({largest / size:.0%}), and a fold should hold {1 / recipe.folds:.0%}. {advice}"
-    )
+        (placed_before,) = placed.accession | placed.sequence
+        if recipe.max_excluded:
+            cut_before = numpy(pc.is_in(proteins["sequence"], bridges_of(parent)))
+    large = LargeClusters(given, graph, engine, recipe, molecule, search, placed_before, cut_before)
+    graph, on_clusters = large.resolve()
+    return graph, engine, on_clusters

@@ -1,60 +1,31 @@
-"""Clusters from given ids, identical sequences and links, joined by single linkage."""
+"""Clusters from given ids, given links, identical sequences and identity, by single linkage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import (
+    Column,
     Ints,
     Mask,
     components,
     exploded,
+    flags,
     numpy,
     positions,
-    ranks,
     sorted_codes,
 )
-from grimm.similarity import Linkage
+from grimm.model.version import SIDE_TABLES
+from grimm.splitting.selection import Selection
+from grimm.splitting.sequence_numbers import SequenceNumbers
 
-
-@dataclass(frozen=True)
-class SequenceNumbers:
-    """The sequences of a release and of its past, numbered so that equal ones are the same.
-
-    A sequence that was trained on and then deleted still rules out its relatives.
-    """
-
-    texts: pa.ChunkedArray
-    """The proteins' sequences, then the past states'."""
-    of_protein: Ints
-    of_state: Ints
-    past_ids: tuple[Ints, pa.Array]
-    """Past sequences whose entries the recipe now filters out, with those entries' cluster ids."""
-
-    @classmethod
-    def of(
-        cls, proteins: pa.Table, states: pa.Table | None, passed_over: pa.Table
-    ) -> "SequenceNumbers":
-        chunks = proteins["sequence"].chunks + (states["sequence"].chunks if states else [])
-        numbers = ranks(texts := pa.chunked_array(chunks))
-        of_state = numbers[len(proteins) :]
-        past_ids: tuple[Ints, pa.Array] = np.arange(0), pa.array([], pa.string())
-        if states and "given" in passed_over.column_names:
-            entry = pc.index_in(states["accession"], passed_over["accession"].combine_chunks())
-            state, ids = exploded(passed_over["given"].take(entry))
-            past_ids = of_state[state], ids
-        return cls(texts, numbers[: len(proteins)], of_state, past_ids)
-
-    def __len__(self) -> int:
-        return int(max(self.of_protein.max(), self.of_state.max(initial=0))) + 1
-
-    @cached_property
-    def distinct(self) -> pa.ChunkedArray:
-        numbers = np.concatenate([self.of_protein, self.of_state])
-        return self.texts.take(np.unique(numbers, return_index=True)[1])
+KINDS = ("cluster id", "given link", "identical", "identity", "history")
+BY_ID, GIVEN, IDENTICAL, BY_IDENTITY, HISTORY = range(len(KINDS))
+_EDGE = np.dtype([("a", np.int64), ("b", np.int64), ("kind", np.int8), ("identity", np.float64)])
 
 
 @dataclass(frozen=True)
@@ -66,42 +37,163 @@ class Clusters:
     names: pa.Array
     unknown: Mask
     """Proteins that nothing ties to a cluster: they could be anyone's relative."""
+    bridging: Mask
+    """Proteins that were taken out to cut a cluster."""
+
+    @property
+    def placed(self) -> Mask:
+        return ~(self.unknown | self.bridging)
+
+    @property
+    def sizes(self) -> Ints:
+        return np.bincount(self.of_protein[self.placed], minlength=len(self.names))
 
 
-def join_clusters(
-    proteins: pa.Table, sequences: SequenceNumbers, linkage: Linkage | None, *, by_sequence: bool
-) -> Clusters:
-    size, distinct = len(proteins), len(sequences)
-    has_ids = "given" in proteins.column_names
-    member, given = exploded(proteins["given"]) if has_ids else (np.arange(0), pa.array([], "str"))
-    given_code, given_names = sorted_codes(given)
+@dataclass(frozen=True)
+class LinkGraph:
+    """All that must stay together. Its nodes are the proteins, the sequences and the given ids."""
 
-    # The nodes are the proteins, then the sequences, then the ids.
-    edges = [(member, size + distinct + given_code)]
-    past_sequence, past_id = sequences.past_ids[0], positions(sequences.past_ids[1], given_names)
-    edges.append((size + past_sequence[past_id >= 0], size + distinct + past_id[past_id >= 0]))
-    if by_sequence or linkage:
-        edges.append((np.arange(size), size + sequences.of_protein))
-    if linkage:
-        edges.append((size + numpy(linkage.links["a"]), size + numpy(linkage.links["b"])))
-    left, right = (np.concatenate(ends).astype(np.int64) for ends in zip(*edges, strict=True))
-    root = components(size + distinct + len(given_names), left, right)
-    first_members, of_protein = np.unique(root[:size], return_inverse=True)
-    sequence_root = root[size : size + distinct]
-    of_sequence = np.where(sequence_root < size, np.searchsorted(first_members, sequence_root), -1)
+    sequences: SequenceNumbers
+    ids: pa.Array
+    edges: np.ndarray
+    needs_id: bool
+    """Whether ids are all that is known of kinship, so that a protein without one is unknown."""
+    bridging: Mask
+    """The sequences that were taken out."""
 
-    lowest_id = np.full(len(first_members), len(given_names))
-    np.minimum.at(lowest_id, of_protein[member], given_code)
-    unnamed = lowest_id == len(given_names)
-    names = pc.coalesce(
-        given_names.take(pa.array(lowest_id, mask=unnamed)),
-        _names_after_members(proteins["accession"].take(first_members), given_names),
-    )
-    unknown = unnamed[of_protein] if has_ids and not linkage else np.zeros(size, bool)
-    return Clusters(of_protein, of_sequence, names, unknown)
+    @classmethod
+    def of(
+        cls,
+        selection: Selection,
+        sequences: SequenceNumbers,
+        given_links: pa.Table | None,
+        *,
+        by_sequence: bool,
+    ) -> Self:
+        proteins = selection.proteins
+        size, first_id = len(proteins), len(proteins) + len(sequences)
+        member, given = _given_ids(proteins)
+        given_code, ids = sorted_codes(given)
+        edges = [_edges(member, first_id + given_code, BY_ID)]
+
+        # An entry that a filter now takes out still ties its past sequence to its cluster.
+        past_names, passed_over = sequences.rows["accession"][size:], selection.passed_over
+        entry = positions(past_names, passed_over["accession"])
+        state, past_ids = _given_ids(passed_over.take(pa.array(entry, mask=entry < 0)))
+        code = positions(past_ids, ids)
+        past_nodes = size + sequences.of_state[state[code >= 0]]
+        edges.append(_edges(past_nodes, first_id + code[code >= 0], BY_ID))
+
+        if by_sequence:
+            edges.append(_edges(np.arange(size), size + sequences.of_protein, IDENTICAL, 1.0))
+        if given_links is not None:
+            edges.append(_given_edges(given_links, sequences))
+        needs_id = "given" in proteins.column_names and given_links is None
+        return cls(sequences, ids, np.concatenate(edges), needs_id, np.zeros(len(sequences), bool))
+
+    @property
+    def first_sequence(self) -> int:
+        return len(self.sequences.of_protein)
+
+    @property
+    def first_id(self) -> int:
+        return self.first_sequence + len(self.sequences)
+
+    def __len__(self) -> int:
+        return self.first_id + len(self.ids)
+
+    def with_links(self, links: pa.Table) -> Self:
+        """Add links by identity: `a` and `b` are sequence numbers."""
+        a, b = (self.first_sequence + numpy(links[end]) for end in "ab")
+        added = _edges(a, b, BY_IDENTITY, numpy(links["identity"]))
+        return replace(self, edges=np.concatenate([self.edges, added]), needs_id=False)
+
+    def without(self, bridging: Mask) -> Self:
+        """Take these sequences out. Each is left as a cluster of the proteins that have it."""
+        is_out = np.concatenate(
+            [bridging[self.sequences.of_protein], bridging, np.zeros(len(self.ids), bool)]
+        )
+        touched = is_out[self.edges["a"]] | is_out[self.edges["b"]]
+        kept = self.edges[~touched | (self.edges["kind"] == IDENTICAL)]
+        return replace(self, edges=kept, bridging=bridging)
+
+    @cached_property
+    def root(self) -> Ints:
+        """Each node's component, named by its lowest node."""
+        return components(len(self), self.edges["a"], self.edges["b"])
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        size = self.first_sequence
+        first_members, of_protein = np.unique(self.root[:size], return_inverse=True)
+        root = self.root[size : self.first_id]
+        of_sequence = np.where(root < size, np.searchsorted(first_members, root), -1)
+
+        memberships = self._memberships
+        lowest_id = np.full(len(first_members), len(self.ids))
+        np.minimum.at(lowest_id, of_protein[memberships["a"]], memberships["b"] - self.first_id)
+        unnamed = lowest_id == len(self.ids)
+        names = pc.coalesce(
+            self.ids.take(pa.array(lowest_id, mask=unnamed)),
+            _names_after_members(self.sequences.rows["accession"].take(first_members), self.ids),
+        )
+        bridging = self.bridging[self.sequences.of_protein]
+        unknown = unnamed[of_protein] & ~bridging & self.needs_id
+        return Clusters(of_protein, of_sequence, names, unknown, bridging)
+
+    def identity_links(self) -> pa.Table:
+        """The links by identity that are left, between sequence numbers."""
+        links = self.edges[self.edges["kind"] == BY_IDENTITY]
+        return pa.table({end: links[end] - self.first_sequence for end in "ab"})
+
+    def links_table(self) -> pa.Table:
+        """The edges between accessions. A sequence or an id stands for its first protein."""
+        size, memberships = self.first_sequence, self._memberships
+        first_member = np.full(len(self.ids), len(self.sequences.rows))
+        np.minimum.at(first_member, memberships["b"] - self.first_id, memberships["a"])
+        row = np.concatenate([np.arange(size), self.sequences.first_row, first_member])
+
+        edges = self.edges[self.root[self.edges["a"]] < size]
+        a, b = np.sort([row[edges["a"]], row[edges["b"]]], axis=0)
+        kind = np.where(b >= size, HISTORY, edges["kind"])
+        _, first = np.unique((a * (row.max() + 1) + b) * len(KINDS) + kind, return_index=True)
+        first = first[(a != b)[first] & (b[first] < len(self.sequences.rows))]
+        names, identity = self.sequences.rows["accession"], edges["identity"][first]
+        columns = [names.take(a[first]), names.take(b[first]), pa.array(KINDS).take(kind[first])]
+        columns.append(pa.array(identity, mask=np.isnan(identity)))
+        return pa.table(columns, schema=SIDE_TABLES["links"])
+
+    @property
+    def _memberships(self) -> np.ndarray:
+        """The edges from a protein to its given id."""
+        return self.edges[(self.edges["kind"] == BY_ID) & (self.edges["a"] < self.first_sequence)]
+
+    def sequences_of(self, proteins: Mask) -> Mask:
+        return flags(self.sequences.of_protein[proteins], len(self.sequences))
 
 
-def _names_after_members(accessions: pa.ChunkedArray, given: pa.Array) -> pa.ChunkedArray:
+def _edges(a: Ints, b: Ints, kind: int, identity: float | np.ndarray = np.nan) -> np.ndarray:
+    edges = np.empty(len(a), _EDGE)
+    edges["a"], edges["b"], edges["kind"], edges["identity"] = a, b, kind, identity
+    return edges
+
+
+def _given_ids(proteins: pa.Table) -> tuple[Ints, pa.Array]:
+    if "given" not in proteins.column_names:
+        return np.arange(0), pa.array([], pa.string())
+    return exploded(proteins["given"])
+
+
+def _given_edges(links: pa.Table, sequences: SequenceNumbers) -> np.ndarray:
+    """An id names a protein, or else the sequence that a deleted entry had."""
+    size = len(sequences.of_protein)
+    node = np.concatenate([np.arange(size), size + sequences.of_state])
+    a, b = (positions(links[end], sequences.rows["accession"]) for end in "ab")
+    known = (a >= 0) & (b >= 0)
+    return _edges(node[a[known]], node[b[known]], GIVEN)
+
+
+def _names_after_members(accessions: Column, given: pa.Array) -> pa.ChunkedArray:
     prefix = "linked_"
     while pc.any(pc.starts_with(given, prefix)).as_py():
         prefix += "_"

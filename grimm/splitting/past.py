@@ -1,16 +1,74 @@
 """What a chain of versions did before this one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Mask, flags, numpy, positions
-from grimm.model.version import EXCLUDED, PARTITIONS, SIDE_TABLES, Partitions, Version
+from grimm.base.errors import GrimmError
+from grimm.model.version import EXCLUDED, PARTITIONS, SIDE_TABLES, TEST, Partitions, Version
+from grimm.schemas.recipe import Recipe
 
 ABSENT = -1
 _STATE = ["accession", "labels", "sequence"]
+
+
+def check_parent(parent: Version, recipe: Recipe) -> None:
+    before = parent.record.recipe
+    if not recipe.scheme.keeps_clusters:
+        raise GrimmError(
+            f"the {recipe.protocol} protocol ignores clusters, so it cannot continue a version"
+        )
+    if parent.is_coding:
+        raise GrimmError(f"{parent.name} holds nucleotides; continue from its protein snapshot")
+    settings = ["protocol", "folds", "validation_fold"]
+    if before.scheme.is_imported:
+        settings = ["folds"] if before.folds > 1 else []
+        if "test" in recipe.partitions and (
+            before.partitions != recipe.partitions
+            or before.folds == 1
+            or ((parent.partitions == TEST).sum(axis=0) > 1).any()
+        ):
+            raise GrimmError(
+                f"cannot continue {parent.name} under {recipe.protocol}, which needs several folds "
+                f"of {', '.join(recipe.partitions)} that test each protein once. Use strict"
+            )
+    for setting in settings:
+        if (was := getattr(before, setting)) != (now := getattr(recipe, setting)):
+            raise GrimmError(
+                f"cannot continue {parent.name}: it has {setting} {was}, not {now}. "
+                "Use the same, or split afresh"
+            )
+
+
+def changed_settings(parent: Version, recipe: Recipe, *, has_links: bool) -> list[str]:
+    """A note, if the version is not made as its parent was."""
+    before = parent.record.recipe
+    changed = [key for key, value in recipe if value != getattr(before, key)]
+    if has_links != any(source.role == "links" for source in parent.record.release.sources):
+        changed.append("links")
+    if before.scheme.is_imported or not changed:
+        return []
+    return [f"These settings differ from {parent.name}: {', '.join(changed)}."]
+
+
+def with_folds(parent: Version, folds: int) -> Version:
+    """An imported split of one fold is the past of every fold that continues it."""
+    if parent.folds == folds:
+        return parent
+
+    def in_every_fold(table: pa.Table) -> pa.Table:
+        fold = np.arange(1, folds + 1, dtype=np.int32).repeat(len(table))
+        return pa.concat_tables([table] * folds).set_column(0, "fold", [fold])
+
+    return replace(
+        parent,
+        partitions=parent.partitions.repeat(folds, axis=0),
+        reasons=in_every_fold(parent.reasons),
+        history=in_every_fold(parent.history),
+    )
 
 
 @dataclass(frozen=True)
@@ -27,10 +85,13 @@ class Past:
         earlier[numpy(history["fold"]) - 1, np.arange(len(history))] = positions(
             history["partition"], pa.array(PARTITIONS)
         )
-        states = [history.select(_STATE), parent.proteins.select(_STATE)]
+        # What every fold excluded was never used, and binds nothing.
+        placed = (parent.partitions != EXCLUDED).any(axis=0)
+        rows = parent.proteins.select(_STATE)
+        states = [history.select(_STATE), rows if placed.all() else rows.filter(placed)]
         return cls(
             pa.concat_tables([table.cast(states[0].schema) for table in states]),
-            np.hstack([earlier, parent.partitions]),
+            np.hstack([earlier, parent.partitions[:, placed]]),
         )
 
     def was_elsewhere(self, proteins: pa.Table, partitions: Partitions) -> Mask:

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, numpy, positions
+from grimm.base.arrays import Mask, numpy, positions, whole
 from grimm.model.version import (
     EXCLUDED,
     SIDE_TABLES,
+    TEST,
     TEST1,
     TEST2,
     TRAIN,
@@ -14,16 +16,27 @@ from grimm.model.version import (
     Partitions,
     Version,
 )
+from grimm.schemas.recipe import Recipe
 from grimm.splitting.assign import Grouped
 from grimm.splitting.past import ABSENT
 
+BRIDGE = "it bridges clusters that would be too large together"
+
+
+def bridges_of(version: Version) -> pa.Array:
+    """The sequences that were excluded to cut a cluster."""
+    rows = version.reasons["row"].filter(pc.equal(version.reasons["reason"], BRIDGE))
+    return whole(version.proteins["sequence"].take(pc.unique(rows)))
+
 
 def explain(
-    grouped: Grouped, partitions: Partitions, trained: Mask, parent: Version | None
+    grouped: Grouped, partitions: Partitions, trained: Mask, recipe: Recipe, parent: Version | None
 ) -> pa.Table:
-    proteins, past = grouped.proteins, grouped.past
+    proteins, past = grouped.selection.proteins, grouped.past
     excluded = partitions == EXCLUDED
     cases: list[tuple[str, Mask]] = [
+        ("no file of this fold lists it", excluded & recipe.scheme.is_imported),
+        (BRIDGE, excluded & grouped.clusters.bridging),
         ("it has no cluster", excluded & grouped.clusters.unknown),
         ("its sequence and label are in train", excluded),
     ]
@@ -34,13 +47,14 @@ def explain(
         before = np.where(row >= 0, parent.partitions[:, row], ABSENT)
         # An entry that comes back is compared with every place that it had.
         moved = np.where(row >= 0, before != partitions, past.was_elsewhere(proteins, partitions))
-        merged_folds = trained.all(axis=0) & ("test" in parent.record.recipe.partitions)
+        merged_folds = trained.all(axis=0) & ("test" in recipe.partitions)
         cases += [
             ("it is no longer excluded", moved & (before == EXCLUDED)),
             ("its cluster merged across folds, so every fold trained on it", moved & merged_folds),
             ("it shares a sequence or cluster with a protein that was trained on", moved & trained),
             ("one of its labels would be missing from train", moved & (partitions == TRAIN)),
             ("its cluster served as validation", moved & (partitions == VALIDATION)),
+            ("it was imported as test", moved & (before == TEST)),
             ("its labels gained support in train", moved & (partitions == TEST1)),
             ("its labels were never trained on", moved & (partitions == TEST2)),
         ]

@@ -1,0 +1,46 @@
+"""Rules 5 to 7, on the sizes of a fresh `strict` split, checked apart from the splitter."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from grimm.base.arrays import Ints, Mask, distinct, flags
+from grimm.model.version import EXCLUDED, TEST1, TEST2, TRAIN, VALIDATION, Partitions
+from grimm.schemas.recipe import Recipe
+
+
+def size_breaches(
+    fold: Partitions, cluster: Ints, protein: Ints, label: Ints, recipe: Recipe
+) -> Iterator[tuple[str, Mask]]:
+    """Each rule with the proteins that break it. `protein` and `label` list their labels."""
+    placed, size, labels = fold != EXCLUDED, len(fold), int(label.max(initial=0)) + 1
+    protein, label = protein[placed[protein]], label[placed[protein]]
+    train, test1, validation = (
+        np.bincount(label[fold[protein] == part], minlength=labels)
+        for part in (TRAIN, TEST1, VALIDATION)
+    )
+    outnumbered = train < np.maximum(test1, validation)
+    yield (
+        "a label has fewer proteins in train than in test1 or validation",
+        flags(protein[outnumbered[label]], size),
+    )
+    above_half = (fold == TRAIN).sum() - placed.sum() / 2
+    yield "train holds less than half of the proteins", placed & (fold != TRAIN) & (above_half < 0)
+
+    pairs, weight = np.unique(cluster[protein] * labels + label, return_counts=True)
+    pair_cluster, pair_label = np.divmod(pairs, labels)
+    small_enough = (fold == TRAIN) & (np.bincount(cluster)[cluster] <= above_half)
+    for name, held, other in (("test1", test1, validation), ("validation", validation, test1)):
+        needed = np.maximum(held[pair_label] + weight, other[pair_label])
+        must_stay = flags(pair_cluster[train[pair_label] - weight < needed], size)
+        is_wanted = flags(pair_cluster[held[pair_label] == 0], size) & (getattr(recipe, name) > 0)
+        yield (
+            f"a label is missing from {name}, though train could spare a cluster of it",
+            small_enough & (is_wanted & ~must_stay)[cluster],
+        )
+
+    shared = np.bincount(pair_label, minlength=labels)[pair_label] > 1
+    orphans = len(distinct(pair_cluster)) - len(distinct(pair_cluster[shared]))
+    too_many = len(distinct(cluster[fold == TEST2])) > math.ceil(orphans / 5)
+    yield "test2 holds more than a fifth of the orphans", (fold == TEST2) & too_many

@@ -1,0 +1,17 @@
+"""A nucleotide sequence and its reverse complement are one molecule."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import TEXT, Column
+
+_COMPLEMENT = str.maketrans("ACGTRYKMBDHV", "TGCAYRMKVHDB")
+
+
+def comparable(sequences: Column, molecule: str) -> Column:
+    """Text that is equal for identical sequences. Nucleotides may differ in strand, and U is T."""
+    if molecule != "nucleotide":
+        return sequences
+    forward = pc.replace_substring(sequences, "U", "T").cast(TEXT)
+    reverse = pa.array([text.translate(_COMPLEMENT)[::-1] for text in forward.to_pylist()], TEXT)
+    return pc.min_element_wise(forward, reverse)

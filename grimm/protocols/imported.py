@@ -1,0 +1,26 @@
+"""`imported`: a split that was made elsewhere. It promises nothing."""
+
+from grimm.protocols.partitions import Partitions
+from grimm.protocols.protocol import Members, Protocol, Settings
+
+
+class Imported(Protocol):
+    name = "imported"
+    needs_labels = False
+    has_open_set = False
+    keeps_clusters = False
+    is_imported = True
+
+    def partitions(self, settings: Settings) -> tuple[str, ...]:
+        return settings.imported_partitions or ()
+
+    def check(self, settings: Settings) -> None:
+        if not settings.imported_partitions:
+            raise ValueError("only `grimm import` makes a version with the protocol 'imported'")
+
+    def bound(self, identity: float | None) -> str:
+        return "No bound on identity: this split was made elsewhere."
+
+    def deal(self, members: Members, settings: Settings) -> Partitions:
+        assert members.stated is not None
+        return members.stated

@@ -1,0 +1,190 @@
+"""A second opinion on a version's bound on identity. It reads no cache and no index."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Ints, Mask, codes, flags, numpy, positions
+from grimm.base.errors import CheckFailed
+from grimm.model.version import EXCLUDED, PARTITIONS, TRAIN, Version, held_out
+from grimm.protocols.units import random_keys
+from grimm.schemas.engine import Engine
+from grimm.similarity import Search, crossing_links, exhaustive_seconds
+
+# Up to this many CPU seconds, as estimated from the input, every pair is aligned.
+EXHAUSTIVE_SECONDS = 90
+# The default sample. If it is clean, leaks in 1% of the held-out sequences are ruled out.
+SAMPLE = 300
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Bound:
+    """How the bound on identity was checked, and what was found."""
+
+    method: Literal["exhaustive", "heuristic", "none"]
+    statement: str
+    identity: float | None = None
+    engine: Engine | None = None
+    pairs_above: int = 0
+    """Pairs that break the bound which the version stated."""
+    pairs_by_newer_rule: int = 0
+    """Further pairs that only a rule newer than the version's links."""
+    sample: int = 0
+    """The held-out sequences that were aligned with all others, beside a heuristic search."""
+    leaks_ruled_out: float | None = None
+    """With 95% confidence, less than this share of the held-out sequences breaks the bound."""
+
+
+def unchecked(reason: str) -> Bound:
+    return Bound("none", reason)
+
+
+def check_bound(
+    version: Version, search: Search, sample: int | None
+) -> tuple[Bound, list[str], list[str]]:
+    """How the bound was checked, the faults found, and notes.
+
+    `search.engine` chooses the method. `sample` asks for a heuristic one with that sample.
+    """
+    record, identity = version.record, version.record.recipe.identity
+    if identity is None or not record.recipe.scheme.keeps_clusters:
+        return unchecked(record.bound), [], []
+    if version.is_coding:
+        return (
+            unchecked("The bound on identity is the proteins'; verify their snapshot for it."),
+            [],
+            [],
+        )
+    rows = _Rows(version)
+
+    def links(*, exhaustive: bool, queries: Mask | None = None) -> tuple[pa.Table, Engine]:
+        return crossing_links(
+            rows.sequences,
+            rows.groups,
+            identity,
+            search,
+            exhaustive=exhaustive,
+            queries=queries,
+            molecule=record.molecule,
+        )
+
+    exhaustive = search.engine == "builtin"
+    if search.engine is None and sample is None:
+        seconds = exhaustive_seconds(rows.sequences, rows.groups, molecule=record.molecule)
+        exhaustive = seconds <= EXHAUSTIVE_SECONDS
+    drawn, population = rows.sample(0 if exhaustive else SAMPLE if sample is None else sample)
+    found, engine = links(exhaustive=exhaustive)
+    if len(drawn):
+        sampled, _ = links(exhaustive=True, queries=flags(drawn, len(rows.names)))
+        found = pa.concat_tables([found, sampled]).group_by(found.column_names).aggregate([])
+
+    found = rows.breaking(found)
+    is_stated = numpy(found["rule"]) <= (record.engine.rule if record.engine else 1)
+    stated, newer = found.filter(is_stated), found.filter(~is_stated)
+    ruled_out = _ruled_out(len(drawn), population) if len(drawn) and not len(stated) else None
+    bound = Bound(
+        method="exhaustive" if exhaustive else "heuristic",
+        statement=_statement(identity, engine, len(stated), len(drawn), ruled_out),
+        identity=identity,
+        engine=engine,
+        pairs_above=len(stated),
+        pairs_by_newer_rule=len(newer),
+        sample=len(drawn),
+        leaks_ruled_out=ruled_out,
+    )
+    faults, notes = [], []
+    if len(stated):
+        faults.append(f"linked proteins lie in two partitions ({rows.described(stated)})")
+    if len(newer):
+        notes.append(
+            "The snapshot states its bound under an older rule for related sequences. Today's "
+            f"rule, which relates more short ones, would add {rows.described(newer)}. "
+            "Split afresh to keep those together."
+        )
+    return bound, faults, notes
+
+
+class _Rows:
+    """The version's proteins, then the sequences that only earlier versions trained on."""
+
+    def __init__(self, version: Version) -> None:
+        self.version, proteins = version, version.proteins
+        if not pc.all(pc.match_substring_regex(proteins["sequence"], "^[A-Z]+$")).as_py():
+            raise CheckFailed("a sequence holds something other than capital letters")
+        trained = version.history.filter(pc.equal(version.history["partition"], "train"))
+        trained = trained.filter(positions(trained["sequence"], proteins["sequence"]) < 0)
+        number, texts = codes(trained["sequence"])
+        earlier = np.full((version.folds, len(texts)), EXCLUDED, np.int8)
+        earlier[numpy(trained["fold"]) - 1, number] = TRAIN
+        names = trained["accession"].take(np.unique(number, return_index=True)[1])
+        self.names = pa.chunked_array(proteins["accession"].chunks + names.chunks, pa.string())
+        self.sequences = pa.chunked_array([*proteins["sequence"].cast(texts.type).chunks, texts])
+        partitions = np.hstack([version.partitions, earlier])
+        self.groups = np.where(partitions == EXCLUDED, -1, partitions)
+
+    def sample(self, size: int) -> tuple[Ints, int]:
+        """Rows of distinct held-out sequences, and the number of those in all.
+
+        The digest decides which, so a verdict can be repeated, but not foreseen by the splitter.
+        """
+        held = np.flatnonzero(held_out(self.version.partitions).any(axis=0))
+        if size:
+            held = held[np.unique(codes(self.sequences.take(held))[0], return_index=True)[1]]
+        seed = int(self.version.digest[:15], 16)
+        return held[np.argsort(random_keys(len(held), seed, draw=0))[:size]], len(held)
+
+    def breaking(self, links: pa.Table) -> pa.Table:
+        """The links that the protocol promises not to have, from the highest identity down."""
+        if self.version.record.recipe.scheme.within_labels:
+            label, _ = codes(pc.binary_join(self.version.proteins["labels"], ";"))
+            a, b = numpy(links["a"]), numpy(links["b"])
+            same_label = label.take(a, mode="clip") == label.take(b, mode="clip")
+            links = links.filter(same_label | (b >= len(label)))
+        return links.sort_by([("identity", "descending"), ("a", "ascending"), ("b", "ascending")])
+
+    def described(self, links: pa.Table) -> str:
+        (worst,) = links[:1].to_pylist()
+        a, b = self.groups[:, worst["a"]], self.groups[:, worst["b"]]
+        fold = int(((a != b) & (a >= 0) & (b >= 0)).argmax())
+        other = PARTITIONS[b[fold]]
+        if worst["b"] >= len(self.version.proteins):
+            other = "an earlier version's train"
+        return (
+            f"{len(links):,} pair{'s' if len(links) > 1 else ''}, such as {self.names[worst['a']]} "
+            f"in {PARTITIONS[a[fold]]} and {self.names[worst['b']]} in {other} of fold {fold + 1}, "
+            f"at identity {worst['identity']:.3f}"
+        )
+
+
+def _ruled_out(sample: int, population: int) -> float:
+    """The lowest share of leaks that a clean sample would hardly have missed, rounded up."""
+    if sample == population:
+        return 0.0
+    return math.ceil(10_000 * (1 - (1 - CONFIDENCE) ** (1 / sample))) / 10_000
+
+
+def _statement(
+    identity: float, engine: Engine, breaches: int, sample: int, ruled_out: float | None
+) -> str:
+    if engine.exhaustive:
+        result = "is broken" if breaches else "holds"
+        return (
+            f"The bound on identity {identity:g} {result}: "
+            "every pair across partitions was aligned."
+        )
+    if breaches:
+        return f"The bound on identity {identity:g} is broken, as a heuristic search found."
+    sentences = [f"A heuristic search ({engine.name}) found no pair above identity {identity:g}."]
+    if ruled_out == 0:
+        sentences.append(f"Nor did aligning all {sample:,} held-out sequences with the rest.")
+    elif ruled_out:
+        sentences.append(
+            f"Nor did aligning {sample:,} random held-out sequences with all the rest: with "
+            f"{CONFIDENCE:.0%} confidence, under {ruled_out:.1%} of held-out sequences have one."
+        )
+    return " ".join([*sentences, "--engine builtin aligns every pair."])

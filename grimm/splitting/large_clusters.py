@@ -1,0 +1,232 @@
+"""Clusters that are too large for the protocol: cut them, or say what holds them together."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Ints, Mask, flags, numpy
+from grimm.schemas.engine import Engine
+from grimm.schemas.recipe import MOST_EXCLUDED, Recipe
+from grimm.similarity import Search, crossing_links, exhaustive_seconds, single_linkage
+from grimm.splitting.clusters import BY_IDENTITY, LinkGraph
+from grimm.splitting.separator import separator
+
+# A cluster is too large once it passes the protocol's size by this factor.
+TOLERANCE = 1.1
+# If the budget does not reach that size, the pieces may be larger, in steps of this factor.
+RELAXATION = 1.5
+# The estimated CPU seconds of alignment that a cut may take exhaustively, and that a note may take.
+CUT_SECONDS, NOTE_SECONDS = 60, 10
+# In a mutational scan, this share of a sample is this identical to one sequence, end to end.
+SCAN_SHARE, SCAN_IDENTITY, SCAN_SAMPLE, SMALLEST_SCAN = 0.9, 0.8, 100, 20
+NAMED = 5
+
+
+@dataclass(frozen=True)
+class LargeClusters:
+    given: LinkGraph
+    """Everything but the links by identity."""
+    graph: LinkGraph
+    engine: Engine | None
+    """What found the links by identity, if there are any."""
+    recipe: Recipe
+    molecule: str
+    search: Search
+    placed_before: Mask
+    """The proteins that an earlier version placed. They cannot be excluded now."""
+    cut_before: Mask
+    """The proteins that the parent excluded as bridges."""
+
+    def resolve(self) -> tuple[LinkGraph, list[str]]:
+        """The graph to split by, and what a user should know of its large clusters."""
+        if self._limit is None:
+            return self.graph, []
+        graph, notes = self._cut() if self.recipe.max_excluded else self.graph, []
+        if excluded := int(graph.clusters.bridging.sum()):
+            notes.append(
+                f"Excluded {excluded:,} sequences ({excluded / self._total:.1%}) that bridge "
+                f"clusters. The largest holds {graph.clusters.sizes.max():,} proteins instead of "
+                f"{self.graph.clusters.sizes.max():,}."
+            )
+        if self._too_large(graph).any():
+            largest = int(graph.clusters.sizes.max())
+            problem = self.recipe.scheme.too_large(largest, self._total, self.recipe)
+            notes.append(f"{problem} {self._way_out()}")
+        return graph, notes
+
+    @cached_property
+    def _total(self) -> int:
+        return int(self.graph.clusters.placed.sum())
+
+    @cached_property
+    def _limit(self) -> int | None:
+        return self.recipe.scheme.largest_cluster(self._total, self.recipe)
+
+    def _too_large(self, graph: LinkGraph) -> Mask:
+        return graph.clusters.sizes > TOLERANCE * (self._limit or math.inf)
+
+    def _cut(self) -> LinkGraph:
+        """Pieces as close to the limit as `max_excluded` allows."""
+        budget = round(self.recipe.max_excluded * self._total, 6)
+        limit, bridging = self._limit or 0, self._bridges
+        while self._proteins_with(bridging) > budget:
+            if limit >= self.graph.clusters.sizes.max():
+                return self.graph
+            limit = math.ceil(RELAXATION * limit)
+            bridging = self._bridges_at(limit)
+        return self._with_all_links.without(bridging) if bridging.any() else self.graph
+
+    def _proteins_with(self, sequences: Mask) -> int:
+        return int(sequences[self.graph.sequences.of_protein].sum())
+
+    @cached_property
+    def _to_cut(self) -> Mask:
+        """The clusters that are too large, and those that the parent had cut."""
+        clusters = self.graph.clusters
+        chosen = self._too_large(self.graph) & ~self._scans
+        return chosen | flags(clusters.of_protein[self.cut_before], len(chosen))
+
+    @cached_property
+    def _members(self) -> Ints:
+        """The sequences of the clusters to cut."""
+        cluster = self.graph.clusters.of_sequence
+        return np.flatnonzero((cluster >= 0) & self._to_cut[cluster])
+
+    @cached_property
+    def _seconds(self) -> float:
+        """What aligning all their pairs would take."""
+        if self.engine is None or not len(self._members):
+            return 0
+        texts = self.graph.sequences.texts.take(self._members)
+        return exhaustive_seconds(texts, np.arange(len(texts)), molecule=self.molecule)
+
+    @cached_property
+    def _with_all_links(self) -> LinkGraph:
+        """The graph's links only span each cluster, and a cut must break every one."""
+        if self.engine is None or self.recipe.identity is None or not len(self._members):
+            return self.graph
+        links, _ = crossing_links(
+            self.graph.sequences.texts.take(self._members),
+            np.arange(len(self._members)),
+            self.recipe.identity,
+            self.search,
+            exhaustive=self.engine.exhaustive or self._seconds <= CUT_SECONDS,
+            molecule=self.molecule,
+        )
+        ends = {end: self._members[numpy(links[end])] for end in "ab"}
+        return self.graph.with_links(pa.table({**ends, "identity": links["identity"]}))
+
+    @cached_property
+    def _bridges(self) -> Mask:
+        return self._bridges_at(self._limit or 0)
+
+    def _bridges_at(self, limit: int) -> Mask:
+        """The sequences to take out for pieces of up to `limit` proteins."""
+        graph, first = self._with_all_links, self.graph.first_sequence
+        bridging = np.zeros(len(graph.sequences), bool)
+        if not len(self._members):
+            return bridging
+        # A protein goes where its sequence goes, so the two are one node.
+        node = np.concatenate([first + graph.sequences.of_protein, np.arange(first, len(graph))])
+        inside = flags(graph.root[first + self._members], len(graph))[graph.root]
+        nodes = np.unique(node[inside])
+        edges = graph.edges[inside[graph.edges["a"]]]
+        a, b = (np.searchsorted(nodes, node[edges[end]]) for end in "ab")
+        weights = np.bincount(node[:first], minlength=len(graph))[nodes]
+        placed_before, cut_before = (
+            flags(node[:first][proteins], len(graph))[nodes]
+            for proteins in (self.placed_before, self.cut_before)
+        )
+        removable = (weights > 0) & (weights <= limit) & ~placed_before
+        removed = separator(weights, a, b, removable, limit, stay_out=cut_before & removable)
+        bridging[nodes[removed] - first] = True
+        return bridging
+
+    @cached_property
+    def _scans(self) -> Mask:
+        """The large clusters that consist of variants of one sequence."""
+        scans = self._too_large(self.graph)
+        for cluster in np.flatnonzero(scans):
+            scans[cluster] = self.engine is not None and self._is_scan(cluster)
+        return scans
+
+    def _is_scan(self, cluster: int) -> bool:
+        members = np.flatnonzero(self.graph.clusters.of_sequence == cluster)
+        if len(members) < SMALLEST_SCAN:
+            return False
+        sample = self.graph.sequences.texts.take(members[:: math.ceil(len(members) / SCAN_SAMPLE)])
+        lengths, rows = numpy(pc.binary_length(sample)), np.arange(len(sample))
+        middle = np.argsort(lengths, kind="stable")[len(sample) // 2]
+        links, _ = crossing_links(
+            sample,
+            rows,
+            SCAN_IDENTITY,
+            self.search,
+            exhaustive=True,
+            queries=rows == middle,
+            molecule=self.molecule,
+        )
+        shorter, longer = np.sort([lengths[numpy(links[end])] for end in "ab"], axis=0)
+        variants = (shorter >= SCAN_IDENTITY * longer).sum()
+        return bool(1 + variants >= SCAN_SHARE * len(sample))
+
+    def _way_out(self) -> str:
+        if self._scans[self.graph.clusters.sizes.argmax()]:
+            return (
+                "Its sequences are variants of one, as in a mutational scan, and no bound on "
+                "identity can part them. To split by mutated position or by number of mutations, "
+                "give that column as --clusters, with --identity none."
+            )
+        is_quick = self._seconds <= NOTE_SECONDS
+        ways = [self._exclusion() if is_quick or self.recipe.max_excluded else self._most_linked()]
+        if (is_quick or not self.recipe.scheme.has_open_set) and (higher := self._threshold()):
+            ways.append(f"The lowest threshold that leaves no cluster too large is {higher:g}.")
+        return " ".join(ways)
+
+    def _exclusion(self) -> str:
+        excluded = self._proteins_with(self._bridges)
+        share = math.ceil(1000 * excluded / self._total) / 1000
+        rest = self._with_all_links.without(self._bridges)
+        if self._too_large(rest).any() or not self.recipe.max_excluded < share < MOST_EXCLUDED:
+            earlier = " that no earlier version placed" if self.placed_before.any() else ""
+            return f"No few sequences{earlier} hold it together, so --max-excluded cannot help."
+        names = self._names(self._by_links(self._with_all_links, self._bridges))
+        return f"It is held together by {names}: --max-excluded {share:g} leaves that out."
+
+    def _most_linked(self) -> str:
+        members = flags(self._members, len(self.graph.sequences))
+        names = self._names(self._by_links(self.graph, members)[:NAMED])
+        return (
+            f"Its most linked sequences are {names}. "
+            "--max-excluded SHARE finds those that hold it together, and leaves them out."
+        )
+
+    def _by_links(self, graph: LinkGraph, sequences: Mask) -> Ints:
+        """These sequences, from the one with the most links by identity down."""
+        links = graph.edges[graph.edges["kind"] == BY_IDENTITY]
+        degree = np.bincount(np.concatenate([links["a"], links["b"]]), minlength=len(graph))
+        chosen = np.flatnonzero(sequences)
+        return chosen[np.argsort(-degree[graph.first_sequence + chosen], kind="stable")]
+
+    def _names(self, sequences: Ints) -> str:
+        numbers = self.graph.sequences
+        names = numbers.rows["accession"].take(numbers.first_row[sequences[:NAMED]]).to_pylist()
+        more = f" and {len(sequences) - NAMED:,} more" if len(sequences) > NAMED else ""
+        return ", ".join(names) + more
+
+    def _threshold(self) -> float | None:
+        """The lowest identity, in steps of 0.05, at which no cluster is too large."""
+        if self.recipe.identity is None or self._too_large(self.given).any():
+            return None
+        for threshold in (percent / 100 for percent in range(5, 100, 5)):
+            if threshold > self.recipe.identity:
+                linkage = single_linkage(
+                    self.graph.sequences.texts, threshold, self.search, molecule=self.molecule
+                )
+                if not self._too_large(self.given.with_links(linkage.links)).any():
+                    return threshold
+        return None

@@ -1,0 +1,77 @@
+"""What a user should know of a new version, and the errors for one that is of no use."""
+
+import numpy as np
+import pyarrow as pa
+
+from grimm.base.arrays import positions
+from grimm.base.errors import GrimmError
+from grimm.model.targets import Kind
+from grimm.protocols.partitions import TEST, TEST2, TRAIN, Partitions, held_out
+from grimm.schemas.counts import Counts
+from grimm.schemas.recipe import Recipe
+from grimm.splitting.assign import Grouped
+
+
+def check_filled(
+    place: str, grouped: Grouped, partitions: Partitions, recipe: Recipe, notes: list[str]
+) -> None:
+    """`notes` say what is wrong with the clusters, and what to do."""
+    clusters = np.count_nonzero(grouped.clusters.sizes)
+    needed = [TRAIN, TEST] if "test" in recipe.partitions and grouped.past is None else [TRAIN]
+    if not all((partitions == part).any(axis=1).all() for part in needed):
+        are = "cluster is" if clusters == 1 else "clusters are"
+        problem = f"{clusters} {are} too few to fill {recipe.folds} folds."
+    elif held_out(partitions).any():
+        return
+    elif clusters == 1:
+        problem = "nothing can be held out, since all proteins are in one cluster."
+    else:
+        problem = (
+            "nothing can be held out, since every cluster "
+            + ("was trained on or " if grouped.past else "")
+            + "has a label that train would then be short of. "
+            "Use coarser labels, or the kfold protocol."
+        )
+    raise GrimmError(" ".join([f"{place}: {problem}", *notes]).removesuffix("."))
+
+
+def on_given_links(links: pa.Table | None, accessions: pa.ChunkedArray) -> list[str]:
+    if links is None:
+        return []
+    a, b = (positions(links[end], accessions) for end in "ab")
+    ignored = int(((a < 0) | (b < 0)).sum())
+    note = f"{len(links) - ignored:,} given links join clusters."
+    if ignored:
+        note += f" {ignored:,} more name an id that is not in this version, and are ignored."
+    return [note]
+
+
+def on_partitions(
+    grouped: Grouped, partitions: Partitions, counts: Counts, recipe: Recipe, kind: Kind
+) -> list[str]:
+    notes = []
+    if unknown := int(grouped.clusters.unknown.sum()):
+        notes.append(f"{unknown:,} proteins have no cluster and are excluded.")
+    if len({fold.tobytes() for fold in partitions}) < recipe.folds:
+        notes.append(f"There are too few clusters for all {recipe.folds} folds to differ.")
+    empty = np.flatnonzero(~(partitions == TEST2).any(axis=1)) + 1
+    if recipe.scheme.has_open_set and len(empty):
+        notes.append(_why_test2_is_empty(empty.tolist(), counts, kind, grouped.past is not None))
+    return notes + recipe.scheme.notes(recipe)
+
+
+def _why_test2_is_empty(folds: list[int], counts: Counts, kind: Kind, continued: bool) -> str:
+    if len(folds) < len(counts.folds):
+        where = f"fold{'s' if len(folds) > 1 else ''} {', '.join(map(str, folds))}"
+        return f"test2 is empty in {where}: there are too few orphans for every fold."
+    if not kind.has_open_set:
+        reason = "a numeric target has no open set"
+    elif counts.testable_labels == counts.labels:
+        reason = "it takes labels that only one cluster has, and every label has two or more"
+    else:
+        reason = (
+            "each label that only one cluster has "
+            + ("was trained on before, or " if continued else "")
+            + "shares that cluster with a commoner label, or its cluster is too large to hold out"
+        )
+    return f"test2 is empty: {reason}."

@@ -1,0 +1,161 @@
+"""Few nodes whose removal leaves a graph in pieces of limited size.
+
+Finding the fewest is NP-hard. This finds dense communities (Louvain: Blondel et al. 2008), removes
+nodes until no edge joins two of them, and puts back every node that fits (Braunstein et al. 2016).
+It computes in integers and draws its own random numbers, so it gives the same on every machine.
+"""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from grimm.base.arrays import Ints, Mask, components, distinct_pairs, flags
+from grimm.protocols.units import random_keys
+
+# The best of several tries is taken, as many as fit into this number of edges in all.
+TRIES, EDGES_IN_ALL = 12, 150_000
+# A piece that passes the limit by this factor is as good as one within it.
+SLACK = 1.05
+
+Neighbours = list[dict[int, int]]
+
+
+def separator(weights: Ints, a: Ints, b: Ints, removable: Mask, limit: int, stay_out: Mask) -> Mask:
+    """Nodes of little weight, without which the edges `a`-`b` join no piece past `limit`.
+
+    Only bridges are removed: nodes with edges to two of the pieces that remain. A piece that no
+    bridges hold together can therefore pass the limit. `stay_out` are removed while they bridge.
+    """
+    fixed = ~removable[a] & ~removable[b]
+    roots, node = np.unique(components(len(weights), a[fixed], b[fixed]), return_inverse=True)
+    a, b = np.sort([node[a], node[b]], axis=0)
+    a, b = distinct_pairs(a[a != b], b[a != b])
+    graph = _Graph(np.bincount(node, weights).astype(np.int64), a, b, removable[roots], limit)
+    stay_out = stay_out[roots]
+
+    def attempt(seed: int) -> Mask:
+        removed = graph.cover(graph.communities(seed), stay_out)
+        removed = graph.put_back(removed, ~stay_out, lambda pieces, size: size <= limit)
+        return graph.put_back(removed, removed, lambda pieces, size: pieces < 2)
+
+    def cost(removed: Mask) -> tuple[int, int]:
+        largest = np.bincount(graph.pieces(removed), graph.weights).max()
+        return max(int(largest), int(SLACK * limit)), int(graph.weights[removed].sum())
+
+    tries = np.clip(EDGES_IN_ALL // max(len(a), 1), 1, TRIES)
+    return min(map(attempt, range(tries)), key=cost)[node]
+
+
+class _Graph:
+    def __init__(self, weights: Ints, a: Ints, b: Ints, removable: Mask, limit: int) -> None:
+        self.weights, self.a, self.b, self.removable, self.limit = weights, a, b, removable, limit
+        self.neighbours = _neighbours(len(weights), a, b)
+
+    def communities(self, seed: int) -> Ints:
+        """Merge nodes, then the merged nodes, while that raises the modularity."""
+        community, neighbours = np.arange(len(self.weights)), self.neighbours
+        degrees = np.array([len(others) for others in neighbours])
+        while True:
+            weights = np.bincount(community, self.weights).astype(np.int64)
+            degree = np.bincount(community, degrees).astype(np.int64)
+            merged = _merge(neighbours, weights.tolist(), degree.tolist(), self.limit, seed)
+            names, numbers = np.unique(merged, return_inverse=True)
+            if len(names) == len(merged):
+                return community
+            community = numbers[community]
+            neighbours = _neighbours(len(names), community[self.a], community[self.b])
+
+    def cover(self, community: Ints, removed: Mask) -> Mask:
+        """Remove more nodes until no edge joins two communities; those with the most go first."""
+        across = (community[self.a] != community[self.b]) & ~removed[self.a] & ~removed[self.b]
+        left = _neighbours(len(community), self.a[across], self.b[across])
+        weights = self.weights.tolist()
+
+        def priority(node: int) -> tuple[float, int]:
+            return -len(left[node]) / max(weights[node], 1), node
+
+        removed = removed.copy()
+        queue = sorted(priority(node) for node in np.flatnonzero(self.removable).tolist())
+        while queue:
+            stated, node = heapq.heappop(queue)
+            if stated != priority(node)[0]:
+                heapq.heappush(queue, priority(node))
+            elif left[node]:
+                removed[node] = True
+                for other in left[node]:
+                    del left[other][node]
+        return removed
+
+    def pieces(self, removed: Mask) -> Ints:
+        intact = ~removed[self.a] & ~removed[self.b]
+        return components(len(removed), self.a[intact], self.b[intact])
+
+    def put_back(self, removed: Mask, may_return: Mask, fits: Callable[[int, int], bool]) -> Mask:
+        """Restore the nodes that fit, by the number of pieces that they join and the size made.
+
+        Those that make the smallest piece come first.
+        """
+        piece = self.pieces(removed)
+        size, parent = np.bincount(piece, self.weights, len(piece)).tolist(), piece.tolist()
+        out = set(np.flatnonzero(removed).tolist())
+
+        def root(node: int) -> int:
+            while parent[node] != node:
+                parent[node] = parent[parent[node]]
+                node = parent[node]
+            return node
+
+        queue = [(0, node) for node in np.flatnonzero(removed & may_return).tolist()]
+        while queue:
+            stated, node = heapq.heappop(queue)
+            pieces = {root(other) for other in self.neighbours[node] if other not in out}
+            joined = size[node] + sum(size[each] for each in pieces)
+            if stated < joined:
+                heapq.heappush(queue, (joined, node))
+            elif fits(len(pieces), joined):
+                out.remove(node)
+                size[node] = joined
+                for each in pieces:
+                    parent[each] = node
+        return flags(np.array(sorted(out), int), len(removed))
+
+
+def _neighbours(size: int, a: Ints, b: Ints) -> Neighbours:
+    """Each node's other nodes, with the number of edges to each."""
+    neighbours: Neighbours = [{} for _ in range(size)]
+    edges, counts = np.unique(np.concatenate([a * size + b, b * size + a]), return_counts=True)
+    for one, other, count in np.stack([*np.divmod(edges, size), counts], 1).tolist():
+        if one != other:
+            neighbours[one][other] = count
+    return neighbours
+
+
+def _merge(
+    neighbours: Neighbours, weights: list[int], degrees: list[int], limit: int, seed: int
+) -> list[int]:
+    """Move each node to the community where it raises the modularity most, until none moves."""
+    community = list(range(len(weights)))
+    weight_of, degree_of, all_degrees = weights.copy(), degrees.copy(), sum(degrees)
+    order = np.argsort(random_keys(len(weights), seed, draw=0)).tolist()
+    moved = True
+    while moved:
+        moved = False
+        for node in order:
+            old, weight, degree = community[node], weights[node], degrees[node]
+            weight_of[old] -= weight
+            degree_of[old] -= degree
+            edges = Counter({old: 0})
+            for other, count in neighbours[node].items():
+                edges[community[other]] += count
+            gains = {
+                each: count * all_degrees - degree * degree_of[each]
+                for each, count in edges.items()
+                if each == old or weight_of[each] + weight <= limit
+            }
+            community[node] = new = max(gains, key=gains.__getitem__)
+            weight_of[new] += weight
+            degree_of[new] += degree
+            moved |= new != old
+    return community
