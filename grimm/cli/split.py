@@ -61,6 +61,18 @@ def split(
         str | None,
         typer.Option(metavar="COLUMN_OR_FILE", help="Or none. Default: UniRef50, else Cluster."),
     ] = None,
+    links: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Pairs of ids that must stay together, such as Foldseek's hits."
+        ),
+    ] = None,
+    max_excluded: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="Cut a cluster that is too large, excluding at most this share."
+        ),
+    ] = None,
     identity: Annotated[
         str | None,
         typer.Option(metavar="T", help="The bound, or none. Default: 0.5; none for per-label."),
@@ -112,6 +124,7 @@ def split(
         "target": target,
         "columns": columns,
         "identity": identity,
+        "max_excluded": max_excluded,
         "folds": folds,
         "seed": seed,
         "test1": test1,
@@ -132,6 +145,7 @@ def split(
         molecule=molecule,
         labels=labels,
         clusters=clusters,
+        links=links,
         previous=previous,
         enzyme=enzyme,
         ontology=ontology,

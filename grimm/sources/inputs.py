@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, Protocol, TypeAlias
+from typing import IO, Any, Protocol, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -92,7 +92,7 @@ class Input:
         if self._stored is not None:
             return hashlib.sha256(self._stored).hexdigest()
         with reading(self), self._opened() as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
 
     @cached_property
     def size(self) -> int:

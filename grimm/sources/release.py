@@ -13,6 +13,7 @@ from grimm.sources.annotations import add_clusters, add_labels, add_uniref
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.inputs import Readable, as_input
+from grimm.sources.links import read_links
 from grimm.sources.ontology import read_ontology
 from grimm.sources.proteins import read_records
 
@@ -95,6 +96,7 @@ def read_release(
     proteins = rows.table
     enzyme = read_enzyme(inputs["enzyme"]) if "enzyme" in inputs else None
     ontology = read_ontology(inputs["ontology"]) if "ontology" in inputs else None
+    links = read_links(inputs["links"], proteins) if "links" in inputs else None
     coding = None
     if "coding" in inputs:
         if "coding_ids" not in proteins.column_names:
@@ -123,6 +125,7 @@ def read_release(
         enzyme,
         coding,
         rows.columns,
+        links=links,
         ontology=ontology,
         molecule=records.molecule,
     )

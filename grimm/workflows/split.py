@@ -86,7 +86,7 @@ def split(
             labels=recipe.label_columns,
             target=recipe.target,
             columns=recipe.carried_columns,
-            labelled=recipe.needs_default_labels and recipe.target is None and not has_terms,
+            labelled=recipe.needs_default_labels and not has_terms,
             license=license,
             credit=credit,
         )
