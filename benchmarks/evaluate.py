@@ -1,25 +1,21 @@
-"""Time `grimm evaluate` on five folds of about 50,000 held-out proteins, with 1,000 resamples.
+"""Time the scoring of both baselines on five folds of a large table, with their intervals.
 
-The labels and clusters are those of the given table. The nearest-train table and the predictions
-are drawn at random, since scoring takes as long whatever they hold.
+The labels and clusters are those of the given table. The nearest-train table is drawn at random,
+since scoring takes as long whatever it holds.
 """
 
 import argparse
-import json
-import tempfile
+import statistics
+import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from timing import GRIMM, median, record, timed
+from timing import record
 
 import grimm
-from grimm.base.files import write_parquet
-from grimm.baselines.predict import write_predictions
-from grimm.model.version import held_out
-from grimm.project.layout import Project, Slot
-from grimm.project.params import read_document, write_document
+from grimm.baselines.scored import scored_baselines
+from grimm.model.version import TEST2, held_out
 
 RIGHT = 0.7
 
@@ -29,42 +25,34 @@ def main() -> None:
     parser.add_argument("proteins", type=Path, help="about 200,000, with EC numbers and clusters")
     parser.add_argument("--runs", type=int, default=3)
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        root = grimm.init(Path(scratch, "project"))
-        params = read_document(root / "params.yaml")
-        params["releases"] = {"all": {"source": str(given.proteins.resolve()), "previous": "none"}}
-        params["recipes"] = {"ec": {"identity": "none", "test1": 0.13, "validation": 0.13}}
-        params["assessed"] = ["ec"]
-        write_document(root / "params.yaml", params)
-        for stage in (["release", "all"], ["version", "ec", "all"]):
-            timed([*GRIMM, "stage", *stage], root)
-        held = draw(Project(root), root / "model.tsv")
-        command = [*GRIMM, "evaluate", "model.tsv", "--version", "ec", "--resamples", 1000]
-        runs = [timed(command, root) for _ in range(given.runs)]
-        counts = grimm.load("ec", project=root).record.counts
-    sizes = {"held_out_per_fold": held, "labels": counts.labels, "clusters": counts.clusters}
-    record("evaluate", {**sizes, "resamples": 1000, "median": median(runs), "runs": runs})
+    version = grimm.split(given.proteins, identity="none")
+    nearest, seconds = drawn_nearest(version), []
+    for _ in range(given.runs):
+        start = time.process_time()
+        scored_baselines(version, nearest, {}, grimm.Search())
+        seconds.append(round(time.process_time() - start, 2))
+    counts = version.record.counts
+    sizes = {
+        "held_out_per_fold": held_out(version.partitions).sum(axis=1).tolist(),
+        "labels": counts.labels,
+        "clusters": counts.clusters,
+    }
+    record("evaluate", {**sizes, "cpu_seconds": statistics.median(seconds), "runs": seconds})
 
 
-def draw(project: Project, predictions: Path) -> list[int]:
-    version, random = grimm.load("ec", project=project.root), np.random.default_rng(0)
-    held = held_out(version.partitions)
-    fold, protein = np.nonzero(held)
-    accession, identity = version.proteins["accession"].take(protein), random.random(len(fold))
-    nearest = {"split": pa.repeat(version.name, len(fold)), "fold": fold + 1}
-    engine = {"name": "builtin", "version": "drawn at random", "exhaustive": False}
-    write_parquet(
-        project.nearest_file(Slot("ec", "all")),
-        pa.table(
-            {**nearest, "accession": accession, "identity": identity},
-            metadata={"grimm": json.dumps({"digest": version.digest, "engine": engine})},
-        ),
-    )
-    donor = np.where(random.random(len(fold)) < RIGHT, protein, random.permutation(protein))
-    labels = pc.binary_join(version.proteins["labels"].take(donor), ";")
-    table = {"accession": accession, "prediction": labels, "score": identity, "fold": fold + 1}
-    write_predictions(predictions, pa.table(table))
-    return held.sum(axis=1).tolist()
+def drawn_nearest(version: "grimm.Version") -> pa.Table:
+    random, accession = np.random.default_rng(0), version.proteins["accession"]
+    fold, protein = np.nonzero(held_out(version.partitions))
+    in_closed_set = version.partitions[fold, protein] != TEST2
+    donor = random.permutation(np.resize(protein[in_closed_set], len(fold)))
+    donor = np.where(in_closed_set & (random.random(len(fold)) < RIGHT), protein, donor)
+    columns = {
+        "fold": fold + 1,
+        "accession": accession.take(protein),
+        "train_accession": accession.take(donor),
+        "identity": random.random(len(fold)),
+    }
+    return pa.table(columns)
 
 
 if __name__ == "__main__":

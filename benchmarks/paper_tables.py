@@ -10,6 +10,8 @@ from timing import record
 import grimm
 from grimm.project.scores import rounded
 
+# CLEAN makes its calls by max-separation, so no threshold is to thin them out.
+EVERY_ROW = -1e9
 RECIPES = {
     "random": {"protocol": "random"},
     "per-label": {"protocol": "per-label"},
@@ -42,7 +44,9 @@ def main() -> None:
             grimm.baseline(version, homology, external=external)
             grimm.baseline(version, model, method="clean", external=external, **clean)
             for file, rival in ((homology, None), (model, homology)):
-                scores = grimm.evaluate(file, version=version, external=external, against=rival)
+                scores = grimm.evaluate(
+                    file, version=version, external=external, against=rival, threshold=EVERY_ROW
+                )
                 found["table2"][file.stem] = figures(scores)
         results[name] = found
         print(f"{name}: {time.process_time():.0f} CPU seconds so far", flush=True)

@@ -4,12 +4,12 @@ import random
 import re
 
 import pytest
-from projects import dvc, file_bytes, git, set_params, stages_run
-from proteins import Protein, random_sequence, read_rows, write_table
+from projects import git, set_params
+from proteins import Protein, random_sequence, write_table
 
 import grimm
 
-BOARD = """SELECT model, rank, weighted_f1 FROM leaderboard
+BOARD = """SELECT model, rank, score, micro_f1 FROM leaderboard
            WHERE version = 'ec_r2' AND partition = 'test1' ORDER BY rank, model"""
 
 
@@ -29,15 +29,19 @@ def test_results_are_ranked_and_outlive_the_catalog_but_not_their_rows(cli, proj
     cli("evaluate", file, "--version", "ec", "--name", name)
     cli("evaluate", file, "--version", "ec", "--name", "unsaved", "--no-store")
     board = grimm.sql(BOARD).to_pylist()
-    assert [(row["model"], row["rank"]) for row in board] == [(name, 1), ("homology", 2)]
-    assert board[0]["weighted_f1"] == 1
+    assert [(row["model"], row["rank"]) for row in board] == [
+        (name, 1),
+        ("no_skill", 2),
+        ("homology", 3),
+    ]
+    assert board[0]["score"] == board[0]["micro_f1"] == 1
     (project / "data/grimm.duckdb").unlink()
     assert grimm.sql(BOARD).to_pylist() == board
     assert "data/scores/" in git(project, "status", "--porcelain")
 
     digest = grimm.load("ec").digest
     set_params(project, recipes={"ec": {"folds": 3, "seed": 1, "fresh": True}})
-    cli("stage", "version", "ec", "r2")
+    cli("stage", "versions")
     assert not grimm.sql(BOARD).to_pylist()
     kept = grimm.sql("SELECT DISTINCT digest FROM score WHERE model LIKE 'Robert%'")
     assert kept.to_pylist() == [{"digest": digest}]
@@ -48,34 +52,46 @@ def test_only_a_chosen_name_replaces_a_result(cli, project):
         for right in (True, True, False):
             file = write_model(project / "out.tsv", "ec", right)
             cli("evaluate", file, "--version", "ec", "--resamples", 0, *name)
-    scores = {row["model"][:4]: row["weighted_f1"] for row in grimm.sql(BOARD).to_pylist()}
-    del scores["homo"]
+    scores = {row["model"][:4]: row["score"] for row in grimm.sql(BOARD).to_pylist()}
+    del scores["homo"], scores["no_s"]
     assert scores == {"out": 1, "out-": 0, "mine": 0}
 
 
-def test_the_stages_follow_an_external_file_and_write_the_same_bytes_again(cli, project):
-    data = project / "data"
-    before = [file_bytes(data / folder) for folder in ("baselines", "reports", "scores")]
-    for stage in ("baseline", "report"):
-        cli("stage", stage, "r2")
-    assert [file_bytes(data / folder) for folder in ("baselines", "reports", "scores")] == before
-
+def test_the_baselines_follow_an_external_file(cli, project):
     rng = random.Random(0)
     outside = [Protein(f"X{n}", ("1.1.1.1",), "", random_sequence(rng)) for n in range(4)]
-    write_table(project / "lab.tsv", outside[:3])
     set_params(project, external={"lab": "lab.tsv"})
-    dvc(project, "repro", "baseline@r2")
-    write_table(project / "lab.tsv", outside)
-    assert stages_run(dvc(project, "repro", "baseline@r2")) == {"external@lab", "baseline@r2"}
-    predicted = {row["accession"] for row in read_rows(data / "baselines/r2/ec.tsv")}
-    assert predicted >= {protein.accession for protein in outside}
-    pairs = grimm.sql("SELECT version, pairs FROM leaderboard WHERE partition = 'lab'")
-    assert pairs.to_pylist() == [{"version": "ec_r2", "pairs": 12}]
+    for proteins in (outside[:3], outside):
+        write_table(project / "lab.tsv", proteins)
+        cli("stage", "external", "lab")
+        cli("stage", "assess")
+        pairs = grimm.sql("FROM leaderboard WHERE partition = 'lab' AND version = 'ec_r2'")["pairs"]
+        assert pairs.to_pylist() == [3 * len(proteins)] * 2
 
 
-def test_another_scoring_algorithm_is_refused(cli, project):
-    set_params(project, algorithms={"score": 99})
-    assert "algorithms.score is 99" in cli("stage", "baseline", "r2", code=2).err
+def test_other_folds_earlier_versions_and_zero_shot_models_are_ranked_apart(cli, project):
+    file = write_model(project / "m.tsv", "ec", right=False)
+    for options in (["--fold", 2], ["--trained-on", "ec_r1"], ["--zero-shot"]):
+        cli("evaluate", file, "--version", "ec", "--resamples", 0, *options)
+    groups = grimm.sql(
+        """SELECT folds, trained_on, zero_shot, list(model ORDER BY model) FROM leaderboard
+           WHERE version = 'ec_r2' AND partition = 'test1' GROUP BY ALL ORDER BY ALL"""
+    )
+    assert [tuple(row.values()) for row in groups.to_pylist()] == [
+        ("1,2,3", "ec_r1", False, ["homology", "m", "no_skill"]),
+        ("1,2,3", "ec_r2", False, ["homology", "no_skill"]),
+        ("1,2,3", "ec_r2", True, ["m"]),
+        ("2", "ec_r2", False, ["homology", "m", "no_skill"]),
+    ]
+
+
+def test_the_default_output_fits_a_screen(cli, project):
+    grimm.baseline("ec", project / "m.tsv")
+    brief, full = (
+        cli("evaluate", "m.tsv", "--version", "ec", *more).out for more in ([], ["--full"])
+    )
+    assert len(brief.splitlines()) <= 24 and max(map(len, brief.splitlines())) <= 100
+    assert "macro F1" in full and "no relative" in full
 
 
 def test_a_damaged_result_is_named(project):
@@ -100,4 +116,5 @@ def test_a_result_replaces_neither_the_baseline_nor_another_column(cli, project)
         "homology-*",
         "models-other",
         "models-prediction",
+        "no_skill",
     ]

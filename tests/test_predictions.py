@@ -157,3 +157,38 @@ def test_damaged_files_are_scored_or_refused_by_name(score):
             assert all(0 <= value <= 1 for value in found["weighted"].values()), text
             outcomes.add("scored")
     assert outcomes == {"refused", "scored"}
+
+
+def test_a_parent_does_not_outrank_its_child_and_other_kinds_of_label_are_skipped(score):
+    calls = ["Pfam:CL0001,1", "EC:1.-.-.-,1", "EC:1.1.-.-,.99", "EC:1.1.1.1,.9", "GO:0003755,1"]
+    found = score("\n".join(["id,label,score", *(f"P1,{call}" for call in calls)]))
+    assert (found["accuracy_by_level"], found["skipped_labels"]) == ([1 / 4] * 4, 2)
+    assert found["micro"]["precision"] == 1
+
+
+def test_counts_after_ec_numbers_and_lists_of_scored_terms_are_read(score):
+    found = score("Gene ID\tEC#\nP1\t1.1.1.1:12\nP2\t2.2.2.2:3|2.2.2.3:1\n")
+    assert (found["micro"]["precision"], found["micro"]["recall"]) == (1, 3 / 5)
+    truth = "P1\tGO:0000001\nP1\tGO:0000002\nP2\tGO:0000001\n"
+    found = score("P1\tGO:0000001|0.9\tGO:0000002|0.8\nP2\tGO:0000001|0.7\n", truth)
+    assert found["micro"]["f1"] == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "column", "f1"),
+    [
+        ("partial-ec-top-call/hierarchy.tsv", None, 1),
+        ("deepfri-output/ec_predictions.csv", "GO_term/EC_number", 1),
+        ("pipe-joined-labels/results.csv", "Localizations", 1),
+        ("proteinfer-output/raw.tsv", None, 1),
+        ("eggnog-output/out.emapper.annotations", "EC", 10 / 11),
+        ("cafa-predictions/submission.txt", None, 1),
+        ("cafa-predictions/deepgoplus.tsv", None, 1),
+        ("dbcan-output/overview.txt", None, 10 / 13),
+    ],
+)
+def test_the_outputs_of_other_tools(shared, file, column, f1):
+    path = shared.parent / "cases/predictions" / file
+    found = grimm.evaluate(path, truth=path.with_name("truth.tsv"), column=column, resamples=0)
+    assert (found.partitions["test"].pairs, found.value()) == (6, pytest.approx(f1))
+    assert f1 < 1 or found.summary()["accuracy_by_level"] in (None, [1, 1, 1, 1])

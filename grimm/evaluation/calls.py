@@ -46,6 +46,16 @@ class Calls:
             rank=None if self.rank is None else self.rank[kept],
         )
 
+    def among(self, other: "Calls") -> Mask:
+        """The calls that `other` makes too. Both must number the labels alike."""
+        width = max(len(self.names), len(other.names))
+        ours, theirs = (each.protein * width + each.label for each in (self, other))
+        theirs = np.append(np.sort(theirs), np.iinfo(np.int64).max)
+        return theirs[np.searchsorted(theirs, ours)] == ours
+
+    def of(self, proteins: Mask) -> Self:
+        return self.where(proteins[self.protein])
+
     def top(self, proteins: int) -> Mask:
         """Each protein's first call, and those that tie with it."""
         order = -self.score if self.rank is None else self.rank

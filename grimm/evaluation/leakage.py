@@ -73,7 +73,7 @@ def _hits(cases: Cases, calls: Calls, members: Mask) -> tuple[float, float, int]
     novel, unseen = flags(true.protein, size), flags(true.label, width)
     guesses = calls.where(novel[calls.protein] & unseen[calls.label])
     case, label = distinct_pairs(guesses.protein, guesses.label)
-    right = flags(case[np.isin(case * width + label, true.protein * width + true.label)], size)
+    right = flags(true.protein[true.among(guesses)], size)
     weight = novel / np.bincount(cases.cluster, novel).clip(1)[cases.cluster]
 
     # Chance is the better of two ways to guess: labels at random, or the model's calls shuffled.

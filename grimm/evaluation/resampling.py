@@ -98,31 +98,41 @@ def _error(samples: Floats, size: Size) -> _Error | None:
 
 def _share_bounds(value: float, error: _Error, size: Size) -> tuple[float, float]:
     """Korn and Graubard's (1998): the exact binomial interval at the effective sample size."""
-    trials = size.effective
+    variance = (error.standard * error.quantile / ndtri(1 - TAIL)) ** 2
+    # The exact interval allows for one more trial that goes the other way. Where clusters are
+    # uneven, that trial is a large cluster, much as in Fay and Feuer (1997).
+    weight = 1 / size.effective
     if error.standard > _TINY and 0 < value < 1:
-        trials = value * (1 - value) / error.standard**2
-        trials *= (ndtri(1 - TAIL) / error.quantile) ** 2
-    right, wrong = trials * value, trials * (1 - value)
-    low = betaincinv(right, wrong + 1, TAIL) if right > 0 else 0.0
-    high = betaincinv(right + 1, wrong, 1 - TAIL) if wrong > 0 else 1.0
-    return float(low), float(high)
+        weight = max(weight, variance / (value * (1 - value)))
+
+    def lower_bound(share: float) -> float:
+        if share < _TINY:
+            return 0.0
+        trials = share * (1 - share + weight) / (variance + share * weight**2)
+        trials, centre = trials * (1 + 2 * weight) - 1, share / (1 + weight)
+        return float(betaincinv(trials * centre, trials * (1 - centre), TAIL))
+
+    return lower_bound(value), 1 - lower_bound(1 - value)
 
 
 def _bounds(value: float, error: _Error, size: Size, scale: Scale) -> tuple[float, float] | None:
-    """Student's interval, on a scale on which the figure's error is about normal."""
     if scale == "share":
         return _share_bounds(min(max(value, 0), 1), error, size)
     if error.standard < _TINY:  # all clusters agree, which tells nothing of the spread
         return None
-    reach = np.array([-1, 1]) * error.quantile * error.standard
-    with np.errstate(all="ignore"):
-        if scale == "correlation":
-            bounds = np.tanh(np.arctanh(value) + reach / (1 - value**2))
-        elif scale == "error":
-            bounds = value * np.exp(reach / value)
-        else:
-            bounds = 1 - (1 - value) * np.exp(-reach / (1 - value))
-    return (bounds[0], bounds[1]) if np.isfinite(bounds).all() else None
+    if scale == "correlation":
+        low, high = _share_bounds(
+            (1 + value) / 2, error._replace(standard=error.standard / 2), size
+        )
+        return 2 * low - 1, 2 * high - 1
+    # Student's interval for the logarithm of an error, or of the share that is not explained.
+    # Errors are skewed, so it too is widened by the weight of one more cluster.
+    loss = value if scale == "error" else 1 - value
+    if loss < _TINY:
+        return None
+    factor = np.exp(min(error.quantile * error.standard / loss + 1 / size.effective, 50))
+    low, high = loss / factor, loss * factor
+    return (low, high) if scale == "error" else (1 - high, 1 - low)
 
 
 def _spread(by_fold: Floats) -> float | None:

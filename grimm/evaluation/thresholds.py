@@ -47,8 +47,7 @@ class ManyClasses:
         """The threshold with the best micro F1."""
         chosen = validation[self.candidates.protein]
         calls, top, true = self.candidates.where(chosen), self.top[chosen], self.cases.true
-        width = len(calls.names)
-        right = np.isin(calls.protein * width + calls.label, true.protein * width + true.label)
+        right = calls.among(true)
         cuts, passing, hits = _cuts(calls.score[~top], right[~top])
         labels = validation[true.protein].sum() + top.sum()
         best = int(np.argmax((right[top].sum() + hits) / (labels + passing)))

@@ -139,9 +139,3 @@ def nearest_in(trained: Version, proteins: pa.Table, queries: Mask, search: Sear
         search,
         molecule=trained.record.molecule,
     )[0]
-
-
-def read_truth(path: str, *, sequences: bool = False) -> Truth:
-    from grimm.sources.reader import read_rows
-
-    return truth_of(read_rows(path, ("accession", "sequence")), sequences=sequences)

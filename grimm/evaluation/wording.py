@@ -139,8 +139,7 @@ def curve_sentence(curve: Curve) -> str:
     scores = [each.score.value for each in curve.bins if each.enough and each.score]
     if not scores:
         return f"No bin of δ has the {MIN_CLUSTERS} clusters that a summary needs."
-    bins = f"{len(scores)} bins" if len(scores) > 1 else "one bin"
-    area = f"Over the {bins} of {MIN_CLUSTERS} clusters or more, R(δ) averages"
+    bins = f"{len(scores)} large bins" if len(scores) > 1 else "one large bin"
     if curve.under_floor_below is not None:
         course = f"falls under {curve.floor:g} below identity {curve.under_floor_below:g}"
     elif max(scores) < curve.floor:
@@ -149,7 +148,7 @@ def curve_sentence(curve: Curve) -> str:
         course = f"is {curve.floor:g} or more in each"
     else:
         course = f"shows no clear fall through {curve.floor:g}"
-    return f"{area} {with_interval(curve.area)}. It {course}."
+    return f"R(δ) averages {with_interval(curve.area)} over {bins}, and {course}."
 
 
 def comparison_grid(evaluation: Evaluation) -> Grid:
@@ -216,8 +215,8 @@ def notes(evaluation: Evaluation) -> list[str]:
         )
     if evaluation.resamples:
         lines.append(
-            f"[low, high] is a 95% interval, from resampling {evaluation.resampled}."
-            + (" ± is the standard deviation over folds." if len(evaluation.folds) > 1 else "")
+            f"[low, high] is a 95% interval over {evaluation.resampled}."
+            + (" ± is the folds' standard deviation." if len(evaluation.folds) > 1 else "")
         )
     return lines
 

@@ -31,7 +31,7 @@ def baseline_file(project: Project, slot: Slot) -> Path:
 
 def stored_files(project: Project, digest: str | None = None) -> list[Path]:
     """Users' evaluations, of one version or of all."""
-    return sorted((project.data / "scores").glob(f"{digest[:16] if digest else '*'}/*.json"))
+    return sorted(project.scores_folder.glob(f"{digest[:16] if digest else '*'}/*.json"))
 
 
 def rounded(content: Any) -> Any:
@@ -66,7 +66,7 @@ def read_evaluations(paths: Iterable[Path]) -> list[Evaluation]:
 
 def store(project: Project, evaluation: Evaluation, named: bool) -> Evaluation:
     """Keep an evaluation. Only a name that the user chose replaces another model's result."""
-    with lock(project.data / "scores"):
+    with lock(project.scores_folder):
         path = _path(project, evaluation)
         digest = evaluation.predictions_sha256
         another = path.exists() and read_evaluation(path).predictions_sha256 != digest
@@ -81,7 +81,7 @@ def store(project: Project, evaluation: Evaluation, named: bool) -> Evaluation:
 
 def store_baseline(project: Project, evaluation: Evaluation) -> None:
     """Keep a baseline's result on folds, or from a training version, that the pipeline omits."""
-    with lock(project.data / "scores"):
+    with lock(project.scores_folder):
         write_evaluation(_path(project, evaluation), evaluation)
 
 
@@ -94,7 +94,7 @@ def _path(project: Project, evaluation: Evaluation) -> Path:
     key = _key(evaluation)
     readable = re.sub(r"[^a-z0-9]+", "_", evaluation.model.lower()).strip("_")[:40] or "model"
     unique = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:8]
-    return project.data / "scores" / key[0][:16] / f"{readable}-{unique}.json"
+    return project.scores_folder / key[0][:16] / f"{readable}-{unique}.json"
 
 
 def score_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:

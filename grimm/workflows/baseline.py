@@ -60,10 +60,3 @@ def baseline(
     if output:
         write_predictions(Path(output), predictions)
     return predictions
-
-
-def scored_homology(subject: Any) -> Any:
-    from grimm.baselines.scored import scored_baselines
-
-    found = scored_baselines(subject.version, subject.nearest[0], subject.externals, subject.search)
-    return found.get("homology")

@@ -10,12 +10,13 @@ from grimm.evaluation.metrics.ranking import f1, thinned
 from grimm.evaluation.resampling import Floats, Jackknife, ratio
 from grimm.evaluation.results import PrecisionRecall
 
-THRESHOLDS = np.arange(1, 100) / 100
+# These are CAFA-evaluator's to the last bit, so that the figures equal its own. Some lie just
+# above their decimal: a score of 0.06 does not reach the sixth.
+THRESHOLDS = np.arange(0.01, 1, 0.01)
 
 
 def thresholds_reached(score: Floats) -> Ints:
-    # The margin lets a 0.07 that was stored in single precision reach 0.07.
-    return np.searchsorted(THRESHOLDS, score + 1e-7, "right")
+    return np.searchsorted(THRESHOLDS, score, "right")
 
 
 @dataclass(frozen=True)

@@ -43,12 +43,11 @@ class LabelMetrics(Metrics):
         self.answered = flags(top.protein, size)
 
         # Unless the model is zero-shot, it can only name a label of the open set by luck.
-        true, width = cases.true, len(self.calls.names)
+        true = cases.true
         barred = np.zeros(len(true), bool)
         if cases.unseen is not None and not self.options.zero_shot:
             barred = cases.unseen & cases.members("test2")[true.protein]
-        called = self.calls.protein * width + self.calls.label
-        found = np.isin(true.protein * width + true.label, called)
+        found = true.among(self.calls)
         self._lucky, self._hits = int((found & barred).sum()), true.where(found & ~barred)
         self._true, self._called, self._hit = (
             np.bincount(each.protein, minlength=size) for each in (true, self.calls, self._hits)
@@ -57,9 +56,8 @@ class LabelMetrics(Metrics):
         self._per_case = accuracies(true, top, size, cases.target.is_ec, barred)
         self._per_case["exact_match"] = (self._hit == self._true) & (self._hit == self._called)
         if isinstance(self._rule, ManyClasses) and self._rule.candidates.are_probabilities:
-            scored, credited = self._rule.candidates, true.where(~barred)
-            right = np.isin(*(each.protein * width + each.label for each in (scored, credited)))
-            reached = thresholds_reached(scored.score)
+            scored = self._rule.candidates
+            right, reached = scored.among(true.where(~barred)), thresholds_reached(scored.score)
             counts = self._true.astype(np.float64)
             self._sweep = Sweep.of(counts, scored.protein, reached, right, np.ones(len(scored)))
 
@@ -111,11 +109,11 @@ class LabelMetrics(Metrics):
 
     def _by_label(self, jackknife: Jackknife, members: Mask) -> tuple[Ints, Floats, Floats, Floats]:
         """The labels that occur, and the samples of how often each is true, called and both."""
-        sides = [e.where(members[e.protein]) for e in (self.cases.true, self.calls, self._hits)]
-        labels = distinct(np.concatenate([side.label for side in sides]))
+        sides = [each.of(members) for each in (self.cases.true, self.calls, self._hits)]
+        occurs = flags(np.concatenate([side.label for side in sides]), len(self.calls.names))
+        labels, place = np.flatnonzero(occurs), occurs.cumsum() - 1
         true, called, hit = (
-            jackknife.totals(side.protein, np.searchsorted(labels, side.label), len(labels))
-            for side in sides
+            jackknife.totals(side.protein, place[side.label], len(labels)) for side in sides
         )
         return labels, true, called, hit
 
@@ -124,9 +122,7 @@ class LabelMetrics(Metrics):
             return ranking.binary_figures(*self._binary_counts(self._rule, self.jackknife, members))
         if self._rule is None:
             return {}
-        true, scored = (
-            e.where(members[e.protein]) for e in (self.cases.true, self._rule.candidates)
-        )
+        true, scored = (each.of(members) for each in (self.cases.true, self._rule.candidates))
         areas = ranking.macro_areas(true, scored, int(members.sum()), members & ~self.has_row)
         figures = dict(zip(("auroc", "auprc"), map(self._without_resamples, areas), strict=True))
         if self._sweep:
@@ -150,6 +146,8 @@ class LabelMetrics(Metrics):
         )
 
     def scale(self, metric: str) -> Scale | None:
+        if metric == "fmax":
+            return None
         return "correlation" if metric == "mcc" else "share"
 
     def details(self, members: Mask) -> dict[str, Any]:
@@ -184,9 +182,9 @@ class LabelMetrics(Metrics):
         cases, trained = self.cases, self.cases.trained
         if trained is None:
             return []
-        protein, taught = exploded(trained.proteins["labels"])
+        protein, known = exploded(trained.proteins["labels"])
         names = current_numbers(self.calls.names, cases.target.transfers)
-        label = positions(current_numbers(taught, cases.target.transfers), names)
+        label = positions(current_numbers(known, cases.target.transfers), names)
         support = np.array(
             [
                 np.bincount(label[(fold[protein] == TRAIN) & (label >= 0)], minlength=len(names))
@@ -194,7 +192,7 @@ class LabelMetrics(Metrics):
             ]
         )
         bin_of = np.frexp(support)[1]  # the number of binary digits
-        sides = [e.where(members[e.protein]) for e in (cases.true, self.calls, self._hits)]
+        sides = [each.of(members) for each in (cases.true, self.calls, self._hits)]
         bins = [bin_of[cases.fold[side.protein], side.label] for side in sides]
         true, called, hit = (np.bincount(each, minlength=bin_of.max() + 1) for each in bins)
         return [

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _CELLS_AT_ONCE = 4_000_000
-_SCALES: dict[str, Scale] = {"fmax": "share", "coverage": "share", "smin": "error"}
 # A term counts as called from here on, where the question is whether the model knew it.
 _CALLED_FROM = 0.5
 
@@ -136,7 +135,7 @@ class OntologyMetrics(Metrics):
         return mean(np.array([sweep.figures(self.jackknife, members)["fmax"] for sweep in plain]))
 
     def scale(self, metric: str) -> Scale | None:
-        return _SCALES[metric.rpartition(".")[2].removeprefix("weighted_")]
+        return None if metric.endswith("smin") else "share"
 
     def details(self, members: Mask) -> dict[str, Any]:
         curves = [

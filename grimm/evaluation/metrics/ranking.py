@@ -63,13 +63,12 @@ def macro_areas(true: Calls, scored: Calls, cases: int, absent: Mask) -> tuple[f
     positives = np.bincount(true.label, minlength=width)
     scored = scored.where(positives[scored.label] > 0)
     steps, step = np.unique(scored.score, return_inverse=True)
-    true_keys, keys = (calls.protein * width + calls.label for calls in (true, scored))
-    hit = np.isin(keys, true_keys)
+    hit = scored.among(true)
 
     # A label and a score make one number, so that one sorted array serves all labels.
     span = len(steps) + 1
     place = scored.label * span + step + 1
-    unscored = true.label[~np.isin(true_keys, keys[hit])]
+    unscored = true.label[~true.among(scored.where(hit))]
     right, wrong = np.sort(np.append(place[hit], unscored * span)), np.sort(place[~hit])
     label = right // span
     negatives = cases - positives[label]

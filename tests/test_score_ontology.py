@@ -1,0 +1,126 @@
+"""CAFA's measures, against their definitions and against CAFA-evaluator's figures."""
+
+import math
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from proteins import random_sequence
+
+import grimm
+
+
+@pytest.mark.parametrize(
+    ("name", "figures"),
+    [
+        ("pred_1", (0.517, 2.034, 0.368, 3.285)),
+        ("pred_2", (0.540, 2.043, 0.381, 3.541)),
+        ("pred_3", (0.669, 1.860, 0.543, 3.245)),
+    ],
+)
+def test_cafa_evaluator_s_example(cli, shared, name, figures):
+    folder = shared / "go/cafa"
+    found = cli(
+        *("evaluate", folder / f"{name}.tsv", "--truth", folder / "ground_truth.tsv", "--json"),
+        *("--ontology", folder / "IDPO_disorder_function.obo"),
+        *("--weights", folder / "ia_synthetic.tsv"),
+    ).json["cafa"]["disorder_function"]
+    names = "fmax", "smin", "weighted_fmax", "weighted_smin"
+    assert [found[name] for name in names] == pytest.approx(figures, abs=5e-4)
+
+
+class Ontology:
+    """Two namespaces of random terms, with a relation between them and a former id."""
+
+    def __init__(self, rng, path):
+        self.path, self.parents, stanzas = path, {}, []
+        for space in "AB":
+            for n in range(15):
+                term = f"X:{space}{n}"
+                self.parents[term] = {f"X:{space}{rng.randrange(n)}" for _ in range(2 * (n > 0))}
+                lines = [f"id: {term}", f"namespace: {space}", f"alt_id: X:old{space}{n}"]
+                lines += [f"is_a: {parent}" for parent in sorted(self.parents[term])]
+                lines += ["relationship: part_of X:A3"] if space == "B" else []
+                stanzas.append("\n".join(["[Term]", *lines, ""]))
+        path.write_text("\n".join(stanzas))
+        self.terms = list(self.parents)
+
+    def implied(self, terms):
+        return {each for term in terms for each in {term} | self.implied(self.parents[term])}
+
+    def measures(self, space, truth, calls, weight):
+        def size(terms):
+            return sum(weight[term] for term in terms if term.startswith(f"X:{space}"))
+
+        true = {name: self.implied(terms) for name, terms in truth.items()}
+        true = {name: terms for name, terms in true.items() if size(terms)}
+        f, s = [0], []
+        for threshold in np.arange(0.01, 1, 0.01):
+            called = [
+                self.implied(t for p, t, x in calls if p == n and x >= threshold) for n in true
+            ]
+            counts = [
+                (size(a), size(b), size(a & b)) for a, b in zip(true.values(), called, strict=True)
+            ]
+            if covered := [hit / made for _, made, hit in counts if made]:
+                precision, recall = np.mean(covered), np.mean([hit / n for n, _, hit in counts])
+                f.append(2 * precision * recall / (precision + recall or 1))
+                means = np.mean(counts, axis=0)
+                s.append((math.hypot(*(means[:2] - means[2])), len(covered) / len(true)))
+        return {"fmax": max(f), "smin": min(s)[0], "coverage": s[0][1]}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_measures_and_weights_from_train_follow_their_definitions(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("grimm.evaluation.metrics.ontology._CELLS_AT_ONCE", 5000)
+    rng = random.Random(seed)
+    ontology = Ontology(rng, tmp_path / "terms.obo")
+    labels = {f"P{n}": rng.sample(ontology.terms, rng.randint(1, 3)) for n in range(60)}
+    sequences = [random_sequence(rng, 40) for _ in labels]
+    table = pa.table({"Entry": [*labels], "Labels": [*labels.values()], "Sequence": sequences})
+    version = grimm.split(table, ontology=ontology.path, protocol="kfold", folds=3)
+    test, train = (version.partition(name)["accession"].to_pylist() for name in ("test", "train"))
+    calls = [
+        (name, rng.choice(ontology.terms + labels[name] * 5), round(rng.random(), 2))
+        for name in test[2:]
+        for _ in range(5)
+    ]
+    rows = [(name, rng.choice([term, term.replace(":", ":old")]), x) for name, term, x in calls]
+    lines = ["\t".join(map(str, row)) for row in [*rows, (test[0], "X:unknown", 1)]]
+    (tmp_path / "model.tsv").write_text("\n".join(lines))
+    found = grimm.evaluate(tmp_path / "model.tsv", version=version, fold=1).summary()
+
+    def having(terms):
+        return 1 + sum(terms <= ontology.implied(labels[name]) for name in train)
+
+    accretion = {
+        term: math.log2(having(parents) / having({term})) if parents else 0
+        for term, parents in ontology.parents.items()
+    }
+    truth = {name: labels[name] for name in test}
+    for space in "AB":
+        plain = ontology.measures(space, truth, calls, dict.fromkeys(accretion, 1))
+        weighted = ontology.measures(space, truth, calls, accretion)
+        expected = plain | {f"weighted_{name}": value for name, value in weighted.items()}
+        assert found["cafa"][space] == pytest.approx(expected)
+    assert found["fmax"] == pytest.approx(np.mean([e["fmax"] for e in found["cafa"].values()]))
+    assert (found["missing"], found["skipped_labels"]) == (2, 1)
+    naive = grimm.evaluate(grimm.baseline(version, method="no_skill"), version=version)
+    assert naive.value("A.coverage") == naive.value("B.coverage") == 1 > naive.value() > 0.3
+
+
+def test_what_the_measures_cannot_take_is_refused(tmp_path):
+    ontology = Ontology(random.Random(0), tmp_path / "terms.obo").path
+    truth = pa.table({"Entry": ["a"], "Labels": ["X:A1"]})
+    calls = pa.table({"id": ["a"], "prediction": ["X:A1"], "score": [0.5]})
+    (tmp_path / "weights.tsv").write_text("X:A0\t0\nX:A1\t-1\n")
+    for predictions, options, cause in [
+        (calls.set_column(2, "score", [[7]]), {}, "scores from 0 to 1"),
+        (calls.set_column(1, "prediction", [["X:C1"]]), {}, "none of its labels"),
+        (calls, {"weights": tmp_path / "weights.tsv"}, "line 2: the weight must be"),
+        (calls, {"weights": tmp_path / "weights.tsv", "ontology": None}, "give --ontology too"),
+        (calls, {"truth": truth.set_column(1, "Labels", [["X:C1"]])}, "is a term of the ontology"),
+    ]:
+        with pytest.raises(grimm.GrimmError, match=cause):
+            grimm.evaluate(predictions, **({"truth": truth, "ontology": ontology} | options))
