@@ -15,18 +15,10 @@ from grimm.base.progress import log
 from grimm.evaluation.format_1 import from_format_1
 from grimm.evaluation.results import Estimate, Evaluation
 from grimm.model.records import parsed, read_record
-from grimm.project.layout import Project, Slot
+from grimm.project.layout import Project
 
 DECIMALS = 6
 BASELINES = ("homology", "no_skill")  # GRIMM's own rows on the leaderboard
-
-
-def baseline_folder(project: Project, release: str) -> Path:
-    return project.data / "baselines" / release
-
-
-def baseline_file(project: Project, slot: Slot) -> Path:
-    return baseline_folder(project, slot.release) / f"{slot.recipe}.json"
 
 
 def stored_files(project: Project, digest: str | None = None) -> list[Path]:
@@ -118,12 +110,3 @@ def score_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
                     "ranks": metric == evaluation.metric
                 }
                 yield {**about, "partition": partition, "metric": metric, **figures, **counts}
-
-
-def current_baseline(project: Project, slot: Slot, digest: str) -> Evaluation | None:
-    """The pipeline's evaluation of the homology baseline, if it is of these rows."""
-    path = baseline_file(project, slot)
-    if slot.recipe not in project.params.assessed or not path.is_file():
-        return None
-    evaluation = read_evaluation(path)
-    return evaluation if evaluation.version and evaluation.version.digest == digest else None
