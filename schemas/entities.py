@@ -36,6 +36,7 @@ class Sequence(SQLModel, table=True):
 
     digest: str = key(pattern=DIGEST)
     residues: str
+    id: int = Field(ge=0)
 
 
 class Protein(SQLModel, table=True):
@@ -121,7 +122,11 @@ class Member(SQLModel, table=True):
     labels: list[str] = Field(sa_type=sa.ARRAY(sa.String))
     cluster: str = Field(pattern=ONE_LINE)
     value: float | None = Field(sa_type=sa.Double)
-    sequence_digest: str | None = Field(foreign_key="sequence.digest")
+    partitions: str | None = Field(pattern="^[0-5]+$")
+    """One digit per fold: train, validation, test1, test2, test and excluded count from 0."""
+    sequence_id: int | None = Field(foreign_key="sequence.id")
+    canonical_id: int | None
+    """Equal for identical sequences, which for nucleotides includes the other strand."""
 
 
 class Link(SQLModel, table=True):
@@ -156,6 +161,8 @@ class TermParent(SQLModel, table=True):
 
 
 class Assignment(SQLModel, table=True):
+    """In the catalog it is a view of `member.partitions`, which takes a tenth as long to write."""
+
     __table_args__ = (refers("fold", fold="fold"), refers("member", accession="accession"))
 
     split: str = key(foreign_key="split.name")
@@ -163,6 +170,18 @@ class Assignment(SQLModel, table=True):
     accession: str = key()
     partition: str = Field(pattern=PARTITION)
     reason: str | None
+
+
+class AssignmentReason(SQLModel, table=True):
+    """Why a protein is excluded in a fold, or left the partition that it once had."""
+
+    __tablename__ = "assignment_reason"
+    __table_args__ = (refers("fold", fold="fold"), refers("member", accession="accession"))
+
+    split: str = key(foreign_key="split.name")
+    fold: int = key(ge=1)
+    accession: str = key()
+    reason: str
 
 
 class EarlierAssignment(SQLModel, table=True):

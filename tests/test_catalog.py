@@ -1,13 +1,25 @@
+import random
 import shutil
 import subprocess
 import sys
 from collections import Counter
 
 import duckdb
+import pyarrow as pa
 import pytest
-from proteins import evolve, random_release
+from proteins import (
+    Protein,
+    evolve,
+    families,
+    mutated,
+    random_release,
+    random_sequence,
+    write_table,
+)
+from sqlmodel import SQLModel
 
 import grimm
+import grimm.catalog.fill
 
 
 def rows(query):
@@ -153,3 +165,85 @@ def test_output_piped_to_head_ends_quietly(project):
     command = "grimm sql 'FROM range(200000)' --format csv | head -1; exit ${PIPESTATUS[0]}"
     done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "range\n", "")
+
+
+def test_every_foreign_key_holds_in_the_catalog(project):
+    keys = [k for table in SQLModel.metadata.tables.values() for k in table.foreign_key_constraints]
+    assert len(keys) > 20
+    with grimm.connect() as catalog:
+        for key in keys:
+            ours = ", ".join(f'"{name}"' for name in key.column_keys)
+            theirs = ", ".join(f'"{element.column.name}"' for element in key.elements)
+            used = f'FROM (SELECT {ours} FROM "{key.table.name}") WHERE COLUMNS(*) IS NOT NULL'
+            strangers = f'{used} EXCEPT SELECT {theirs} FROM "{key.referred_table.name}"'
+            assert not catalog.sql(strangers).fetchall(), key
+
+
+def test_a_version_answers_alike_in_its_project_and_as_a_snapshot(cli, project, monkeypatch):
+    grimm.export("ec_r1", snapshot := project.parent / "it's a snapshot")
+    queries = [f"FROM {view} ORDER BY ALL" for view in ("train", "test2", "dropped", "proteins")]
+    queries.append("SELECT fold, accession, identity FROM nearest ORDER BY ALL")
+    expected = [grimm.sql(query, version="ec_r1").to_pylist() for query in queries]
+    assert expected[0] == grimm.sql("FROM ec_r1.train ORDER BY ALL").to_pylist()
+    assert expected[-1]
+    monkeypatch.chdir(project.parent)
+    assert [cli("sql", q, "--version", snapshot, "--json").json for q in queries] == expected
+    cli("sql", "COPY train TO 'written.csv'", "--version", snapshot, code=2)
+    assert not (project.parent / "written.csv").exists()
+
+
+def test_the_users_columns_stay_text_in_the_views():
+    proteins = families(12)
+    odd = {'a"; DROP TABLE member; --': "x", "Fold": 7, "pH": 1.5, "reason": "why", "it's": "y"}
+    table = {
+        "id": [p.accession for p in proteins],
+        "sequence": [p.sequence for p in proteins],
+        'T "opt"': [float(n) for n in range(12)],
+        **{name: [value] * 12 for name, value in odd.items()},
+    }
+    version = grimm.split(pa.table(table), target='T "opt"', release='o\'clock "1".2')
+    found = grimm.sql("FROM train WHERE fold = 2 ORDER BY accession", version=version)
+    assert found.column_names == [
+        *("fold", "accession", 'T "opt"', "cluster", "sequence"),
+        *('a"; DROP TABLE member; --', "Fold_source", "pH", "reason_source", "it's"),
+    ]
+    values = [list(row.values()) for row in version.partition("train", 2).to_pylist()]
+    assert [list(row.values())[1:] for row in found.to_pylist()] == values
+
+
+def test_history_is_the_diff_from_release_to_release(project):
+    columns = 'accession, fold, "before", "after"'
+    events = rows(f"SELECT event, {columns} FROM history WHERE version = 'ec_r2'")
+    changes = rows(
+        f"SELECT replace(change, 'added', 'entered'), {columns} FROM diff('ec_r1', 'ec')"
+    )
+    assert Counter(events) == Counter(changes)
+    assert {"entered", "removed", "relabelled", "moved"} <= {event[0] for event in events}
+    first = rows("SELECT event, accession FROM history WHERE version = 'published_r1'")
+    assert sorted(first) == sorted(("entered", p.accession) for p in random_release(1))
+
+
+def test_show_reads_as_a_timeline(project):
+    old = {p.accession: p for p in random_release(1)}
+    now = next(p for p in evolve(list(old.values()), 2) if p.labels[0].startswith("2."))
+    timeline = grimm.show(now.accession)["history"].to_pylist()
+    told = [(e["release"], e["event"], e["after"], e["recipes"]) for e in timeline]
+    assert told[:2] == [
+        ("r1", "entered", ";".join(old[now.accession].labels), "all"),
+        ("r2", "relabelled", now.labels[0], "all"),
+    ]
+    (event,) = grimm.show(now.labels[0])["history of the label"].to_pylist()
+    assert event == {"release": "r2", "event": "entered", "recipes": "all", "proteins": "0 to 1"}
+
+
+def test_show_tells_why_two_proteins_share_a_cluster(cli, tmp_path):
+    rng, proteins = random.Random(0), families(8)
+    start = proteins[0]
+    similar = start._replace(accession="B", cluster="K", sequence=mutated(rng, start.sequence, 0.8))
+    mate = Protein("C", start.labels, "K", random_sequence(rng))
+    version = grimm.split(write_table(tmp_path / "a.tsv", [*proteins, similar, mate]))
+    links = grimm.show(start.accession, "c", version=version)["links"].to_pylist()
+    assert [(link["from"], link["to"]) for link in links] == [(start.accession, "B"), ("B", "C")]
+    assert links[0]["identity"] == pytest.approx(0.8, abs=0.03)
+    apart = grimm.show("B", proteins[1].accession, version=version)
+    assert (list(apart), apart["clusters"]["in one cluster"].to_pylist()) == (["clusters"], [False])

@@ -1,8 +1,16 @@
+import random
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
 import pytest
 from definitions import contaminated
-from proteins import Protein, evolve, families, folds_of, random_release, write_table
+from proteins import Protein, evolve, families, folds_of, mutated, random_release, write_table
 
 import grimm
+from grimm.model.trained import TrainedOn
+from grimm.model.version import TRAIN, held_out
 
 ENZYME = """\
 ID   1.1.1.1
@@ -141,3 +149,125 @@ def test_merged_and_demerged_entries_are_told_from_deleted_ones(cli, snapshot, t
     assert {"x", "y", "z"} & {row["accession"] for row in rows if row["change"] == "contaminated"}
     for old, new in zip(folds_of(grimm.load(a)), folds_of(b), strict=True):
         assert [new[name] for _, name, _ in heirs] == [old[was] for was, _, _ in heirs]
+
+
+def changes_of(found, change):
+    return [row for row in found.rows().to_pylist() if row["change"] == change]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_sql_and_the_model_agree_on_what_was_trained_on(tmp_path, seed):
+    before = random_release(seed)
+    a = grimm.split(write_table(tmp_path / "a.tsv", before), identity=None, folds=3)
+    b = grimm.split(write_table(tmp_path / "b.tsv", evolve(before, seed)), identity=None, seed=1)
+    rng, heirs = random.Random(seed), b.proteins["accession"].to_pylist()
+    gone = [p.accession for p in before if p.accession not in heirs]
+    b = replace(
+        b, secondaries=pa.table({"secondary": gone, "accession": rng.sample(heirs, len(gone))})
+    )
+    seen = TrainedOn(a.proteins, a.partitions == TRAIN, b.proteins, b.secondaries).protein
+    expected = {(f + 1, heirs[row]) for f, row in np.argwhere(seen & held_out(b.partitions[:3]))}
+    found = changes_of(grimm.diff(a, b), "contaminated")
+    assert expected
+    assert sorted((row["fold"], row["accession"]) for row in found) == sorted(expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_release_notes_figures_agree_with_plain_sets(snapshot, seed):
+    before = random_release(seed)
+    after = evolve(before, seed)
+    a = grimm.load(snapshot("a", before))
+    b = grimm.load(snapshot("b", after, previous=a))
+    summary = grimm.diff(a, b, baseline=False).summary()
+
+    def testable(version):
+        pairs = {(k, p["cluster"]) for p in version.proteins.to_pylist() for k in p["labels"]}
+        return {label for label, n in Counter(label for label, _ in pairs).items() if n > 1}
+
+    assert set(summary["labels"]["became_testable"]) == testable(b) - testable(a)
+    assert set(summary["labels"]["ceased_to_be_testable"]) == testable(a) - testable(b)
+    old, new = ({p.accession: set(p.labels) for p in side} for side in (before, after))
+    for name, sizes in summary["partitions"].items():
+        was, now = ([{k for k in f if f[k] == name} for f in folds_of(v)] for v in (a, b))
+        assert sizes == {
+            "before": [len(fold) for fold in was],
+            "after": [len(fold) for fold in now],
+            "new": [len(fold - old.keys()) for fold in now],
+        }
+    replaced = Counter(
+        (tuple(sorted(old[k] - new[k])), tuple(sorted(new[k] - old[k])))
+        for k in old.keys() & new.keys()
+        if old[k] != new[k]
+    )
+    listed = summary["relabellings"]
+    assert {(tuple(r["old"]), tuple(r["new"])): r["proteins"] for r in listed} == replaced
+    assert [r["proteins"] for r in listed] == sorted(replaced.values(), reverse=True)
+
+
+def test_the_release_note_names_the_enzymes(cli, snapshot, enzyme, tmp_path):
+    before = families(3, 2, 3)
+    now = {"1.1.1.1": ("7.1.1.1",), "1.1.1.2": ("7.2.1.1",)}
+    after = [p._replace(labels=now.get(p.labels[0], p.labels)) for p in before]
+    (older := tmp_path / "older.dat").write_text("ID   1.1.1.2\nDE   The *old* one.\n//\n")
+    a, b = snapshot("a", before), snapshot("b", after)
+    notes = cli("diff", a, b, "--markdown", "--enzyme", older, "--enzyme", enzyme).out
+    renumberings = notes.partition("### Largest renumberings")[2]
+    assert "| 1.1.1.1 | 7.1.1.1 A translocase | 3 |" in renumberings
+    assert r"| 1.1.1.2 The \*old\* one | 7.2.1.1 One | 2 |" in notes
+    assert "| 7.2.1.1 One | 0 to 2 | 0 to 2 |" in notes.partition("became testable")[2]
+    assert grimm.load(b).digest in notes
+
+
+def test_the_baseline_moves_as_evaluate_scores_it(snapshot, tmp_path):
+    rng, before = random.Random(0), families(6, 6)
+    founders = {p.labels: p.sequence for p in before}
+    after = [p._replace(sequence=mutated(rng, founders[p.labels], 0.9)) for p in before]
+    a, b = snapshot("a", before), snapshot("b", after)
+    moved = grimm.diff(a, b).summary()["baseline"]
+    grimm.baseline(b, tmp_path / "calls.tsv")
+    scored = grimm.evaluate(tmp_path / "calls.tsv", version=b).value(moved["metric"], "test1")
+    assert moved["partitions"]["test1"] == [0, pytest.approx(scored)]
+    assert scored == 1
+    assert grimm.diff(a, b, baseline=False).summary()["baseline"] is None
+
+
+def test_a_changed_number_is_a_change(cli, tmp_path):
+    rng = random.Random(0)
+    table = {
+        "id": [f"S{n}" for n in range(40)],
+        "sequence": ["".join(rng.choices("ACGT", k=80)) for _ in range(40)],
+        "Tm": [n + 0.5 for n in range(40)],
+    }
+    a = grimm.split(pa.table(table), tmp_path / "a", target="Tm")
+    table["Tm"][3] = 99.0
+    b = grimm.split(pa.table(table), tmp_path / "b", previous=a)
+    (row,) = grimm.diff(a, b).rows().to_pylist()
+    assert list(row.values()) == ["relabelled", "S3", None, "3.5", "99.0", None]
+    text = cli("diff", tmp_path / "a", tmp_path / "b").out
+    assert "Sequences: from 40 to 40; 0 added, 0 removed, 1 with another value" in text
+    assert "label" not in text.lower()
+
+
+def test_terms_are_renumbered_and_imply_their_ancestors(tmp_path):
+    terms = [
+        "id: T:1\nname: root",
+        "id: T:2\nname: leaf\nalt_id: T:9\nis_a: T:1",
+        "id: T:3\nname: x",
+    ]
+    (obo := tmp_path / "t.obo").write_text("".join(f"[Term]\n{term}\n\n" for term in terms))
+
+    def version(labels, **settings):
+        proteins = families(len(labels))
+        table = {
+            "id": [p.accession for p in proteins],
+            "sequence": [p.sequence for p in proteins],
+            "labels": labels,
+        }
+        return grimm.split(pa.table(table), protocol="kfold", folds=2, **settings)
+
+    a = version(["T:9"] * 8)
+    b = version(["T:2"] * 6 + ["T:1", "T:3"], ontology=obo)
+    summary = grimm.diff(a, b, baseline=False).summary()
+    assert summary["renumberings"] == [{"old": ["T:9"], "new": ["T:2"], "proteins": 6}]
+    assert summary["names"]["T:2"] == "leaf"
+    assert summary["unseen_labels"] == {"test": {"unseen": 1, "of": 8}}

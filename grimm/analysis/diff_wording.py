@@ -16,7 +16,6 @@ from grimm.model.targets import KINDS
 _ROWS_IN_MARKDOWN, _ROWS_IN_TEXT = 10, 5
 _LABELS_IN_A_CELL = 3
 _TEXT_CELL_WIDTH = 72
-_METRICS = {"weighted_f1": "weighted F1", "spearman": "Spearman correlation", "fmax": "Fmax"}
 
 
 @dataclass(frozen=True)
@@ -189,15 +188,14 @@ def _partitions(summary: Summary) -> Section:
 
 def _baseline(summary: Summary) -> Iterator[Section]:
     if baseline := summary["baseline"]:
-        metric = _METRICS.get(baseline["metric"], baseline["metric"])
         rows = [
             [name, before, after, f"{round(after, 3) - round(before, 3):+.3f}"]
             for name, (before, after) in baseline["partitions"].items()
         ]
         yield Section(
             "Homology baseline",
-            f"The {metric} of copying from the most similar train {_noun(summary)}. Each version "
-            "is scored with its own train.",
+            f"The score ({baseline['title']}) of copying from the most similar train "
+            f"{_noun(summary)}. Each version is scored with its own train.",
             ["partition", "before", "after", "change"],
             rows,
         )

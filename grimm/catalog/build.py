@@ -20,6 +20,8 @@ def build_catalog(contents: Contents, path: Path) -> None:
         draft = scratch / path.name
         # The oldest storage format, so that every DuckDB from 1.0 on opens the file.
         with duckdb.connect(draft, config={"storage_compatibility_version": "v1.0.0"}) as catalog:
+            # Choosing and applying compression would take most of the build's time.
+            catalog.execute("SET force_compression = 'uncompressed'")
             catalog.execute("SET enable_progress_bar = false; BEGIN")
             fill(catalog, contents)
             across_versions = (entities.Release, entities.Split, entities.ECLabel)

@@ -6,23 +6,28 @@ SELECT pair.earlier, pair.later FROM (SELECT unnest(pairs) AS pair);
 
 -- The renumberings that either version knows. The later one has the last word.
 CREATE MACRO renumberings(pairs) AS TABLE
-SELECT earlier, later, old, arg_max(current, split = later) AS current
+SELECT earlier, later, old, arg_max(current, (split = later)::INTEGER) AS current
 FROM main.pairs_in(pairs) JOIN main.renumbering ON split IN (earlier, later)
 GROUP BY earlier, later, old;
 
 CREATE MACRO target_text(labels, value) AS coalesce(value::VARCHAR, array_to_string(labels, ';'));
 
--- The proteins that both versions have.
-CREATE MACRO kept_proteins(pairs) AS TABLE
-SELECT earlier, later, was.accession,
-       was.labels AS labels_before, now.labels AS labels_after,
-       was.value AS value_before, now.value AS value_after,
-       was.sequence_digest AS sequence_before, now.sequence_digest AS sequence_after
-FROM main.pairs_in(pairs)
-JOIN main.member was ON was.split = earlier
-JOIN main.member now ON now.split = later AND now.accession = was.accession;
+CREATE MACRO partition_in(partitions, fold) AS
+['train', 'validation', 'test1', 'test2', 'test', 'excluded'][ascii(partitions[fold]) - 47];
 
 CREATE MACRO changes(pairs) AS TABLE
+WITH changed AS (
+    SELECT earlier, later, was.accession,
+           was.labels AS labels_before, now.labels AS labels_after,
+           was.value AS value_before, now.value AS value_after,
+           was.sequence_id AS sequence_before, now.sequence_id AS sequence_after,
+           was.partitions AS partitions_before, now.partitions AS partitions_after
+    FROM main.pairs_in(pairs)
+    JOIN main.member was ON was.split = earlier
+    JOIN main.member now ON now.split = later AND now.accession = was.accession
+    WHERE was.labels != now.labels OR was.value IS DISTINCT FROM now.value
+       OR was.sequence_id != now.sequence_id OR was.partitions != now.partitions
+)
 SELECT earlier, later, 'added' AS change, now.accession, NULL::INTEGER AS fold,
        NULL::VARCHAR AS "before", main.target_text(labels, value) AS "after",
        NULL::VARCHAR AS reason
@@ -56,7 +61,7 @@ FROM (
         SELECT *, main.target_text(labels_before, NULL) AS "before",
                main.target_text(labels_after, NULL) AS "after",
                unnest(list_concat(labels_before, labels_after)) AS label
-        FROM main.kept_proteins(pairs)
+        FROM changed
         WHERE labels_before != labels_after AND value_before IS NULL AND value_after IS NULL
     ) k
     LEFT JOIN main.renumberings(pairs) r
@@ -68,47 +73,68 @@ GROUP BY earlier, later, accession, "before", "after"
 UNION ALL
 SELECT earlier, later, 'relabelled', accession, NULL, main.target_text(labels_before, value_before),
        main.target_text(labels_after, value_after), NULL
-FROM main.kept_proteins(pairs)
+FROM changed
 WHERE value_before IS DISTINCT FROM value_after
 
 UNION ALL
 SELECT earlier, later, 'sequence_changed', accession, NULL, was.residues, now.residues, NULL
-FROM main.kept_proteins(pairs)
-JOIN main.sequence was ON was.digest = sequence_before
-JOIN main.sequence now ON now.digest = sequence_after
+FROM changed
+JOIN main.sequence was ON was.id = sequence_before
+JOIN main.sequence now ON now.id = sequence_after
 WHERE sequence_before != sequence_after
 
 UNION ALL
-SELECT earlier, later, 'moved', now.accession, now.fold, was.partition, now.partition,
-       coalesce(now.reason, 'split separately')
-FROM main.pairs_in(pairs)
-JOIN main.assignment was ON was.split = earlier
-JOIN main.assignment now
-  ON now.split = later AND now.fold = was.fold AND now.accession = was.accession
-WHERE was.partition != now.partition;
+SELECT earlier, later, 'moved', k.accession, k.fold, main.partition_in(partitions_before, k.fold),
+       main.partition_in(partitions_after, k.fold), coalesce(r.reason, 'split separately')
+FROM (
+    SELECT *, unnest(generate_series(
+        1, least(length(partitions_before), length(partitions_after))))::INTEGER AS fold
+    FROM changed WHERE partitions_before != partitions_after
+) k
+LEFT JOIN main.assignment_reason r
+  ON r.split = later AND r.fold = k.fold AND r.accession = k.accession
+WHERE partitions_before[k.fold] != partitions_after[k.fold];
+
+-- A number with one bit per fold, from the lowest: those in which the partition is one of `digits`.
+CREATE MACRO folds_in(partitions, digits) AS (
+    SELECT coalesce(bit_or(1::HUGEINT << (fold - 1)), 0)
+    FROM (SELECT unnest(generate_series(1, length(partitions))) AS fold)
+    WHERE contains(digits, partitions[fold]));
 
 -- What `b` holds out although `a` trained on its sequence, or on a member of its cluster under
 -- that member's accession or a former one.
 CREATE MACRO contaminated(a, b) AS TABLE
-WITH trained AS (
-    SELECT fold, accession FROM main.assignment WHERE split = a AND partition = 'train'
-), held_out AS (
-    SELECT fold, accession, partition, cluster, sequence_digest
-    FROM main.assignment JOIN main.member USING (split, accession)
-    WHERE split = b AND partition NOT IN ('train', 'excluded')
+WITH patterns AS (
+    SELECT partitions, main.folds_in(partitions, '0') AS trained,
+           main.folds_in(partitions, '1234') AS held_out
+    FROM (SELECT DISTINCT partitions FROM main.member WHERE split IN (a, b))
+), was AS (
+    SELECT accession, canonical_id, trained FROM main.member JOIN patterns USING (partitions)
+    WHERE split = a
 ), names AS (
     SELECT accession, cluster FROM main.member WHERE split = b
     UNION ALL
     SELECT secondary, cluster FROM main.former_accession JOIN main.member USING (split, accession)
     WHERE split = b
+), by_cluster AS (
+    SELECT cluster, bit_or(trained) AS folds FROM was JOIN names USING (accession) GROUP BY cluster
+), by_sequence AS (
+    SELECT canonical_id, bit_or(trained) AS folds FROM was GROUP BY canonical_id
+), seen AS (
+    SELECT accession, partitions,
+           held_out & (coalesce(by_cluster.folds, 0) | coalesce(by_sequence.folds, 0)) AS folds
+    FROM main.member
+    JOIN patterns USING (partitions)
+    LEFT JOIN by_cluster USING (cluster)
+    LEFT JOIN by_sequence USING (canonical_id)
+    WHERE split = b AND held_out != 0
 )
-SELECT fold, accession, partition
-FROM held_out SEMI JOIN (FROM trained JOIN names USING (accession)) USING (fold, cluster)
-UNION
-SELECT fold, accession, partition
-FROM held_out SEMI JOIN (
-    FROM trained JOIN main.member USING (accession) WHERE split = a
-) USING (fold, sequence_digest);
+SELECT fold, accession, main.partition_in(partitions, fold) AS partition
+FROM (
+    SELECT *, unnest(generate_series(1, length(partitions)))::INTEGER AS fold
+    FROM seen WHERE folds != 0
+)
+WHERE (folds >> (fold - 1)) & 1 = 1;
 
 -- The rows of `grimm diff --rows`.
 CREATE MACRO listed_changes(a, b) AS TABLE

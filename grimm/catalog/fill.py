@@ -13,6 +13,7 @@ from grimm.base.arrays import codes
 from grimm.base.progress import progress
 from grimm.catalog.contents import Contents, ShownRelease, ShownVersion
 from grimm.catalog.diff import diff_macros
+from grimm.catalog.members import Members
 from grimm.catalog.rows import Digests, ec_label_rows, entry_rows
 from grimm.catalog.version_rows import version_rows
 from grimm.catalog.views import identifier, proteins_view, version_views
@@ -30,7 +31,8 @@ Connection = duckdb.DuckDBPyConnection
 
 def fill(catalog: Connection, contents: Contents) -> None:
     for table in SQLModel.metadata.tables.values():
-        catalog.execute(create_statement(table))
+        if table is not sql_table(entities.Assignment):
+            catalog.execute(create_statement(table))
     catalog.execute(diff_macros())
     catalog.execute(files(__package__).joinpath("views.sql").read_text())
     catalog.execute(files("grimm.evaluation").joinpath("leaderboard.sql").read_text())
@@ -50,7 +52,8 @@ class _Filler:
 
     def __init__(self, catalog: Connection) -> None:
         self.catalog = catalog
-        self.digests = Digests()
+        self.members = Members()
+        self.digests = Digests(self.members.ids)
         self.ec_numbers = [pa.array([], pa.string())]
         self.enzymes: list[pa.Table] = []
         self.transfers = [SIDE_TABLES["transfers"].empty_table()]
@@ -98,8 +101,7 @@ class _Filler:
         return tables
 
     def _add_version(self, shown: ShownVersion, version: Version, release: Release | None) -> None:
-        digests = None if version.is_coding else self.digests.of(version.proteins["sequence"])
-        tables = version_rows(version, digests)
+        tables = version_rows(version, self.members)
         added: dict[Entity, pa.Table] = {}
         if (nearest := shown.nearest()) is not None:
             added[entities.Nearest] = shaped(entities.Nearest, nearest, split=version.name)

@@ -100,14 +100,11 @@ def look_up(source: Project | Contents, name: str) -> dict[str, pa.Table]:
 def _tables(catalog: Connection, name: str) -> dict[str, pa.Table]:
     named = {"name": name}
     accessions = [row[0] for row in catalog.sql(_ACCESSIONS, params=named).fetchall()]
-    # The histories compare all versions, so they are asked only about what they can know.
-    skipped = {
-        "history": not accessions,
-        "history of the label": not catalog.sql(_IS_LABEL, params=named).fetchall(),
-    }
+    is_label = bool(catalog.sql(_IS_LABEL, params=named).fetchall())
     tables = {}
     for title, query in _QUERIES.items():
-        if not skipped.get(title):
+        # These go through all versions, so they are asked only about what they can know.
+        if (accessions or title != "history") and (is_label or "label" not in title):
             params = {**named, "accessions": accessions} if title == "history" else named
             table = catalog.sql(query, params=params).to_arrow_table()
             if len(table):

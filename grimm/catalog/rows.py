@@ -3,51 +3,42 @@
 import hashlib
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, whole
+from grimm.base.arrays import Column, whole
+from grimm.catalog.members import SequenceIds
 from grimm.schemas import entities
 from grimm.schemas.tables import shaped
 
+_HASHED_AT_ONCE = 20_000
 _DESCRIBING = ("organism", "lineage", "created", "coding_id", "status")
 
 
 class Digests:
-    """Gives sequences their SHA-256. Versions share nearly all, and each is hashed once."""
+    """The SHA-256 of numbered sequences. Each is hashed once."""
 
-    def __init__(self) -> None:
-        self.sequences = pa.array([], TEXT)
-        self.digests = pa.array([], pa.string())
-        self._last = (self.sequences, self.digests)
-
-    def of(self, sequences: Column) -> pa.Array:
-        sequences = whole(sequences).cast(TEXT)
-        if not sequences.equals(self._last[0]):
-            rows = pc.index_in(sequences, self.sequences)
-            if rows.null_count:
-                self._add(pc.unique(sequences.filter(rows.is_null())))
-                rows = pc.index_in(sequences, self.sequences)
-            self._last = (sequences, self.digests.take(rows))
-        return self._last[1]
-
-    def _add(self, new: pa.Array) -> None:
-        digests = [
-            hashlib.sha256(text).hexdigest() for text in new.cast(pa.large_binary()).tolist()
-        ]
-        self.sequences = pa.concat_arrays([self.sequences, new])
-        self.digests = pa.concat_arrays([self.digests, pa.array(digests)])
+    def __init__(self, ids: SequenceIds) -> None:
+        self.ids = ids
+        self._digests: list[str] = []
 
     def rows(self) -> pa.Table:
-        return pa.table({"digest": self.digests, "residues": self.sequences})
+        sequences = self.ids.sequences
+        for start in range(len(self._digests), len(sequences), _HASHED_AT_ONCE):
+            texts = sequences.slice(start, _HASHED_AT_ONCE).cast(pa.large_binary()).to_pylist()
+            self._digests += [hashlib.sha256(text).hexdigest() for text in texts]
+        digests = pa.array(self._digests, pa.string())
+        return pa.table({"digest": digests, "residues": sequences, "id": np.arange(len(digests))})
 
 
 def entry_rows(entries: pa.Table, digests: Digests) -> pa.Table:
     """Proteins or coding sequences, with their sequences' digests and lengths in their place."""
     described = [name for name in _DESCRIBING if name in entries.column_names]
+    ids = digests.ids.of(entries["sequence"])
     return (
         entries.select(["accession", *described])
-        .append_column("sequence_digest", digests.of(entries["sequence"]))
+        .append_column("sequence_digest", digests.rows()["digest"].take(ids))
         .append_column("length", pc.binary_length(entries["sequence"]))
     )
 

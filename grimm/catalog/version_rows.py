@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import codes
+from grimm.catalog.members import Members, reason_rows
 from grimm.model.version import PARTITIONS, Version
 from grimm.schemas import entities
 from grimm.schemas.manifest import VersionRecord
@@ -16,19 +17,20 @@ def validate_version(version: Version) -> None:
     validate(version_rows(version))
 
 
-def version_rows(version: Version, digests: pa.Array | None = None) -> dict[Entity, pa.Table]:
-    """`digests` are those of its sequences, under which the catalog keeps them."""
-    members, secondaries = version.proteins, version.secondaries
-    for name, column in (("value", version.values), ("sequence_digest", digests)):
-        if column is not None:
-            members = members.append_column(name, [column])
-    assignment: Entity = entities.Assignment
+def version_rows(version: Version, members: Members | None = None) -> dict[Entity, pa.Table]:
+    """With `members`, the proteins are in the catalog's compact form, partitions included."""
+    proteins, secondaries = version.proteins, version.secondaries
+    placed: dict[Entity, pa.Table]
     if version.is_coding:
-        assignment = entities.CodingAssignment
-        members = members.take(np.unique(codes(members["accession"])[0], return_index=True)[1])
+        proteins = proteins.take(np.unique(codes(proteins["accession"])[0], return_index=True)[1])
         # Some of the proteins cite no coding sequence.
-        secondaries = secondaries.filter(pc.is_in(secondaries["accession"], members["accession"]))
-    names, sizes = pc.value_counts(members["cluster"]).flatten()
+        secondaries = secondaries.filter(pc.is_in(secondaries["accession"], proteins["accession"]))
+        placed = {entities.CodingAssignment: version.assignments()}
+    elif members:
+        proteins, placed = members.of(version), {entities.AssignmentReason: reason_rows(version)}
+    else:
+        placed = {entities.Assignment: version.assignments()}
+    names, sizes = pc.value_counts(proteins["cluster"]).flatten()
     folds = [
         {"fold": fold, **{name: counts.get(name, 0) for name in PARTITIONS}}
         for fold, counts in enumerate(version.record.counts.folds, 1)
@@ -37,8 +39,8 @@ def version_rows(version: Version, digests: pa.Array | None = None) -> dict[Enti
         entities.Split: _split_row(version.record),
         entities.Fold: pa.Table.from_pylist(folds),
         entities.Cluster: pa.table({"name": names, "size": sizes}),
-        entities.Member: members,
-        assignment: version.assignments(),
+        entities.Member: proteins,
+        **placed,
         entities.EarlierAssignment: version.history,
         entities.FormerAccession: secondaries,
         entities.Renumbering: version.transfers,

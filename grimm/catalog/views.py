@@ -61,7 +61,7 @@ def proteins_view(version: Version, carried: str | None) -> str:
     else:
         users = _sql_names(users, taken)
     columns = ["m.accession", target, "m.cluster", "s.residues AS sequence"]
-    source = "main.member m JOIN main.sequence s ON s.digest = m.sequence_digest"
+    source = "main.member m JOIN main.sequence s ON s.id = m.sequence_id"
     if version.is_coding:
         columns.insert(1, "c.coding_id")
         columns.insert(-1, "c.status")

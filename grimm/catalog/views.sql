@@ -1,7 +1,14 @@
 -- Views and macros over all versions. Each version's own views select from these.
 
+CREATE VIEW assignment AS
+SELECT m.split, f.fold, m.accession, main.partition_in(m.partitions, f.fold) AS partition, r.reason
+FROM main.member m
+JOIN main.fold f USING (split)
+LEFT JOIN main.assignment_reason r USING (split, fold, accession)
+WHERE m.partitions IS NOT NULL;
+
 CREATE VIEW version_protein AS
-SELECT m.split, v.release, m.accession, m.labels, m.cluster, m.sequence_digest
+SELECT m.split, v.release, m.accession, m.labels, m.cluster, m.sequence_id
 FROM main.member m JOIN main.split v ON v.name = m.split;
 
 CREATE VIEW placement AS
@@ -9,7 +16,7 @@ SELECT a.split, a.fold, a.partition, a.accession, p.labels, p.cluster, s.residue
        a.reason
 FROM main.assignment a
 JOIN main.version_protein p USING (split, accession)
-JOIN main.sequence s ON s.digest = p.sequence_digest;
+JOIN main.sequence s ON s.id = p.sequence_id;
 
 CREATE VIEW coding_placement AS
 SELECT a.split, a.fold, a.partition, a.accession, a.coding_id, p.labels, p.cluster, c.status,
@@ -45,12 +52,12 @@ CREATE MACRO version_named(wanted) AS coalesce(
 CREATE MACRO absent_from(version_name, earlier_release) AS TABLE
 SELECT p.accession, p.labels, p.cluster, s.residues AS sequence
 FROM main.version_protein p
-JOIN main.sequence s ON s.digest = p.sequence_digest
+JOIN main.sequence s ON s.id = p.sequence_id
 WHERE p.split = version_name
   AND NOT EXISTS (
     FROM main.protein o WHERE o.release = earlier_release AND o.accession = p.accession)
   AND NOT EXISTS (
-    FROM main.protein o WHERE o.release = earlier_release AND o.sequence_digest = p.sequence_digest)
+    FROM main.protein o WHERE o.release = earlier_release AND o.sequence_digest = s.digest)
   AND NOT EXISTS (
     FROM main.secondary_accession x JOIN main.protein o ON o.accession = x.secondary
     WHERE x.release = p.release AND x.accession = p.accession AND o.release = earlier_release);

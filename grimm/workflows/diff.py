@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 # Up to this many proteins, a baseline that is not stored takes seconds to compute.
 BASELINE_COMPUTED_UP_TO = 2000
-# The first of these that an evaluation has is reported.
-_METRICS = ("fmax", "weighted_f1", "spearman")
 
 
 def diff(
@@ -96,18 +94,17 @@ def _baseline_move(
     )
     if before is None or after is None:
         return None
-    for metric in _METRICS:
-        scores = {
-            name: [before.value(metric, name), after.value(metric, name)]
-            for name, partition in after.partitions.items()
-            if metric in partition.metrics
-            and name in before.partitions
-            and metric in before.partitions[name].metrics
-            and name in PARTITIONS
-        }
-        if scores:
-            return {"metric": metric, "partitions": scores}
-    return None
+    from grimm.evaluation.wording import title
+
+    metric = after.metric
+    scores = {
+        name: [before.value(metric, name), after.value(metric, name)]
+        for name in PARTITIONS
+        if all(
+            name in e.partitions and metric in e.partitions[name].metrics for e in (before, after)
+        )
+    }
+    return {"metric": metric, "title": title(metric), "partitions": scores} if scores else None
 
 
 def _stored_baseline(side: Located) -> "Evaluation | None":

@@ -1,0 +1,60 @@
+"""A version's proteins as the catalog's SQL reads them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import TEXT, Column, Ints, numpy, whole
+from grimm.model.strands import comparable
+from grimm.model.version import Version
+
+
+class SequenceIds:
+    """Numbers the distinct sequences of several tables."""
+
+    def __init__(self) -> None:
+        self.sequences = pa.array([], TEXT)
+        self._last: tuple[pa.Array, Ints] = (self.sequences, np.arange(0))
+
+    def of(self, sequences: Column) -> Ints:
+        sequences = whole(sequences).cast(TEXT)
+        # Most recipes of a release have the same sequences.
+        if not sequences.equals(self._last[0]):
+            known = len(self.sequences)
+            encoded = pc.dictionary_encode(pa.chunked_array([self.sequences, sequences]))
+            self.sequences = encoded.chunks[-1].dictionary
+            ids = np.concatenate([numpy(chunk.indices) for chunk in encoded.chunks])
+            self._last = (sequences, ids[known:])
+        return self._last[1]
+
+
+class Members:
+    """Makes the rows of `member`, with ids that hold across the versions that it is given."""
+
+    def __init__(self) -> None:
+        self.ids = SequenceIds()
+        self._strand_ids = SequenceIds()
+
+    def of(self, version: Version) -> pa.Table:
+        sequences, molecule = version.proteins["sequence"], version.record.molecule
+        canonical = ids = self.ids.of(sequences)
+        if molecule != "protein":
+            # Negative, so that they differ from every protein's.
+            canonical = -1 - self._strand_ids.of(comparable(sequences, molecule))
+        digits = np.ascontiguousarray(version.partitions.T + ord("0"), np.uint8)
+        values = pa.nulls(len(ids), pa.float64()) if version.values is None else version.values
+        columns = {
+            "accession": version.proteins["accession"].cast(pa.string()),
+            "labels": version.proteins["labels"].cast(pa.list_(pa.string())),
+            "cluster": version.proteins["cluster"].cast(pa.string()),
+            "value": values,
+            "partitions": pa.array(digits.view(f"S{version.folds}").ravel()).cast(pa.string()),
+            "sequence_id": ids,
+            "canonical_id": canonical,
+        }
+        return pa.table(columns)
+
+
+def reason_rows(version: Version) -> pa.Table:
+    accessions = version.proteins["accession"].take(version.reasons["row"]).cast(pa.string())
+    return version.reasons.drop_columns("row").append_column("accession", accessions)
