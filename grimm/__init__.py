@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from grimm.workflows.diff import diff
     from grimm.workflows.evaluate import evaluate, similarity_table
     from grimm.workflows.export import export, unpin
+    from grimm.workflows.import_split import import_split
     from grimm.workflows.locate import load
     from grimm.workflows.queries import connect, show, sql, versions
     from grimm.workflows.report import report
@@ -42,6 +43,7 @@ _MODULES = {
     "grimm.workflows.diff": "diff",
     "grimm.workflows.evaluate": "evaluate similarity_table",
     "grimm.workflows.export": "export unpin",
+    "grimm.workflows.import_split": "import_split",
     "grimm.workflows.locate": "load",
     "grimm.workflows.queries": "connect show sql versions",
     "grimm.workflows.report": "report",
@@ -62,6 +64,7 @@ __all__ = [
     "diff",
     "evaluate",
     "export",
+    "import_split",
     "init",
     "load",
     "nearest",

@@ -14,6 +14,7 @@ from grimm.cli.app import app
 # Each module adds its commands to the application, in the order that `grimm --help` lists them.
 _COMMANDS = (
     "split",
+    "import_split",
     "verify",
     "audit",
     "scoring",
