@@ -13,9 +13,11 @@ GRIMM = [sys.executable, "-m", "grimm"]
 RESULTS = Path(__file__).with_name("results")
 
 
-def timed(command: list[object], cwd: Path | None = None) -> dict[str, float]:
+def timed(
+    command: list[object], cwd: Path | None = None, programs: Path | None = None
+) -> dict[str, float]:
     """Wall and CPU seconds, and the peak memory of the largest process."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    path = f"{programs or Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     start = time.perf_counter()
     process = subprocess.Popen(
         list(map(str, command)), cwd=cwd, stdout=subprocess.DEVNULL, env=os.environ | {"PATH": path}
