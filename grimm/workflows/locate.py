@@ -105,14 +105,3 @@ def _in_repository(repository: str, revision: str | None, name: str, *, cached: 
     version = commit.version(slot)
     nearest = partial(commit.nearest, slot, version.digest)
     return Located(version, stored_nearest=nearest, commit=commit.commit)
-
-
-def project_slot(version: VersionLike, project: PathLike | None) -> tuple[Project, Slot] | None:
-    found = locate(version, project)
-    return (found.project, found.slot) if found.project and found.slot else None
-
-
-def load_nearest(
-    named: VersionLike, version: Version, search: Search | None, project: PathLike | None
-) -> Nearest:
-    return locate(named, project).nearest(search)
