@@ -80,7 +80,7 @@ def test_an_unchanged_release_changes_nothing(step, protocol):
 
 def test_an_orphan_moves_to_test1_when_its_label_gains_support(step):
     orphan, newcomer = families(2)
-    others = families(0, 3, seed=1)
+    others = families(0, 12, seed=1)
     first = step([orphan, *others])
     second = step([orphan, newcomer, *others], first)
     (move,) = moves(first, second)

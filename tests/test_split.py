@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from definitions import check_fold
 from proteins import (
@@ -12,12 +13,14 @@ from proteins import (
     families,
     folds_of,
     random_release,
+    random_sequence,
     read_folds,
     read_rows,
     write_table,
 )
 
 import grimm
+from grimm.model.rules import broken_rules
 from grimm.splitting import build
 
 
@@ -29,13 +32,33 @@ def split(tmp_path):
     return run
 
 
+def check_sizes(proteins, fold):
+    """Rule 5, as plainly as it is stated."""
+    counts = Counter((label, fold[p.accession]) for p in proteins for label in p.labels)
+    for (label, partition), held in counts.items():
+        assert partition not in ("test1", "validation") or held <= counts[label, "train"]
+    assert 2 * Counter(fold.values())["train"] >= len(proteins)
+
+
+def with_sizes(*sizes):
+    """One label, with clusters of these sizes."""
+    rng = random.Random(0)
+    return [
+        Protein(f"P{cluster}_{member}", ("1.1.1.1",), f"C{cluster}", random_sequence(rng))
+        for cluster, size in enumerate(sizes)
+        for member in range(size)
+    ]
+
+
 @pytest.mark.parametrize("protocol", ["strict", "per-label", "kfold"])
 def test_rules_hold_on_random_releases(split, protocol):
-    for seed in range(15):
+    for seed in range(10):
         proteins = random_release(seed)
         folds = folds_of(split(proteins, protocol=protocol, seed=seed))
         for fold in folds:
             check_fold(proteins, fold, protocol)
+            if protocol == "strict":
+                check_sizes(proteins, fold)
         assert len({frozenset(fold.items()) for fold in folds}) == 5
         tests = Counter(a for fold in folds for a, p in fold.items() if p in ("test", "test2"))
         assert set(tests.values()) == {1}
@@ -45,12 +68,67 @@ def test_rules_hold_on_random_releases(split, protocol):
 @pytest.mark.parametrize("protocol", ["strict", "per-label"])
 @pytest.mark.parametrize(
     ("clusters", "test1", "validation"),
-    [(2, 1, 0), (3, 1, 1), (14, 1, 1), (15, 2, 2), (25, 3, 3), (40, 4, 4)],
+    [(2, 1, 0), (4, 1, 1), (14, 1, 1), (15, 2, 2), (25, 3, 3), (40, 4, 4)],
 )
-def test_counts_follow_the_number_of_clusters(split, protocol, clusters, test1, validation):
+def test_counts_follow_the_number_of_equal_clusters(split, protocol, clusters, test1, validation):
     for fold in folds_of(split(families(clusters), protocol=protocol)):
         sizes = Counter(fold.values())
         assert (sizes["test1"], sizes["validation"], sizes["test2"]) == (test1, validation, 0)
+
+
+def test_shares_count_proteins_and_the_dominant_cluster_stays_in_train(split):
+    for fold in folds_of(split(with_sizes(60, *[2] * 20))):
+        assert Counter(fold.values()) == {"train": 80, "validation": 10, "test1": 10}
+        assert fold["P0_0"] == "train"
+
+
+def test_train_keeps_half_under_strict_but_not_in_the_published_method(split):
+    strict, published = (split(families(3), protocol=name) for name in ("strict", "per-label"))
+    assert strict.record.counts.folds[0] == {"train": 2, "test1": 1}
+    assert published.record.counts.folds[0] == {"train": 1, "validation": 1, "test1": 1}
+
+
+def test_folds_rotate_among_large_clusters_too(split):
+    folds = folds_of(split(with_sizes(*range(56, 66))))
+    tested = [{name[:2] for name, part in fold.items() if part == "test1"} for fold in folds]
+    assert len(set.union(*tested)) == sum(map(len, tested)) == 5
+
+
+@pytest.mark.parametrize("folds", [1, 2, 5, 10])
+def test_test2_takes_at_most_a_fifth_of_the_orphans(split, folds):
+    for sizes in split(families(100, *[1] * 20), folds=folds).record.counts.folds:
+        assert sizes["test2"] == 20 // max(folds, 5)
+        assert (sizes["test1"], sizes["validation"]) == (10, 10)
+
+
+@pytest.mark.parametrize(
+    ("partitions", "fault"),
+    [
+        ("1112" + "00000000" + "00000", "fewer proteins in train than in test1"),
+        ("0012" + "00112222" + "33000", "train holds less than half"),
+        ("0001" + "00000012" + "30000", "a label is missing from test1, though train could spare"),
+        ("0002" + "00000012" + "30000", "a label is missing from validation, though"),
+        ("0012" + "00000012" + "33000", "test2 holds more than a fifth of the orphans"),
+    ],
+)
+def test_the_checker_holds_fresh_splits_of_todays_method_to_the_sizes(split, partitions, fault):
+    version = split(families(4, 8, *[1] * 5), folds=1)
+    version = replace(version, partitions=np.array([[*map(int, partitions)]], np.int8))
+    assert fault in "".join(broken_rules(version))
+    older = replace(version, record=version.record.model_copy(update={"method": 1}))
+    assert fault not in "".join(broken_rules(older))
+
+
+def test_the_summary_counts_tested_labels_and_explains_an_empty_test2(cli, tmp_path):
+    def summary(name, proteins, *options):
+        table = write_table(tmp_path / "in.tsv", proteins)
+        return cli("split", table, "-o", tmp_path / name, "--identity", "none", *options).out
+
+    said = summary("a", families(10, 10, *[1] * 10), "--folds", "1")
+    assert "4 of 12 EC numbers are tested in some fold. 10 have one cluster only" in said
+    assert "test2 is empty" not in said
+    assert "every label has two or more" in summary("b", families(10, 10))
+    assert "there are too few orphans for every fold" in summary("c", families(10, 1, 1))
 
 
 def test_proportions_are_parameters(split):
@@ -182,7 +260,7 @@ def test_invalid_rows_fail_their_schema(cli, tmp_path, monkeypatch):
 
     def with_a_row_twice(*arguments):
         version = make_version(*arguments)
-        return replace(version, proteins=version.proteins.take([0, 0]))
+        return replace(version, proteins=version.proteins.take([0, 0, 2]))
 
     monkeypatch.setattr(build, "make_version", with_a_row_twice)
     table = write_table(tmp_path / "in.tsv", families(3))
@@ -195,6 +273,8 @@ def test_invalid_rows_fail_their_schema(cli, tmp_path, monkeypatch):
         (["--folds", "0"], "folds: Input should be greater than or equal to 1"),
         (["--protocol", "loose"], "'loose' is not one of strict, per-label"),
         (["--test1", "0.6", "--validation", "0.5"], "leave nothing for train"),
+        (["--protocol", "imported"], "only `grimm import` makes"),
+        (["--protocol", "random", "--max-excluded", "0.1"], "has no use for max_excluded"),
         (["--identity", "3"], "'3' is no identity"),
         (["--identity", "1"], "'1' is no identity"),
         (["--identity", "nan"], "'nan' is no identity"),

@@ -183,8 +183,10 @@ class LargeClusters:
             )
         is_quick = self._seconds <= NOTE_SECONDS
         ways = [self._exclusion() if is_quick or self.recipe.max_excluded else self._most_linked()]
-        if (is_quick or not self.recipe.scheme.has_open_set) and (higher := self._threshold()):
-            ways.append(f"The lowest threshold that leaves no cluster too large is {higher:g}.")
+        tests_all = "test" in self.recipe.partitions
+        if (is_quick or tests_all) and (higher := self._threshold()):
+            result = "gives even folds" if tests_all else "leaves no cluster too large"
+            ways.append(f"The lowest threshold that {result} is {higher:g}.")
         return " ".join(ways)
 
     def _exclusion(self) -> str:
