@@ -185,6 +185,6 @@ def _statement(
     elif ruled_out:
         sentences.append(
             f"Nor did aligning {sample:,} random held-out sequences with all the rest: with "
-            f"{CONFIDENCE:.0%} confidence, under {ruled_out:.1%} of held-out sequences have one."
+            f"{CONFIDENCE:.0%} confidence, under {100 * ruled_out:g}% of held-out sequences have one."
         )
     return " ".join([*sentences, "--engine builtin aligns every pair."])

@@ -17,7 +17,7 @@ from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Parent, VersionRecord
 from grimm.schemas.recipe import Recipe
-from grimm.similarity import ENGINES, Search, single_linkage
+from grimm.similarity import ENGINES, Search, molecule_named, single_linkage
 from grimm.sources.release import Release
 from grimm.splitting import METHOD, notes
 from grimm.splitting.assign import Grouped, assign, inherit
@@ -82,6 +82,7 @@ def make_version(
             ancestors=[*parent.record.ancestors, parent.digest] if parent else [],
             engine=engine,
             bound=recipe.bound,
+            relatedness=_relatedness(selection.molecule, engine) if engine else None,
             counts=counts,
             notes=[
                 *selection.notes,
@@ -129,6 +130,10 @@ def _check_selection(
             f"cannot continue {parent.name}: it holds {parent.record.molecule} sequences, "
             f"and {release.place} holds {selection.molecule} sequences"
         )
+
+
+def _relatedness(molecule: str, engine: Engine) -> str:
+    return f"Two sequences are related if {molecule_named(molecule, engine.rule).related_if}."
 
 
 def _with_some_clusters(
