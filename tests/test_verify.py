@@ -69,7 +69,7 @@ def test_the_verdict_says_how_it_checked_and_what_it_rules_out(cli, blind_split,
     assert "0.5 holds: every pair across partitions was aligned" in cli("verify", snapshot).out
     said = cli("verify", snapshot, "--sample", "29").out
     assert "A heuristic search (seeded) found no pair" in said
-    assert "with 95% confidence, under 9.82% of held-out sequences" in said
+    assert "with 95% confidence, under 9.82% of all held-out" in said
     assert "holds" not in said
     assert cli("verify", snapshot, "--no-align", "--json").json["bound"]["method"] == "none"
     monkeypatch.setattr(bound, "EXHAUSTIVE_SECONDS", 0)

@@ -185,6 +185,7 @@ def _statement(
     elif ruled_out:
         sentences.append(
             f"Nor did aligning {sample:,} random held-out sequences with all the rest: with "
-            f"{CONFIDENCE:.0%} confidence, under {100 * ruled_out:g}% of held-out sequences have one."
+            f"{CONFIDENCE:.0%} confidence, under {100 * ruled_out:g}% of all held-out sequences "
+            "are in such a pair."
         )
     return " ".join([*sentences, "--engine builtin aligns every pair."])
