@@ -99,11 +99,12 @@ def _scripts() -> _Scripts:
 
     plotly = get_plotlyjs().encode()
     draw = files(__package__).joinpath("draw.js").read_text("utf-8")
+    licences = [file for file in distribution("plotly").files or () if file.name == "LICENSE.txt"]
     digests = [hashlib.sha256(script).digest() for script in (draw.encode(), plotly)]
     return _Scripts(
         draw=draw,
         packed_plotly=b64encode(gzip.compress(plotly, compresslevel=4, mtime=0)).decode(),
-        plotly_licence=distribution("plotly").read_text("licenses/LICENSE.txt") or "MIT License",
+        plotly_licence="".join(file.read_text("utf-8") for file in licences),
         digests=[b64encode(digest).decode() for digest in digests],
     )
 

@@ -85,7 +85,7 @@ def _baselines(
     version, project = located.version, located.project
     files = external_files(project, external)
     # Stored scores may be of other external sets, or lack the figures if GRIMM 0.1 made them.
-    if project and project.pipeline > 1 and located.slot and not files:
+    if project and project.pipeline != 1 and located.slot and not files:
         stored = baseline_files(project, located.slot, version.digest)
         if stored:
             return read_evaluations(stored)
