@@ -28,7 +28,7 @@ class Style:
 
 
 STYLES = [Style(colour, symbol) for colour, symbol in zip(_COLOURS, _SYMBOLS, strict=True)]
-REFERENCE = Style(GREY, "x-thin", "dash")
+REFERENCE = Style(GREY, "pentagon", "dash")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def text(words: str, longest: int = _LONGEST_NAME) -> str:
 
 def _rounded(values: Iterable[Number]) -> list[Number]:
     """Short, and the same where arithmetic differs in its last bits."""
-    return [None if value is None else float(f"{value:.5g}") for value in values]
+    return [None if value is None else float(f"{value:.7g}") for value in values]
 
 
 def series(

@@ -58,6 +58,7 @@ def report_page(
 
 def _render(contents: Contents) -> str:
     record, proteins = contents.version.record, contents.version.proteins
+    settings = record.recipe.model_dump(exclude_none=True) | {"identity": record.recipe.identity}
     return _template().render(
         contents=contents,
         record=record,
@@ -67,7 +68,7 @@ def _render(contents: Contents) -> str:
         split_figures=split_figures,
         score_figures=score_figures,
         support=label_support(proteins["labels"], codes(proteins["cluster"])[0]),
-        recipe={name: _setting(value) for name, value in record.recipe.model_dump().items()},
+        recipe={name: _setting(value) for name, value in settings.items()},
         fewest_sampled=FEWEST_SAMPLED,
         external_sample=EXTERNAL_SAMPLE,
         scripts=_scripts(),
@@ -110,6 +111,6 @@ def _scripts() -> _Scripts:
 
 
 def _setting(value: Any) -> str:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return ", ".join(value) or "all"
     return str(value).lower() if isinstance(value, bool | None) else str(value)

@@ -52,6 +52,8 @@ def _drawn_models(contents: Contents) -> list[_Model]:
 def curve_figure(contents: Contents) -> Figure | None:
     """R(δ) over the bins that hold data, and beside it the category without a relative."""
     curves = [(m, m.evaluation.curve) for m in _drawn_models(contents) if m.evaluation.curve]
+    if contents.kind.has_values:  # a constant prediction has no correlation to show
+        curves = [(model, curve) for model, curve in curves if model.style != REFERENCE]
     filled = [each for _, curve in curves for each in curve.bins if each.score]
     has_unrelated = any(curve.no_relative and curve.no_relative.score for _, curve in curves)
     if not filled and not has_unrelated:
@@ -86,7 +88,7 @@ def curve_figure(contents: Contents) -> Figure | None:
     )
     title = TITLES[contents.evaluations[0].metric]
     y = score_axis(title)
-    if any(value < 0 for trace in traces for value in trace["y"] if value is not None):
+    if contents.kind.has_values:
         y = axis(title, (-1.03, 1.03), dtick=0.5)
     guides = [guide((end + gap, end + gap))] if filled and has_unrelated else []
     caption = (
@@ -127,24 +129,23 @@ def score_figures(contents: Contents) -> list[Figure]:
 
 
 def _precision_recall(models: list[_Model]) -> Iterator[Figure]:
-    """One figure for each namespace of an ontology, and otherwise one."""
-    by_namespace: dict[str, list[Spec]] = {}
+    """A figure for each namespace or positive class, and one for curves over all labels."""
+    by_subject: dict[str, list[Spec]] = {}
     for model in models:
         for curve in model.evaluation.precision_recall:
-            is_namespace = model.evaluation.kind == "ontology"
-            name = f"{model.name} ({curve.name})" if curve.name and not is_namespace else model.name
             is_point = len(set(zip(curve.recall, curve.precision, strict=True))) == 1
-            trace = series(
-                name, model.style, curve.recall, curve.precision, "markers" if is_point else "lines"
-            )
-            by_namespace.setdefault(curve.name if is_namespace else "", []).append(trace)
-    for number, (namespace, traces) in enumerate(by_namespace.items(), 1):
+            mode = "markers" if is_point else "lines"
+            trace = series(model.name, model.style, curve.recall, curve.precision, mode)
+            by_subject.setdefault(curve.name, []).append(trace)
+    for number, (subject, traces) in enumerate(by_subject.items(), 1):
+        if subject and models[0].evaluation.kind == "labels":
+            subject = f"label {subject}"
         caption = (
-            f"Precision against recall{f' for {namespace}' if namespace else ''}, as the "
-            "threshold on the score falls. A model with one score or none is a point."
+            f"Precision against recall for {subject or 'all labels'}, as the threshold on the "
+            "score falls. A model with one score or none is a point."
         )
-        x = score_axis(f"recall ({namespace})" if namespace else "recall")
-        name = f"precision_recall_{number}" if namespace else "precision_recall"
+        x = score_axis(f"recall ({subject})" if subject else "recall")
+        name = f"precision_recall_{number}" if subject else "precision_recall"
         yield Figure(name, caption, chart(traces, x, score_axis("precision")))
 
 
@@ -203,11 +204,13 @@ def _predicted_against_true(models: list[_Model], contents: Contents) -> Iterato
         trace = series(
             model.name, model.style, points.true, points.predicted, "markers", size=5, opacity=0.5
         )
-        ends = min(points.true), max(points.true)
-        x, y = axis(f"true {target}"), axis(f"predicted {target}")
+        low, high = min(points.true + points.predicted), max(points.true + points.predicted)
+        margin = 0.04 * (high - low) or 1
+        limits = low - margin, high + margin
+        x, y = axis(f"true {target}", limits), axis(f"predicted {target}", limits)
         caption = (
             f"Predicted against true for {len(points.true):,} test cases. "
             "The dotted line is equality."
         )
-        spec = chart([trace], x, y, [guide(ends, ends)], height=380)
+        spec = chart([trace], x, y, [guide(limits, limits)], height=440)
         yield Figure(f"predicted_{number}", caption, spec)

@@ -1,7 +1,5 @@
 """Figures of the split itself."""
 
-from itertools import cycle
-
 import numpy as np
 import pyarrow as pa
 
@@ -21,6 +19,14 @@ from grimm.reporting.charts import (
 )
 from grimm.reporting.contents import RANDOM_SPLIT, Contents
 
+_STYLES = {
+    "validation": STYLES[0],
+    "test1": STYLES[1],
+    "test": STYLES[1],
+    "test2": STYLES[2],
+    "train": STYLES[3],
+    RANDOM_SPLIT: REFERENCE,
+}
 _SUPPORT_BARS = {
     "1": 1,
     "2": 2,
@@ -34,11 +40,9 @@ _SUPPORT_BARS = {
 def identity_figure(contents: Contents) -> Figure:
     steps = np.arange(101) / 100
     traces = []
-    for (name, identity), style in zip(contents.identities.items(), cycle(STYLES)):
+    for name, identity in contents.identities.items():
         above = 1 - np.searchsorted(np.sort(identity), steps, "right") / len(identity)
-        traces.append(
-            series(name, REFERENCE if name == RANDOM_SPLIT else style, steps, above, "lines")
-        )
+        traces.append(series(name, _STYLES[name], steps, above, "lines"))
     caption = (
         f"The share of each partition that has a train {contents.noun} above each identity, "
         "beside a split that ignores clusters."
@@ -68,12 +72,12 @@ def target_figure(contents: Contents) -> Figure | None:
     traces = [
         series(
             PARTITIONS[part],
-            style,
+            _STYLES[PARTITIONS[part]],
             np.quantile(version.values[fold == part], shares),
             shares,
             "lines",
         )
-        for part, style in zip(np.unique(fold[fold != EXCLUDED]), cycle(STYLES))
+        for part in np.unique(fold[fold != EXCLUDED])
     ]
     x = axis(version.record.target or "", showgrid=False)
     y = score_axis(f"share of {contents.noun}s at or below")

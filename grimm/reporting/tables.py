@@ -1,6 +1,7 @@
 """The report's own tables. Those that the terminal shows too are in `evaluation.wording`."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grimm.analysis.audit import THRESHOLDS
 from grimm.evaluation.results import LEVELS, Evaluation
@@ -20,7 +21,7 @@ def leak_counts(contents: Contents) -> dict[str, int]:
         "share a cluster with train": leakage.cluster_in_train,
         "have their sequence in train": leakage.sequence_in_train,
     }
-    if "test2" in record.recipe.partitions and contents.kind.has_open_set:
+    if "test2" in contents.identities:
         counts["are in test2 with a label of train"] = leakage.test2_label_in_train
     if bound := record.recipe.identity:
         counts[f"are over {bound:.0%} identical to train"] = int((contents.identity > bound).sum())
@@ -56,9 +57,11 @@ def sizes_table(contents: Contents) -> Grid:
 
 
 def support_table(support: pa.Table, contents: Contents) -> Grid:
+    listed, terms = support[:_LABELS_LISTED], contents.version.terms
+    names = terms["name"].take(pc.index_in(listed["label"], terms["term"].combine_chunks()))
     rows = [
-        [row["label"], f"{row['proteins']:,}", f"{row['clusters']:,}"]
-        for row in support[:_LABELS_LISTED].to_pylist()
+        [f"{row['label']} {name or ''}".strip(), f"{row['proteins']:,}", f"{row['clusters']:,}"]
+        for row, name in zip(listed.to_pylist(), names.to_pylist(), strict=True)
     ]
     return Grid([f"best supported {contents.kind.nouns}", f"{contents.noun}s", "clusters"], rows)
 
@@ -94,7 +97,9 @@ def _score_rows(name: str, evaluation: Evaluation, partitions: list[str]) -> lis
     measured = evaluation.partitions[evaluation.partition].metrics
     titles = {evaluation.metric: f"{name}: {TITLES[evaluation.metric]}"}
     titles |= {metric: TITLES[metric] for metric in _OTHER_METRICS if metric in measured}
-    titles |= {m: f"Fmax, {m.removesuffix('.fmax')}" for m in measured if m.endswith(".fmax")}
+    namespaces = [metric.removesuffix(".fmax") for metric in measured if metric.endswith(".fmax")]
+    if len(namespaces) > 1:
+        titles |= {f"{namespace}.fmax": f"Fmax, {namespace}" for namespace in namespaces}
     rows = [
         [title, *(with_spread(part.metrics.get(metric) if part else None) for part in parts)]
         for metric, title in titles.items()
