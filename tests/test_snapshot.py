@@ -294,6 +294,7 @@ def test_only_an_untouched_snapshot_is_replaced(cli, snapshot, tmp_path):
     (snapshot / "README.md").write_text("My own card")
     assert "such as README.md" in cli("split", table, "-o", snapshot, code=2).err
     (snapshot / "README.md").unlink()
-    cli("split", table, "-o", snapshot, "--folds", "2")
+    assert "holds another snapshot" in cli("split", table, "-o", snapshot, code=2).err
+    cli("split", table, "-o", snapshot, "--folds", "2", "--force")
     assert not (snapshot / "split_3").exists()
     cli("verify", snapshot)

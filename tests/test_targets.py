@@ -149,10 +149,13 @@ def test_typed_columns_keep_their_values(tmp_path):
     rng = random.Random(0)
     typed = {"flag": [True, None, False], "weight": [0.1, None, 3.0], "n": [1, 2, None]}
     rows = {"id": ["a", "b", "c"], "seq": [random_sequence(rng) for _ in range(3)]}
-    source = pa.table({**rows, "label": [1] * 3, **typed, "sites": [[1, 2], [], None]})
+    source = pa.table(
+        {**rows, "label": [["a", None], ["a"], ["a"]], **typed, "sites": [[1, 2], [], None]}
+    )
     grimm.split(source, tmp_path / "out", identity=None, clusters="none")
     expected = typed | {"sites": ["[1, 2]", "[]", ""]}
-    assert grimm.load(tmp_path / "out").columns.to_pydict() == expected
+    loaded = grimm.load(tmp_path / "out")
+    assert (loaded.columns.to_pydict(), labels_of(loaded)) == (expected, [["a"]] * 3)
 
 
 def measurements(size):
@@ -230,6 +233,25 @@ def test_a_numeric_chain_tests_nothing_that_it_trained_on(tmp_path):
         assert {name: after[name] for name in before} == before
     assert grimm.verify(tmp_path / "new").faults == []
     assert grimm.diff(tmp_path / "old", tmp_path / "new").contaminated == 0
+
+
+def test_a_version_of_dna_is_an_ordinary_version(tmp_path):
+    rng = random.Random(0)
+    genes = ["".join(rng.choices("ACGT", k=90)) for _ in range(20)]
+    # Each gene's other strand, as RNA and a little shorter, comes with the next release.
+    others = [gene[::-1].translate(str.maketrans("ACGT", "UGCA"))[3:] for gene in genes]
+    records = [f">n{i} label={i % 2} origin=x\n{s}\n" for i, s in enumerate(genes + others)]
+    for name, size in (("old", 20), ("new", 40)):
+        (tmp_path / f"{name}.fasta").write_text("".join(records[:size]))
+    grimm.split(tmp_path / "old.fasta", tmp_path / "old", format="fasta")
+    grimm.split(tmp_path / "new.fasta", tmp_path / "new", previous=tmp_path / "old")
+    new = grimm.load(tmp_path / "new")
+    assert (new.record.molecule, new.is_coding) == ("nucleotide", False)
+    assert sorted(new.proteins["sequence"].to_pylist()) == sorted(genes + others)
+    for before, after in zip(folds_of(grimm.load(tmp_path / "old")), folds_of(new), strict=True):
+        assert [after[f"n{i}"] for i in range(40)] == [before[f"n{i}"] for i in range(20)] * 2
+    assert grimm.verify(tmp_path / "new").faults == []
+    assert "either strand" in (tmp_path / "new" / "README.md").read_text()
 
 
 def obo(path, terms):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, Mask, codes, first_true, numpy
+from grimm.base.arrays import TEXT, Column, Mask, codes, first_true, numpy, whole
 from grimm.base.errors import GrimmError
 
 MAX_NAME_LENGTH = 1000
@@ -68,7 +68,11 @@ def text_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(kind):
         if not hasattr(kind, "value_type") or pa.types.is_nested(kind.value_type):
             return pa.chunked_array([pa.repeat(pa.scalar("", TEXT), len(column))])
-        column = pc.binary_join(column.cast(pa.large_list(TEXT)), pa.scalar(";", TEXT))
+        lists = whole(column.cast(pa.large_list(TEXT)))
+        items = lists.flatten().fill_null("")  # one null item would make its whole cell null
+        offsets = np.append(0, np.cumsum(numpy(pc.list_value_length(lists).fill_null(0))))
+        joined = pc.binary_join(pa.LargeListArray.from_arrays(offsets, items), pa.scalar(";", TEXT))
+        return pa.chunked_array([joined])
     return column.cast(TEXT).fill_null("")
 
 

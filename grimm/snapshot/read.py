@@ -71,7 +71,6 @@ class Snapshot:
         self.manifest = read_manifest(self.path(MANIFEST))
         self.fields = row_fields(self.manifest)
         self.key = [f.name for f in self.fields if f.name in ("accession", "coding_id")]
-        self.columns = [f.name for f in self.fields if not f.carried and f.name != "value"]
 
     def path(self, name: str) -> Path:
         path = self.folder / name

@@ -6,11 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.cells import BLANKS, NUMBER, Rows, is_blank, parsed_lists, text_cells
-from grimm.base.class_names import class_lists, class_names
-from grimm.base.ec_numbers import COMPLETE_EC, FOUR_FIELDS, complete_ec_numbers, ec_numbers
-
-__all__ = ["COMPLETE_EC", "ec_numbers"]
-other_labels = class_names
+from grimm.base.class_names import class_lists
+from grimm.base.ec_numbers import FOUR_FIELDS, complete_ec_numbers
 
 # Classes may be numbers: bins such as 0.5, or codes. These many are believed, unless the codes
 # count up from 0 or 1, or the column's name says that they are classes.
