@@ -90,10 +90,11 @@ class Recipe(Selection):
     def partitions(self) -> tuple[str, ...]:
         return self.scheme.partitions(self)
 
-    @property
-    def bound(self) -> str:
+    def bound(self, molecule: str) -> str:
         """The bound on identity in words, or that there is none."""
-        return self.scheme.bound(self.identity)
+        return self.scheme.bound(
+            self.identity, "proteins" if molecule == "protein" else "sequences"
+        )
 
     @property
     def identity_limit(self) -> float | None:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from grimm.base.arrays import Ints, Mask, codes, exploded, flags, positions, ranks
 from grimm.model.renumbering import current_numbers
+from grimm.model.strands import comparable
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class TrainedOn:
     """Renumbered labels, which count as the same."""
     sequence_numbers: tuple[Ints, Ints] | None = None
     """Of the known and the asked rows, for a caller that has numbered equal sequences alike."""
+    molecule: str = "protein"
+    """Among nucleotides, a reverse complement is the same sequence."""
 
     @cached_property
     def accession(self) -> Mask:
@@ -81,13 +84,13 @@ class TrainedOn:
         return self._any_per_row(~self.labels, exploded(self.asked["labels"])[0])
 
     def _number_sequences(self) -> tuple[Ints, Ints]:
-        asked = self.asked["sequence"]
+        asked = comparable(self.asked["sequence"], self.molecule)
         if self.known is self.asked:
             numbers = ranks(asked)
             return numbers, numbers
-        chunks = self.known["sequence"].cast(asked.type).chunks + asked.chunks
-        numbers = ranks(pa.chunked_array(chunks, asked.type))
-        return numbers[: len(self.known)], numbers[len(self.known) :]
+        known = comparable(self.known["sequence"], self.molecule)
+        numbers = ranks(pa.chunked_array(known.cast(asked.type).chunks + asked.chunks, asked.type))
+        return numbers[: len(known)], numbers[len(known) :]
 
     def _any_per_row(self, marks: Mask, row: Ints) -> Mask:
         return np.array([flags(row[fold], len(self.asked)) for fold in marks])

@@ -18,7 +18,7 @@ class Imported(Protocol):
         if not settings.imported_partitions:
             raise ValueError("only `grimm import` makes a version with the protocol 'imported'")
 
-    def bound(self, identity: float | None) -> str:
+    def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: this split was made elsewhere."
 
     def deal(self, members: Members, settings: Settings) -> Partitions:

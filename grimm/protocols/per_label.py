@@ -23,11 +23,11 @@ class PerLabel(Protocol):
     default_identity = None
     within_labels = True
 
-    def bound(self, identity: float | None) -> str:
+    def bound(self, identity: float | None, nouns: str) -> str:
         if identity is None:
-            return super().bound(identity)
+            return super().bound(identity, nouns)
         return (
-            "No bound on identity across labels. Within a label, no two proteins in different "
+            f"No bound on identity across labels. Within a label, no two {nouns} in different "
             f"partitions are linked at identity {identity:g}."
         )
 

@@ -85,11 +85,11 @@ class Protocol(ABC):
         if settings.imported_partitions:
             raise ValueError("imported_partitions is for an imported split only")
 
-    def bound(self, identity: float | None) -> str:
+    def bound(self, identity: float | None, nouns: str) -> str:
         """The bound on identity in words, or that there is none."""
         if identity is None:
             return "No bound on identity: cluster ids alone do not keep similar sequences apart."
-        return f"No two proteins in different partitions are linked at identity {identity:g}."
+        return f"No two {nouns} in different partitions are linked at identity {identity:g}."
 
     def notes(self, settings: Settings) -> list[str]:
         """Where the protocol cannot follow the settings in full."""

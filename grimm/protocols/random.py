@@ -12,7 +12,7 @@ class Random(Protocol):
     name = "random"
     keeps_clusters = False
 
-    def bound(self, identity: float | None) -> str:
+    def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: the random protocol ignores clusters."
 
     def deal(self, members: Members, settings: Settings) -> Partitions:

@@ -80,5 +80,6 @@ def _record_faults(version: Version) -> Iterator[str]:
     if wrong := [name for name, value in stated.items() if value != getattr(counted, name)]:
         yield f"the rows do not match the manifest's counts ({', '.join(wrong)})"
     bounded = record.recipe.identity is not None
-    if record.bound != record.recipe.bound or bounded != (record.engine is not None):
+    bound = record.recipe.bound("protein" if version.is_coding else record.molecule)
+    if record.bound != bound or bounded != (record.engine is not None):
         yield "the manifest states another bound on identity than its recipe has"

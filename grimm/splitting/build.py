@@ -81,7 +81,7 @@ def make_version(
             parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
             ancestors=[*parent.record.ancestors, parent.digest] if parent else [],
             engine=engine,
-            bound=recipe.bound,
+            bound=recipe.bound(selection.molecule),
             relatedness=_relatedness(selection.molecule, engine) if engine else None,
             counts=counts,
             notes=[
