@@ -129,7 +129,7 @@ def _inherited(
 ) -> dict[str, Any]:
     """The settings that a continued split takes from its parent."""
     # Protocol and folds are stated, not inherited: they decide which files a user gets.
-    own = {"protocol", "folds", "validation_fold", "fresh"}
+    own = {"protocol", "folds", "validation_fold", "fresh", "imported_partitions"}
     if "clusters" in files:
         own.add("clusters")
     if "target" in settings or "labels" in settings:
