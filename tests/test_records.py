@@ -257,6 +257,12 @@ def test_the_letters_tell_the_molecule(save, sequences, molecule):
     assert read_records(save(fasta(sequences))).molecule == molecule
 
 
+def test_one_id_may_have_its_sequence_as_rna_and_as_dna(save):
+    rna = [sequence.replace("T", "U") for sequence in DNA[:2]]
+    records = read_records(save(fasta(rna) + fasta(DNA[:1])))
+    assert cells(records, "sequence") == [DNA[0], rna[1]]
+
+
 def test_a_mixed_file_is_refused_at_its_odd_record(save):
     with pytest.raises(grimm.GrimmError, match="line 25: the sequence is a protein, but others"):
         read_records(save(fasta([*DNA, PROTEINS[0]])))
@@ -311,6 +317,7 @@ def test_an_audit_finds_the_other_strand_and_refuses_two_molecules(cli, save):
     other_strand = DNA[0][::-1].translate(str.maketrans("ACGT", "TGCA"))
     train, test = save(fasta(DNA[:8])), save(fasta([other_strand, *DNA[8:]]), "test")
     ran = cli("audit", "--train", train, "--test", test, "--max-identity", "0.9", code=1)
+    assert "Of 5 test sequences, 1 have an identical" in ran.out
     assert "1 test sequences are above identity 0.9" in ran.err
     ran = cli("audit", "--train", train, "--test", save(TABLE, "proteins"), code=2)
     assert "in.txt holds DNA or RNA, but" in ran.err

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Mask, exploded, numpy, ranks
+from grimm.model.strands import comparable
 from grimm.model.targets import kind_of
 from grimm.model.trained import TrainedOn
 from grimm.model.version import PARTITIONS, TRAIN, Partitions, Version, held_out
@@ -62,7 +63,7 @@ def audit_rows(
     """`known` and `asked` are the same rows, but `known` may add what their labels imply."""
     tested = held_out(partitions)
     partition, identity = partitions[tested], numpy(nearest["identity"])
-    sequence = ranks(asked["sequence"])
+    sequence = ranks(comparable(asked["sequence"], molecule))
     trained = TrainedOn(known, partitions == TRAIN, asked, sequence_numbers=(sequence, sequence))
     same_accession, same_sequence = trained.accession[tested], trained.sequence[tested]
     with_unseen = unseen_labels = None

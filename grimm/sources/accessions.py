@@ -41,7 +41,7 @@ def row_ids(rows: Rows) -> pa.Array:
     It depends on no other row and not on the order of the columns. Equal rows are numbered.
     """
     names = sorted(set(rows.table.column_names) - {"accession", "sequence", LINE})
-    columns = [_normalised(comparable(rows.table[name])).to_pylist() for name in names]
+    columns = [_normalised(exact_text(rows.table[name])).to_pylist() for name in names]
     seen: Counter[str] = Counter()
     ids = []
     for made, *cells in zip(rows.table["accession"].to_pylist(), *columns, strict=True):
@@ -52,7 +52,7 @@ def row_ids(rows: Rows) -> pa.Array:
     return pa.array(ids, pa.string())
 
 
-def comparable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def exact_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Any column as text that differs where its values do."""
     kind = column.type
     inner = kind.value_type if pa.types.is_list(kind) or pa.types.is_large_list(kind) else kind

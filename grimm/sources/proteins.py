@@ -8,7 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, Ints, collected, first_true, numpy, whole
+from grimm.base.arrays import (
+    TEXT,
+    Column,
+    Ints,
+    codes,
+    collected,
+    distinct_pairs,
+    first_true,
+    numpy,
+    paired,
+    whole,
+)
 from grimm.base.cells import LINE, Rows, formula_like, known_as, parsed_lists, without
 from grimm.base.class_names import MISSING
 from grimm.base.ec_numbers import ec_numbers
@@ -16,7 +27,7 @@ from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
 from grimm.schemas.manifest import Molecule
-from grimm.sources.accessions import clean_accessions, comparable, row_ids
+from grimm.sources.accessions import clean_accessions, exact_text, row_ids
 from grimm.sources.inputs import Readable, as_input
 from grimm.sources.reader import read_rows
 from grimm.sources.sequences import clean_sequences, molecule_of, stated_molecule
@@ -83,11 +94,24 @@ def read_records(
     del table
     rows = taken(rows, order[~empty[order]])
     found = molecule_of(rows, stated)
+    if found == "nucleotide":
+        rows = _one_spelling_per_id(rows)
     rows, repeats = _merged(
         rows, lambda differing: _mergeable(differing, names, labels, target, columns)
     )
     dropped.append(dropped_rows(repeats, "repeats an accession; merged"))
     return Records(rows, pa.concat_tables(dropped), found)
+
+
+def _one_spelling_per_id(rows: Rows) -> Rows:
+    """Where one id has the same sequence as DNA and as RNA, it keeps the DNA."""
+    sequences = rows.table["sequence"]
+    as_dna = pc.replace_substring(sequences, "U", "T")
+    record = codes(rows.table["accession"])[0]
+    molecule = paired(record, codes(as_dna)[0])
+    spelling = paired(record, codes(sequences)[0])
+    spellings = np.bincount(distinct_pairs(molecule, spelling)[0])
+    return with_cells(rows, "sequence", pc.if_else(spellings[molecule] > 1, as_dna, sequences))
 
 
 def taken(rows: Rows, which: Ints) -> Rows:
@@ -147,7 +171,7 @@ def _merged(rows: Rows, mergeable: Callable[[Collection[str]], set[str]]) -> tup
     again = np.flatnonzero(repeat)
     differing: dict[str, int] = {}
     for name in dict.fromkeys(["sequence", *table.column_names]):
-        earlier, later = (comparable(table[name].take(each)) for each in (again - 1, again))
+        earlier, later = (exact_text(table[name].take(each)) for each in (again - 1, again))
         if name != LINE and (row := first_true(pc.not_equal(earlier, later))) is not None:
             differing[name] = int(again[row])
     allowed = mergeable(differing)
@@ -168,7 +192,7 @@ def _merged(rows: Rows, mergeable: Callable[[Collection[str]], set[str]]) -> tup
     record = np.cumsum(~repeat) - 1
     for name in differing:
         merged = with_cells(
-            merged, name, joined_cells(record, comparable(table[name]), len(merged.table))
+            merged, name, joined_cells(record, exact_text(table[name]), len(merged.table))
         )
     return merged, table.filter(repeat)
 
