@@ -9,6 +9,7 @@ import pytest
 from proteins import Protein, families, folds_of, mutated, random_sequence, write_table
 
 import grimm
+from grimm.splitting import large_clusters
 from grimm.splitting.separator import separator
 
 
@@ -42,7 +43,7 @@ def pieces(nodes, edges):
 def test_the_error_names_the_bridge_and_its_advice_works(cli, tmp_path, protocol):
     table = write_table(tmp_path / "in.tsv", tagged(39))
     command = ["split", table, "-o", tmp_path / "out", "--protocol", protocol]
-    assert "held together by tag: --max-excluded 0.025 leaves" in cli(*command, code=2).err
+    assert "held together by tag; --max-excluded 0.025 cuts" in cli(*command, code=2).err
     assert "--max-excluded 0.025" in cli(*command, "--max-excluded", "0.02", code=2).err
     assert "Excluded 1 " in cli(*command, "--max-excluded", "0.025").out
     version = grimm.load(tmp_path / "out")
@@ -183,3 +184,9 @@ def test_a_sequence_and_its_reverse_complement_stay_together_without_an_identity
     for fold in folds_of(grimm.split(table, tmp_path / "out", identity=None)):
         assert all(fold[f"s{n}"] == fold[f"s{n + 10}"] for n in range(10))
     assert grimm.verify(tmp_path / "out").faults == []
+
+
+def test_a_cluster_too_large_to_search_for_a_note_still_names_suspects(tmp_path, monkeypatch):
+    monkeypatch.setattr(large_clusters, "NOTE_SECONDS", 0)
+    with pytest.raises(grimm.GrimmError, match=r"most linked sequences are tag, .*--max-excluded"):
+        grimm.split(write_table(tmp_path / "in.tsv", tagged(30)))

@@ -101,7 +101,7 @@ class _Dealer:
         self, units: Units, fold: Partitions, free: Mask, shares: dict[int, float]
     ) -> None:
         self.units, self.fold, self.shares = units, fold, shares
-        self.is_free = free.tolist()
+        self.is_free, self.sizes = free.tolist(), units.sizes.tolist()
         self.totals = units.proteins_per_label(np.ones(len(units), bool))
         self.proteins = {
             part: units.proteins_per_label(fold == part).tolist()
@@ -150,14 +150,16 @@ class _Dealer:
         ]
 
     def _move_if_allowed(self, unit: int, part: int) -> None:
-        size = self.units.sizes[unit]
+        size = self.sizes[unit]
         if not self.is_free[unit] or size > self.spare:
             return
         train, held = self.proteins[TRAIN], self.proteins[part]
         other = self.proteins[VALIDATION if part == TEST1 else TEST1]
         pairs = self.units.weights_of[unit].items()
-        if any(train[label] - n < max(held[label] + n, other[label]) for label, n in pairs):
-            return
+        for label, weight in pairs:
+            left = train[label] - weight
+            if left < held[label] + weight or left < other[label]:
+                return
         self.is_free[unit], self.fold[unit] = False, part
         self.spare -= size
         for label, weight in pairs:

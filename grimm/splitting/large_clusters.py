@@ -12,7 +12,7 @@ from grimm.base.arrays import Ints, Mask, flags, numpy
 from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import MOST_EXCLUDED, Recipe
 from grimm.similarity import Search, crossing_links, exhaustive_seconds, single_linkage
-from grimm.splitting.clusters import BY_IDENTITY, LinkGraph
+from grimm.splitting.clusters import IDENTICAL, LinkGraph
 from grimm.splitting.separator import separator
 
 # A cluster is too large once it passes the protocol's size by this factor.
@@ -21,6 +21,8 @@ TOLERANCE = 1.1
 RELAXATION = 1.5
 # The estimated CPU seconds of alignment that a cut may take exhaustively, and that a note may take.
 CUT_SECONDS, NOTE_SECONDS = 60, 10
+# The most links among which a note looks for the bridges.
+NOTE_LINKS = 500_000
 # In a mutational scan, this share of a sample is this identical to one sequence, end to end.
 SCAN_SHARE, SCAN_IDENTITY, SCAN_SAMPLE, SMALLEST_SCAN = 0.9, 0.8, 100, 20
 NAMED = 5
@@ -48,8 +50,8 @@ class LargeClusters:
         graph, notes = self._cut() if self.recipe.max_excluded else self.graph, []
         if excluded := int(graph.clusters.bridging.sum()):
             notes.append(
-                f"Excluded {excluded:,} sequences ({excluded / self._total:.1%}) that bridge "
-                f"clusters. The largest holds {graph.clusters.sizes.max():,} proteins instead of "
+                f"Excluded {excluded:,} of {self._total:,} proteins ({excluded / self._total:.1%}) "
+                f"as bridges. The largest cluster holds {graph.clusters.sizes.max():,} instead of "
                 f"{self.graph.clusters.sizes.max():,}."
             )
         if self._too_large(graph).any():
@@ -121,6 +123,19 @@ class LargeClusters:
         return self.graph.with_links(pa.table({**ends, "identity": links["identity"]}))
 
     @cached_property
+    def _node(self) -> Ints:
+        """Each node, but a protein's sequence for the protein: the two go together."""
+        first = self.graph.first_sequence
+        others = np.arange(first, len(self.graph))
+        return np.concatenate([first + self.graph.sequences.of_protein, others])
+
+    @cached_property
+    def _edges_to_cut(self) -> np.ndarray:
+        graph = self._with_all_links
+        roots = flags(graph.root[graph.first_sequence + self._members], len(graph))
+        return graph.edges[roots[graph.root[graph.edges["a"]]]]
+
+    @cached_property
     def _bridges(self) -> Mask:
         return self._bridges_at(self._limit or 0)
 
@@ -130,12 +145,9 @@ class LargeClusters:
         bridging = np.zeros(len(graph.sequences), bool)
         if not len(self._members):
             return bridging
-        # A protein goes where its sequence goes, so the two are one node.
-        node = np.concatenate([first + graph.sequences.of_protein, np.arange(first, len(graph))])
-        inside = flags(graph.root[first + self._members], len(graph))[graph.root]
-        nodes = np.unique(node[inside])
-        edges = graph.edges[inside[graph.edges["a"]]]
-        a, b = (np.searchsorted(nodes, node[edges[end]]) for end in "ab")
+        node, edges = self._node, self._edges_to_cut
+        nodes, ends = np.unique(node[np.concatenate([edges["a"], edges["b"]])], return_inverse=True)
+        a, b = np.split(ends, 2)
         weights = np.bincount(node[:first], minlength=len(graph))[nodes]
         placed_before, cut_before = (
             flags(node[:first][proteins], len(graph))[nodes]
@@ -181,7 +193,7 @@ class LargeClusters:
                 "identity can part them. To split by mutated position or by number of mutations, "
                 "give that column as --clusters, with --identity none."
             )
-        is_quick = self._seconds <= NOTE_SECONDS
+        is_quick = self._seconds <= NOTE_SECONDS and len(self._edges_to_cut) <= NOTE_LINKS
         ways = [self._exclusion() if is_quick or self.recipe.max_excluded else self._most_linked()]
         tests_all = "test" in self.recipe.partitions
         if (is_quick or tests_all) and (higher := self._threshold()):
@@ -194,10 +206,10 @@ class LargeClusters:
         share = math.ceil(1000 * excluded / self._total) / 1000
         rest = self._with_all_links.without(self._bridges)
         if self._too_large(rest).any() or not self.recipe.max_excluded < share < MOST_EXCLUDED:
-            earlier = " that no earlier version placed" if self.placed_before.any() else ""
-            return f"No few sequences{earlier} hold it together, so --max-excluded cannot help."
+            new = " new" if self.placed_before.any() else ""
+            return f"Excluding a few{new} sequences does not cut it: --max-excluded cannot help."
         names = self._names(self._by_links(self._with_all_links, self._bridges))
-        return f"It is held together by {names}: --max-excluded {share:g} leaves that out."
+        return f"It is held together by {names}; --max-excluded {share:g} cuts it there."
 
     def _most_linked(self) -> str:
         members = flags(self._members, len(self.graph.sequences))
@@ -208,9 +220,10 @@ class LargeClusters:
         )
 
     def _by_links(self, graph: LinkGraph, sequences: Mask) -> Ints:
-        """These sequences, from the one with the most links by identity down."""
-        links = graph.edges[graph.edges["kind"] == BY_IDENTITY]
-        degree = np.bincount(np.concatenate([links["a"], links["b"]]), minlength=len(graph))
+        """These sequences, from the one with the most links down."""
+        links = graph.edges[graph.edges["kind"] != IDENTICAL]
+        ends = self._node[np.concatenate([links["a"], links["b"]])]
+        degree = np.bincount(ends, minlength=len(graph))
         chosen = np.flatnonzero(sequences)
         return chosen[np.argsort(-degree[graph.first_sequence + chosen], kind="stable")]
 
