@@ -157,8 +157,8 @@ def test_a_notebook_that_holds_the_catalog_blocks_nothing(cli, project, read_onl
 
 
 def test_a_damaged_stage_output_is_named(cli, project):
-    (project / "data" / "versions" / "r2" / "ec" / "assignment.parquet").write_bytes(b"PAR1")
-    assert "assignment.parquet: missing or damaged" in cli("diff", "ec_r1", "ec", code=2).err
+    (project / "data" / "versions" / "r2" / "ec" / "partitions.parquet").write_bytes(b"PAR1")
+    assert "partitions.parquet: missing or damaged" in cli("diff", "ec_r1", "ec", code=2).err
 
 
 def test_output_piped_to_head_ends_quietly(project):

@@ -271,3 +271,19 @@ def test_terms_are_renumbered_and_imply_their_ancestors(tmp_path):
     assert summary["renumberings"] == [{"old": ["T:9"], "new": ["T:2"], "proteins": 6}]
     assert summary["names"]["T:2"] == "leaf"
     assert summary["unseen_labels"] == {"test": {"unseen": 1, "of": 8}}
+
+
+def test_the_other_strand_of_a_train_sequence_is_contaminated():
+    rng = random.Random(0)
+    one, two, three = ("".join(rng.choices("ACGT", k=90)) for _ in range(3))
+    other_strand = one.translate(str.maketrans("ACGT", "UGCA"))[::-1]
+
+    def version(train, test):
+        tables = {
+            partition: pa.table({"id": [name], "sequence": [sequence], "labels": ["x"]})
+            for partition, (name, sequence) in (("train", train), ("test", test))
+        }
+        return grimm.import_split(**tables)
+
+    a, b = version(("p", one), ("q", two)), version(("r", three), ("s", other_strand))
+    assert [row["accession"] for row in changes_of(grimm.diff(a, b), "contaminated")] == ["s"]

@@ -74,7 +74,7 @@ def test_continuing_moves_what_leaks_to_train_and_holds_out_the_rest(cli, leaky,
         assert {fold[p.accession] for p in train + leaks} == {"train"}
         assert {fold[p.accession] for p in clean} == {"test1"}
     found = grimm.diff(tmp_path / "old", tmp_path / "new")
-    assert found.contaminated == 0
+    assert (found.contaminated, found.folds) == (0, 5)
     moved = {row["accession"]: row for row in found.rows().to_pylist() if row["change"] == "moved"}
     assert all("trained on" in moved[p.accession]["reason"] for p in leaks)
 

@@ -61,7 +61,10 @@ class Diff:
         return self.changes.rows
 
     def summary(self) -> Summary:
-        before, after = (version.record.recipe.model_dump() for version in (self.a, self.b))
+        before, after = (
+            version.record.recipe.model_dump(exclude={"imported_partitions"})
+            for version in (self.a, self.b)
+        )
         labels = self._labels()
         relabellings, renumberings = map(self._replacements, ("relabelled", "renumbered"))
         replaced = (each[side] for each in relabellings + renumberings for side in ("old", "new"))
@@ -184,4 +187,5 @@ class Diff:
 def _about(version: Version) -> Summary:
     record = version.record
     about = record.model_dump(include={"name", "digest", "molecule", "label_kind"})
+    about["folds"] = version.folds
     return about | record.counts.model_dump(include={"proteins", "labels", "testable_labels"})

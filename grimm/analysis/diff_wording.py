@@ -90,7 +90,7 @@ def answer(summary: Summary) -> list[str]:
         parts = ", ".join(f"{n['unseen']:,} of {n['of']:,} in {name}" for name, n in unseen.items())
         folds = ", summed over the folds" if summary["folds_compared"] > 1 else ""
         lines.append(f"Test {noun}s with a label that it never trained on{folds}: {parts}.")
-    if "folds" in summary["recipe"]:
+    if summary["a"]["folds"] != summary["b"]["folds"]:
         count = summary["folds_compared"]
         folds = f"first {count} folds are" if count > 1 else "first fold is"
         lines.append(f"Only the {folds} compared.")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import TEXT, Column, Ints, first_true, lines, numpy, positions, whole
 from grimm.base.cells import Rows, known_as, text_cells
 from grimm.base.errors import GrimmError
-from grimm.model.version import SIDE_TABLES, Version, held_out, row_digest
+from grimm.model.version import PARTITIONS, SIDE_TABLES, Version, held_out, row_digest
 from grimm.schemas.manifest import Origin
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search
@@ -59,7 +59,8 @@ class _Merger:
         self.first: Release | None = None
         self.target_columns: list[str] = []
         self.parts: list[Rows] = []
-        self.origins: list[Origin] = []
+        self.origins: dict[tuple[int, int], Origin] = {}
+        """By fold and partition."""
         self.dropped: list[pa.Table] = []
         self.listed: list[pa.Table] = []
         """`fold`, `partition`, `accession`, and the id as `written` in the file."""
@@ -83,7 +84,7 @@ class _Merger:
             self._compare(taken(rows, again), taken(part, earlier[again]))
             is_new[again] = False
         self.parts.append(taken(rows, np.flatnonzero(is_new)))
-        self.origins.append(file.release.origin)
+        self.origins[file.fold, PARTITIONS.index(file.partition)] = file.release.origin
         self.dropped.append(file.release.dropped)
         place = {"fold": np.full(len(written), file.fold, np.int32)}
         partition = pa.repeat(file.partition, len(written))
@@ -154,12 +155,13 @@ class _Merger:
         )
 
     def _origin(self) -> Origin:
-        licenses = {origin.license for origin in self.origins}
-        return self.origins[0].model_copy(
+        origins = [self.origins[place] for place in sorted(self.origins)]
+        licenses = {origin.license for origin in origins}
+        return origins[0].model_copy(
             update={
-                "sources": [source for origin in self.origins for source in origin.sources],
+                "sources": [source for origin in origins for source in origin.sources],
                 "license": licenses.pop() if len(licenses) == 1 else "unknown",
-                "credits": list(dict.fromkeys(c for each in self.origins for c in each.credits)),
+                "credits": list(dict.fromkeys(c for each in origins for c in each.credits)),
             }
         )
 
@@ -234,6 +236,10 @@ def _leaks(version: Version, listed: pa.Table) -> list[str]:
         ]
     else:
         notes = [f"None of its {held} shares a sequence or a cluster{level} with train."]
+    if (engine := version.record.engine) is None:
+        notes[0] += " The sequences were not aligned, so relatives may have been missed."
+    elif not engine.exhaustive:
+        notes[0] += f" The search was heuristic ({engine.name}), and may have missed relatives."
     if leakage.test2_label_in_train:
         notes.append(f"{leakage.test2_label_in_train:,} in test2 have a label that train has.")
     renamed = listed.filter(pc.field("accession") != pc.field("written"))

@@ -18,6 +18,7 @@ from grimm.model.version import PARTITIONS, held_out
 from grimm.project.releases import release_table
 from grimm.similarity import Search
 from grimm.sources.enzyme import read_enzyme
+from grimm.splitting.past import with_folds
 from grimm.workflows.locate import Located, PathLike, VersionLike, locate
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ def diff(
         raise GrimmError(
             f"{old.name} holds {old.record.molecule}s and {new.name} {new.record.molecule}s"
         )
+    if old.record.recipe.scheme.is_imported and old.folds == 1:
+        old = with_folds(old, new.folds)  # its one model is scored on every fold
     paths = [enzyme] if isinstance(enzyme, str | Path) else enzyme or []
     given = [read_enzyme(Path(path)) for path in paths]
     compared = [old, new]
