@@ -207,7 +207,7 @@ def test_the_curve_covers_its_data_and_sets_the_unrelated_apart(folder):
 
 
 def test_a_heuristic_search_and_a_sampled_table_are_called_so(folder, monkeypatch):
-    monkeypatch.setattr("grimm.reporting.contents.ALL_PAIRS_UP_TO", 10)
+    monkeypatch.setattr("grimm.reporting.contents.CLUSTERED_UP_TO", 10)
     monkeypatch.setattr("grimm.reporting.contents.SAMPLE", 40)
     version = grimm.split(folder / "p.tsv", labels="Class", protocol="kfold", engine="seeded")
     text, _ = read(grimm.report(version, folder / "r.html", search=grimm.Search(engine="seeded")))

@@ -137,6 +137,6 @@ def test_a_sample_s_table_is_that_of_its_proteins_and_one_search_serves_all_reci
         for fold in (1, 2, 3)
     ]
     assert table.rows["test1"].real.sum == pytest.approx(np.mean(sums), rel=2e-3)
-    assert similarity_in_sample(version, {}, None, grimm.Search()) == grimm.similarity_table(
-        version
-    )
+    assert similarity_in_sample(
+        version, {}, len(proteins), grimm.Search()
+    ) == grimm.similarity_table(version)

@@ -98,9 +98,9 @@ def similarity_to_train(
 
 
 def similarity_in_sample(
-    version: Version, externals: Mapping[str, Truth], size: int | None, search: Search
+    version: Version, externals: Mapping[str, Truth], size: int, search: Search
 ) -> SimilarityTable | None:
-    """The table of all pairs among `size` proteins, or among all; None if it would be empty.
+    """The table of all pairs among at most `size` proteins; None if it would be empty.
 
     The sample depends on the accessions alone. Every recipe of a release therefore asks for the
     same pairs, which are searched once, and the next release asks for nearly the same.

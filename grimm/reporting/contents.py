@@ -24,10 +24,11 @@ from grimm.schemas.selection import Selection
 from grimm.similarity import Search, single_linkage
 
 RANDOM_SPLIT = "random split"
-# Up to this size, all pairs of a version are compared, and it is clustered at each threshold.
-ALL_PAIRS_UP_TO = 3000
-# Otherwise, Table 1 compares all pairs in a sample. Long sequences make the sample smaller.
-SAMPLE, SAMPLE_RESIDUES, SMALLEST_SAMPLE = 800, 360_000, 100
+# Without recipes for other thresholds, a version of up to this size is clustered at each.
+CLUSTERED_UP_TO = 3000
+# Table 1 compares all pairs in a sample. Long sequences or huge families make it smaller.
+SAMPLE, SMALLEST_SAMPLE = 800, 100
+_SAMPLE_RESIDUES, _SAMPLE_RELATED_PAIRS = 400_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,9 @@ def gather(
         identity=numpy(nearest["identity"]),
         random_identity=_random_identity(version, siblings, search),
         engine=engine,
-        similarity=_similarity(version, engine, externals, search),
+        similarity=similarity_in_sample(
+            version, externals, _sample_size(version.proteins), replace(search, engine="builtin")
+        ),
         evaluations=list(evaluations),
         sweep=sorted(_sweep(version, siblings, search), key=lambda step: -step.identity),
         changes=changes,
@@ -120,16 +123,13 @@ def _selection(record: VersionRecord) -> dict[str, Any]:
     return record.recipe.model_dump(include=set(Selection.model_fields) - {"clusters", "columns"})
 
 
-def _similarity(
-    version: Version, engine: Engine, externals: Mapping[str, Truth], search: Search
-) -> SimilarityTable | None:
-    """After an exhaustive search of a small version, its pairs are known already."""
-    size = None
-    if len(version.proteins) > ALL_PAIRS_UP_TO or not engine.exhaustive:
-        mean_length = pc.mean(pc.binary_length(version.proteins["sequence"])).as_py()
-        affordable = int(round(SAMPLE_RESIDUES / mean_length, -2))
-        size = min(SAMPLE, max(affordable, SMALLEST_SAMPLE))
-    return similarity_in_sample(version, externals, size, replace(search, engine="builtin"))
+def _sample_size(proteins: pa.Table) -> int:
+    """In whole hundreds, so that a release's recipes nearly always agree on it."""
+    by_length = _SAMPLE_RESIDUES / pc.mean(pc.binary_length(proteins["sequence"])).as_py()
+    shares = np.bincount(codes(proteins["cluster"])[0]) / len(proteins)
+    share_of_pairs_in_clusters = (shares**2).sum()
+    by_families = np.sqrt(2 * _SAMPLE_RELATED_PAIRS / share_of_pairs_in_clusters)
+    return int(np.clip(round(min(by_length, by_families), -2), SMALLEST_SAMPLE, SAMPLE))
 
 
 def _random_identity(version: Version, siblings: list[Sibling], search: Search) -> Floats:
@@ -156,7 +156,7 @@ def _sweep(version: Version, siblings: list[Sibling], search: Search) -> list[St
                 counts.testable_labels,
                 sibling.baseline,
             )
-    if steps or len(version.proteins) > ALL_PAIRS_UP_TO:
+    if steps or len(version.proteins) > CLUSTERED_UP_TO:
         return list(steps.values())
     return [_clustered(version, threshold, search) for threshold in THRESHOLDS]
 
