@@ -186,6 +186,6 @@ class Diff:
 
 def _about(version: Version) -> Summary:
     record = version.record
-    about = record.model_dump(include={"name", "digest", "molecule", "label_kind"})
+    about = record.model_dump(include={"name", "digest", "molecule", "label_kind", "bound"})
     about["folds"] = version.folds
     return about | record.counts.model_dump(include={"proteins", "labels", "testable_labels"})

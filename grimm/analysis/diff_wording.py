@@ -49,8 +49,11 @@ def as_markdown(summary: Summary) -> str:
     for section in _sections(summary, _ROWS_IN_MARKDOWN):
         table = markdown_table(section.header, [list(map(_cell, row)) for row in section.rows])
         blocks += [f"### {section.title}", escaped(section.sentence), table]
-    digests = (f"- {escaped(version['name'])}: `{version['digest']}`" for version in (a, b))
-    return "\n\n".join([*blocks, "### Digests", "\n".join(digests)])
+    versions = (
+        f"- {escaped(each['name'])}, digest `{each['digest']}`. {escaped(each['bound'])}"
+        for each in (a, b)
+    )
+    return "\n\n".join([*blocks, "### Versions", "\n".join(versions)])
 
 
 def rows_as_markdown(rows: pa.Table) -> str:
