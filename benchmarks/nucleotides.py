@@ -27,8 +27,10 @@ THRESHOLD, FOLDS = 0.8, 5
 
 
 def read_records(path: Path) -> list[tuple[str, str]]:
+    """Headers and sequences. Ids are numbered, because some occur twice in GraphPart's file."""
     with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as file:
-        return [(entry.description, str(entry.seq)) for entry in SeqIO.parse(file, "fasta")]
+        entries = enumerate(SeqIO.parse(file, "fasta"))
+        return [(f"{number}_{entry.description}", str(entry.seq)) for number, entry in entries]
 
 
 def run(tool: str, records: list[tuple[str, str]], root: Path, cap: float) -> dict[str, Any]:
