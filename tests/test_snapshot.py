@@ -147,6 +147,18 @@ def test_the_card_holds_only_a_licence_id_of_the_hub(tmp_path, given, fields):
     assert given.lower() in body.lower().replace("\\", "")
 
 
+def test_the_card_of_an_imported_split_claims_no_protocol(cli, tmp_path):
+    proteins = families(4)
+    train, test = (
+        write_table(tmp_path / "a.tsv", proteins[1:]),
+        write_table(tmp_path / "b.tsv", proteins[:1]),
+    )
+    cli("import", "--train", train, "--test", test, "-o", tmp_path / "out")
+    card = (tmp_path / "out" / "README.md").read_text()
+    assert "imported as 1 fold." in card
+    assert "| test | as in the imported files | 1 |" in card
+
+
 def test_a_heuristic_bound_is_called_heuristic(continued, tmp_path):
     assert "heuristic" not in (continued / "README.md").read_text()
     grimm.split(write_table(tmp_path / "in.tsv", families(3)), tmp_path / "out", engine="seeded")

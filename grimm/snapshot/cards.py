@@ -51,9 +51,14 @@ def description(manifest: Manifest) -> str:
     if manifest.coding:
         rows = "coding sequences"
     target = kind_of(manifest).described(counts.labels, manifest.target)
+    folds = "1 fold" if recipe.folds == 1 else f"{recipe.folds} folds"
+    how = (
+        "imported as"
+        if recipe.scheme.is_imported
+        else f"split by the {recipe.protocol} protocol into"
+    )
     sentences = [
-        f"{counts.proteins:,} {rows} {target} in {counts.clusters:,} clusters, "
-        f"split by the {recipe.protocol} protocol into {recipe.folds} folds.",
+        f"{counts.proteins:,} {rows} {target} in {counts.clusters:,} clusters, {how} {folds}.",
         manifest.bound,
     ]
     if (engine := manifest.engine) and recipe.scheme.keeps_clusters:
@@ -65,6 +70,14 @@ def description(manifest: Manifest) -> str:
         )
         sentences.append(manifest.relatedness or f"It used rule {engine.rule} of relatedness.")
     return " ".join(sentences)
+
+
+def _meaning(partition: str, manifest: Manifest) -> str:
+    if manifest.recipe.scheme.is_imported and partition != "excluded":
+        return "as in the imported files"
+    if partition == "test1" and not kind_of(manifest).has_labels:
+        return "for testing"
+    return _MEANINGS[partition]
 
 
 def _columns(manifest: Manifest) -> list[str]:
@@ -129,15 +142,18 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
         "tags": ["biology", _TAGS[manifest.molecule], "grimm"],
     }
     partitions = list(manifest.counts.folds[0])
-    meanings = _MEANINGS if kind_of(manifest).has_labels else _MEANINGS | {"test1": "for testing"}
     sizes = [
-        [name, meanings[name], *(f[name] for f in manifest.counts.folds)] for name in partitions
+        [name, _meaning(name, manifest), *(f[name] for f in manifest.counts.folds)]
+        for name in partitions
     ]
     folds = [f"split_{fold}" for fold in range(1, manifest.recipe.folds + 1)]
     settings = ", ".join(f"{key} {json.dumps(value)}" for key, value in manifest.recipe)
     lineage = "It continues no earlier version."
     if parent := manifest.parent:
         lineage = f"It continues {escaped(parent.name)}, and holds out nothing trained on there."
+    changes = "rows were filtered, clustered and split"
+    if manifest.recipe.scheme.is_imported:
+        changes = "rows were filtered and clustered; the split is the source's"
     paragraphs = [
         f"# {escaped(manifest.name)}",
         escaped(description(manifest)),
@@ -154,8 +170,7 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
         ),
         "## Credits and licence",
         *map(escaped, release.credits),
-        f"Licence of the data: {escaped(release.license)}. "
-        "Changes to the source: rows were filtered, clustered and split.",
+        f"Licence of the data: {escaped(release.license)}. Changes to the source: {changes}.",
         METHOD,
     ]
     front = [f"{key}: {_yaml(value)}" for key, value in header.items()]
