@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import plotly.graph_objects
@@ -214,3 +215,9 @@ def test_a_heuristic_search_and_a_sampled_table_are_called_so(folder, monkeypatc
     assert "heuristic" in text.partition("<nav>")[0] and "was heuristic" in text
     assert "among a random sample of 40 of the" in text
     assert "Other thresholds are shown for a project" in text
+
+
+def test_a_snapshot_of_format_1_has_a_report(tmp_path):
+    snapshot = Path(__file__).parent / "stored" / "format_1" / "snapshot"
+    text, figures = read(grimm.report(snapshot, tmp_path / "r.html"))
+    assert "split under an earlier rule" in text and "by_class" in figures
