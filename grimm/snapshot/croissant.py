@@ -3,17 +3,19 @@
 import os
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote
 
 from grimm.base.errors import GrimmError
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.cards import METHOD, description, filled_partitions
-from grimm.snapshot.layout import ANNOTATIONS, annotation_fields, file_titles, row_fields
+from grimm.snapshot.layout import ANNOTATIONS, Field, annotation_fields, file_titles, row_fields
 
 _MEDIA_TYPES = {
     "tsv": "text/tab-separated-values",
     "parquet": "application/x-parquet",
     "fasta": "text/plain",
 }
+_OWN_IDS = ("accession", "coding_id", "labels", "cluster", "status", "sequence")
 _DATA_TYPES = {"double": "sc:Float", "int64": "sc:Integer", "bool": "sc:Boolean"}
 
 
@@ -45,7 +47,7 @@ def croissant(manifest: Manifest) -> dict[str, Any]:
         fields = [
             {
                 "@type": "cr:Field",
-                "@id": f"{name}/{field.name.replace(' ', '_')}",
+                "@id": f"{name}/{_field_id(field)}",
                 "dataType": _DATA_TYPES.get(str(field.type), "sc:Text"),
                 "source": {
                     "fileObject": {"@id": path},
@@ -84,6 +86,14 @@ def croissant(manifest: Manifest) -> dict[str, Any]:
             record_set(path) for path in ([ANNOTATIONS] if manifest.format == "fasta" else tables)
         ],
     }
+
+
+def _field_id(field: Field) -> str:
+    """An id holds no spaces. The user's names are quoted as in a URL, so that they stay apart."""
+    if field.carried or field.name == "value":
+        name = quote(field.title, safe="")
+        return f"source/{name}" if name in _OWN_IDS else name
+    return field.name
 
 
 def _creators(manifest: Manifest) -> list[str]:
