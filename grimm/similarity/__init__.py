@@ -18,7 +18,7 @@ from grimm.similarity.index import INDEX_METHOD, INDEX_TABLES, Index
 from grimm.similarity.indexing import build_index
 from grimm.similarity.molecules import RULE, molecule_named
 from grimm.similarity.pairs import NO_ALIGNMENTS, Array, both_ways, credited_identity, identity
-from grimm.similarity.questions import Questions
+from grimm.similarity.questions import Questions, in_any_fold
 from grimm.similarity.sequences import by_input_rows, distinct_sequences, joined
 from grimm.similarity.settings import ENGINES, Search
 from grimm.similarity.shards import Scope
@@ -91,7 +91,7 @@ def nearest(
             first_target[fold], rows[targets[fold]], np.flatnonzero(targets[fold]).astype(np.int32)
         )
     is_target = first_target < len(rows)
-    questions = Questions(unique, Scope(is_query.any(axis=0), is_target.any(axis=0)), search)
+    questions = Questions(unique, Scope(in_any_fold(is_query), in_any_fold(is_target)), search)
 
     answered, chosen = [], []
     for fold, pairs in enumerate(map(both_ways, questions.nearest(is_query, is_target))):

@@ -96,8 +96,7 @@ def exhaustive_seconds(
     """The CPU seconds that an exhaustive `crossing_links` takes, estimated from the input alone."""
     unique, rows = distinct_sequences(sequences, molecule_named(molecule))
     scope = _scope(unique, rows, np.atleast_2d(groups), queries)
-    strands = 1 if unique.molecule.complement is None else 2
-    return strands * work(unique, scope.queries, scope.targets) / CELLS_PER_SECOND
+    return work(unique, scope.queries, scope.targets) / CELLS_PER_SECOND
 
 
 def _scope(unique: Sequences, rows: Array, groups: Array, queries: Array | None) -> Scope:

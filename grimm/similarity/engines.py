@@ -89,7 +89,7 @@ def sizes(sequences: Sequences) -> Array:
 
 def work(sequences: Sequences, queries: Array | None = None, targets: Array | None = None) -> float:
     """The cells in all pairs of a query and a target, each pair counted once. Default: all."""
-    size = sizes(sequences).astype(float)
+    size = sizes(sequences) * sequences.molecule.strand_count**0.5
     if queries is None or targets is None:
         return float(size.sum() ** 2 / 2)
     return float(size[queries].sum() * size[targets].sum() - size[queries & targets].sum() ** 2 / 2)

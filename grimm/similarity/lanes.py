@@ -24,7 +24,7 @@ def kernel(function: F) -> F:
     try:
         compiled = njit(function, cache=True, **OPTIONS)
     except RuntimeError:  # neither the package's folder nor the home folder can be written
-        config.CACHE_DIR = str(cache_folder() / "kernels")
+        config.CACHE_DIR = str(cache_folder() / "kernels")  # type: ignore[attr-defined]
         compiled = njit(function, cache=True, **OPTIONS)
 
     @functools.wraps(function)
@@ -40,7 +40,8 @@ def kernel(function: F) -> F:
 
 def subroutine(function: F) -> F:
     """A function that only kernels call. It is compiled and stored as a part of them."""
-    return cast(F, njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS))
+    options = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, njit(function, **options))
 
 
 def primitive(definition: Callable[..., Any]) -> Any:

@@ -86,7 +86,7 @@ class Questions:
         from grimm.similarity.neighbours import Nearest
 
         goal = Nearest.of(self.sequences.lengths, queries, targets)
-        selves = goal.add(self._selves((queries & targets).any(axis=0)))
+        selves = goal.add(self._selves(in_any_fold(queries & targets)))
         pairs = goal.add(np.concatenate([selves, self._find(goal, path)]))
         return [goal.best_in(fold, pairs) for fold in range(len(queries))]
 
@@ -122,6 +122,10 @@ class Questions:
             rows
         ]  # even with X at an end
         return pairs
+
+
+def in_any_fold(masks: Array) -> Array:
+    return np.asarray(masks.any(axis=0))
 
 
 def _recall(path: Path) -> Array | None:

@@ -118,7 +118,7 @@ def _run(
     """Yield each shard's rows and result. A shard skips what the goal has taken in before it."""
     if not (scope.queries.any() and scope.targets.any()):
         return
-    size = np.maximum(sizes(sequences), SMALLEST_SIZE)
+    size = np.maximum(sizes(sequences), SMALLEST_SIZE) * sequences.molecule.strand_count
     # Which links span a cluster depends on the order of the search, so that order is fixed.
     in_waves = isinstance(goal, Clusters)
     affordable = runner.search.memory_budget() / 2 / prefilter.bytes_per_residue  # half is spare

@@ -171,7 +171,7 @@ def _climb(profile: Array, width: int, y: Array, jumps: Array, heights: Array, t
             height = add_capped(height, gain)
             store(heights, row + i, height)
             best, i = maximum(best, height), i + LANES
-        top = np.int64(highest(best))
+        top = np.int64(highest(best))  # type: ignore[assignment]
         best, i = broadcast(heights, top), 0
         while not equal_lanes(load(heights, row + i), best):
             i += LANES

@@ -39,8 +39,8 @@ def mark_shared_words(
     _list_holders(*text, *scratch, first_end, bounds, holders)
     scratch[1][:] = -1
     counts = np.zeros(first_end + LANES, np.int16)
-    needs = np.maximum(own_need, 1.5), lengths, per_cell
-    _count(*text, *scratch, second, bounds, holders, groups, *needs, counts, proposed)
+    needs = np.maximum(own_need, 1.5)
+    _count(*text, *scratch, second, bounds, holders, groups, needs, lengths, per_cell, counts, proposed)
 
 
 @subroutine

@@ -62,6 +62,10 @@ class Molecule(ABC):
     @abstractmethod
     def least_identical(self, shorter: Array, longer: Array) -> Array: ...
 
+    @property
+    def strand_count(self) -> int:
+        return 1 if self.complement is None else 2
+
     @cached_property
     def codes(self) -> Array:
         """Each byte's position in the alphabet."""

@@ -12,6 +12,9 @@ from grimm.similarity.pairs import Array
 MATCH, MISMATCH, UNKNOWN = 2, -3, -1
 BITS = 50
 BITS_ABOVE_CHANCE = 24
+# Coding sequences change most at every third position.
+MEDIUM = ("11111111", "11011011011", "111010010111", "1110111011")
+HEAVY = ("1111111111", "11011011011011", "111010010100111", "111101101111")
 PARTNERS = str.maketrans("ACGTRYKMBVDH", "TGCAYRMKVBHD")
 
 
@@ -28,16 +31,9 @@ class Nucleotide(Molecule):
 
     classes = ("A", "C", "G", "T")
     seeds = (
-        Seeds(8, 60, ("1111111", "110110111"), ("111010111",), 12, 24),
-        Seeds(60, 200, ("111111111", "1101101101101", "1110100101111"), ("11011100111",), 28, 24),
-        Seeds(
-            200,
-            NEVER,
-            ("1111111111", "11011011011011", "111010010100111"),
-            ("1110110110111",),
-            32,
-            26,
-        ),
+        Seeds(8, 60, ("1111111", "110110111"), ("111010111",), 12, 20),
+        Seeds(60, 200, MEDIUM, ("11011100111",), 24, 22),
+        Seeds(200, NEVER, HEAVY, ("1110110110111",), 30, 24),
     )
     word_shapes = ("11111111",)
     chance = 0.26
