@@ -259,7 +259,7 @@ def gapped(rng, sequence, period, changed):
 def test_gaps_do_not_hide_a_close_pair_from_the_seeds(flank):
     rng, sequences = random.Random(8), []
     for length in (30, 60, 110, 180, 300):
-        for period in (4, 5, 7, 9, 12, 15):
+        for period in (3, 4, 5, 7, 9, 14):
             for changed in (0, 0.1, 0.25):
                 a = protein(rng, length)
                 sequences += [a, gapped(rng, a, period, changed) + protein(rng, flank)]

@@ -147,6 +147,8 @@ def _compare(
     ends = np.empty(low_seeds, np.int64)
     for number in range(len(bounds)):
         chosen = entries[bounds[number - 1] if number else 0 : bounds[number]]
+        if len(chosen) < 2:
+            continue
         for seed in range(low_seeds):
             ends[seed] = 0
         for entry in chosen:

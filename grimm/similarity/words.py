@@ -1,4 +1,8 @@
-"""Pairs that share many short words, wherever those lie. Gaps do not hide such a pair."""
+"""Pairs that share many short words, wherever those lie. Gaps do not hide such a pair.
+
+A word is the letters that a shape marks. Two shapes that mark equally many share their words, so
+a contiguous word also meets its letters with an insertion between them.
+"""
 
 import numpy as np
 
@@ -16,6 +20,7 @@ from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
 
 LANES = VECTOR_BYTES // 2
+KINDS = 2**21 - 9  # words are numbered modulo this prime
 # A pair needs this many words in common, beyond a multiple of what chance gives it.
 FEWEST, PER_RESIDUE, PER_RESIDUE_IF_SHORT, TIMES_CHANCE = 3, 0.04, 1 / 6, 1.5
 
@@ -25,39 +30,53 @@ def mark_shared_words(
 ) -> None:
     """Set the bit of each such pair in `proposed`, as `seeded` lays it out."""
     molecule, lengths = sequences.molecule, sequences.lengths
-    shapes = np.array(
-        [[i for i, mark in enumerate(shape) if mark == "1"] for shape in molecule.word_shapes]
-    )
-    letters, weight = len(molecule.alphabet) - 1, shapes.shape[1]
-    own_need = lenience * np.minimum(PER_RESIDUE_IF_SHORT * lengths, FEWEST + PER_RESIDUE * lengths)
-    per_cell = TIMES_CHANCE * len(shapes) * molecule.chance**weight
-    text = sequences.residues, sequences.starts, shapes, letters
-    first_end, kinds = second or len(sequences), len(shapes) * letters**weight
-    scratch = np.empty(len(shapes) * lengths.max(), np.int64), np.full(kinds, -1, np.int32)
-    bounds = np.zeros(kinds + 1, np.uint32)
+    shapes = np.array([int(shape[::-1], 2) for shape in molecule.word_shapes])
+    weights = [shape.count("1") for shape in molecule.word_shapes]
+    by_chance = sum(weights.count(weight) * molecule.chance**weight for weight in weights)
+    by_chance += len(shapes) ** 2 / KINDS
+    needs = np.minimum(PER_RESIDUE_IF_SHORT * lengths, FEWEST + PER_RESIDUE * lengths)
+    needs, per_cell = np.maximum(lenience * needs, 1.5), TIMES_CHANCE * by_chance
+
+    text = sequences.residues, sequences.starts, shapes, len(molecule.alphabet) - 1
+    scratch = np.empty(len(shapes) * lengths.max(), np.int64), np.zeros(KINDS, bool)
+    first_end = second or len(sequences)
+    spans = np.zeros((KINDS, 2), np.uint32)
     holders = np.empty(len(shapes) * sequences.starts[first_end], np.uint32)
-    _list_holders(*text, *scratch, first_end, bounds, holders)
-    scratch[1][:] = -1
+    _list_holders(*text, *scratch, first_end, spans, holders)
+    if not second:  # each row joins the holders once it has been counted
+        spans[:, 1] = spans[:, 0]
     counts = np.zeros(first_end + LANES, np.int16)
-    needs = np.maximum(own_need, 1.5)
-    _count(*text, *scratch, second, bounds, holders, groups, needs, lengths, per_cell, counts, proposed)
+    _count(
+        *text, *scratch, second, spans, holders, groups, needs, lengths, per_cell, counts, proposed
+    )
 
 
 @subroutine
-def _words(
-    residues: Array, shapes: Array, letters: int, stamp: int, seen: Array, words: Array
-) -> int:
-    """List a sequence's distinct words, numbered; return how many there are."""
+def _words(residues: Array, shapes: Array, letters: int, words: Array, seen: Array) -> int:
+    """List the numbers of a sequence's distinct words, and return how many there are."""
+    listed = 0
+    for shape in shapes:
+        span = 0
+        while shape >> span:
+            span += 1
+        own = words[listed : listed + max(0, len(residues) - span + 1)]
+        for i in range(len(own)):
+            own[i] = 1
+        for offset in range(span):
+            if shape >> offset & 1:
+                digits = residues[offset:]
+                for i in range(len(own)):  # an unknown letter makes the word negative
+                    own[i] = own[i] * letters + digits[i] if digits[i] < letters else -1
+        listed += len(own)
     count = 0
-    for shape in range(len(shapes)):
-        for start in range(len(residues) - shapes[shape, -1]):
-            word, known = shape, True
-            for place in range(shapes.shape[1]):
-                letter = residues[np.uint64(start + shapes[shape, place])]
-                word, known = word * letters + letter, known & (letter < letters)
-            if known and seen[np.uint64(word)] != stamp:
-                seen[np.uint64(word)], words[np.uint64(count)] = stamp, word
-                count += 1
+    for i in range(listed):
+        if words[i] >= 0:
+            word = np.uint32(words[i]) % np.uint32(KINDS)
+            words[np.uint64(count)] = word
+            count += not seen[word]
+            seen[word] = True
+    for i in range(count):
+        seen[np.uint64(words[i])] = False
     return count
 
 
@@ -70,20 +89,22 @@ def _list_holders(
     words: Array,
     seen: Array,
     rows: int,
-    bounds: Array,
+    spans: Array,
     holders: Array,
 ) -> None:
-    """The rows that hold a word are holders[bounds[word] : bounds[word + 1]], in order."""
+    """The rows that hold a word are holders[spans[word, 0] : spans[word, 1]], in order."""
     for filling in range(2):
-        for row in range(rows - 1, -1, -1):
+        for row in range(rows):
             own = residues[starts[row] : starts[row + 1]]
-            for i in range(_words(own, shapes, letters, 2 * row + filling, seen, words)):
-                bounds[words[i]] += 1 - 2 * filling
+            for i in range(_words(own, shapes, letters, words, seen)):
+                word = np.uint64(words[i])
                 if filling:
-                    holders[bounds[words[i]]] = row
+                    holders[spans[word, 1]] = row
+                spans[word, 1] += 1
         if not filling:
-            for word in range(1, len(bounds)):
-                bounds[word] += bounds[word - 1]
+            total = 0
+            for kind in range(KINDS):
+                spans[kind, 0], spans[kind, 1], total = total, total, total + spans[kind, 1]
 
 
 @kernel
@@ -95,7 +116,7 @@ def _count(
     words: Array,
     seen: Array,
     second: int,
-    bounds: Array,
+    spans: Array,
     holders: Array,
     groups: Array,
     needs: Array,
@@ -104,17 +125,16 @@ def _count(
     counts: Array,
     proposed: Array,
 ) -> None:
-    stops, none = np.empty(len(seen), np.uint32), broadcast(counts, 0)
-    for word in range(len(seen)):
-        stops[word] = bounds[word + 1] if second else bounds[word]
+    none = broadcast(counts, 0)
     for a in range(second, len(lengths)):
-        count = _words(residues[starts[a] : starts[a + 1]], shapes, letters, a, seen, words)
+        count = _words(residues[starts[a] : starts[a + 1]], shapes, letters, words, seen)
+        # Each word gives way to its span, so that the holders can be fetched ahead of their turn.
         for i in range(count):
-            word = words[i]
-            words[i] = np.int64(bounds[word]) << 32 | stops[word]
-            stops[word] += not second  # within one block, a is the next holder
+            word = np.uint64(words[i])
+            words[i] = np.int64(spans[word, 0]) << 32 | spans[word, 1]
+            spans[word, 1] += not second
         for i in range(count):
-            ahead = words[min(i + 3, count - 1)]
+            ahead = words[min(i + 5, count - 1)]
             for place in range(ahead >> 32, min(ahead & 2**32 - 1, (ahead >> 32) + 96), 16):
                 prefetch(holders, place)
             for place in range(np.uint64(words[i] >> 32), np.uint64(words[i] & 2**32 - 1)):

@@ -32,8 +32,8 @@ class Nucleotide(Molecule):
     classes = ("A", "C", "G", "T")
     seeds = (
         Seeds(8, 60, ("1111111", "110110111"), ("111010111",), 12, 20),
-        Seeds(60, 200, MEDIUM, ("11011100111",), 24, 22),
-        Seeds(200, NEVER, HEAVY, ("1110110110111",), 30, 24),
+        Seeds(60, 200, MEDIUM, ("11011100111",), 25, 25),
+        Seeds(200, NEVER, HEAVY, ("1110110110111",), 30, 26),
     )
     word_shapes = ("11111111",)
     chance = 0.26
