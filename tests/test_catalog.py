@@ -7,6 +7,7 @@ from collections import Counter
 import duckdb
 import pyarrow as pa
 import pytest
+from projects import set_params
 from proteins import (
     Protein,
     evolve,
@@ -20,6 +21,7 @@ from sqlmodel import SQLModel
 
 import grimm
 import grimm.catalog.fill
+from grimm.model.coding import in_nucleotides
 
 
 def rows(query):
@@ -247,3 +249,67 @@ def test_show_tells_why_two_proteins_share_a_cluster(cli, tmp_path):
     assert links[0]["identity"] == pytest.approx(0.8, abs=0.03)
     apart = grimm.show("B", proteins[1].accession, version=version)
     assert (list(apart), apart["clusters"]["in one cluster"].to_pylist()) == (["clusters"], [False])
+
+
+@pytest.fixture
+def annotated(cli, tmp_path, monkeypatch):
+    """Two releases with a column of the user's. The second renumbers a label and merges P1_0_0."""
+    monkeypatch.chdir(root := grimm.init(tmp_path / "annotated"))
+    proteins = families(4, 4)
+    header = "Entry\tEC number\tCluster\tSequence\tSecondary accessions\tpH\n"
+    for release, kept in (("r1", proteins), ("r2", proteins[1:])):
+        rows = "".join(
+            f"{p.accession}\t{p.labels[0]}\t{p.cluster}\t{p.sequence}\t\t{n}\n"
+            for n, p in enumerate(kept)
+        )
+        if release == "r2":
+            rows = rows.replace("1.1.1.2", "7.1.1.1").replace("\t\t0\n", "\tP1_0_0\t0\n")
+        (root / release).mkdir()
+        (root / release / "p.tsv").write_text(header + rows)
+    entries = ["1.1.1.2\nDE   Transferred entry: 7.1.1.1.", "7.1.1.1\nDE   A translocase."]
+    (root / "r2" / "enzyme.dat").write_text("".join(f"ID   {entry}\n//\n" for entry in entries))
+    set_params(
+        root,
+        releases={
+            "r1": {"source": "r1", "proteins": "p.tsv", "previous": "none"},
+            "r2": {"source": "r2", "proteins": "p.tsv", "enzyme": "enzyme.dat", "previous": "r1"},
+        },
+        recipes={"ec": {"identity": "none"}, "other": {"identity": "none", "seed": 1}},
+        assessed=[],
+    )
+    for stage in (["release", "r1"], ["release", "r2"], ["index"], ["versions"]):
+        cli("stage", *stage)
+
+
+def test_renumberings_merges_and_columns_in_a_project(cli, annotated):
+    notes = cli("diff", "ec_r1", "ec", "--markdown", "--no-baseline").out
+    assert "| 1.1.1.2 | 7.1.1.1 A translocase | 4 |" in notes
+    assert rows("SELECT count(*) FROM diff('ec_r1', 'ec') WHERE change = 'renumbered'") == [(4,)]
+
+    def timeline(name, title):
+        events = grimm.show(name)[title].to_pylist()
+        return [(e["event"], e["before"], e["after"]) for e in events if e["release"] == "r2"]
+
+    for accession in ("P1_0_0", "P1_1_0"):
+        assert ("merged", "1.1.1.1", "P1_1_0") in timeline(accession, "history")
+    for label in ("1.1.1.2", "7.1.1.1"):
+        assert timeline(label, "history of the label") == [("renumbered", "1.1.1.2", "7.1.1.1")]
+    for version, value in (("ec_r1", 1), ("other_r1", 1), ("ec", 0), ("other", 0)):
+        assert rows(f"SELECT pH FROM {version}.proteins WHERE accession = 'P1_1_0'") == [(value,)]
+
+
+def test_coding_sequences_can_be_queried_on_their_own(tmp_path):
+    version = grimm.split(write_table(tmp_path / "a.tsv", families(6, 6)), identity=None)
+    rng, cited = random.Random(0), version.proteins["accession"].to_pylist()[1:] * 2
+    coding = {
+        "accession": cited,
+        "coding_id": [f"AAA{n:05}.1" for n in range(len(cited))],
+        "status": ["matches"] * len(cited),
+        "sequence": ["".join(rng.choices("ACGT", k=60)) for _ in cited],
+    }
+    nucleotides = in_nucleotides(version, pa.table(coding))
+    query = "SELECT * EXCLUDE (fold) FROM train WHERE fold = 2 ORDER BY accession, coding_id"
+    expected = nucleotides.partition("train", 2).to_pylist()
+    assert grimm.sql(query, version=nucleotides).to_pylist() == expected
+    with pytest.raises(grimm.GrimmError, match="compare the protein versions"):
+        grimm.diff(version, nucleotides)

@@ -38,7 +38,7 @@ def leaky(tmp_path):
 def test_it_keeps_every_row_and_says_what_leaks(cli, leaky, tmp_path):
     files, train, clean, leaks = leaky
     out = cli("import", *files, "-o", tmp_path / "old").out
-    assert "15 held-out proteins, 2 have a sequence identical to one in train, and 3 share" in out
+    assert "15 held-out proteins, 2 had an identical sequence in train, and 3 shared" in out
     assert "No bound on identity" in out
     assert "Checked" not in out
     tested, trained = (read_rows(tmp_path / "old/split_1" / f"{n}.tsv") for n in ("test", "train"))
@@ -155,6 +155,7 @@ def test_numbers_and_the_users_columns_come_along(tmp_path):
     [
         (["train.tsv"], "needs folders split_1"),
         (["train.tsv", "train.csv", "test.tsv"], "are both train"),
+        (["split_1/train.tsv", "split_1/test.tsv", "history.tsv"], "is a snapshot already"),
         (["split_1/train.tsv", "split_3/train.tsv"], "without a gap"),
     ],
 )

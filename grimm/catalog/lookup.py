@@ -88,7 +88,7 @@ def look_up(source: Project | Contents, name: str) -> dict[str, pa.Table]:
     def question(catalog: Connection) -> dict[str, pa.Table]:
         found: dict[str, pa.Table] = {}
         for spelling in dict.fromkeys([wanted, name.strip().lower()]):
-            found |= _tables(catalog, spelling)
+            found |= _tables(catalog, spelling, with_history=isinstance(source, Project))
         return found
 
     if found := ask(source, question):
@@ -97,18 +97,20 @@ def look_up(source: Project | Contents, name: str) -> dict[str, pa.Table]:
     raise GrimmError(f"'{name}' is no accession, label or cluster of {place}")
 
 
-def _tables(catalog: Connection, name: str) -> dict[str, pa.Table]:
+def _tables(catalog: Connection, name: str, *, with_history: bool) -> dict[str, pa.Table]:
     named = {"name": name}
     accessions = [row[0] for row in catalog.sql(_ACCESSIONS, params=named).fetchall()]
     is_label = bool(catalog.sql(_IS_LABEL, params=named).fetchall())
     tables = {}
     for title, query in _QUERIES.items():
+        if title.startswith("history") and not with_history:
+            continue
         # These go through all versions, so they are asked only about what they can know.
-        if (accessions or title != "history") and (is_label or "label" not in title):
-            params = {**named, "accessions": accessions} if title == "history" else named
-            table = catalog.sql(query, params=params).to_arrow_table()
-            if len(table):
-                tables[title] = _without_empty_columns(title, table)
+        if (title == "history" and not accessions) or ("label" in title and not is_label):
+            continue
+        params = {**named, "accessions": accessions} if title == "history" else named
+        if len(table := catalog.sql(query, params=params).to_arrow_table()):
+            tables[title] = _without_empty_columns(title, table)
     return tables
 
 

@@ -166,11 +166,13 @@ class _Merger:
         )
 
     def notes(self) -> list[str]:
+        if not self.target_columns:
+            return ["No column was taken as the target; --labels or --target names one."]
         if not self.more_labels:
             return []
         ids = pc.unique(pa.concat_tables(self.more_labels)["accession"])
         return [
-            f"{len(ids):,} ids, such as {ids[0]}, have labels that differ between folds. "
+            f"Ids whose labels differ between folds: {len(ids):,}, such as {ids[0]}. "
             "Each now has all of its labels in every fold."
         ]
 
@@ -230,9 +232,8 @@ def _leaks(version: Version, listed: pa.Table) -> list[str]:
     level = f" at identity {identity:g}" if identity else ""
     if leakage.cluster_in_train or leakage.sequence_in_train:
         notes = [
-            f"This split leaks. Of its {held}, {leakage.sequence_in_train:,} have a sequence "
-            f"identical to one in train, and {leakage.cluster_in_train:,} share a cluster{level} "
-            "with train."
+            f"This split leaks. Of its {held}, {leakage.sequence_in_train:,} had an identical "
+            f"sequence in train, and {leakage.cluster_in_train:,} shared a cluster{level} with it."
         ]
     else:
         notes = [f"None of its {held} shares a sequence or a cluster{level} with train."]
@@ -241,11 +242,11 @@ def _leaks(version: Version, listed: pa.Table) -> list[str]:
     elif not engine.exhaustive:
         notes[0] += f" The search was heuristic ({engine.name}), and may have missed relatives."
     if leakage.test2_label_in_train:
-        notes.append(f"{leakage.test2_label_in_train:,} in test2 have a label that train has.")
+        notes.append(f"In test2, with a label that train has: {leakage.test2_label_in_train:,}.")
     renamed = listed.filter(pc.field("accession") != pc.field("written"))
     if len(renamed):
         notes.append(
-            f"{len(pc.unique(renamed['written'])):,} ids stand in several partitions of a fold. "
+            f"Ids in several partitions of a fold: {len(pc.unique(renamed['written'])):,}. "
             "The test row keeps the id, and the others are named after their partition, such as "
             f"{renamed['accession'][0]}."
         )

@@ -14,6 +14,7 @@ from grimm.model.version import PARTITIONS, Version
 from grimm.schemas.manifest import FileFormat
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search
+from grimm.snapshot.layout import ANNOTATIONS
 from grimm.snapshot.output import check_output
 from grimm.snapshot.write import write_snapshot
 from grimm.sources.inputs import Input, Readable, as_input
@@ -83,6 +84,9 @@ def import_split(
 def _folds(folder: PathLike | None, given: dict[str, Readable | None]) -> list[dict[str, Input]]:
     files = {partition: as_input(file) for partition, file in given.items() if file is not None}
     if folder is not None and not files:
+        # Its partition files alone lack the chain's past, or in FASTA the labels.
+        if any((Path(folder) / name).exists() for name in ("history.tsv", ANNOTATIONS)):
+            raise GrimmError(f"{folder}: is a snapshot already, which every command takes as it is")
         found = partition_files(Path(folder))
         return [{partition: as_input(path) for partition, path in fold.items()} for fold in found]
     if folder is None and "train" in files and "test" in files:
