@@ -209,7 +209,7 @@ def test_the_curve_finds_where_a_model_stops_working(version):
     curve = grimm.evaluate(table_of(rows), version=version, resamples=100).curve
     identity = np.array([row["identity"] for row in nearest])
     filled = [each for each in curve.bins if each.pairs]
-    assert curve.no_relative.pairs == (identity == 0).sum() > 0
+    assert curve.no_relative.pairs == (identity == 0).sum()
     assert sum(each.pairs for each in filled) == (identity > 0).sum()
     for each in filled:
         over = identity > each.identity_over

@@ -126,6 +126,12 @@ def test_no_entry_without_skill_beats_the_homology_baseline(version, homology, h
             assert found.novelty_auroc.value < 0.7 < honest.novelty_auroc.value, name
 
 
+def test_proteins_without_a_relative_are_a_category_of_their_own(version, homology, honest):
+    tested = list(filter(in_partition(version, "test1"), homology))
+    assert honest.curve.no_relative.pairs == sum(not row["prediction"] for row in tested) > 0
+    assert honest.curve.no_relative.score.value == 0 and honest.curve.area.value == 1
+
+
 def test_a_flat_curve_is_not_said_to_fall(version, homology, tmp_path):
     truth = {row["accession"]: row["labels"][0] for row in version.proteins.to_pylist()}
     tested = list(filter(in_partition(version, "test1"), homology))

@@ -42,7 +42,7 @@ class Sweep:
         steps, kept = len(THRESHOLDS), reached > 0
         cell = (case * steps + steps - reached)[kept]
         called, hit = (
-            np.bincount(cell, value[kept], len(true) * steps).reshape(-1, steps)
+            np.bincount(cell, value[kept], len(true) * steps).reshape(-1, steps).astype(np.float64)
             for value in (weight, weight * right)
         )
         row, step = np.nonzero((called > 0) & (true[:, None] > 0))

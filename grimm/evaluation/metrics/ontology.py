@@ -78,7 +78,7 @@ class OntologyMetrics(Metrics):
                 right, steps = is_true[cell], reached[cell].astype(np.int64)
                 for prefix, by_fold in weights.items():
                     weight = by_fold[cases.fold[first + cell[0]], cell[1]]
-                    true = np.bincount(cell[0], weight * right, len(is_true))
+                    true = np.bincount(cell[0], weight * right, len(is_true)).astype(np.float64)
                     sweep = Sweep.of(true, cell[0], steps, right, weight, first)
                     parts.setdefault((name, prefix), []).append(sweep)
         self._sweeps = {key: Sweep.joined(parts.pop(key)) for key in sorted(parts)}
