@@ -10,8 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
-from proteins import Protein, mutated, random_sequence, write_table
+from proteins import Protein, families, mutated, random_sequence, write_table
 
 import grimm
 from grimm.baselines.clean import masked, max_separation
@@ -157,3 +158,27 @@ def test_triplets_obey_the_recipe():
         )
         assert own[negative] - own[anchor]
     assert np.isin(drawn[2, drawn[0] == 3], (4, 5)).mean() == pytest.approx(1 / 17, abs=0.025)
+
+
+def test_the_no_skill_baseline_calls_train_s_commonest_label(tmp_path):
+    version = grimm.split(write_table(tmp_path / "p.tsv", families(3, 12, 3)), folds=2)
+    rows = grimm.baseline(version, method="no-skill").to_pylist()
+    assert {row["prediction"] for row in rows} == {"1.1.1.2"}
+    assert grimm.evaluate(pa.Table.from_pylist(rows), version=version).without_row == 0
+
+
+def test_rna_is_scored_like_protein_and_on_both_strands(tmp_path):
+    rng = random.Random(0)
+    rows = [
+        {"Entry": f"R{n}", "Labels": "ab"[n % 2], "Sequence": "".join(rng.choices("ACGT", k=80))}
+        for n in range(30)
+    ]
+    version = grimm.split(pa.Table.from_pylist(rows), folds=1)
+    known = version.partition("train").to_pylist()[0]
+    reverse = known["sequence"].translate(str.maketrans("ACGT", "TGCA"))[::-1]
+    lines = [f"{name},{known['labels'][0]},{s}" for name, s in (("X", reverse), ("Y", reverse[5:]))]
+    (tmp_path / "lab.csv").write_text("\n".join(["Entry,Labels,Sequence", *lines]))
+    external = {"lab": tmp_path / "lab.csv"}
+    predictions = grimm.baseline(version, external=external)
+    found = grimm.evaluate(predictions, version=version, external=external)
+    assert (found.external["lab"].left_out, found.value("accuracy", "lab")) == (1, 1)

@@ -87,6 +87,7 @@ def test_both_baselines_predict_a_number(cli, tmp_path):
         cli("baseline", snapshot, "--method", method, "-o", tmp_path / "model.tsv")
         found[method] = grimm.evaluate(tmp_path / "model.tsv", version=version)
     assert found["no-skill"].value() == 0 >= found["no-skill"].value("r2")
+    assert found["no-skill"].curve.area.value == 0
     assert found["homology"].curve.area.value == 1 > found["homology"].value()
     assert (
         "Spearman" in cli("evaluate", tmp_path / "model.tsv", "--version", snapshot, "--full").out

@@ -107,6 +107,7 @@ def test_measures_and_weights_from_train_follow_their_definitions(tmp_path, monk
     assert found["fmax"] == pytest.approx(np.mean([e["fmax"] for e in found["cafa"].values()]))
     assert (found["missing"], found["skipped_labels"]) == (2, 1)
     naive = grimm.evaluate(grimm.baseline(version, method="no_skill"), version=version)
+    assert naive.skipped_labels == 0
     assert naive.value("A.coverage") == naive.value("B.coverage") == 1 > naive.value() > 0.3
 
 

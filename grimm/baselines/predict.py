@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from grimm.base.arrays import Mask, codes, exploded, flags, numpy, positions
+from grimm.base.arrays import Ints, Mask, codes, exploded, flags, numpy, positions
 from grimm.base.files import whole_file
 from grimm.baselines.clean import CleanSettings, clean_predictions
 from grimm.evaluation.scoring import Benchmark
+from grimm.evaluation.target import Ontology
 from grimm.evaluation.truth import nearest_in
-from grimm.model.targets import kind_of
+from grimm.model.targets import with_ancestors
 from grimm.model.version import TRAIN, Version, held_out
 
 _COLUMNS = ["accession", "labels", "sequence"]
@@ -55,7 +56,7 @@ def no_skill(benchmark: Benchmark) -> pa.Table:
         asked = np.hstack([asked, also])
     fold, protein = np.nonzero(asked)
     if trained.values is None:
-        constant = pa.array(_commonest_labels(trained), pa.string())
+        constant = pa.array(_commonest_labels(trained, benchmark.target.ontology), pa.string())
     else:
         constant = pa.array(_train_means(trained, trained.values))
     columns = {
@@ -88,16 +89,19 @@ def _train_means(trained: Version, values: np.ndarray) -> np.ndarray:
     return np.array([float(f"{values[fold == TRAIN].mean():.10g}") for fold in trained.partitions])
 
 
-def _commonest_labels(trained: Version) -> list[str]:
+def _commonest_labels(trained: Version, ontology: Ontology | None) -> list[str]:
     """For each fold, the set of labels with the best micro F1 if all of train is given it.
 
     An ontology gets such a set in each namespace.
     """
-    implied = kind_of(trained.record).with_ancestors(trained.proteins["labels"], trained.parents)
-    protein, names = exploded(implied)
+    labels = trained.proteins["labels"]
+    protein, names = exploded(with_ancestors(labels, ontology.parents) if ontology else labels)
     label, names = codes(names)
-    namespace = np.append(codes(trained.terms["namespace"])[0], -1)
-    namespace = namespace[positions(names, trained.terms["term"])]
+    namespace: Ints = np.zeros(len(names), int)
+    if ontology:
+        row = positions(names, ontology.terms["term"])
+        namespace = codes(ontology.terms["namespace"])[0][row]
+        protein, label = protein[row[label] >= 0], label[row[label] >= 0]
     cells = []
     for partitions in trained.partitions:
         in_train, chosen = partitions[protein] == TRAIN, []

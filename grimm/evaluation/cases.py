@@ -176,7 +176,8 @@ def external_cases(
     proteins = truth.proteins
     nearest = nearest_in(trained, proteins, np.ones((trained.folds, len(proteins)), bool), search)
     identity = identities(nearest, proteins, trained.folds)[folds - 1]
-    seen = TrainedOn(trained.proteins, trained.partitions[folds - 1] == TRAIN, proteins)
+    in_train = trained.partitions[folds - 1] == TRAIN
+    seen = TrainedOn(trained.proteins, in_train, proteins, molecule=trained.record.molecule)
     fresh = ~(seen.accession | seen.sequence)
     novel = _labels_in_train(target, proteins, trained, folds).unseen_label
     overlap = Overlap(

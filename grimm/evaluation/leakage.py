@@ -28,7 +28,13 @@ def nearest_in_earlier(trained: Version, version: Version, folds: Ints, search: 
     asked = np.zeros((folds[-1], len(version.proteins)), bool)
     asked[folds - 1] = held_out(version.partitions[folds - 1])
     in_train = trained.partitions[: folds[-1]] == TRAIN
-    seen = TrainedOn(trained.proteins, in_train, version.proteins, version.secondaries)
+    seen = TrainedOn(
+        trained.proteins,
+        in_train,
+        version.proteins,
+        version.secondaries,
+        molecule=version.record.molecule,
+    )
     if contaminated := int((seen.protein & asked).sum()):
         raise CheckFailed(
             f"{refusal}: {contaminated:,} held-out (fold, protein) pairs are contaminated, by "

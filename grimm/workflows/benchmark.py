@@ -10,6 +10,7 @@ from grimm.evaluation.target import Target
 from grimm.evaluation.truth import Truth
 from grimm.model.version import Version
 from grimm.similarity import Search
+from grimm.splitting.past import with_folds
 from grimm.workflows.locate import Located, PathLike, VersionLike, load, locate
 from grimm.workflows.truth import external_files, read_externals
 
@@ -28,7 +29,12 @@ def trained_version(
     version: Version, trained_on: VersionLike | None, project: PathLike | None
 ) -> Version:
     trained = load(trained_on, project=project) if trained_on else version
-    return version if trained.digest == version.digest else trained
+    if trained.digest == version.digest:
+        return version
+    # The one train set of an imported split serves every fold of the versions that continue it.
+    if trained.record.recipe.scheme.is_imported and trained.folds == 1:
+        return with_folds(trained, version.folds)
+    return trained
 
 
 def externals_of(located: Located, given: Mapping[str, PathLike] | None) -> dict[str, Truth]:

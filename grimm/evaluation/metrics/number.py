@@ -1,6 +1,6 @@
 """Metrics for a numeric target."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class NumberMetrics(Metrics):
         squared_error = average((predicted - true) ** 2).clip(0)
         covariance = average(x * y) - average(x) * average(y)
         return {
-            "spearman": self.ranked_figure(members),
+            "spearman": np.where(size > 0, np.nan_to_num(self.ranked_figure(members)), np.nan),
             "pearson": _correlation(covariance, variance(x) * variance(y)),
             "rmse": np.sqrt(squared_error),
             "mae": average(np.abs(predicted - true)),
@@ -68,15 +68,19 @@ class NumberMetrics(Metrics):
         }
 
     def ranked_figure(self, members: Mask) -> Floats:
-        group = self.jackknife.group[members]
-        x, y = (
-            np.unique(values[members], return_inverse=True)[1]
-            for values in (self._true, self._predicted)
-        )
-        samples = np.full(self.jackknife.groups + 1, _spearman(x, y))
+        """Ranks are taken within each fold, since each fold has a model of its own."""
+        group, fold = self.jackknife.group[members], self.cases.fold[members]
+        x, y = (_Places.of(values[members], fold) for values in (self._true, self._predicted))
+
+        def spearman(kept: Mask) -> float:
+            a, b = x.centred_ranks(kept), y.centred_ranks(kept)
+            if not a.any():
+                return np.nan
+            return float(np.clip(a @ b / np.sqrt((a @ a) * (b @ b)), -1, 1)) if b.any() else 0.0
+
+        samples = np.full(self.jackknife.groups + 1, spearman(np.ones(len(fold), bool)))
         for left_out in np.unique(group) if self.jackknife.groups else []:
-            kept = group != left_out
-            samples[left_out + 1] = _spearman(x[kept], y[kept]) if kept.any() else np.nan
+            samples[left_out + 1] = spearman(group != left_out)
         return samples
 
     def scale(self, metric: str) -> Scale | None:
@@ -89,16 +93,25 @@ class NumberMetrics(Metrics):
         return {"points": Points(true=true, predicted=predicted)}
 
 
-def _spearman(x: Ints, y: Ints) -> float:
-    """Of values that are numbered in rising order."""
-    a, b = _centred_ranks(x), _centred_ranks(y)
-    variances = (a @ a) * (b @ b)
-    return float(np.clip(a @ b / np.sqrt(variances), -1, 1)) if variances else 0.0
+class _Places(NamedTuple):
+    """The distinct values of each fold, numbered in rising order, fold after fold."""
 
+    place: Ints
+    fold_of_place: Ints
 
-def _centred_ranks(number: Ints) -> Floats:
-    ties = np.bincount(number)
-    return (ties.cumsum() - ties / 2 - len(number) / 2)[number]
+    @classmethod
+    def of(cls, values: Floats, fold: Ints) -> "_Places":
+        order = np.unique(values, return_inverse=True)[1]
+        keys, place = np.unique(fold * len(values) + order, return_inverse=True)
+        return cls(place, keys // len(values))
+
+    def centred_ranks(self, kept: Mask) -> Floats:
+        """As shares of the fold, from -0.5 to 0.5. Ties get their mean rank."""
+        place, fold = self.place[kept], self.fold_of_place
+        ties = np.bincount(place, minlength=len(fold))
+        sizes = np.bincount(fold, ties)
+        middle = sizes.cumsum() - sizes / 2
+        return ((ties.cumsum() - ties / 2 - middle[fold]) / np.maximum(sizes[fold], 1))[place]
 
 
 def _correlation(covariance: Floats, variances: Floats) -> Floats:
