@@ -6,7 +6,17 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
-from proteins import Protein, families, folds_of, mutated, random_sequence, write_table
+from definitions import check_fold, check_promises
+from proteins import (
+    Protein,
+    evolve,
+    families,
+    folds_of,
+    mutated,
+    random_release,
+    random_sequence,
+    write_table,
+)
 
 import grimm
 from grimm.splitting import large_clusters
@@ -81,6 +91,31 @@ def test_a_chain_keeps_its_cut_and_never_excludes_what_it_placed(tmp_path):
     later = step("later", tagged(20) + families(20, seed=2), with_tag)
     assert not excluded(later)
     assert "--max-excluded cannot help" in "".join(later.record.notes)
+
+
+@pytest.mark.parametrize("protocol", ["strict", "kfold"])
+@pytest.mark.parametrize("seed", range(2))
+def test_links_and_promises_hold_along_random_chains_with_cuts(tmp_path, protocol, seed):
+    rng, proteins, version, chain = random.Random(seed), random_release(seed), None, []
+    settings = {"protocol": protocol, "identity": None, "max_excluded": 0.2}
+    pairs = []
+    for release in range(3):
+        names = [p.accession for p in proteins]
+        pairs += [(hub, other) for hub in rng.sample(names, 3) for other in rng.sample(names, 14)]
+        table, links = write_table(tmp_path / "in", proteins), write_links(tmp_path / "l", pairs)
+        version = grimm.split(table, links=links, previous=version, **settings)
+        assert len(excluded(version)) <= 0.2 * len(proteins)
+        assert release or excluded(version)
+        folds = folds_of(version)
+        for number, fold in enumerate(folds):
+            placed = {name: part for name, part in fold.items() if part != "excluded"}
+            rest = [p for p in proteins if p.accession in placed]
+            check_fold(rest, placed, protocol)
+            assert all(placed[a] == placed[b] for a, b in pairs if {a, b} <= placed.keys())
+            for old_proteins, old_folds in chain:
+                check_promises(old_proteins, old_folds[number], proteins, fold)
+        chain.append((proteins, folds))
+        proteins = evolve(proteins, 10 * seed + release)
 
 
 def test_a_mutational_scan_is_told_what_it_is(tmp_path):

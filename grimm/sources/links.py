@@ -31,7 +31,8 @@ def read_links(source: Readable, proteins: pa.Table) -> pa.Table:
     pairs = pa.table({"a": pc.min_element_wise(a, b), "b": pc.max_element_wise(a, b)})
     if not (pc.is_in(a[:1], accessions)[0].as_py() or pc.is_in(b[:1], accessions)[0].as_py()):
         pairs = pairs[1:]  # a header
-    pairs = pairs.filter(pc.not_equal(pairs["a"], pairs["b"])).group_by(["a", "b"]).aggregate([])
+    is_pair = pc.and_(pc.not_equal(pairs["a"], pairs["b"]), pc.not_equal(pairs["a"], ""))
+    pairs = pairs.filter(is_pair).group_by(["a", "b"]).aggregate([])
     return pairs.sort_by([("a", "ascending"), ("b", "ascending")])
 
 

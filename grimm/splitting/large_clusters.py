@@ -162,7 +162,7 @@ class LargeClusters:
     def _scans(self) -> Mask:
         """The large clusters that consist of variants of one sequence."""
         scans = self._too_large(self.graph)
-        for cluster in np.flatnonzero(scans):
+        for cluster in np.flatnonzero(scans).tolist():
             scans[cluster] = self.engine is not None and self._is_scan(cluster)
         return scans
 
