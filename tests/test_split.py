@@ -125,7 +125,8 @@ def test_the_summary_counts_tested_labels_and_explains_an_empty_test2(cli, tmp_p
         return cli("split", table, "-o", tmp_path / name, "--identity", "none", *options).out
 
     said = summary("a", families(10, 10, *[1] * 10), "--folds", "1")
-    assert "4 of 12 EC numbers are tested in some fold. 10 have one cluster only" in said
+    assert "4 of 12 EC numbers are tested in some fold." in said
+    assert "those with one cluster only: 10." in said
     assert "test2 is empty" not in said
     assert "every label has two or more" in summary("b", families(10, 10))
     assert "there are too few orphans for every fold" in summary("c", families(10, 1, 1))

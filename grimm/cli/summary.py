@@ -50,5 +50,5 @@ def _labels_tested(record: "VersionRecord", nouns: str) -> str:
     sentence = f"{counts.labels_tested:,} of {counts.labels:,} {nouns} are tested in some fold."
     single, scheme = counts.labels - counts.testable_labels, record.recipe.scheme
     if single and scheme.keeps_clusters:
-        sentence += f" {single:,} have one cluster only, so no fold both trains on and tests them."
+        sentence += f" No fold both trains on and tests those with one cluster only: {single:,}."
     return sentence

@@ -119,7 +119,8 @@ class _Dealer:
         )
         # More than a third of a label may leave no room for the other partition: smallest first.
         delay = overshoots + crowds * units.sizes
-        for label, candidates in self._queues(order[np.argsort(delay[order], kind="stable")]):
+        order = order[np.argsort(delay[order], kind="stable")]
+        for label, candidates in self._queues(order, barred=share_of_label > 1 / 2):
             for unit in candidates:
                 if held[label]:
                     break
@@ -129,8 +130,10 @@ class _Dealer:
         """Further clusters, as long as each brings its label closer to its share."""
         held, weights_of = self.proteins[part], self.units.weights_of
         goals = np.round(self.shares[part] * self.totals, 9)
-        goal, limit = goals.tolist(), np.maximum(FURTHER_OVERSHOOT * goals, goals + 0.5).tolist()
-        for label, candidates in self._queues(order):
+        limits = np.maximum(FURTHER_OVERSHOOT * goals, goals + 0.5)
+        barred = np.array(held)[self.units.label] + self.units.weight > limits[self.units.label]
+        goal, limit = goals.tolist(), limits.tolist()
+        for label, candidates in self._queues(order, barred):
             for unit in candidates:
                 if held[label] + 0.5 > goal[label]:
                     break
@@ -139,14 +142,23 @@ class _Dealer:
                 if comes_closer and all(held[x] + n <= limit[x] for x, n in weights.items()):
                     self._move_if_allowed(unit, part)
 
-    def _queues(self, order: Ints) -> list[tuple[int, list[int]]]:
-        """The labels from the rarest up, each with its units in `order`."""
+    def _queues(self, order: Ints, barred: Mask) -> list[tuple[int, list[int]]]:
+        """The labels from the rarest up, each with its units in `order`.
+
+        A unit is left out if one of its (unit, label) pairs is `barred`, which saves trying it.
+        """
         units = self.units
-        queued = units.unit[np.lexsort((np.argsort(order)[units.unit], units.label))].tolist()
-        bounds = np.append(0, np.cumsum(units.per_label)).tolist()
+        usable = (self.fold == TRAIN) & ~flags(units.unit[barred], len(units))
+        unit, label = units.unit[usable[units.unit]], units.label[usable[units.unit]]
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        queued = unit[np.argsort(label * len(units) + place[unit])].tolist()
+        lengths = np.bincount(label, minlength=len(units.per_label))
+        bounds = np.append(0, np.cumsum(lengths)).tolist()
+        rarest_first = np.argsort(units.per_label, kind="stable")
         return [
-            (label, queued[bounds[label] : bounds[label + 1]])
-            for label in np.argsort(units.per_label, kind="stable").tolist()
+            (each, queued[bounds[each] : bounds[each + 1]])
+            for each in rarest_first[lengths[rarest_first] > 0].tolist()
         ]
 
     def _move_if_allowed(self, unit: int, part: int) -> None:
