@@ -155,10 +155,10 @@ def test_check_servers(cli, servers, empty_project):
 def test_filters_on_a_flat_file(cli, tmp_path, options, kept, reason):
     entries = [
         Entry("P00001", "MKWVH", ec="1.1.1.1", experimental=True),
-        Entry("P00002", "MKWVY", ec="1.1.1.1", fragment=True, experimental=True),
-        Entry("P00003", "MKWVC", ec="1.1.1.1", lineage="Archaea; Thermococci", experimental=False),
+        Entry("P00002", "ACDEF", ec="1.1.1.1", fragment=True, experimental=True),
+        Entry("P00003", "GILNP", ec="1.1.1.1", lineage="Archaea; Thermococci", experimental=False),
         Entry(
-            "P00004", "MKWVDD", ec="1.1.1.1", lineage="Eukaryota", taxon=9606, experimental=False
+            "P00004", "QRSTYY", ec="1.1.1.1", lineage="Eukaryota", taxon=9606, experimental=False
         ),
     ]
     (tmp_path / "in.dat").write_bytes(flat_file(entries))
