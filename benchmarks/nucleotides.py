@@ -20,7 +20,7 @@ from typing import Any
 from Bio import SeqIO
 from peers import PACKAGES, environment, read_parts, tool_version
 from peers_measure import measure
-from sweep import write_fasta
+from tables import write_fasta
 from timing import GRIMM, record
 
 THRESHOLD, FOLDS = 0.8, 5

@@ -138,6 +138,12 @@ def test_no_carried_cell_runs_as_a_formula(tmp_path):
         assert sorted(row[name] for row in rows) == sorted(CARRIED[name])
 
 
+def test_a_partition_reads_back_with_its_own_labels_beside_a_carried_ec_column(tmp_path):
+    source = table(tmp_path / "t.csv", Family=["kinase"] * 6, EC=["1.1.1.1"] * 6)
+    split(source, tmp_path / "out", labels="Family")
+    assert labels_of(split(tmp_path / "out/split_1/train.tsv"))[0] == ["kinase"]
+
+
 def test_columns_can_be_chosen(tmp_path):
     source = table(tmp_path / "t.csv", EC=["1.1.1.1"] * 4, **CARRIED)
     assert split(source, columns="code, optimal ph").columns.column_names == ["code", "Optimal pH"]

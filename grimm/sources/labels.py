@@ -36,6 +36,9 @@ def read_labels(rows: Rows, column: str) -> pa.Array:
 
 
 def default_label_column(columns: list[str]) -> str | None:
+    # A snapshot's file starts with these columns. An EC column after them only came along.
+    if columns[:4] == ["accession", "labels", "cluster", "sequence"]:
+        return "labels"
     return next((name for name in ("ec", "labels") if name in columns), None)
 
 
