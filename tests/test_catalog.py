@@ -313,3 +313,13 @@ def test_coding_sequences_can_be_queried_on_their_own(tmp_path):
     assert grimm.sql(query, version=nucleotides).to_pylist() == expected
     with pytest.raises(grimm.GrimmError, match="compare the protein versions"):
         grimm.diff(version, nucleotides)
+
+
+def test_a_project_that_cannot_be_written_is_queried_in_memory(project):
+    query, path = "FROM ec.test1 ORDER BY ALL", project / "data" / "grimm.duckdb"
+    expected = rows(query)
+    path.unlink()
+    # Root ignores permissions, so a folder stands in the way of the lock instead.
+    path.with_name(f".{path.name}.lock").mkdir()
+    assert rows(query) == expected
+    assert not path.exists()

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import lock
+from grimm.base.progress import log
 from grimm.catalog.contents import Contents
 from grimm.catalog.stamp import contents_of
 from grimm.catalog.views import identifier, literal
@@ -51,11 +52,20 @@ def _if_current(path: Path, contents: Contents) -> Connection | None:
 
 
 def connect(project: Project, *, rebuild: bool = False) -> Connection:
-    """A read-only connection to the current catalog."""
+    """A read-only connection to the current catalog, or to a copy in memory if none can be kept."""
     path, contents = project.catalog_file, contents_of(project)
     if not rebuild and (catalog := _if_current(path, contents)):
         return catalog
+    try:
+        return _built(path, contents, rebuild)
+    except OSError as error:
+        log.info("%s cannot be written (%s), so it is made in memory.", path, error.strerror)
+        return _in_memory(contents)
+
+
+def _built(path: Path, contents: Contents, rebuild: bool) -> Connection:
     with lock(path):
+        # Another process may have built it while this one waited.
         if not rebuild and (catalog := _if_current(path, contents)):
             return catalog
         from grimm.catalog.build import build_catalog
