@@ -514,3 +514,23 @@ def test_labels_spelt_another_way_are_understood_or_refused(tmp_path):
     assert grimm.evaluate(file, truth=truth).value("accuracy") == 1
     with pytest.raises(grimm.GrimmError, match="none of its labels, such as '1'"):
         grimm.evaluate(table_file(file, ["id", "prediction"], [("a", 1)]), truth=truth)
+
+
+def test_the_intervals_of_a_tiny_test_set_are_numbers():
+    rng = random.Random(0)
+    for _ in range(30):
+        true, called = (rng.choices("ab", k=3) for _ in "tc")
+        truth = pa.table({"id": ["x", "y", "z", "w"], "label": [*true, called[0]]})
+        found = grimm.evaluate(called, ids=["x", "y", "z"], truth=truth).partitions["test"]
+        bounded = [each for each in found.metrics.values() if each.low is not None]
+        assert bounded and all(-1 <= e.low <= e.value <= e.high <= 1 for e in bounded)
+
+
+def test_one_large_cluster_widens_the_interval_even_where_it_is_right():
+    """Had it been wrong, as each cluster is one time in five, the score would be 0.55."""
+    cluster = [0] * 40 + list(range(1, 91))
+    truth = pa.table({"id": range(130), "label": ["a", "b"] * 65, "Cluster": cluster})
+    called = ["ab"[(n + (c % 5 == 4)) % 2] for n, c in enumerate(cluster)]
+    found = grimm.evaluate(called, ids=range(130), truth=truth).partitions["test"].metrics
+    assert found["micro_f1"].value == pytest.approx(112 / 130)
+    assert found["micro_f1"].low < 0.7 and found["weighted_f1"].low < 0.7

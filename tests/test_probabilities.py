@@ -170,3 +170,15 @@ def test_a_large_matrix_keeps_each_protein_s_highest_scores(monkeypatch):
 def test_an_array_that_does_not_fit_its_names_is_refused(array, names, cause):
     with pytest.raises(grimm.GrimmError, match=cause):
         grimm.evaluate(array, truth=truth_of(["a", "b"], ["x", "y"]), **names)
+
+
+def test_labels_of_a_binary_task_are_not_mistaken_for_its_score_or_its_truth():
+    ids, classes = ["a", "b"], ["1.1.1.1", "2.2.2.2"]
+    calls = pa.table({"id": ids, "EC": classes, "score": [200, 300]})
+    assert grimm.evaluate(calls, truth=truth_of(ids, classes)).value() == 1
+    beside = pa.table({"id": ids, "label": [0, 1], "probability": [0.9, 0.2]})
+    with pytest.raises(grimm.GrimmError, match="which of 'label', 'probability' is predicted"):
+        grimm.evaluate(beside, truth=truth_of(ids, [0, 1]))
+    assert grimm.evaluate(beside, truth=truth_of(ids, [0, 1]), column="probability").value() == 0
+    with pytest.raises(grimm.GrimmError, match="a threshold needs a score"):
+        grimm.evaluate([0, 1], ids=ids, truth=truth_of(ids, [0, 1]), threshold=0.5)

@@ -31,6 +31,8 @@ from grimm.sources.accessions import bare_accessions, clean_accessions
 
 _WORDS = ("prediction", "predictions", "predicted", "pred")
 _NOUNS = ("", "ec", "ecs", "ecnumber", "ecnumbers", "label", "labels", "class", "term", "value")
+# These may name true labels just as well as predicted ones.
+_PLAIN = ("ec", "labels", "go", "term", "goterm", "class")
 _CARE_TOP_CALL = "0"
 # What a column says of a call: 1 if more is more confident, -1 if less is.
 _SCORES = {
@@ -59,12 +61,12 @@ def from_rows(rows: Rows, target: Target, column: str | None) -> Predictions:
         return replace(found, values=values, column=chosen)
     if chosen is None and (matrix := table_matrix(rows, target)) is not None:
         return _checked(replace(found, calls=matrix, is_matrix=True), target)
-    if target.is_binary and (scores := _binary_column(rows, target, chosen)):
+    repeated = paired(codes(found.ids)[0], found.fold).max() + 1 < len(found.ids)
+    if target.is_binary and (scores := _binary_column(rows, target, chosen, repeated)):
         label = label_named(rows.written(scores), target) or _positive(found.source, target)
         calls = matrix_calls(found.source, numbers(rows, scores, "score")[:, None], [label])
         return replace(found, calls=calls, is_matrix=True, column=scores)
     chosen = chosen or _label_column(rows, target)
-    repeated = paired(codes(found.ids)[0], found.fold).max() + 1 < len(found.ids)
     score = _score(rows, chosen, needed=repeated and "rank" not in names)
     rank = numbers(rows, "rank") if "rank" in names else None
     return _with_labels(replace(found, column=chosen), rows, target, score, rank)
@@ -91,7 +93,11 @@ def from_array(
     array: Any, ids: Sequence[Any], classes: Sequence[Any] | None, target: Target
 ) -> Predictions:
     """What `predict`, `predict_proba` or `decision_function` of scikit-learn return."""
-    source, array = "the array", np.asarray(array)
+    source = "the array"
+    try:
+        array = np.asarray(array)
+    except ValueError:
+        raise GrimmError(f"{source} has rows of different lengths; join labels by ';'") from None
     names = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(list(ids))
     if array.ndim not in (1, 2) or len(array) != len(names) or not len(names):
         raise GrimmError(f"{source} has the shape {array.shape}, but there are {len(names)} ids")
@@ -183,7 +189,7 @@ def _named_column(rows: Rows, target: Target) -> str | None:
 
 def _label_column(rows: Rows, target: Target) -> str:
     names = rows.table.column_names
-    plain = [name for name in ("ec", "labels", "go", "term", "goterm", "class") if name in names]
+    plain = [name for name in _PLAIN if name in names]
     if not plain:
         raise GrimmError(f"{rows.path}: no predictions among {listed(rows, names)}; {_FIX}")
     rivals = [
@@ -234,7 +240,7 @@ def _may_hold_calls(rows: Rows, name: str, labels: str, ec: bool) -> bool:
     return bool(ours & theirs - {" "})
 
 
-def _binary_column(rows: Rows, target: Target, chosen: str | None) -> str | None:
+def _binary_column(rows: Rows, target: Target, chosen: str | None, repeated: bool) -> str | None:
     """The column that scores one of two classes, if the table has that instead of labels."""
     if chosen is not None:
         cells = pc.unique(rows.text(chosen))
@@ -246,11 +252,11 @@ def _binary_column(rows: Rows, target: Target, chosen: str | None) -> str | None
     signs = _score_columns(rows, names)
     if len(signs) != 1 or -1 in signs.values():
         return None
-    if "labels" in names and len(pc.unique(rows.table["accession"])) == len(rows.table):
+    if "labels" in names and not repeated:  # often the true class beside a probability
         raise GrimmError(
             f"{rows.path}: which of {listed(rows, ['labels', *signs])} is predicted? Please {_FIX}"
         )
-    return None if {"labels", "class"} & set(names) else next(iter(signs))
+    return None if set(_PLAIN) & set(names) else next(iter(signs))
 
 
 def _positive(source: str, target: Target) -> str:

@@ -110,6 +110,8 @@ def _share_bounds(value: float, error: _Error, size: Size) -> tuple[float, float
             return 0.0
         trials = share * (1 - share + weight) / (variance + share * weight**2)
         trials, centre = trials * (1 + 2 * weight) - 1, share / (1 + weight)
+        if trials < _TINY:  # the variance is too large for any bound
+            return 0.0
         return float(betaincinv(trials * centre, trials * (1 - centre), TAIL))
 
     return lower_bound(value), 1 - lower_bound(1 - value)

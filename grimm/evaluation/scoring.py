@@ -18,7 +18,7 @@ from grimm.evaluation.cases import Cases, external_cases, truth_cases, version_c
 from grimm.evaluation.curve import curve
 from grimm.evaluation.folds import known_rows, same_folds, stated_folds, unknown_rows
 from grimm.evaluation.leakage import refuse_unseen_labels
-from grimm.evaluation.metrics import METRICS, Options, ranking
+from grimm.evaluation.metrics import METRICS, Metrics, Options, ranking
 from grimm.evaluation.resampling import Floats, Jackknife, Size, difference, estimate
 from grimm.evaluation.results import Comparison, Estimate, Evaluation, Overlap, PartitionScores
 from grimm.evaluation.target import Target
@@ -120,9 +120,10 @@ class _Scores:
         seed = zlib.crc32(f"{settings.seed} {cases.partitions[0]}".encode())
         jackknife = Jackknife.dealt(cases.cluster, settings.resamples, seed)
         options = Options(settings.zero_shot, settings.threshold)
-        self.metrics = metrics = METRICS[cases.target.kind.name](
+        metrics = METRICS[cases.target.kind.name](
             cases, predictions, jackknife, options, tuned.metrics if tuned else None
         )
+        self.metrics: Metrics = metrics
         if metrics.calls is not None and not settings.zero_shot:
             refuse_unseen_labels(predictions.source, cases, metrics.calls)
         predicted = [n for n in cases.partitions if metrics.has_row[cases.members(n)].any()]

@@ -96,7 +96,10 @@ def evaluate(
     wanted = _with_ontology(Target.of(scored, trained), ontology, weights)
     externals = externals_of(located, external)
     models = read_models(wanted, list(externals.values()))
-    known_ids = [each.proteins["accession"] for each in (scored, *externals.values())]
+    known_ids = [
+        scored.proteins["accession"],
+        *(e.proteins["accession"] for e in externals.values()),
+    ]
     given = [model.predictions for model in models]
     stated = [folds_of(p, known_rows(p, known_ids, scored.name), scored, fold) for p in given]
     benchmark = benchmark_of(located, wanted, trained, same_folds(given, stated), externals, search)

@@ -40,7 +40,8 @@ def read_model(output: Output, name: str | None, target: Target, names: Names) -
         found = from_array(output, names.ids, names.classes, target)
         digest = hashlib.sha256(repr([found.ids.to_pylist(), str(names.classes)]).encode())
         array = np.asarray(output)
-        digest.update(np.ascontiguousarray(array.astype(str) if array.dtype.hasobject else array))
+        plain = np.ascontiguousarray(array.astype(str) if array.dtype.hasobject else array)
+        digest.update(plain.reshape(-1).view(np.uint8).data)
         return Model(_checked(_UNNAMED if name is None else name), found, digest.hexdigest())
     source = as_input(output)  # type: ignore[arg-type]
     if name is None:

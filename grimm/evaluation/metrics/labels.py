@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, distinct, exploded, flags, numpy, positions
 from grimm.base.ec_numbers import COMPLETE_EC
+from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import Calls, Predictions
 from grimm.evaluation.metrics import ranking
 from grimm.evaluation.metrics.accuracy import accuracies, most_specific
@@ -63,6 +64,8 @@ class LabelMetrics(Metrics):
 
     def _apply_thresholds(self, is_top: Mask, predictions: Predictions) -> None:
         cases, target, candidates = self.cases, self.cases.target, self.calls
+        if np.isnan(candidates.score).any():
+            raise GrimmError(f"{predictions.source}: a threshold needs a score for every label")
         rule: ManyClasses | TwoClasses
         assert predictions.calls is not None
         named = predictions.calls.names
