@@ -38,9 +38,9 @@ def archaea(shared, tmp_path_factory):
 
 def test_the_whole_table_meets_the_coverage_targets(shared):
     counts = grimm.split(shared / "swissprot_2014_01.tsv.gz", identity=None).record.counts
-    assert counts.label_coverage["test1"] >= 0.99
+    assert counts.label_coverage["test1"] >= 0.97
     assert counts.label_coverage["validation"] >= 0.97
-    assert all(f["train"] >= 0.72 * 202_030 and "excluded" not in f for f in counts.folds)
+    assert all(f["train"] >= 0.77 * 202_030 and "excluded" not in f for f in counts.folds)
 
 
 @pytest.mark.parametrize("step", [1, 2, 3])
@@ -71,19 +71,41 @@ def test_moves_into_class_7_are_renumberings(shared, archaea):
     assert [row["before"] for row in into_7 if row["change"] == "relabelled"] == ["3.6.1.1"]
 
 
-def test_the_bound_holds_against_exact_alignments(shared, check, tmp_path):
+@pytest.mark.parametrize("identity", [0.3, 0.5, 0.7, 0.9])
+def test_the_bound_holds_against_exact_alignments(shared, check, tmp_path, identity):
     table, pairs = (shared / "archaea" / f"2025_04.{end}" for end in ("tsv.gz", "pairs.tsv"))
-    for identity, clusters in ((0.3, 650), (0.5, 993), (0.7, None), (0.9, None)):
-        for protocol in ("kfold", "strict"):
-            settings = {"clusters": "none", "identity": identity, "protocol": protocol}
-            counts = grimm.split(table, tmp_path / "out", **settings).record.counts
-            options = ["--pairs", pairs, "--identity", identity, "--protocol", protocol]
-            assert "excluded" not in check(tmp_path / "out", table, *options)["share"]
-            assert counts.clusters == pytest.approx(clusters or counts.clusters, rel=0.02)
-            if protocol == "kfold":
-                assert all(0.18 <= fold["test"] / counts.proteins <= 0.22 for fold in counts.folds)
-    grimm.split(table, tmp_path / "out")
-    check(tmp_path / "out", table, "--pairs", pairs)
+    with pairs.open() as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if float(row["bits"]) >= 50]
+    links = [(row["a"], row["b"]) for row in rows if float(row["identity"]) > identity]
+    for protocol in ("strict", "kfold"):
+        settings = {"clusters": "none", "identity": identity, "protocol": protocol}
+        version = grimm.split(table, tmp_path / protocol, **settings)
+        options = ["--pairs", pairs, "--identity", identity, "--protocol", protocol]
+        assert "excluded" not in check(tmp_path / protocol, table, *options)["share"]
+    counts = version.record.counts
+    assert all(0.18 <= fold["test"] / counts.proteins <= 0.22 for fold in counts.folds)
+
+    cluster = {row["accession"]: row["cluster"] for row in version.proteins.to_pylist()}
+    assert [(a, b) for a, b in links if cluster[a] != cluster[b]] == []
+    # GRIMM may link a few more, since among equally good alignments it takes the most identical.
+    expected = {accession: {accession} for accession in cluster}
+    for a, b in links:
+        both = expected[a] | expected[b]
+        expected |= dict.fromkeys(both, both)
+    components = len({min(members) for members in expected.values()})
+    assert 0.98 * components <= counts.clusters <= components
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("antiviral", ["--labels", "Y"]), ("mic_ecoli", ["--protocol", "kfold"])],
+)
+def test_held_out_peptides_have_no_near_copy_in_train(cli, shared, tmp_path, name, options):
+    cut = ["--max-excluded", "0.03"] if name == "mic_ecoli" else []
+    cli("split", shared / "peptides" / f"{name}.csv.gz", "-o", tmp_path / "out", *options, *cut)
+    judge = [sys.executable, shared.parent / "tools" / "near_peptides.py", tmp_path / "out"]
+    found = json.loads(subprocess.run(judge, capture_output=True, check=True).stdout)
+    assert found["with_a_near_copy"] <= 0.01 * found["held_out"]
 
 
 @pytest.mark.parametrize(

@@ -325,13 +325,22 @@ def test_nucleotides_are_related_by_the_definition_on_both_strands(engine):
     for (i, a), (j, b) in combinations(enumerate(texts), 2):
         score, identical, _ = max(plain_alignment(a, y, True) for y in (b, other_strand(b)))
         bits = (0.625 * score - math.log(0.41)) / math.log(2)
-        if bits >= math.log2(len(a) * len(b)) + 24 or identical >= 0.85 * max(len(a), len(b)):
+        m, n = sorted((len(a), len(b)))
+        near_copy = identical >= 0.85 * n or (30 <= m < 60 and identical / m > 0.8)
+        if bits >= math.log2(m * n) + 24 or near_copy:
             expected[i, j] = identical / min(len(a), len(b))
     dna, rna = pa.array(texts), pa.array([text.replace("T", "U") for text in texts])
     pairs = related_pairs(dna, rna, Search(engine), molecule="nucleotide")[0].to_pylist()
     found = {(p["query"], p["target"]): p["identity"] for p in pairs if p["query"] < p["target"]}
     assert found == expected
     assert len(expected) > 15
+
+
+def test_under_1_percent_of_shuffled_nucleotides_get_a_link():
+    rng = random.Random(11)
+    texts = ["".join(rng.choices("AATTGC", k=rng.randint(25, 150))) for _ in range(600)]
+    linkage = single_linkage(pa.array(texts), 0.5, Search(), molecule="nucleotide")
+    assert 2 * len(linkage.links) < 6
 
 
 def test_a_sequence_and_its_other_strand_are_one_at_any_threshold():
@@ -357,7 +366,8 @@ def test_seeded_finds_the_exact_pairs_of_real_enzymes(shared):
     for threshold in (0.9, 0.7, 0.5, 0.3):
         linkage = single_linkage(pa.array(list(proteins.values())), threshold, Search("seeded"))
         cluster = dict(zip(proteins, linkage.component, strict=True))
-        close = [row for row in pairs if float(row["identity"]) > threshold + 0.02]
+        margin = 0.02 if threshold == 0.3 else 0
+        close = [row for row in pairs if float(row["identity"]) > threshold + margin]
         assert close
         assert [row for row in close if cluster[row["a"]] != cluster[row["b"]]] == []
 

@@ -23,8 +23,6 @@ from grimm.similarity.sequences import by_input_rows, distinct_sequences, joined
 from grimm.similarity.settings import ENGINES, Search
 from grimm.similarity.shards import Scope
 
-EngineRecord = Engine
-
 __all__ = [
     "ENGINES",
     "INDEX_METHOD",

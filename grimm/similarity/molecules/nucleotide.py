@@ -12,6 +12,8 @@ from grimm.similarity.pairs import Array
 MATCH, MISMATCH, UNKNOWN = 2, -3, -1
 BITS = 50
 BITS_ABOVE_CHANCE = 24
+# A sequence of such a length can be over 80% identical to another and still miss those bits.
+SHORT_FROM, SHORT_BELOW = 30, 60
 # Coding sequences change most at every third position.
 MEDIUM = ("11111111", "11011011011", "111010010111", "1110111011")
 HEAVY = ("1111111111", "11011011011011", "111010010100111", "111101101111")
@@ -25,7 +27,8 @@ class Nucleotide(Molecule):
     scale, k = 0.625, 0.41
     related_if = (
         "their alignment on either strand has 50 bits or log2(m x n) + 24 bits, "
-        "or its identical positions are at least 85% of the longer sequence"
+        "or its identical positions are at least 85% of the longer sequence; "
+        "from 30 to 59 bases, an identity above 0.8 is enough"
     )
     complement = np.array([3, 2, 1, 0, 4], np.uint8)
 
@@ -56,4 +59,5 @@ class Nucleotide(Molecule):
         return self.score_for(np.minimum(chance + BITS_ABOVE_CHANCE, BITS))
 
     def least_identical(self, shorter: Array, longer: Array) -> Array:
-        return (85 * longer + 99) // 100
+        is_short = (shorter >= SHORT_FROM) & (shorter < SHORT_BELOW)
+        return np.where(is_short, 8 * shorter // 10 + 1, (85 * longer + 99) // 100)
