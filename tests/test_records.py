@@ -327,3 +327,14 @@ def test_an_audit_says_that_a_heuristic_search_can_miss(cli, save):
     sides = ["--train", save(TABLE), "--test", save(TABLE)]
     assert "(heuristic). It can miss" in cli("audit", *sides, "--engine", "seeded").out
     assert "can miss" not in cli("audit", *sides, "--engine", "builtin").out
+
+
+def test_an_audit_counts_labels_as_the_kind_of_target_means_them(save):
+    terms = ["T:1"] + ["T:2"] * 11
+    table = pa.table({"id": list(range(12)), "seq": PROTEINS, "label": terms, "y": list(range(12))})
+    obo = save("[Term]\nid: T:1\n\n[Term]\nid: T:2\nis_a: T:1\n", "t.obo")
+
+    def unseen(**settings):
+        return grimm.audit(grimm.split(table, protocol="kfold", folds=2, **settings)).unseen_labels
+
+    assert (unseen(), unseen(ontology=obo), unseen(target="y")) == (["T:1"], [], None)

@@ -133,17 +133,25 @@ def _annotation_lines(source: object, lines: pa.Array, is_header: Mask, is_resid
     body = np.flatnonzero(is_residues)
     record = np.cumsum(is_header)[body] - 1
     count = np.bincount(record)
-    place = np.arange(len(body)) - (np.cumsum(count) - count)[record]
+    end = np.cumsum(count)
     width = numpy(pc.binary_length(lines))[body]
-    is_wrapped = np.count_nonzero(count > 1) > np.count_nonzero(count) / 2
+    # In a file of wrapped sequences, only a pattern that most records show means anything.
+    filled = np.count_nonzero(count)
+    by_chance = filled / 2 if np.count_nonzero(count > 1) > filled / 2 else 0
     for parts in (4, 3, 2):
+        repeats = (count > 0) & (count % parts == 0)
+        last = end[repeats] - 1
+        repeats[repeats] = width[last] == width[last - count[repeats] // parts]
+        if repeats.sum() <= by_chance:
+            continue
+        place = np.arange(len(body)) - (end - count)[record]
         period = np.maximum(count // parts, 1)[record]
         later = place >= period
         differs = later & (width != width[np.arange(len(body)) - period * later])
-        repeats = (count % parts == 0) & (np.bincount(record, differs, len(count)) == 0)
-        suspect = repeats[record]
-        if not suspect.any() or (is_wrapped and repeats[count > 0].mean() <= 0.5):
+        repeats &= np.bincount(record, differs, len(count)) == 0
+        if repeats.sum() <= by_chance:
             continue
+        suspect = repeats[record]
         sequence, labels = (lines.take(body[suspect & (place // period == n)]) for n in (0, 1))
         if not _are_labels(labels, sequence):
             continue

@@ -135,7 +135,7 @@ class Input:
 
     def close(self) -> None:
         """Free the content. The name and the checksum remain."""
-        self.sha256 = self.sha256
+        _ = self.sha256  # cached while the content is still there
         self._stored = b""
         for name in ("content", "text"):
             vars(self).pop(name, None)
