@@ -63,7 +63,7 @@ def test_uneven_folds_come_with_figures_and_a_threshold_that_works(cli, tmp_path
     said = cli("split", table, "-o", tmp_path / "out", "--protocol", "kfold").out
     assert "the largest cluster holds 10 of 20 proteins (50%), and a fold should hold 20%" in said
     assert "The lowest threshold that gives even folds is 0.65" in said
-    again = cli("split", table, "-o", tmp_path / "out", "--protocol", "kfold", "--identity", "0.65")
+    again = cli("split", table, "-o", tmp_path / "new", "--protocol", "kfold", "--identity", "0.65")
     assert "are uneven" not in again.out
 
 

@@ -118,6 +118,20 @@ def test_links_and_promises_hold_along_random_chains_with_cuts(tmp_path, protoco
         proteins = evolve(proteins, 10 * seed + release)
 
 
+def test_a_new_bridge_goes_before_it_costs_two_folds_their_test_proteins(tmp_path):
+    hub, bridge, *rest = families(42)
+    pairs = [(hub.accession, p.accession) for p in rest]
+    settings = {"protocol": "kfold", "identity": None, "max_excluded": 0.1}
+    links = write_links(tmp_path / "links", pairs)
+    first = grimm.split(write_table(tmp_path / "a", [hub, *rest]), links=links, **settings)
+    tested = [min(a for a, part in fold.items() if part == "test") for fold in folds_of(first)]
+    write_links(links, pairs + [(bridge.accession, name) for name in tested[:2]])
+    table = write_table(tmp_path / "b", [hub, bridge, *rest])
+    second = grimm.split(table, links=links, previous=first, **settings)
+    assert excluded(second) == {hub.accession, bridge.accession}
+    assert [fold["test"] for fold in second.record.counts.folds] == [8] * 5
+
+
 def test_a_mutational_scan_is_told_what_it_is(tmp_path):
     rng = random.Random(0)
     wild_type = random_sequence(rng, 60)
@@ -134,7 +148,9 @@ def test_the_separator_finds_the_bridges_between_dense_groups(seed):
     for bridge, pair in enumerate(pairwise(groups), 50):
         edges += [(node, bridge) for group in pair for node in rng.sample(group, 3)]
     everyone = np.ones(54, bool)
-    removed = separator(np.ones(54, int), *np.array(edges).T, everyone, 12, ~everyone)
+    removed = separator(
+        np.ones(54, int), *np.array(edges).T, everyone, 12, ~everyone, np.full(54, -1)
+    )
     assert removed.sum() <= 4
     assert max(map(len, pieces(np.flatnonzero(~removed).tolist(), edges))) <= 12
 

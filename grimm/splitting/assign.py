@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import Mask, flags, numpy, positions
+from grimm.base.arrays import Ints, Mask, flags, numpy, paired, positions
 from grimm.model.renumbering import renumbered
 from grimm.model.trained import TrainedOn, in_same_group
 from grimm.protocols.partitions import EXCLUDED, PARTITIONS, TRAIN, VALIDATION, Partitions, held_out
@@ -63,6 +63,23 @@ def inherit(grouped: Grouped, folds: int) -> Earlier:
     trained, validated, was_held_out = np.split(marks, 3)
     trained = in_same_group(trained, clusters.of_protein)
     return Earlier(trained, validated, was_held_out, had_role.any_label[:folds] | never_novel)
+
+
+def earlier_roles(selection: Selection, sequences: SequenceNumbers, past: Past) -> Ints:
+    """A number per sequence, the same if the same folds trained on it. -1 if it is new.
+
+    A new sequence under a known accession counts as that entry.
+    """
+    marks = np.vstack([np.ones(len(past.states), bool), past.partitions == TRAIN])
+    inherited = TrainedOn(past.states, marks, selection.proteins, selection.secondaries).accession
+    numbers = np.concatenate([sequences.of_state, sequences.of_protein])
+    placed, *trained = (
+        flags(numbers[row], len(sequences)) for row in np.hstack([marks, inherited])
+    )
+    role: Ints = np.zeros(len(sequences), np.int64)
+    for fold in trained:
+        role = paired(role, fold.astype(np.int64))
+    return np.where(placed, role, -1)
 
 
 def assign(

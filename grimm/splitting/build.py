@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import numpy
+from grimm.base.arrays import Ints, numpy
 from grimm.base.errors import GrimmError
 from grimm.model.counts import count
 from grimm.model.rules import enforce_rules
-from grimm.model.trained import TrainedOn
 from grimm.model.version import SIDE_TABLES, Version, row_digest
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.engine import Engine
@@ -20,7 +19,7 @@ from grimm.schemas.recipe import Recipe
 from grimm.similarity import ENGINES, Search, molecule_named, single_linkage
 from grimm.sources.release import Release
 from grimm.splitting import METHOD, notes
-from grimm.splitting.assign import Grouped, assign, inherit
+from grimm.splitting.assign import Grouped, assign, earlier_roles, inherit
 from grimm.splitting.clusters import LinkGraph
 from grimm.splitting.large_clusters import LargeClusters
 from grimm.splitting.past import Past, changed_settings, check_parent, with_folds
@@ -173,18 +172,12 @@ def _link(
         linkage = single_linkage(sequences.texts, recipe.identity, search, molecule=molecule)
         graph, engine = given.with_links(linkage.links), linkage.engine
 
-    placed_before, cut_before = np.zeros((2, len(proteins)), bool)
+    roles: Ints = np.full(len(sequences), -1)
+    cut_before = np.zeros(len(proteins), bool)
     if parent and past:
-        placed = TrainedOn(
-            past.states,
-            np.ones((1, len(past.states)), bool),
-            proteins,
-            selection.secondaries,
-            sequence_numbers=(sequences.of_state, sequences.of_protein),
-        )
-        (placed_before,) = placed.accession | placed.sequence
+        roles = earlier_roles(selection, sequences, past)
         if recipe.max_excluded:
             cut_before = numpy(pc.is_in(proteins["sequence"], bridges_of(parent)))
-    large = LargeClusters(given, graph, engine, recipe, molecule, search, placed_before, cut_before)
+    large = LargeClusters(given, graph, engine, recipe, molecule, search, roles, cut_before)
     graph, on_clusters = large.resolve()
     return graph, engine, on_clusters

@@ -14,7 +14,6 @@ from grimm.base.arrays import (
     Mask,
     components,
     exploded,
-    flags,
     numpy,
     positions,
     sorted_codes,
@@ -167,9 +166,6 @@ class LinkGraph:
     def _memberships(self) -> np.ndarray:
         """The edges from a protein to its given id."""
         return self.edges[(self.edges["kind"] == BY_ID) & (self.edges["a"] < self.first_sequence)]
-
-    def sequences_of(self, proteins: Mask) -> Mask:
-        return flags(self.sequences.of_protein[proteins], len(self.sequences))
 
 
 def _edges(a: Ints, b: Ints, kind: int, identity: float | np.ndarray = np.nan) -> np.ndarray:

@@ -38,8 +38,11 @@ class LargeClusters:
     recipe: Recipe
     molecule: str
     search: Search
-    placed_before: Mask
-    """The proteins that an earlier version placed. They cannot be excluded now."""
+    roles: Ints
+    """Per sequence, a number for the folds that trained on it; -1 if no version placed it.
+
+    What an earlier version placed cannot be excluded now.
+    """
     cut_before: Mask
     """The proteins that the parent excluded as bridges."""
 
@@ -74,13 +77,21 @@ class LargeClusters:
     def _cut(self) -> LinkGraph:
         """Pieces as close to the limit as `max_excluded` allows."""
         budget = round(self.recipe.max_excluded * self._total, 6)
-        limit, bridging = self._limit or 0, self._bridges
+        # A bridge between clusters that different folds held out would put both in train.
+        limit = self._limit or 0
+        bridging = self._bridges_at(limit, keep_roles=True) if self._is_continued else self._bridges
+        if self._proteins_with(bridging) > budget:
+            bridging = self._bridges
         while self._proteins_with(bridging) > budget:
             if limit >= self.graph.clusters.sizes.max():
                 return self.graph
             limit = math.ceil(RELAXATION * limit)
             bridging = self._bridges_at(limit)
         return self._with_all_links.without(bridging) if bridging.any() else self.graph
+
+    @property
+    def _is_continued(self) -> bool:
+        return bool((self.roles >= 0).any())
 
     def _proteins_with(self, sequences: Mask) -> int:
         return int(sequences[self.graph.sequences.of_protein].sum())
@@ -139,7 +150,7 @@ class LargeClusters:
     def _bridges(self) -> Mask:
         return self._bridges_at(self._limit or 0)
 
-    def _bridges_at(self, limit: int) -> Mask:
+    def _bridges_at(self, limit: int, *, keep_roles: bool = False) -> Mask:
         """The sequences to take out for pieces of up to `limit` proteins."""
         graph, first = self._with_all_links, self.graph.first_sequence
         bridging = np.zeros(len(graph.sequences), bool)
@@ -149,12 +160,11 @@ class LargeClusters:
         nodes, ends = np.unique(node[np.concatenate([edges["a"], edges["b"]])], return_inverse=True)
         a, b = np.split(ends, 2)
         weights = np.bincount(node[:first], minlength=len(graph))[nodes]
-        placed_before, cut_before = (
-            flags(node[:first][proteins], len(graph))[nodes]
-            for proteins in (self.placed_before, self.cut_before)
-        )
-        removable = (weights > 0) & (weights <= limit) & ~placed_before
-        removed = separator(weights, a, b, removable, limit, stay_out=cut_before & removable)
+        roles = np.concatenate([self.roles, np.full(len(graph.ids), -1)])[nodes - first]
+        removable = (weights > 0) & (weights <= limit) & (roles < 0)
+        stay_out = removable & flags(node[:first][self.cut_before], len(graph))[nodes]
+        colours = roles if keep_roles else np.full(len(nodes), -1)
+        removed = separator(weights, a, b, removable, limit, stay_out, colours)
         bridging[nodes[removed] - first] = True
         return bridging
 
@@ -206,7 +216,7 @@ class LargeClusters:
         share = math.ceil(1000 * excluded / self._total) / 1000
         rest = self._with_all_links.without(self._bridges)
         if self._too_large(rest).any() or not self.recipe.max_excluded < share < MOST_EXCLUDED:
-            new = " new" if self.placed_before.any() else ""
+            new = " new" if self._is_continued else ""
             return f"Excluding a few{new} sequences does not cut it: --max-excluded cannot help."
         names = self._names(self._by_links(self._with_all_links, self._bridges))
         return f"It is held together by {names}; --max-excluded {share:g} cuts it there."

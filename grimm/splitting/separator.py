@@ -22,23 +22,29 @@ SLACK = 1.05
 Neighbours = list[dict[int, int]]
 
 
-def separator(weights: Ints, a: Ints, b: Ints, removable: Mask, limit: int, stay_out: Mask) -> Mask:
+def separator(
+    weights: Ints, a: Ints, b: Ints, removable: Mask, limit: int, stay_out: Mask, colours: Ints
+) -> Mask:
     """Nodes of little weight, without which the edges `a`-`b` join no piece past `limit`.
 
     Only bridges are removed: nodes with edges to two of the pieces that remain. A piece that no
     bridges hold together can therefore pass the limit. `stay_out` are removed while they bridge.
+    Nodes of different `colours` are kept in different pieces; -1 is no colour.
     """
     fixed = ~removable[a] & ~removable[b]
     roots, node = np.unique(components(len(weights), a[fixed], b[fixed]), return_inverse=True)
     a, b = np.sort([node[a], node[b]], axis=0)
     a, b = distinct_pairs(a[a != b], b[a != b])
-    graph = _Graph(np.bincount(node, weights).astype(np.int64), a, b, removable[roots], limit)
+    weights = np.bincount(node, weights).astype(np.int64)
+    graph = _Graph(weights, _colour_of(node, colours), a, b, removable[roots], limit)
     stay_out = stay_out[roots]
 
     def attempt(seed: int) -> Mask:
         removed = graph.cover(graph.communities(seed), stay_out)
-        removed = graph.put_back(removed, ~stay_out, lambda pieces, size: size <= limit)
-        return graph.put_back(removed, removed, lambda pieces, size: pieces < 2)
+        removed = graph.put_back(
+            removed, ~stay_out, lambda met, size: len(set(met) - {-1}) < 2 and size <= limit
+        )
+        return graph.put_back(removed, removed, lambda met, size: len(met) < 2)
 
     def cost(removed: Mask) -> tuple[int, int]:
         largest = np.bincount(graph.pieces(removed), graph.weights).max()
@@ -49,7 +55,10 @@ def separator(weights: Ints, a: Ints, b: Ints, removable: Mask, limit: int, stay
 
 
 class _Graph:
-    def __init__(self, weights: Ints, a: Ints, b: Ints, removable: Mask, limit: int) -> None:
+    def __init__(
+        self, weights: Ints, colours: Ints, a: Ints, b: Ints, removable: Mask, limit: int
+    ) -> None:
+        self.colours = colours
         self.weights, self.a, self.b, self.removable, self.limit = weights, a, b, removable, limit
         self.neighbours = _neighbours(len(weights), a, b)
 
@@ -60,7 +69,12 @@ class _Graph:
         while True:
             weights = np.bincount(community, self.weights).astype(np.int64)
             degree = np.bincount(community, degrees).astype(np.int64)
-            merged = _merge(neighbours, weights.tolist(), degree.tolist(), self.limit, seed)
+            order = np.argsort(random_keys(len(weights), seed, draw=0))
+            # Coloured nodes stay where they are, so no community gets two colours.
+            order = order[_colour_of(community, self.colours)[order] < 0]
+            merged = _merge(
+                neighbours, weights.tolist(), degree.tolist(), self.limit, order.tolist()
+            )
             names, numbers = np.unique(merged, return_inverse=True)
             if len(names) == len(merged):
                 return community
@@ -92,13 +106,16 @@ class _Graph:
         intact = ~removed[self.a] & ~removed[self.b]
         return components(len(removed), self.a[intact], self.b[intact])
 
-    def put_back(self, removed: Mask, may_return: Mask, fits: Callable[[int, int], bool]) -> Mask:
-        """Restore the nodes that fit, by the number of pieces that they join and the size made.
+    def put_back(
+        self, removed: Mask, may_return: Mask, fits: Callable[[list[int], int], bool]
+    ) -> Mask:
+        """Restore each node that `fits`, given the colours of its pieces and their joint size.
 
         Those that make the smallest piece come first.
         """
         piece = self.pieces(removed)
         size, parent = np.bincount(piece, self.weights, len(piece)).tolist(), piece.tolist()
+        colour = _colour_of(piece, self.colours).tolist()
         out = set(np.flatnonzero(removed).tolist())
 
         def root(node: int) -> int:
@@ -112,14 +129,22 @@ class _Graph:
             stated, node = heapq.heappop(queue)
             pieces = {root(other) for other in self.neighbours[node] if other not in out}
             joined = size[node] + sum(size[each] for each in pieces)
+            met = [colour[each] for each in pieces]
             if stated < joined:
                 heapq.heappush(queue, (joined, node))
-            elif fits(len(pieces), joined):
+            elif fits(met, joined):
                 out.remove(node)
-                size[node] = joined
+                size[node], colour[node] = joined, max(met, default=-1)
                 for each in pieces:
                     parent[each] = node
         return flags(np.array(sorted(out), int), len(removed))
+
+
+def _colour_of(group: Ints, colours: Ints) -> Ints:
+    """A colour of each group's nodes, if they have any."""
+    of_group = np.full(group.max(initial=-1) + 1, -1)
+    np.maximum.at(of_group, group, colours)
+    return of_group
 
 
 def _neighbours(size: int, a: Ints, b: Ints) -> Neighbours:
@@ -133,12 +158,11 @@ def _neighbours(size: int, a: Ints, b: Ints) -> Neighbours:
 
 
 def _merge(
-    neighbours: Neighbours, weights: list[int], degrees: list[int], limit: int, seed: int
+    neighbours: Neighbours, weights: list[int], degrees: list[int], limit: int, order: list[int]
 ) -> list[int]:
     """Move each node to the community where it raises the modularity most, until none moves."""
     community = list(range(len(weights)))
     weight_of, degree_of, all_degrees = weights.copy(), degrees.copy(), sum(degrees)
-    order = np.argsort(random_keys(len(weights), seed, draw=0)).tolist()
     moved = True
     while moved:
         moved = False
