@@ -327,6 +327,13 @@ def test_a_chain_remembers_ancestors_and_replaced_ids(tmp_path):
     assert split(source, previous=tmp_path / "new").parents == new.parents
 
 
+def test_other_classes_beside_an_ontology_stay_classes(tmp_path):
+    source = table(tmp_path / "t.csv", Terms=ANNOTATED, Family=["serine protease"] * 6)
+    version = split(source, labels="Family", ontology=obo(tmp_path / "t.obo", TERMS))
+    assert (version.record.label_kind, labels_of(version)[0]) == ("other", ["serine protease"])
+    assert any("ontology is not used" in note for note in version.record.notes)
+
+
 def test_ancestors_are_those_of_a_plain_walk():
     rng = random.Random(0)
     pairs = sorted({(f"t{rng.randrange(40)}", f"t{rng.randrange(40)}") for _ in range(45)})

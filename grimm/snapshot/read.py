@@ -41,10 +41,8 @@ def read_snapshot(folder: Path) -> Version:
         version = snapshot.version()
         if fault := next(filter(None, faults), None):
             raise CheckFailed(f"{folder}: {fault}; run `grimm verify` on it")
-    if (
-        row_digest(version.proteins, version.partitions, version.history, version.values)
-        != version.digest
-    ):
+    digest = row_digest(version.proteins, version.partitions, version.history, version.values)
+    if digest != version.digest:
         raise CheckFailed(f"{folder}: its rows do not match its digest; run `grimm verify` on it")
     return version
 
@@ -116,7 +114,8 @@ class Snapshot:
                 )
         rows = pa.concat_tables(tables).sort_by([(name, "ascending") for name in self.key])
         keys = row_keys(rows)
-        if (twice := first_true(pc.equal(keys[1:], keys[:-1])) if len(keys) else None) is not None:
+        twice = first_true(pc.equal(keys[1:], keys[:-1])) if len(keys) else None
+        if twice is not None:
             raise CheckFailed(f"{self.folder}: split_{fold} holds {keys[twice]} twice")
         return rows
 

@@ -1,12 +1,12 @@
 """The target that a recipe reads from a release, and the tables that give it meaning."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, numpy, whole
+from grimm.base.arrays import Column, Mask, numpy, whole
 from grimm.base.cells import LINE, Rows
 from grimm.base.errors import GrimmError
 from grimm.model.renumbering import renumbered, transfers_of, unified
@@ -54,6 +54,9 @@ def read_target(rows: Rows, release: Release, recipe: Recipe, parent: Version | 
     if parent and (before := KINDS[parent.record.label_kind]).has_values != target.kind.has_values:
         has = "a numeric target" if before.has_values else "no numeric target"
         raise GrimmError(f"cannot continue {parent.name}: it has {has}. Split afresh")
+    if release.ontology is not None and "terms" not in target.tables:
+        note = "The ontology is not used, because the target is not a column of its terms."
+        return replace(target, notes=[note])
     return target
 
 
@@ -80,11 +83,18 @@ def _target(rows: Rows, release: Release, recipe: Recipe, parent: Version | None
             f"{rows.path}: '{name}' holds measurements, and each value would become a class. Use "
             f"--target '{name}' instead of labels. If they are classes, name the column 'class'"
         )
+    elif ontology and _has_term_ids(rows.text(columns[0])):
+        labels = KINDS["ontology"].labels(rows, columns[0])
     else:
-        labels = KINDS["ontology" if ontology else "other"].labels(rows, columns[0])
-    if ontology:
+        labels = KINDS["other"].labels(rows, columns[0])
+    # One release can serve a recipe of terms and a recipe of other classes.
+    if ontology and _has_term_ids(labels.flatten()):
         return _terms(rows, recipe, labels, columns, ontology)
     return Target(KINDS["other"], labels, columns)
+
+
+def _has_term_ids(cells: Column) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, r"\w:\w|(?i:GO)_\d")).as_py())
 
 
 def named_column(rows: Rows, written: str, purpose: str) -> str:
