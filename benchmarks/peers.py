@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from peers_measure import measure
-from sweep import read, subset, write, write_fasta
+from tables import read, subset, write, write_fasta
 from timing import GRIMM, RESULTS, record
 
 from grimm.similarity import Search, related_pairs

@@ -213,12 +213,12 @@ def test_repro_needs_no_activated_environment(project, monkeypatch):
 
 def test_a_removed_recipe_leaves_nothing_behind_unless_it_was_published(cli, project, tmp_path):
     digest = cli("export", "ec_r2", "-o", tmp_path / "out", "--json").json["digest"]
-    leaderboard = grimm.sql("FROM leaderboard WHERE version = 'ec_r2'")
+    leaderboard = grimm.sql("FROM leaderboard")
     releases = {"r1": {"source": "r1.tsv", "previous": "none"}}
     set_params(project, releases=releases, recipes={"renamed": {"folds": 3}}, assessed=[])
     assert not versions_split(dvc(project, "repro"))
     assert grimm.load("renamed").digest == grimm.load("HEAD:ec_r1").digest
-    left = {name for name in file_bytes(project / "data") if "published" in name or "r1/ec" in name}
+    left = {name for name in file_bytes(project / "data") if "published" in name}
     assert left == set()
     assert not (project / "data" / "releases" / "r2").exists()
     assert "published" not in (project / "dvc.lock").read_text()
@@ -232,7 +232,7 @@ def test_a_removed_recipe_leaves_nothing_behind_unless_it_was_published(cli, pro
     dvc(clone, "pull")
     assert "up to date" in dvc(clone, "status")
     listed = {row["name"]: row["digest"] for row in grimm.versions(project=clone)}
-    assert listed.keys() == {"ec_r2", "renamed_r1"}
+    assert listed.keys() == {"ec_r1", "ec_r2", "renamed_r1"}
     assert listed["ec_r2"] == grimm.load("ec_r2", project=clone).digest == digest
     assert len(grimm.sql("FROM ec_r2.test1 WHERE sequence != ''", project=clone)) > 0
     assert grimm.sql("FROM leaderboard", project=clone) == leaderboard
@@ -309,8 +309,11 @@ def test_snapshots_open_inside_another_dvc_repository(cli, tmp_path, monkeypatch
 def test_a_version_loads_from_a_bare_repository(cli, project, tmp_path, monkeypatch):
     digest = cli("export", "ec_r1", "-o", tmp_path / "out", "--json").json["digest"]
     audit = grimm.audit("ec_r1")
-    dvc(project, "remote", "add", "-d", "shelf", tmp_path / "remote")
     git(project, "commit", "-am", "Publish")
+    cli("export", "ec_r1", "-o", tmp_path / "later")
+    assert file_bytes(tmp_path / "later") == file_bytes(tmp_path / "out")
+    dvc(project, "remote", "add", "-d", "shelf", tmp_path / "remote")
+    git(project, "commit", "-am", "Add a remote")
     dvc(project, "push")
     git(tmp_path, "clone", "--bare", project, "bare.git")
     url = (tmp_path / "bare.git").as_uri()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from projects import dvc, file_bytes, git, run, set_params, versions_split
 from proteins import read_folds, read_rows
+from ruamel.yaml import YAML
 
 import grimm
 
@@ -98,6 +99,9 @@ class TestUpgradeFromFormat1:
             "ec_sample_2",
         }
         assert grimm.load("ec").record.engine.rule == 2
+        commit(old_project)
+        git(old_project, "checkout", "HEAD~1")
+        assert "dvc checkout" in cli("diff", "ec_sample_1", "ec", code=2).err
 
     def test_a_version_that_is_gone_is_never_split_in_silence(self, cli, old_project):
         Path("data/versions/sample_1").rename("aside")
@@ -105,7 +109,35 @@ class TestUpgradeFromFormat1:
         Path("aside").rename("data/versions/sample_1")
         cli("upgrade")
         shutil.rmtree("data/versions/sample_1")
+        dvc(old_project, "checkout", "versions")
+        assert grimm.load("ec_sample_1").record.method == 1
+        shutil.rmtree("data/versions/sample_1")
+        shutil.rmtree(".dvc/cache")
         assert "grimm upgrade --rebuild" in cli("stage", "versions", code=2).err
+
+    def test_no_edit_that_is_undone_loses_a_kept_version(self, cli, old_project, tmp_path):
+        recipes = YAML().load(Path("params.yaml"))["recipes"]
+        digests = {row["name"]: row["digest"] for row in grimm.versions()}
+        cli("unpin", "ec_sample_2")
+        cli("upgrade", "--rebuild")
+        cli("export", "ec_sample_2", "-o", tmp_path / "again")
+        set_params(old_project, recipes={"ec": {**recipes["ec"], "fresh": True}}, assessed=[])
+        assert "published ec_sample_2 continues it" in cli("stage", "versions", code=1).err
+        for edit in ({"other": {"identity": "none"}}, recipes):
+            set_params(old_project, recipes=edit)
+            cli("stage", "versions")
+            assert {name: grimm.load(name).digest for name in digests} == digests
+
+    @pytest.mark.parametrize("upgraded_first", [True, False])
+    def test_a_renamed_recipe_keeps_its_rows(self, cli, old_project, upgraded_first):
+        recipe, digest = YAML().load(Path("params.yaml"))["recipes"]["ec"], grimm.load("ec").digest
+        cli("unpin", "ec_sample_2")
+        if upgraded_first:
+            cli("upgrade")
+        set_params(old_project, recipes={"ec": {"identity": "none"}, "former": recipe}, assessed=[])
+        cli("upgrade")
+        assert versions_split(cli("stage", "versions").err) == {"ec_sample_1", "ec_sample_2"}
+        assert grimm.load("former").digest == digest
 
     def test_the_users_own_stages_and_comments_stay(self, cli, old_project):
         for name, old, new in (
@@ -136,8 +168,13 @@ class TestUpgradeFromFormat1:
         assert file_bytes(old_project / "data") == before
         assert not git(old_project, "status", "--porcelain")
 
-        killed = "import os, pathlib, grimm\nrename, left = pathlib.Path.rename, iter(range(9))\n"
-        killed += "pathlib.Path.rename = lambda *a: rename(*a) if next(left) < 8 else os._exit(9)\n"
+        killed = (
+            "import os, pathlib, grimm\n"
+            "rename = pathlib.Path.rename\n"
+            "def dying(path, target):\n"
+            "    return os._exit(9) if path.match('new/dvc.yaml') else rename(path, target)\n"
+            "pathlib.Path.rename = dying\n"
+        )
         run(old_project, sys.executable, "-c", killed + "grimm.upgrade()", ok=False)
         assert "Upgraded" in cli("upgrade").err
         check_whole(stored)

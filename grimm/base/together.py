@@ -7,13 +7,15 @@ from pathlib import Path
 
 from grimm.base.files import lock, remove, write_json
 
+_JOURNAL = Path(".change.draft", "journal.json")
+
 
 class Change:
     """New contents wait in one folder. A journal lists them while they are swapped in."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._work = root, root / ".change.draft"
-        self._journal = self._work / "journal.json"
+        self._root, self._work = root, root / _JOURNAL.parent
+        self._journal = root / _JOURNAL
         self._names: dict[str, None] = {}
 
     def draft(self, path: Path) -> Path:
@@ -42,6 +44,12 @@ class Change:
                 _move(old, self._root / name)
         self._journal.unlink(missing_ok=True)
         remove(self._work)
+
+
+def unfinished_change(folder: Path) -> Path | None:
+    """The root, at or above `folder`, of a change whose program was killed."""
+    start = folder.resolve()
+    return next((root for root in (start, *start.parents) if (root / _JOURNAL).exists()), None)
 
 
 @contextmanager

@@ -103,7 +103,7 @@ def _build_report(release: AssessedRelease, slot: Slot) -> None:
             if each.recipe in project.params.assessed
         ),
     )
-    inputs = fingerprint(installed_version("grimm-bench"), read)
+    inputs = fingerprint([installed_version(name) for name in ("grimm-bench", "plotly")], read)
     if is_current(record, inputs):
         return
     version = release.version(slot)
@@ -130,7 +130,7 @@ def _remove_others(project: Project, slots: list[Slot]) -> None:
     ):
         wanted = []
         for record in (record_file(project, slot) for slot in slots):
-            if stored := files_record(record):
+            if is_current(record) and (stored := files_record(record)):
                 wanted += [record, *(record.parent / name for name in stored.files)]
         keep_only(folder, wanted)
 

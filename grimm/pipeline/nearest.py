@@ -70,6 +70,6 @@ def _check_bound(slot: Slot, stored: StoredVersion, nearest: pa.Table) -> None:
         raise CheckFailed(f"{finding}. Give its recipe `engine: builtin`, which misses no pair")
     log.warning(
         "%s. An earlier GRIMM split it, under a narrower rule or with a weaker search, and it "
-        "stays as it is. `grimm upgrade --rebuild` splits it again.",
+        "stays as it is. Unless it is published, `grimm upgrade --rebuild` splits it again.",
         finding,
     )

@@ -2,12 +2,14 @@
 
 import re
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_json, write_text
-from grimm.base.together import Change, whole_change
+from grimm.base.progress import log
+from grimm.base.together import Change, unfinished_change, whole_change
 from grimm.catalog.views import version_views
 from grimm.project.assessments import (
     baselines_record,
@@ -26,12 +28,12 @@ from grimm.project.layout import (
     Slot,
 )
 from grimm.project.params import PARAMS, document_text, read_document, upgraded
-from grimm.project.pins import published_descendants, read_pins
+from grimm.project.pins import protected_slots, read_pins
 from grimm.project.releases import has_coding, source_checksums
 from grimm.project.stored import write_checked_record
 from grimm.project.tracked import outputs_unlike_the_lock
 from grimm.project.version_files import read_version_files, read_version_record, write_version_files
-from grimm.project.versions import all_slots, tracked_version, version_metrics
+from grimm.project.versions import tracked_versions, version_metrics
 
 # What pipeline 1 had, and today's has not.
 _RETIRED_FILES = (
@@ -41,7 +43,7 @@ _RETIRED_FILES = (
     *(f"data/{folder}/.gitignore" for folder in ("baselines", "nearest", "reports")),
 )
 _RETIRED_COMMENT = re.compile(r"\n# Leave these unless GRIMM asks.*\n")
-_RETIRED_IGNORES = ("/parents/", "/versions/*", "!/versions/none/")
+_RETIRED_IGNORES = ("/versions/*", "!/versions/none/")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def upgrade(*, rebuild: bool = False, project: str | Path | None = None) -> Upgr
 
     Published versions, and those that they continue, are kept even then.
     """
-    root = Project.find(project).root
+    root = unfinished_change(Path(project or ".")) or Project.find(project).root
     with whole_change(root) as change:
         found = Project(root)  # an upgrade that was killed has just been undone
         _ = found.params
@@ -67,27 +69,24 @@ def upgrade(*, rebuild: bool = False, project: str | Path | None = None) -> Upgr
             _replace_pipeline(found, change)
         else:
             metrics = _earlier_versions(found)
-        pins = read_pins(found)
+        protected = protected_slots(found)
         kept: list[str] = []
         to_rebuild: list[str] = []
         for slot, figures in metrics.items():
-            published = slot.name in pins or published_descendants(found, slot)
-            if rebuild and not published:
+            if rebuild and slot not in protected and slot.name not in read_pins(found):
                 figures = figures | {"inputs": None}
             (kept if figures["inputs"] else to_rebuild).append(slot.name)
             if outdated or rebuild:
                 write_json(change.draft(found.version_metrics_file(slot.name)), figures)
     _untrack_retired_files(root)
+    if metrics and "versions" not in _locked_stages(root):
+        _hand_to_dvc(found)
     return Upgrade(outdated, kept, to_rebuild)
 
 
 def _earlier_versions(project: Project) -> dict[Slot, dict[str, object]]:
-    found = {}
-    for slot in all_slots(project):
-        tracked = tracked_version(project, slot.name)
-        if tracked and tracked.pipeline != PIPELINE:
-            found[slot] = tracked.model_dump()
-    return found
+    tracked = tracked_versions(project).items()
+    return {slot: entry.model_dump() for slot, entry in tracked if entry.pipeline != PIPELINE}
 
 
 def _convert_versions(
@@ -95,13 +94,16 @@ def _convert_versions(
 ) -> dict[Slot, dict[str, object]]:
     """Write each built version in today's format, and return what git is to hold of it."""
     _require_built_versions(project, rebuild)
-    metrics = {}
+    metrics, protected = {}, protected_slots(project)
     for slot in project.stored_slots():
         folder = project.version_folder(slot)
-        if slot not in all_slots(project) or _is_superseded(project, slot):
+        try:
+            stored = read_version_record(project, slot)
+            version = read_version_files(project, slot, stored)
+        except GrimmError:
+            if slot in protected or not (rebuild or _is_superseded(project, slot)):
+                raise
             continue
-        stored = read_version_record(project, slot)
-        version = read_version_files(project, slot, stored)
         views = version_views(slot.name, version.record, has_coding(project, slot.release))
         draft = change.draft(folder)
         stored = write_version_files(draft, version, stored.inputs, stored.pipeline, views)
@@ -117,29 +119,31 @@ def _convert_versions(
 
 
 def _is_superseded(project: Project, slot: Slot) -> bool:
-    """Whether the user changed the source, and a build has already replaced the old sequences."""
-    if slot.name in read_pins(project):
-        return False
-    built = read_version_record(project, slot).inputs.sources
-    if source_checksums(project, slot.release, read_files=True) in (None, built):
-        return False
-    try:
-        read_version_files(project, slot, read_version_record(project, slot))
-    except GrimmError:
+    """Whether the user has removed the version or changed its source since it was built."""
+    if slot not in project.slots():
         return True
-    return False
+    built = read_version_record(project, slot).inputs.sources
+    return source_checksums(project, slot.release, read_files=True) not in (None, built)
+
+
+def _locked_stages(root: Path) -> dict[str, object]:
+    lock = root / LOCK_FILE
+    return read_document(lock).get("stages", {}) if lock.is_file() else {}
 
 
 def _require_built_versions(project: Project, rebuild: bool) -> None:
     """A version that dvc.lock names cannot be made again, so it must be here as it was built."""
-    lock = project.root / LOCK_FILE
-    stages = read_document(lock).get("stages", {}) if lock.is_file() else {}
     changed, pins = outputs_unlike_the_lock(project), read_pins(project)
-    for slot in project.slots():
+    locked = [
+        Slot(*reversed(name.removeprefix("version@").split("-")))
+        for name in _locked_stages(project.root)
+        if name.startswith("version@")
+    ]
+    published = {slot.recipe for slot in locked if slot.name in pins}
+    for slot in locked:
         folder = project.version_folder(slot)
-        locked = f"version@{slot.release}-{slot.recipe}" in stages
-        needed = not rebuild or slot.name in pins or published_descendants(project, slot)
-        if locked and needed and (not folder.is_dir() or project.relative(folder) in changed):
+        needed = slot in project.slots() and (not rebuild or slot.recipe in published)
+        if needed and (not folder.is_dir() or project.relative(folder) in changed):
             raise GrimmError(
                 f"{slot.name} is not here as {LOCK_FILE} names it, and this GRIMM would split it "
                 "differently. Fetch it with `dvc pull` or `dvc checkout` and upgrade again, or "
@@ -192,3 +196,13 @@ def _untrack_retired_files(root: Path) -> None:
     """DVC refuses an output folder while git's index holds a file in it."""
     command = ["git", "rm", "-r", "-q", "--cached", "--ignore-unmatch", "--", *_RETIRED_FILES]
     subprocess.run(command, cwd=root, capture_output=True)
+
+
+def _hand_to_dvc(project: Project) -> None:
+    """The converted versions are then safe from `dvc checkout`, and can be pushed at once."""
+    # DVC needs the stage's dependency to exist. The next build deletes this note.
+    write_text(project.indexes_folder / "README.md", "`dvc repro` builds the indexes.\n")
+    command = [sys.executable, "-m", "dvc", "commit", "--force", "versions"]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    if done.returncode:
+        log.warning("DVC will take the versions at the next build: %s", done.stderr.strip())

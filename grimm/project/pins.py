@@ -7,7 +7,7 @@ from grimm.base.files import lock, write_json
 from grimm.model.version import Version
 from grimm.project.layout import PINS, Project, Slot
 from grimm.project.version_files import read_version_record
-from grimm.schemas.manifest import Sha256
+from grimm.schemas.manifest import Sha256, VersionRecord
 
 _CODING = " in nucleotides"
 _Pins = RootModel[dict[str, Sha256]]
@@ -36,25 +36,45 @@ def check_pin(project: Project, name: str, digest: str, *, coding: bool = False)
         raise _refusal(cause, name)
 
 
-def published_descendants(project: Project, slot: Slot) -> list[Slot]:
-    """The published versions that continue `slot`, directly or through others."""
-    pins, found = read_pins(project), []
-    for later in project.slots():
-        ancestor = project.parent(later)
-        while ancestor and ancestor != slot:
-            ancestor = project.parent(ancestor)
-        if ancestor and later.name in pins:
-            found.append(later)
+def published_ancestors(project: Project) -> dict[str, str]:
+    """The digests that published versions continue, each with the name of one that does."""
+    pins, found = read_pins(project), {}
+    for slot in project.stored_slots():
+        if slot.name in pins and (record := _readable_record(project, slot)):
+            found |= dict.fromkeys(record.ancestors, slot.name)
     return found
+
+
+def protected_slots(project: Project) -> dict[Slot, str]:
+    """The stored versions that are published, or that a published one continues, with its name.
+
+    The stored records decide this, whatever params.yaml says today.
+    """
+    pins, ancestors, found = read_pins(project), published_ancestors(project), {}
+    stored = project.stored_slots()
+    recipes = {slot.recipe for slot in stored if slot.name in pins}
+    for slot in stored:
+        record = _readable_record(project, slot) if slot.recipe in recipes else None
+        if slot.name in pins:
+            found[slot] = slot.name
+        elif record and record.digest in ancestors:
+            found[slot] = ancestors[record.digest]
+    return found
+
+
+def _readable_record(project: Project, slot: Slot) -> VersionRecord | None:
+    try:
+        return read_version_record(project, slot).record
+    except GrimmError:  # whoever loads that version gets the error
+        return None
 
 
 def check_descendants(project: Project, slot: Slot, digest: str) -> None:
     """A published version must keep the chain that it continues."""
-    for later in published_descendants(project, slot):
-        built = project.version_folder(later).is_dir()
-        if built and digest not in read_version_record(project, later).record.ancestors:
-            cause = f"{slot.name} would change, but the published {later.name} continues it"
-            raise _refusal(cause, later.name)
+    published = protected_slots(project).get(slot, slot.name)
+    if published != slot.name and digest != read_version_record(project, slot).record.digest:
+        cause = f"{slot.name} would change, but the published {published} continues it"
+        raise _refusal(cause, published)
 
 
 def _refusal(cause: str, name: str) -> CheckFailed:
@@ -65,8 +85,10 @@ def _refusal(cause: str, name: str) -> CheckFailed:
 
 
 def pin(project: Project, *versions: Version) -> None:
+    new = {v.name + _CODING if v.is_coding else v.name: v.digest for v in versions}
+    if new.items() <= read_pins(project).items():
+        return
     with lock(project.root / PINS):
-        new = {v.name + _CODING if v.is_coding else v.name: v.digest for v in versions}
         write_json(project.root / PINS, dict(sorted((read_pins(project) | new).items())))
 
 

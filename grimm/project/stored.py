@@ -22,7 +22,9 @@ class Outdated(NotBuilt):
 
 
 def damaged(path: Path) -> GrimmError:
-    return GrimmError(f"{path}: missing or damaged; `dvc repro` restores it")
+    return GrimmError(
+        f"{path}: missing or damaged; `dvc checkout --force` or `dvc repro` restores it"
+    )
 
 
 def write_checked_record(path: Path, record: BaseModel) -> None:

@@ -118,7 +118,8 @@ class Revision:
                 "there, or not pushed"
             ) from None
         except (DvcException, SCMError) as error:
-            raise GrimmError(f"cannot read {self._place}: {error}") from None
+            cause = ": ".join(str(each) for each in (error, error.__cause__) if each)
+            raise GrimmError(f"cannot read {self._place}: {cause}") from None
 
     def _list(self, folder: Path) -> list[Path]:
         names = self._files.ls(f"/{self._copy.relative(folder)}", detail=False)

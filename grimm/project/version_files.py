@@ -18,7 +18,8 @@ from grimm.project.stored import (
     write_checked_record,
     write_tables,
 )
-from grimm.schemas.recipe import DEFAULT_IDENTITY, Recipe
+from grimm.protocols.protocol import DEFAULT_IDENTITY
+from grimm.schemas.recipe import Recipe
 from grimm.schemas.stored import SplitInputs, StoredVersion, StoredVersion1
 
 VERSION_RECORD = "version.json"

@@ -6,7 +6,7 @@ from grimm.base.progress import log
 from grimm.model.records import read_record
 from grimm.model.version import Version
 from grimm.project.layout import Project, Slot
-from grimm.project.pins import read_pins
+from grimm.project.pins import protected_slots, read_pins
 from grimm.project.releases import source_checksums
 from grimm.project.stored import NotBuilt, Outdated
 from grimm.project.version_files import read_version_files, read_version_record, stated_settings
@@ -14,11 +14,12 @@ from grimm.schemas.stored import StoredVersion, TrackedVersion
 
 
 def all_slots(project: Project) -> list[Slot]:
-    """The published versions that params.yaml no longer asks for, then those that it does."""
-    asked, pins = project.slots(), read_pins(project)
+    """The protected versions that params.yaml no longer asks for, then those that it does."""
+    asked = project.slots()
     names = {slot.name for slot in asked}
-    published = [s for s in project.stored_slots() if s.name in pins and s.name not in names]
-    return [*published, *asked]
+    if all(slot.name in names for slot in project.stored_slots()):
+        return asked
+    return [*(slot for slot in protected_slots(project) if slot.name not in names), *asked]
 
 
 def matching_slots(project: Project, name: str) -> list[Slot]:
@@ -46,6 +47,12 @@ def tracked_version(project: Project, name: str) -> TrackedVersion | None:
     return read_record(TrackedVersion, path) if path.is_file() else None
 
 
+def tracked_versions(project: Project) -> dict[Slot, TrackedVersion]:
+    paths = sorted(project.version_metrics_folder.glob("[!.]*.json"))
+    found = (read_record(TrackedVersion, path) for path in paths)
+    return {Slot(tracked.recipe, tracked.release): tracked for tracked in found}
+
+
 def version_metrics(stored: StoredVersion) -> dict[str, object]:
     """What git holds of a version."""
     counts = stored.record.counts
@@ -70,16 +77,16 @@ def version_record(project: Project, slot: Slot, *, read_sources: bool = False) 
     """The record of a current version. With `read_sources`, its source files are checked too."""
     stored = read_version_record(project, slot)
     tracked = tracked_version(project, slot.name)
-    if tracked and tracked.digest != stored.record.digest:
+    pinned = read_pins(project).get(slot.name)
+    expected = {pinned, tracked.digest if tracked else None} - {None}
+    if expected - {stored.record.digest} or stored.pipeline > (project.pipeline or 0):
         raise Outdated(
             f"{slot.name} on disk is not the one that this commit holds; "
             "run `dvc checkout` or `dvc repro`"
         )
     # A published version stays what it is, whatever params.yaml says.
-    if read_pins(project).get(slot.name) == stored.record.digest:
+    if pinned or slot not in project.slots():
         return stored
-    if slot not in project.slots():
-        raise Outdated(f"{slot.name} on disk is not the one that was published; run `dvc checkout`")
     if changed := _changes(project, slot, stored, read_sources or tracked is None):
         raise Outdated(
             f"{slot.name} was built before its {', '.join(changed)} changed; run `dvc repro`"

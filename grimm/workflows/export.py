@@ -70,6 +70,8 @@ def unpin(version: str, *, project: PathLike | None = None) -> None:
 
 
 def _coding_sequences(project: Project, slot: Slot, version: Version) -> Version:
+    if slot.release not in project.params.releases:
+        raise GrimmError(f"{slot.name}: its coding sequences left the project with its release")
     release = load_with_coding(project, slot.release)
     # Coding sequences that came after the split have a source and a credit of their own.
     credited = replace(
@@ -89,11 +91,12 @@ def _git_state(root: Path) -> Git | None:
         run = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
         return None if run.returncode else run.stdout.strip()
 
+    # An export changes the pins, and must not make the next export of the same version differ.
+    paths = ("--", ".", f":(exclude){PINS}")
     try:
-        # An export changes the pins, and must not make the next export of the same differ.
-        changes = git("status", "--porcelain", "--", ".", f":(exclude){PINS}")
+        changes = git("status", "--porcelain", *paths)
     except FileNotFoundError:
         return None
     if changes is None:
         return None
-    return Git(commit=git("rev-parse", "--verify", "HEAD"), dirty=bool(changes))
+    return Git(commit=git("log", "-1", "--format=%H", *paths) or None, dirty=bool(changes))

@@ -1,0 +1,83 @@
+"""Find the versions that need no splitting, or that nothing could split again."""
+
+from typing import NamedTuple
+
+from grimm.base.errors import GrimmError
+from grimm.project.layout import PIPELINE, Project, Slot
+from grimm.project.pins import protected_slots, published_ancestors, read_pins
+from grimm.project.stored import is_intact
+from grimm.project.version_files import read_version_record
+from grimm.project.versions import tracked_versions
+from grimm.schemas.stored import SplitInputs, StoredVersion
+
+_MISSING = (
+    "its files are neither here nor in DVC's cache or remote. Have whoever built or upgraded it "
+    "run `dvc push`, and fetch them with `dvc pull`"
+)
+
+
+class Kept(NamedTuple):
+    slot: Slot
+    stored: StoredVersion
+
+
+def already_split(project: Project, slot: Slot, inputs: SplitInputs) -> Kept | None:
+    """The version that these inputs gave before, under this name or another."""
+    tracked = tracked_versions(project)
+    own = tracked.get(slot)
+    if own is None or own.inputs is None:
+        to_rebuild = own is not None and slot not in protected_slots(project)
+        if to_rebuild:
+            return None
+        if (stored := _intact(project, slot)) and stored.inputs == inputs:
+            return Kept(slot, stored)
+    same = [other for other, entry in tracked.items() if entry.inputs == inputs.fingerprint]
+    for place in [slot] if slot in same else same:
+        entry = tracked[place]
+        stored = _intact(project, place, entry.digest)
+        if stored is None and entry.pipeline != PIPELINE:
+            stored = _restored(project, place, entry.digest)
+            if stored is None:
+                raise GrimmError(
+                    f"{place.name} was split by an earlier GRIMM, and {_MISSING}. Or run "
+                    "`grimm upgrade --rebuild` to split it afresh"
+                )
+        if stored and stored.inputs == inputs:
+            return Kept(place, stored)
+    return None
+
+
+def restore_published(project: Project) -> None:
+    """Nothing builds a published version or its chain again once params.yaml has lost them."""
+    asked, pins = project.slots(), read_pins(project)
+    gone = {slot: entry for slot, entry in tracked_versions(project).items() if slot not in asked}
+    for slot, entry in gone.items():
+        if slot.name in pins and not _restored(project, slot, entry.digest):
+            raise GrimmError(
+                f"{slot.name} was published, but {_MISSING}. Or give it up with "
+                f"`grimm unpin {slot.name}`"
+            )
+    ancestors = published_ancestors(project)
+    for slot, entry in gone.items():
+        if entry.digest in ancestors:
+            _restored(project, slot, entry.digest)
+
+
+def _intact(project: Project, slot: Slot, digest: str | None = None) -> StoredVersion | None:
+    try:
+        stored = read_version_record(project, slot)
+    except GrimmError:
+        return None
+    if stored.format_version == 1 or digest not in (None, stored.record.digest):
+        return None
+    return stored if is_intact(project.version_folder(slot), stored.files) else None
+
+
+def _restored(project: Project, slot: Slot, digest: str) -> StoredVersion | None:
+    """The version with that digest, from the working tree or else from DVC."""
+    if stored := _intact(project, slot, digest):
+        return stored
+    from grimm.project.tracked import restore
+
+    restore(project, project.version_folder(slot))
+    return _intact(project, slot, digest)
