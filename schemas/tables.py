@@ -68,6 +68,8 @@ def validate(tables: Tables, referred: Tables | None = None) -> None:
     from pandera.errors import SchemaError, SchemaErrors
 
     for entity, table in tables.items():
+        if not len(table):  # shaped, so it has the right columns, and pandera is slow to start
+            continue
         try:
             pandera_schema(entity, {**(referred or {}), **tables}).validate(table)
         except (SchemaError, SchemaErrors) as error:
@@ -88,7 +90,9 @@ def pandera_schema(entity: Entity, referred: Tables) -> "pandera.pyarrow.DataFra
             for name, make in makers.items()
             if getattr(constraint, name, None) is not None
         ]
-        columns[column.name] = Column(_types(column)[0], checks, nullable=bool(column.nullable))
+        # `shaped` has cast each column to its type, and pandera is slow to check one.
+        if checks or not column.nullable:
+            columns[column.name] = Column(checks=checks, nullable=bool(column.nullable))
     keys = [_unique(table.primary_key.columns.keys())] if table.primary_key else []
     by_name = {sql_table(other).name: rows for other, rows in referred.items()}
     for key in sorted(table.foreign_key_constraints, key=lambda key: key.column_keys):

@@ -28,6 +28,7 @@ def version(tmp_path_factory):
         (entities.EarlierAssignment, "fold", 6, "(split, fold) is in fold"),
         (entities.EarlierAssignment, "split", "another", "invalid EarlierAssignment"),
         (entities.Cluster, "size", 0, "invalid Cluster"),
+        (entities.Member, "labels", None, "null"),
     ],
 )
 def test_one_wrong_cell_is_refused(version, entity, column, value, fault):

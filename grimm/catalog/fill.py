@@ -60,7 +60,8 @@ class _Filler:
         self.carried: list[tuple[str, pa.Table]] = []
 
     def insert(self, entity: Entity, rows: pa.Table) -> None:
-        self._execute(f'INSERT INTO "{sql_table(entity).name}" BY NAME FROM incoming', rows)
+        if len(rows):
+            self._execute(f'INSERT INTO "{sql_table(entity).name}" BY NAME FROM incoming', rows)
 
     def _execute(self, statement: str, incoming: pa.Table) -> None:
         self.catalog.register("incoming", incoming)
