@@ -11,6 +11,7 @@ import pyarrow as pa
 from dvc.api import DVCFileSystem
 from dvc.exceptions import DvcException
 from dvc.fs import DataFileSystem
+from dvc_data.index.index import DataIndexDirError
 from scmrepo.exceptions import SCMError
 
 from grimm.base.errors import CheckFailed, GrimmError
@@ -36,7 +37,7 @@ def restore(project: Project, folder: Path) -> bool:
                 raise FileNotFoundError(folder)
             for path in paths:
                 locked.get_file(path, str(draft / Path(path).name))
-    except (FileNotFoundError, DvcException):
+    except (FileNotFoundError, DataIndexDirError, DvcException):
         return False
     return True
 
@@ -112,7 +113,7 @@ class Revision:
     def _reading(self, what: str) -> Iterator[None]:
         try:
             yield
-        except FileNotFoundError:
+        except (FileNotFoundError, DataIndexDirError):
             raise GrimmError(
                 f"{what} of {self._place} is not in DVC's cache or remote: it was not committed "
                 "there, or not pushed"
@@ -129,7 +130,7 @@ class Revision:
     def _fetch_if_present(self, path: Path) -> bool:
         try:
             self._fetch(path)
-        except FileNotFoundError:
+        except (FileNotFoundError, DataIndexDirError):
             return False
         return True
 
