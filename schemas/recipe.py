@@ -6,7 +6,6 @@ from grimm.schemas.selection import Selection
 from pydantic import BeforeValidator, Field, model_validator
 
 from grimm.protocols import PROTOCOLS
-from grimm.protocols.protocol import DEFAULT_IDENTITY as DEFAULT_IDENTITY
 from grimm.protocols.protocol import Protocol
 
 MAX_FOLDS = 100
