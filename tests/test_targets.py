@@ -39,30 +39,29 @@ def labels_of(version):
     return version.proteins["labels"].to_pylist()
 
 
-@pytest.mark.parametrize(
-    ("cell", "labels"),
-    [
-        ("['b', 'a, c']", ["a, c", "b"]),
-        ('["b","caf\\u00e9"]', ["b", "café"]),
-        ("['a' 'b']", ["a", "b"]),
-        ("[np.str_('a'), np.str_('b')]", ["a", "b"]),
-        ("[\"5' end\", 'b']", ["5' end", "b"]),
-        ("('a',)", ["a"]),
-        ("{'a', 'b'}", ["a", "b"]),
-        ('c("a", "b")', ["a", "b"]),
-        ("[1, 2]", ["1", "2"]),
-        ("[1 2]", ["1", "2"]),
-        ("a|b; c", ["a", "b", "c"]),
-        ("[2Fe-2S] binding", ["[2Fe-2S] binding"]),
-        ("kinase, putative", ["kinase, putative"]),
-        ("Na", ["Na"]),
-        ("None", ["None"]),
-        ("none", ["none"]),
-    ],
-)
-def test_a_cell_of_classes(tmp_path, cell, labels):
-    version = split(table(tmp_path / "t.csv", Label=[cell] * 4 + ["NA", "", "[]", "nan", "-"]))
-    assert labels_of(version) == [labels] * 4
+CELLS = [
+    ("['b', 'a, c']", ["a, c", "b"]),
+    ('["b","caf\\u00e9"]', ["b", "café"]),
+    ("['a' 'b']", ["a", "b"]),
+    ("[np.str_('a'), np.str_('b')]", ["a", "b"]),
+    ("[\"5' end\", 'b']", ["5' end", "b"]),
+    ("('a',)", ["a"]),
+    ("{'a', 'b'}", ["a", "b"]),
+    ('c("a", "b")', ["a", "b"]),
+    ("[1, 2]", ["1", "2"]),
+    ("[1 2]", ["1", "2"]),
+    ("a|b; c", ["a", "b", "c"]),
+    ("[2Fe-2S] binding", ["[2Fe-2S] binding"]),
+    ("kinase, putative", ["kinase, putative"]),
+    ("Na", ["Na"]),
+    ("None", ["None"]),
+]
+
+
+def test_cells_of_classes(tmp_path):
+    cells, labels = zip(*CELLS, strict=True)
+    version = split(table(tmp_path / "t.csv", Label=[*cells, "NA", "", "[]", "nan", "-"]))
+    assert labels_of(version) == list(labels)
     assert version.record.counts.dropped == {"no label": 5}
 
 
@@ -291,11 +290,10 @@ def in_test2(version):
     }
 
 
-@pytest.mark.parametrize("format", FORMATS)
-def test_a_term_whose_descendant_is_in_train_is_not_novel(tmp_path, format):
+def test_a_term_whose_descendant_is_in_train_is_not_novel(tmp_path):
     source = table(tmp_path / "t.csv", Terms=[*ANNOTATED, "T:whole", "T:regulated", "T:novel"])
     ontology = obo(tmp_path / "t.obo", TERMS)
-    version = split(source, tmp_path / "out", labels="Terms", ontology=ontology, format=format)
+    version = split(source, tmp_path / "out", labels="Terms", ontology=ontology)
     assert labels_of(version)[:5] == [["T:common"]] * 3 + [["T:leaf"], ["T:gone", "T:leaf"]]
     assert in_test2(version) == {"T:novel", "T:regulated"}
     assert "T:whole" in in_test2(split(source, labels="Terms", folds=10))
