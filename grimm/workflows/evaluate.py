@@ -74,6 +74,8 @@ def evaluate(
             raise GrimmError("--threshold is for classes, not for numbers or an ontology's terms")
         given = [(predictions, name), *([] if against is None else [(against, None)])]
         models = [read_model(output, called, wanted, names) for output, called in given]
+        if models[1:] and models[1].name == models[0].name:
+            models[1] = replace(models[1], name=f"other {models[1].name}")
         _refuse_truth_as_predictions(models, truths)
         return models
 
