@@ -44,7 +44,7 @@ def main() -> None:
                         found[name] = coverage(test, target, design, skill, given.simulations)
                         print(" ", name, found[name], flush=True)
     settings = {"proteins": given.proteins.name, "simulations": given.simulations}
-    record("coverage", settings | results)
+    record("interval_coverage", settings | results)
 
 
 def real_sets(version: "grimm.Version") -> dict[str, pa.Table]:
