@@ -210,7 +210,7 @@ def main() -> None:
             options.add_argument("--baseline", type=Path, required=True)
             options.add_argument("--cap", type=float, default=600, help="seconds for one command")
         if step is misses:
-            options.add_argument("--size", type=int, default=3000, help="proteins in the families")
+            options.add_argument("--size", type=int, default=2500, help="proteins in the families")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["GRIMM_CACHE"] = folder

@@ -11,7 +11,7 @@ from grimm.similarity import Search, nearest
 
 
 def nearest_train(version: Version, search: Search) -> tuple[pa.Table, Engine]:
-    if "coding_id" in version.proteins.column_names:
+    if version.is_coding:
         raise GrimmError(f"{version.name} holds coding sequences; use its protein snapshot")
     queries, targets = held_out(version.partitions), version.partitions == TRAIN
     return nearest_among(

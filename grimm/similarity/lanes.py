@@ -40,7 +40,7 @@ def kernel(function: F) -> F:
 
 def subroutine(function: F) -> F:
     """A function that only kernels call. It is compiled and stored as a part of them."""
-    options = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, njit(function, **options))
 
 
