@@ -271,6 +271,22 @@ def test_gaps_do_not_hide_a_close_pair_from_the_seeds(flank):
     assert (found == exact).all()
 
 
+def test_a_repeated_domain_does_not_hide_a_link_from_the_seeded_engine():
+    rng, sequences = random.Random(12), []
+    for _ in range(12):
+        first = protein(rng, 200)
+        second = mutant(rng, first, 0.3)
+        # The first half of one is most like the second half of the other.
+        sequences += [first + second, mutant(rng, first, 0.55) + mutant(rng, first, 0.2)]
+    for threshold in (0.5, 0.55):
+        exact, found = (
+            single_linkage(pa.array(sequences), threshold, Search(engine)).component
+            for engine in ("builtin", "seeded")
+        )
+        assert (exact[::2] == exact[1::2]).any()
+        assert (found == exact).all()
+
+
 def test_the_exhaustive_engine_relates_what_opal_scores_at_50_bits():
     sequences = list(dict.fromkeys(families(9, 20, 7, (130, 400), (0.4, 0.6))))
     aligner, database = pyopal.Aligner("BLOSUM62", 12, 1), pyopal.Database(sequences)

@@ -57,9 +57,12 @@ def with_ceilings(sequences: Sequences, a: Array, b: Array) -> Array:
         m, n, common, chance = shorter[rough], longer[rough], most[rough], by_chance[rough]
         score, identical, aligned, gaps = sketch(sequences, a[rough], b[rough])
         found = identical + PER_PAIR + PER_GAP * gaps
-        likely = found + PER_LEFT_OUT * (m - aligned)
-        # Gaps every few residues defeat the path, but leave a long common subsequence.
         above_chance = (common / m - chance) / (1 - chance)
+        # A repeated domain can lead the path past a part that is as alike as the part it found.
+        misled = (above_chance > 0.15) & (aligned < 0.8 * m)
+        rate = np.maximum(PER_LEFT_OUT, misled * identical / np.maximum(aligned, 1))
+        likely = found + rate * (m - aligned)
+        # Gaps every few residues defeat the path, but leave a long common subsequence.
         defeated = (above_chance > 0.2) & ((identical < above_chance * m) | (20 * gaps > m))
         distant = found + PER_LEFT_OUT_IF_DISTANT * (m - aligned)
         likely = np.where(likely < DISTANT * m, distant, likely)
