@@ -146,3 +146,14 @@ def test_a_flat_curve_is_not_said_to_fall(version, homology, tmp_path):
         found = grimm.evaluate(tmp_path / "flat.csv", version=version)
         assert found.curve.under_floor_below is None
         assert said in curve_sentence(found.curve) and "falls" not in curve_sentence(found.curve)
+
+
+def test_scores_of_unseen_labels_raise_no_area_in_test2(version, homology):
+    """The true label is ranked second, so that it is never called and no leak is found."""
+    true = {row["accession"]: row["labels"][0] for row in version.proteins.to_pylist()}
+    rows = [
+        row | {"prediction": label, "score": confidence}
+        for row in filter(in_partition(version, "test2"), homology)
+        for label, confidence in (("7.7.7.7", 0.8), (true[row["accession"]], 0.2))
+    ]
+    assert score(rows, version).value("auroc", "test2") == 0.5

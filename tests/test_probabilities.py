@@ -182,3 +182,49 @@ def test_labels_of_a_binary_task_are_not_mistaken_for_its_score_or_its_truth():
     assert grimm.evaluate(beside, truth=truth_of(ids, [0, 1]), column="probability").value() == 0
     with pytest.raises(grimm.GrimmError, match="a threshold needs a score"):
         grimm.evaluate([0, 1], ids=ids, truth=truth_of(ids, [0, 1]), threshold=0.5)
+
+
+def test_a_column_that_the_classes_leave_no_room_for_is_no_class():
+    table = {
+        "id": ["a", "b"],
+        "x": [0.6, 0.1],
+        "y": [0.3, 0.8],
+        "z": [0.1, 0.1],
+        "doubt": [0.9, 0.2],
+    }
+    truth = truth_of(["a", "b", "c"], ["x", "y", "z"])
+    assert grimm.evaluate(pa.table(table), truth=truth).value("micro_precision") == 1
+
+
+def test_folds_that_only_the_predictions_define_are_pooled():
+    ids = ids_for(range(20))
+    table = {"id": ids, "prediction": ["x"] * 20, "fold": [2, 3, 4, 5, 6, *[1] * 15]}
+    found = grimm.evaluate(pa.table(table), truth=truth_of(ids, ["x"] * 10 + ["y"] * 10))
+    assert found.value() == 0.5
+
+
+IDS = ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("predictions", "true", "options", "cause"),
+    [
+        ({"score": [20, 80]}, [0, 1], {}, "neither probabilities nor on both sides"),
+        ({"prediction": [0, 1], "prob": [0.2, 0.8]}, [0, 1], {"threshold": 0.5}, "score of one"),
+        ({"prediction": [1e200, 1]}, [0, 1], {"target": "Labels"}, "past 1e"),
+        (np.full((2, 2), np.nan), [0, 1], {"classes": [0, 1]}, "every score is missing"),
+        (np.eye(2), ["1.1.1.1", "2.2.2.2"], {"classes": [0, 1]}, "'0' is not one EC number"),
+        (np.array([1, "x"], object), [0, 1], {}, "mixes values"),
+        (np.eye(2), [0, 1], {"ids": [1, "c"], "classes": [0, 1]}, "none of its ids"),
+    ],
+)
+def test_scores_that_would_mislead_are_refused(predictions, true, options, cause):
+    given = pa.table({"id": IDS} | predictions) if isinstance(predictions, dict) else predictions
+    with pytest.raises(grimm.GrimmError, match=cause):
+        grimm.evaluate(given, truth=truth_of(IDS, true), **({"ids": IDS} | options))
+
+
+def test_one_blank_score_does_not_turn_the_threshold_off():
+    scores = np.array([[0.8, 0.1, np.nan], [0.1, 0.8, 0.1]])
+    with pytest.raises(grimm.GrimmError, match="a score for every label"):
+        grimm.evaluate(long_form(IDS, [*"xyz"], scores), truth=truth_of(IDS, ["x", "y"]))

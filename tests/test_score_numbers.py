@@ -92,3 +92,8 @@ def test_both_baselines_predict_a_number(cli, tmp_path):
     assert (
         "Spearman" in cli("evaluate", tmp_path / "model.tsv", "--version", snapshot, "--full").out
     )
+
+
+def test_a_missing_number_has_the_largest_error_in_the_range():
+    true = np.array([0.0, 1, 2, 3, 100])
+    assert scored(true, np.array([0, 1, 2, np.nan, 100])).value("mae") == pytest.approx(97 / 5)

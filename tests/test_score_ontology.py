@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pyarrow as pa
 import pytest
-from proteins import random_sequence
+from proteins import mutated, random_sequence
 
 import grimm
 
@@ -48,6 +48,19 @@ class Ontology:
 
     def implied(self, terms):
         return {each for term in terms for each in {term} | self.implied(self.parents[term])}
+
+    def micro_fmax(self, truth, calls):
+        def pairs(given):
+            return {
+                (name, t) for name, term in given for t in self.implied([term]) if self.parents[t]
+            }
+
+        true, best = pairs((name, term) for name in truth for term in truth[name]), 0
+        spaces = {(name, term[2]) for name, term in true}
+        for threshold in np.arange(0.01, 1, 0.01):
+            called = pairs((p, t) for p, t, x in calls if x >= threshold and (p, t[2]) in spaces)
+            best = max(best, 2 * len(true & called) / (len(true) + len(called)))
+        return best
 
     def measures(self, space, truth, calls, weight):
         def size(terms):
@@ -105,10 +118,11 @@ def test_measures_and_weights_from_train_follow_their_definitions(tmp_path, monk
         expected = plain | {f"weighted_{name}": value for name, value in weighted.items()}
         assert found["cafa"][space] == pytest.approx(expected)
     assert found["fmax"] == pytest.approx(np.mean([e["fmax"] for e in found["cafa"].values()]))
+    assert found["micro_fmax"] == pytest.approx(ontology.micro_fmax(truth, calls))
     assert (found["missing"], found["skipped_labels"]) == (2, 1)
     naive = grimm.evaluate(grimm.baseline(version, method="no_skill"), version=version)
     assert naive.skipped_labels == 0
-    assert naive.value("A.coverage") == naive.value("B.coverage") == 1 > naive.value() > 0.3
+    assert naive.value("A.coverage") == naive.value("B.coverage") == 1 > naive.value() > 0.2
 
 
 def test_what_the_measures_cannot_take_is_refused(tmp_path):
@@ -125,3 +139,52 @@ def test_what_the_measures_cannot_take_is_refused(tmp_path):
     ]:
         with pytest.raises(grimm.GrimmError, match=cause):
             grimm.evaluate(predictions, **({"truth": truth, "ontology": ontology} | options))
+
+
+@pytest.fixture(scope="module")
+def flat(tmp_path_factory):
+    """A root with sixty children, of which forty have one protein. Families are alike."""
+    rng, path = random.Random(0), tmp_path_factory.mktemp("flat") / "terms.obo"
+    stanzas = [f"[Term]\nid: X:{n}\nis_a: X:root\n" for n in range(60)]
+    path.write_text("\n".join(["default-namespace: x\n\n[Term]\nid: X:root\n", *stanzas]))
+    rows = [
+        {
+            "Entry": name,
+            "Cluster": name,
+            "Labels": f"X:{n}",
+            "Sequence": mutated(rng, ancestor, 0.9),
+        }
+        for n in range(60)
+        for ancestor in [random_sequence(rng, 50)]
+        for name in (f"P{n}_{m}" for m in range(5 if n < 20 else 1))
+    ]
+    return grimm.split(pa.Table.from_pylist(rows), ontology=path, identity="none", folds=2)
+
+
+def test_no_entry_without_skill_rises_in_the_ranked_metric(flat):
+    homology, rng = grimm.baseline(flat), random.Random(0)
+    terms = [f"X:{n}" for n in range(60)]
+    assert grimm.evaluate(homology, version=flat, resamples=0).value() == 1
+    for calls in (
+        lambda: "X:root",
+        lambda: rng.choice(terms),
+        lambda: ";".join(terms),
+        lambda: rng.choice(["X:root", ";".join(terms)]),
+    ):
+        rows = [
+            row | {"prediction": calls(), "score": rng.random()} for row in homology.to_pylist()
+        ]
+        found = grimm.evaluate(pa.Table.from_pylist(rows), version=flat, resamples=0)
+        assert found.value() < 0.15 and found.value(None, "test2") == 0
+    assert found.value("fmax") > 0.5
+
+
+def test_leaked_terms_are_refused_at_any_score(flat):
+    true = {row["accession"]: row["labels"][0] for row in flat.proteins.to_pylist()}
+    rows = [
+        row | {"prediction": term, "score": score}
+        for row in grimm.baseline(flat).to_pylist()
+        for term, score in (("X:root", 1.0), (true[row["accession"]], 0.1))
+    ]
+    with pytest.raises(grimm.CheckFailed, match="leakage"):
+        grimm.evaluate(pa.Table.from_pylist(rows), version=flat)

@@ -101,7 +101,8 @@ def _commonest_labels(trained: Version, ontology: Ontology | None) -> list[str]:
     if ontology:
         row = positions(names, ontology.terms["term"])
         namespace = codes(ontology.terms["namespace"])[0][row]
-        protein, label = protein[row[label] >= 0], label[row[label] >= 0]
+        scored = (row >= 0) & (positions(names, ontology.parents["term"]) >= 0)  # a root is not
+        protein, label = protein[scored[label]], label[scored[label]]
     cells = []
     for partitions in trained.partitions:
         in_train, chosen = partitions[protein] == TRAIN, []

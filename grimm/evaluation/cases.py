@@ -134,7 +134,7 @@ def truth_cases(
     members = None if fold[0] == NO_FOLD else truth.members(folds)
     stated, in_one_fold_each = distinct(fold), np.diff(protein).all()
     if members is None and len(stated) > 1 and in_one_fold_each:
-        # These are out-of-fold predictions. The proteins that they leave out are dealt round.
+        # One fold of out-of-fold predictions. The proteins that they leave out are dealt round.
         home = np.resize(stated, size)
         home[protein] = fold
         members = home == folds[:, None]

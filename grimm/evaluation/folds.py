@@ -5,10 +5,11 @@ counts in a fold that it was not made for.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from grimm.base.arrays import Column, Ints, Mask, distinct
+from grimm.base.arrays import Column, Ints, Mask, distinct, distinct_pairs
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.evaluation.calls import NO_FOLD, Predictions
@@ -56,6 +57,15 @@ def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int 
                 f"{fitting[0]} of {version.name} holds out; fold {number} trains on some of them"
             )
     return folds
+
+
+def pooled(predictions: Predictions, accessions: Column) -> Predictions:
+    """Out-of-fold predictions as one set, so that a tiny fold cannot weigh as much as a large."""
+    protein = predictions.rows_in(accessions)
+    protein, fold = distinct_pairs(protein[protein >= 0], predictions.fold[protein >= 0])
+    if len(distinct(fold)) > 1 and np.diff(protein).all():
+        return replace(predictions, fold=np.full_like(predictions.fold, NO_FOLD))
+    return predictions
 
 
 def same_folds(models: Sequence[Predictions], folds: Sequence[Ints]) -> Ints:

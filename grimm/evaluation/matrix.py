@@ -18,6 +18,7 @@ from grimm.evaluation.target import Target
 # Of a larger matrix, only each row's highest scores are kept. The rest count as the lowest.
 MAX_CELLS = 10_000_000
 MIN_KEPT = 20
+_ROUNDED_ONE = 1.05
 _PREFIX = re.compile(r"(?i)^(p|prob|proba|probability|score|logit|pred|class|label|ec)[\s_:.-]+")
 
 
@@ -47,6 +48,7 @@ def table_matrix(rows: Rows, target: Target) -> Calls | None:
         # A class that the truth lacks is a wrong call. Only its cells tell it from other columns.
         if not (target.is_ec or target.prefix) and _completes(columns, numbers(rows, name)):
             labels[name] = written[name]
+            log.warning("%s: taking '%s' for a class that the truth lacks", rows.path, labels[name])
         else:
             ignored.append(name)
     if ignored:
@@ -58,6 +60,9 @@ def table_matrix(rows: Rows, target: Target) -> Calls | None:
 def _completes(columns: list[Floats], other: Floats) -> bool:
     """Whether `other` is a probability beside `columns`, and not merely the highest of them."""
     in_range = all(((each >= 0) & (each <= 1)).all() for each in (*columns, other))
+    total = np.sum(columns, axis=0)
+    if total.max() <= _ROUNDED_ONE < (total + other).max():  # the classes leave it no room
+        return False
     return in_range and bool((other < np.max(columns, axis=0)).any()) and len(columns) > 1
 
 
@@ -66,6 +71,8 @@ def matrix_calls(source: str, scores: Floats, labels: Sequence[str]) -> Calls:
         twice = next(label for label in labels if labels.count(label) > 1)
         raise GrimmError(f"{source}: two columns are for the label '{twice}'")
     kept = ~np.isnan(scores)
+    if not kept.any():
+        raise GrimmError(f"{source}: every score is missing")
     most = max(MIN_KEPT, MAX_CELLS // len(scores))
     if len(labels) > most:
         log.info("%s: keeping the %s highest scores of each protein", source, most)

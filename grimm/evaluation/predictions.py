@@ -29,6 +29,7 @@ from grimm.evaluation.target import Target
 from grimm.schemas.columns import find_column, folded
 from grimm.sources.accessions import bare_accessions, clean_accessions
 
+MAX_VALUE = 1e50
 _WORDS = ("prediction", "predictions", "predicted", "pred")
 _NOUNS = ("", "ec", "ecs", "ecnumber", "ecnumbers", "label", "labels", "class", "term", "value")
 # These may name true labels just as well as predicted ones.
@@ -42,6 +43,7 @@ _SCORES = {
 }
 _SCORE_LIKE = {"dist|evalue": -1, "score|^conf|confidence|prob|logit|similarity|ident(ity)?$": 1}
 _ABSTENTIONS = {"noprediction", "nonenzyme", "nohit", "unknown"}
+_EC_CLASS = re.compile(r"[1-7](\.(\d+|n\d*|-)){0,3}")
 _FIX = "name the column of predictions `prediction`, or give it with --column"
 
 
@@ -57,7 +59,10 @@ def from_rows(rows: Rows, target: Target, column: str | None) -> Predictions:
     if target.kind.has_values:
         chosen = chosen or _number_column(rows, target)
         values = numbers(rows, chosen, "prediction")
-        rows.refuse(pa.array(np.isinf(values)), lambda _: "the prediction is infinite")
+        too_large = pa.array(np.abs(values) > MAX_VALUE)
+        rows.refuse(too_large, lambda _: f"the prediction is infinite, or past {MAX_VALUE:g}")
+        if np.isnan(values).all():
+            raise GrimmError(f"{rows.path}: every prediction is missing")
         return replace(found, values=values, column=chosen)
     if chosen is None and (matrix := table_matrix(rows, target)) is not None:
         return _checked(replace(found, calls=matrix, is_matrix=True), target)
@@ -98,14 +103,18 @@ def from_array(
         array = np.asarray(array)
     except ValueError:
         raise GrimmError(f"{source} has rows of different lengths; join labels by ';'") from None
-    names = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(list(ids))
+    names = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(map(str, ids))
     if array.ndim not in (1, 2) or len(array) != len(names) or not len(names):
         raise GrimmError(f"{source} has the shape {array.shape}, but there are {len(names)} ids")
     is_score = array.dtype.kind == "f" and not target.kind.has_values
     if (array.ndim == 1 and not (is_score and classes is not None)) or target.kind.has_values:
         if array.size != len(names):
             raise GrimmError(f"{source} must hold one number for each id")
-        columns = {"accession": names, "prediction": array.ravel(), LINE: np.arange(len(names)) + 1}
+        try:
+            cells = pa.array(array.ravel())
+        except pa.ArrowException:
+            raise GrimmError(f"{source} mixes values of different types") from None
+        columns = {"accession": names, "prediction": cells, LINE: np.arange(len(names)) + 1}
         return from_rows(Rows(source, pa.table(columns)), target, None)
     written = [str(label) for label in ([] if classes is None else classes)]
     scores = array.reshape(len(array), -1)
@@ -117,6 +126,8 @@ def from_array(
             f"of {array.dtype} for {len(written)} `classes`"
         )
     labels = [label_named(name, target) or name for name in written]
+    if target.is_ec and (odd := [name for name in labels if not _EC_CLASS.fullmatch(name)]):
+        raise GrimmError(f"{source}: the class '{odd[0]}' is not one EC number, like 1.1.1.1")
     calls = matrix_calls(source, scores if is_score else scores.astype(np.float32), labels)
     accessions = bare_accessions(names.cast(pa.string()).fill_null(""))
     found = Predictions(source, accessions, np.full(len(names), NO_FOLD), calls, is_matrix=True)

@@ -52,13 +52,13 @@ class Stratum(BaseModel):
     clusters: int
     enough: bool = Field(description="Whether it has the clusters to count in a summary.")
     micro_f1: Estimate | None = None
-    fmax: Estimate | None = None
+    micro_fmax: Estimate | None = None
     spearman: Estimate | None = None
 
     @property
     def score(self) -> Estimate | None:
         """The ranked metric, whichever the target has."""
-        return self.micro_f1 or self.fmax or self.spearman
+        return self.micro_f1 or self.micro_fmax or self.spearman
 
 
 class Curve(BaseModel):
@@ -180,7 +180,7 @@ def _ontology_headline(values: dict[str, float]) -> dict[str, Any]:
         namespace, _, metric = name.rpartition(".")
         if namespace:
             cafa.setdefault(namespace, {})[metric] = value
-    return {"fmax": values["fmax"], "cafa": cafa}
+    return {"micro_fmax": values["micro_fmax"], "fmax": values["fmax"], "cafa": cafa}
 
 
 def _number_headline(values: dict[str, float]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import NO_FOLD, Predictions
 from grimm.evaluation.cases import Cases, external_cases, truth_cases, version_cases
 from grimm.evaluation.curve import curve
-from grimm.evaluation.folds import known_rows, same_folds, stated_folds, unknown_rows
+from grimm.evaluation.folds import known_rows, pooled, same_folds, stated_folds, unknown_rows
 from grimm.evaluation.leakage import refuse_unseen_labels
 from grimm.evaluation.metrics import METRICS, Metrics, Options, ranking
 from grimm.evaluation.resampling import Floats, Jackknife, Size, difference, estimate
@@ -56,7 +56,12 @@ def score_truth(
     search: Search,
 ) -> Evaluation:
     """`models` are the one to score, and optionally one to compare it with."""
-    known, given = [truth.proteins["accession"], truth.unlabelled], [m.predictions for m in models]
+    accessions = truth.proteins["accession"]
+    if fold is None and not truth.has_folds:
+        models = [
+            replace(each, predictions=pooled(each.predictions, accessions)) for each in models
+        ]
+    known, given = [accessions, truth.unlabelled], [m.predictions for m in models]
     stated = [stated_folds(each, known_rows(each, known[:1], target.place), fold) for each in given]
     folds = same_folds(given, [np.array([1]) if each is None else each for each in stated])
     cluster, units = truth.clusters(search)

@@ -22,7 +22,7 @@ def needs_threshold(cases: Cases, predictions: Predictions, calls: Calls) -> boo
     """Whether the rows are scores of candidate labels, rather than the model's decisions."""
     if predictions.is_matrix:
         return True
-    if predictions.is_final or not len(calls) or np.isnan(calls.score).any():
+    if predictions.is_final or not len(calls) or np.isnan(calls.score).all():
         return False
     if calls.top(len(cases)).all():
         return False

@@ -45,6 +45,10 @@ class Truth:
     unlabelled: pa.Array
     """The accessions without a complete label or a value, which cannot be scored."""
 
+    @property
+    def has_folds(self) -> bool:
+        return bool(fold_numbers(self.rows)[0] != NO_FOLD)
+
     def members(self, folds: Ints) -> Mask | None:
         """Each fold's proteins, if the file has a fold column."""
         fold = fold_numbers(self.rows)

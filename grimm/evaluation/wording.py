@@ -19,6 +19,7 @@ TITLES = {
     "mcc": "MCC",
     "auroc": "AUROC",
     "auprc": "AUPRC",
+    "micro_fmax": "micro Fmax",
     "fmax": "Fmax",
     "smin": "Smin",
     "coverage": "coverage",
@@ -115,7 +116,8 @@ def _stratum_cells(stratum: Stratum) -> list[str]:
 def _curve_metric(curve: Curve) -> str:
     strata = [*curve.bins, *curve.sweep]
     return next(
-        (TITLES[n] for n in ("fmax", "spearman") if any(getattr(s, n) for s in strata)), "micro F1"
+        (TITLES[n] for n in ("micro_fmax", "spearman") if any(getattr(s, n) for s in strata)),
+        "micro F1",
     )
 
 

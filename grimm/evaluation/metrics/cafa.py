@@ -76,6 +76,16 @@ class Sweep:
             "coverage": ratio(covered, size),
         }
 
+    def counts(self, jackknife: Jackknife, members: Mask) -> tuple[Floats, Floats]:
+        """At each threshold, the samples of the right calls, and of calls plus true labels."""
+        counted, entry = np.flatnonzero(members), members[self.case]
+        hits, called = (
+            jackknife.totals(self.case[entry], self.step[entry], len(THRESHOLDS), added[entry])
+            for added in (self.hit, self.called)
+        )
+        true = jackknife.total(counted, self.true[counted])
+        return hits.cumsum(axis=0), called.cumsum(axis=0) + true
+
     def figures(self, jackknife: Jackknife, members: Mask) -> dict[str, Floats]:
         curves = self.curves(jackknife, members)
         coverage = curves["coverage"]

@@ -48,7 +48,7 @@ class LabelMetrics(Metrics):
         barred = np.zeros(len(true), bool)
         if cases.unseen is not None and not self.options.zero_shot:
             barred = cases.unseen & cases.members("test2")[true.protein]
-        found = true.among(self.calls)
+        self._barred, found = true.where(barred), true.among(self.calls)
         self._lucky, self._hits = int((found & barred).sum()), true.where(found & ~barred)
         self._true, self._called, self._hit = (
             np.bincount(each.protein, minlength=size) for each in (true, self.calls, self._hits)
@@ -70,6 +70,12 @@ class LabelMetrics(Metrics):
         assert predictions.calls is not None
         named = predictions.calls.names
         if target.is_binary and (positions(named, target.names) >= 0).all():
+            one_each = len(distinct(candidates.protein)) == len(candidates)
+            if one_each and len(named) == 2 and not predictions.is_matrix:
+                raise GrimmError(
+                    f"{predictions.source}: a threshold needs the score of one class, not a score "
+                    "beside each call; give that column with --column"
+                )
             positive = named[0].as_py() if len(named) == 1 else target.usual_positive
             rule = TwoClasses(cases, candidates, positive or target.rarer_class)
             self.confidence = None
@@ -78,6 +84,14 @@ class LabelMetrics(Metrics):
             rule = ManyClasses(cases, candidates.where(kept), is_top[kept])
         self._rule = rule
         self.thresholds = self.thresholds or fold_thresholds(rule, self.options.threshold)
+        by_default = any(each.source == "default" for each in self.thresholds)
+        if by_default and isinstance(rule, TwoClasses) and not candidates.are_probabilities:
+            score = rule.score[~np.isnan(rule.score)]
+            if len(score) and (score.min() >= 0 or score.max() < 0):
+                raise GrimmError(
+                    f"{predictions.source}: its scores are neither probabilities nor on both sides "
+                    "of 0; predict validation too, or give --threshold"
+                )
         by_fold = [np.inf if each.value is None else each.value for each in self.thresholds]
         self.calls = rule.calls(np.array(by_fold)[cases.fold])
 
@@ -126,6 +140,7 @@ class LabelMetrics(Metrics):
         if self._rule is None:
             return {}
         true, scored = (each.of(members) for each in (self.cases.true, self._rule.candidates))
+        scored = scored.where(~scored.among(self._barred))
         areas = ranking.macro_areas(true, scored, int(members.sum()), members & ~self.has_row)
         figures = dict(zip(("auroc", "auprc"), map(self._without_resamples, areas), strict=True))
         if self._sweep:

@@ -37,11 +37,13 @@ class NumberMetrics(Metrics):
                 "give one number for each protein"
             )
         self.answered = ~np.isnan(given)
-        # A protein without a number gets the end of the range that is farthest from the truth.
+        # A protein without a number gets the worst rank, and the largest error in the range.
         self._true = true = self.cases.values
         both = np.concatenate([true, given[self.answered]])
         worst = np.where(true > np.median(true), both.min(), both.max())
         self._predicted = np.where(self.answered, given, worst)
+        farthest = np.maximum(true - both.min(), both.max() - true)
+        self._error = np.where(self.answered, np.abs(given - true), farthest)
 
     def figures(self, members: Mask) -> dict[str, Floats]:
         case = np.flatnonzero(members)
@@ -57,13 +59,13 @@ class NumberMetrics(Metrics):
 
         # Taking off the median keeps the sums of squares precise.
         x, y = true - np.median(true), predicted - np.median(predicted)
-        squared_error = average((predicted - true) ** 2).clip(0)
+        squared_error = average(self._error[case] ** 2).clip(0)
         covariance = average(x * y) - average(x) * average(y)
         return {
             "spearman": np.where(size > 0, np.nan_to_num(self.ranked_figure(members)), np.nan),
             "pearson": _correlation(covariance, variance(x) * variance(y)),
             "rmse": np.sqrt(squared_error),
-            "mae": average(np.abs(predicted - true)),
+            "mae": average(self._error[case]),
             "r2": 1 - ratio(squared_error, variance(x)),
         }
 

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _CELLS_AT_ONCE = 4_000_000
-# A term counts as called from here on, where the question is whether the model knew it.
+_NO_ROOTS = "no_roots_"
+# In the check for leakage, a term is called from this share of its protein's highest score
+# for any term that train lacks.
 _CALLED_FROM = 0.5
 
 
@@ -47,7 +49,7 @@ class Lineages:
 
 
 class OntologyMetrics(Metrics):
-    kind, ranked = "ontology", "fmax"
+    kind, ranked = "ontology", "micro_fmax"
 
     def _compare(self, predictions: Predictions) -> None:
         cases, ontology = self.cases, self.cases.target.ontology
@@ -62,11 +64,23 @@ class OntologyMetrics(Metrics):
         calls = calls.where(lineages.known[calls.label])
         self.answered = flags(calls.protein, len(cases))
         self.confidence = calls.confidence(len(cases))
-        self.calls = calls.where(~(calls.score < _CALLED_FROM))
+        self._lucky = 0
+        if cases.unseen is not None and not self.options.zero_shot:
+            unseen = cases.true.where(cases.unseen)
+            is_unseen = np.zeros((len(cases.folds), len(calls.names)), bool)
+            is_unseen[cases.fold[unseen.protein], unseen.label] = True
+            guesses = calls.where(is_unseen[cases.fold[calls.protein], calls.label])
+            least = _CALLED_FROM * guesses.confidence(len(cases))[guesses.protein]
+            self.calls = guesses.where(~(guesses.score < least) & (guesses.score != 0))
+            barred = unseen.of(cases.members("test2"))
+            self._lucky = int(barred.among(self.calls).sum())
+            calls = calls.where(~calls.among(barred))
 
         row = positions(lineages.terms, ontology.terms["term"])
         namespace, names = codes(ontology.terms["namespace"].take(row))
         weights = {"": np.ones((len(cases.folds), len(row)))}
+        has_parent = positions(lineages.terms, ontology.parents["term"]) >= 0
+        weights[_NO_ROOTS] = weights[""] * has_parent
         if (information := self._weights(ontology, lineages.terms)) is not None:
             weights["weighted_"] = information
         parts: dict[tuple[str, str], list[Sweep]] = {}
@@ -82,6 +96,7 @@ class OntologyMetrics(Metrics):
                     sweep = Sweep.of(true, cell[0], steps, right, weight, first)
                     parts.setdefault((name, prefix), []).append(sweep)
         self._sweeps = {key: Sweep.joined(parts.pop(key)) for key in sorted(parts)}
+        self._without_roots = [self._sweeps.pop((name, _NO_ROOTS)) for name in names.to_pylist()]
 
     def _matrices(self, calls: Calls, lineages: Lineages) -> Iterator[tuple[int, Mask, Ints]]:
         """For runs of cases, by case and term: whether it is true, and the thresholds reached.
@@ -128,11 +143,18 @@ class OntologyMetrics(Metrics):
             for name in ("fmax", "weighted_fmax")
             if (found := [each for key, each in figures.items() if key.endswith(f".{name}")])
         }
-        return means | figures
+        return {self.ranked: self.ranked_figure(members)} | means | figures
 
     def ranked_figure(self, members: Mask) -> Floats:
-        plain = [sweep for (_, prefix), sweep in self._sweeps.items() if not prefix]
-        return mean(np.array([sweep.figures(self.jackknife, members)["fmax"] for sweep in plain]))
+        """The best F1 over all calls but the roots.
+
+        CAFA's Fmax is a mean over proteins, which a model can raise without skill: it calls only
+        the root for some proteins, for precision, and every term for the others, for recall.
+        """
+        counts = [sweep.counts(self.jackknife, members) for sweep in self._without_roots]
+        hits, total = np.sum(counts, axis=0)
+        best = (2 * hits / np.maximum(total, 1)).max(axis=0)
+        return np.where(self.jackknife.total(np.flatnonzero(members)) > 0, best, np.nan)
 
     def scale(self, metric: str) -> Scale | None:
         return None if metric.endswith("smin") else "share"
@@ -143,7 +165,7 @@ class OntologyMetrics(Metrics):
             for (namespace, prefix), sweep in self._sweeps.items()
             if not prefix and sweep.true[members].any()
         ]
-        return {"precision_recall": curves, "skipped_labels": self._skipped}
+        return {"precision_recall": curves, "skipped_labels": self._skipped, "lucky": self._lucky}
 
 
 def information_accretion(
