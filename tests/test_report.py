@@ -167,7 +167,7 @@ def folder(tmp_path_factory):
             {"labels": "Terms", "ontology": "terms.obo"},
             "precision_recall_1 precision_recall_2 support",
             "target",
-            "Fmax",
+            "micro Fmax",
         ),
         ("dna.tsv", {"labels": "Class"}, "by_class support", "target", "micro F1"),
     ],
