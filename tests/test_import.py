@@ -197,3 +197,36 @@ def test_cleans_training_set_shares_sequences_with_cares_test_set(shared):
         == test
     )
     assert version.record.counts.leakage.sequence_in_train == 254
+
+
+@pytest.mark.parametrize("lost_label", [True, False])
+def test_a_leak_counts_and_is_remembered_without_its_train_row(cli, tmp_path, lost_label):
+    rng, proteins = random.Random(1), families(12, 12)
+    train, clean = proteins[::2], proteins[1::2]
+    labels = ("1.1.1.-",) if lost_label else train[0].labels
+    gone = [Protein(f"gone{n}", labels, f"G{n}", random_sequence(rng)) for n in range(3)]
+    leaks = [
+        Protein("copy", train[0].labels, "own", gone[0].sequence),
+        Protein("by_id", train[0].labels, "G1", random_sequence(rng)),
+        Protein("similar", train[0].labels, "own2", mutated(rng, gone[2].sequence, 0.8)),
+    ]
+    old = tmp_path / "old"
+    files = {"train": train + gone, "test": clean + leaks}
+    files = {name: write_table(tmp_path / f"{name}.tsv", rows) for name, rows in files.items()}
+    leakage = grimm.import_split(output=old, **files).record.counts.leakage
+    assert (leakage.sequence_in_train, leakage.cluster_in_train) == (1, 3)
+    cli("verify", old)
+    assert grimm.diff(old, old).contaminated == 3
+    query = "SELECT count(*) AS n FROM contaminated('imported_train', 'imported_train')"
+    assert cli("sql", query, "--version", old, "--json").json == [{"n": 3}]
+
+    later = grimm.split(write_table(tmp_path / "later.tsv", train + clean + leaks), previous=old)
+    assert later.record.recipe.imported_partitions is None
+    assert {fold[p.accession] for fold in folds_of(later) for p in leaks} == {"train"}
+
+    labelled = [p._replace(labels=train[0].labels) for p in gone]
+    tested = write_table(
+        tmp_path / "tested.tsv", [labelled[0]._replace(accession="x"), labelled[1]]
+    )
+    other = grimm.import_split(train=write_table(tmp_path / "t.tsv", train), test=tested)
+    assert grimm.diff(old, other, baseline=False).contaminated == 2

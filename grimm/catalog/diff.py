@@ -41,6 +41,7 @@ def _tables(name: str, version: Version, members: Members) -> dict[str, pa.Table
     tables = {
         "member": members.of(version),
         "assignment_reason": reason_rows(version),
+        "unlisted_train": members.unlisted_train(version),
         "former_accession": version.secondaries,
         "renumbering": version.transfers,
     }

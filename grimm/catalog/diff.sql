@@ -8,6 +8,7 @@ SELECT pair.earlier, pair.later FROM (SELECT unnest(pairs) AS pair);
 CREATE MACRO renumberings(pairs) AS TABLE
 SELECT earlier, later, old, arg_max(current, (split = later)::INTEGER) AS current
 FROM main.pairs_in(pairs) JOIN main.renumbering ON split IN (earlier, later)
+WHERE split = later OR old NOT IN (SELECT r.current FROM main.renumbering r WHERE r.split = later)
 GROUP BY earlier, later, old;
 
 CREATE MACRO target_text(labels, value) AS coalesce(value::VARCHAR, array_to_string(labels, ';'));
@@ -102,7 +103,8 @@ CREATE MACRO folds_in(partitions, digits) AS (
     WHERE contains(digits, partitions[fold]));
 
 -- What `b` holds out although `a` trained on its sequence, or on a member of its cluster under
--- that member's accession or a former one.
+-- that member's accession or a former one. An import also trained on its dropped and renamed
+-- train rows, and their relatives count as trained on.
 CREATE MACRO contaminated(a, b) AS TABLE
 WITH patterns AS (
     SELECT partitions, main.folds_in(partitions, '0') AS trained,
@@ -111,6 +113,12 @@ WITH patterns AS (
 ), was AS (
     SELECT accession, canonical_id, trained FROM main.member JOIN patterns USING (partitions)
     WHERE split = a
+    UNION ALL
+    SELECT accession, canonical_id, 1::HUGEINT << (fold - 1) FROM main.unlisted_train
+    WHERE split = a
+    UNION ALL
+    SELECT accession, NULL, 1::HUGEINT << (fold - 1) FROM main.assignment_reason
+    WHERE split = a AND reason = 'it is related to a train row without a usable label'
 ), names AS (
     SELECT accession, cluster FROM main.member WHERE split = b
     UNION ALL

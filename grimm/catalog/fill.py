@@ -33,6 +33,10 @@ def fill(catalog: Connection, contents: Contents) -> None:
     for table in SQLModel.metadata.tables.values():
         if table is not sql_table(entities.Assignment):
             catalog.execute(create_statement(table))
+    catalog.execute(
+        "CREATE TABLE unlisted_train "
+        "(fold INTEGER, accession VARCHAR, canonical_id BIGINT, split VARCHAR)"
+    )
     catalog.execute(diff_macros())
     catalog.execute(files(__package__).joinpath("views.sql").read_text())
     catalog.execute(files("grimm.evaluation").joinpath("leaderboard.sql").read_text())
@@ -117,6 +121,9 @@ class _Filler:
             validate(added, tables)
         for entity, rows in (tables | added).items():
             self.insert(entity, rows)
+        if len(unlisted := self.members.unlisted_train(version)):
+            unlisted = unlisted.append_column("split", pa.repeat(version.name, len(unlisted)))
+            self._execute("INSERT INTO unlisted_train BY NAME FROM incoming", unlisted)
 
         self.catalog.execute(f"CREATE SCHEMA {identifier(version.name)}")
         self.catalog.execute(proteins_view(version, self._carried_table(version)))

@@ -37,10 +37,7 @@ class Members:
 
     def of(self, version: Version) -> pa.Table:
         sequences, molecule = version.proteins["sequence"], version.record.molecule
-        canonical = ids = self.ids.of(sequences)
-        if molecule != "protein":
-            # Negative, so that they differ from every protein's.
-            canonical = -1 - self._strand_ids.of(comparable(sequences, molecule))
+        ids, canonical = self.ids.of(sequences), self._canonical(sequences, molecule)
         digits = np.ascontiguousarray(version.partitions.T + ord("0"), np.uint8)
         values = pa.nulls(len(ids), pa.float64()) if version.values is None else version.values
         columns = {
@@ -53,6 +50,21 @@ class Members:
             "canonical_id": canonical,
         }
         return pa.table(columns)
+
+    def unlisted_train(self, version: Version) -> pa.Table:
+        """The rows of an import's train files that were dropped or renamed."""
+        rows = version.history if version.record.recipe.scheme.is_imported else version.history[:0]
+        rows = rows.filter(pc.equal(rows["partition"], "train"))
+        ids = self._canonical(rows["sequence"], version.record.molecule) if len(rows) else []
+        return rows.select(["fold", "accession"]).append_column(
+            "canonical_id", pa.array(ids, pa.int64())
+        )
+
+    def _canonical(self, sequences: Column, molecule: str) -> Ints:
+        if molecule == "protein":
+            return self.ids.of(sequences)
+        # Negative, so that they differ from every protein's.
+        return -1 - self._strand_ids.of(comparable(sequences, molecule))
 
 
 def reason_rows(version: Version) -> pa.Table:

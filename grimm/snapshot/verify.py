@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grimm.base.errors import CheckFailed
-from grimm.model.counts import count
+from grimm.model.counts import count, with_import_leaks
 from grimm.model.rules import broken_rules
 from grimm.model.version import Version, row_digest
 from grimm.similarity import Search
@@ -76,6 +76,8 @@ def _record_faults(version: Version) -> Iterator[str]:
     # Method 1 did not count a reverse complement as the same sequence, and knew fewer figures.
     molecule = "protein" if record.method == 1 else record.molecule
     counted = count(rows, version.partitions, version.dropped, molecule)
+    if record.recipe.scheme.is_imported:
+        counted = with_import_leaks(counted, version)
     stated = {name: value for name, value in record.counts if value is not None}
     if wrong := [name for name, value in stated.items() if value != getattr(counted, name)]:
         yield f"the rows do not match the manifest's counts ({', '.join(wrong)})"

@@ -49,6 +49,8 @@ def make_version(
         remarks += changed_settings(parent, recipe, has_links=release.links is not None)
         parent = with_folds(parent, recipe.folds)
     past = Past.of(parent) if parent else None
+    if imported is not None:
+        past = Past.of_import(imported, release.proteins, selection.proteins, recipe.folds)
     search = replace(search or Search(), engine=recipe.engine)
     graph, engine, on_clusters = _link(release, selection, recipe, parent, past, search)
 

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 from grimm.base.arrays import TEXT, Column, Ints, first_true, lines, numpy, positions, whole
 from grimm.base.cells import Rows, known_as, text_cells
 from grimm.base.errors import GrimmError
+from grimm.model.counts import with_import_leaks
 from grimm.model.version import PARTITIONS, SIDE_TABLES, Version, held_out, row_digest
+from grimm.schemas.counts import Leakage
 from grimm.schemas.manifest import Origin
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search
@@ -42,13 +44,20 @@ def imported_version(
     release, listed = merger.release(), pa.concat_tables(merger.listed)
     version = make_version(release, recipe, RECIPE_NAME, search=search, imported=listed)
     history = _not_under_their_ids(listed, release, version)
+    version = replace(version, history=history)
+    counts = with_import_leaks(version.record.counts, version)
     record = version.record.model_copy(
         update={
             "digest": row_digest(version.proteins, version.partitions, history, version.values),
-            "notes": [*_leaks(version, listed), *merger.notes(), *version.record.notes],
+            "counts": counts,
+            "notes": [
+                *_leaks(version, counts.leakage, listed),
+                *merger.notes(),
+                *version.record.notes,
+            ],
         }
     )
-    return replace(version, record=record, history=history)
+    return replace(version, record=record)
 
 
 class _Merger:
@@ -222,9 +231,9 @@ def _not_under_their_ids(listed: pa.Table, release: Release, version: Version) -
     return pa.table(history).cast(SIDE_TABLES["history"]).sort_by(order)
 
 
-def _leaks(version: Version, listed: pa.Table) -> list[str]:
+def _leaks(version: Version, leakage: Leakage, listed: pa.Table) -> list[str]:
     """What the held-out rows share with train, in words."""
-    leakage, identity = version.record.counts.leakage, version.record.recipe.identity
+    identity = version.record.recipe.identity
     noun = "proteins" if version.record.molecule == "protein" else "sequences"
     held = f"{int(held_out(version.partitions).sum()):,} held-out {noun}"
     if version.folds > 1:

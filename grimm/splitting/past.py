@@ -8,7 +8,9 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Mask, flags, numpy, positions
 from grimm.base.errors import GrimmError
-from grimm.model.version import EXCLUDED, PARTITIONS, SIDE_TABLES, TEST, Partitions, Version
+from grimm.model.counts import seen_in_import
+from grimm.model.targets.kind import no_labels
+from grimm.model.version import EXCLUDED, PARTITIONS, SIDE_TABLES, TEST, TRAIN, Partitions, Version
 from grimm.schemas.recipe import Recipe
 
 ABSENT = -1
@@ -85,13 +87,40 @@ class Past:
         earlier[numpy(history["fold"]) - 1, np.arange(len(history))] = positions(
             history["partition"], pa.array(PARTITIONS)
         )
+        partitions = parent.partitions
+        if parent.record.recipe.scheme.is_imported:
+            # A known leak stays one, even if the next release lacks the train row that it is to.
+            partitions = np.where(seen_in_import(parent)[0], TRAIN, partitions).astype(np.int8)
         # What every fold excluded was never used, and binds nothing.
         placed = (parent.partitions != EXCLUDED).any(axis=0)
         rows = parent.proteins.select(_STATE)
         states = [history.select(_STATE), rows if placed.all() else rows.filter(placed)]
         return cls(
             pa.concat_tables([table.cast(states[0].schema) for table in states]),
-            np.hstack([earlier, parent.partitions[:, placed]]),
+            np.hstack([earlier, partitions[:, placed]]),
+        )
+
+    @classmethod
+    def of_import(
+        cls, listed: pa.Table, source: pa.Table, kept: pa.Table, folds: int
+    ) -> "Past | None":
+        """The train rows that are not among the `kept`. Their relatives leak all the same."""
+        lost = listed.filter(positions(listed["accession"], kept["accession"]) < 0)
+        lost = lost.filter(pc.equal(lost["partition"], "train"))
+        if not len(lost):
+            return None
+        row, state = np.unique(
+            positions(lost["accession"], source["accession"]), return_inverse=True
+        )
+        partitions = np.full((folds, len(row)), ABSENT, np.int8)
+        partitions[numpy(lost["fold"]) - 1, state] = TRAIN
+        states = (
+            source.select(["accession", "sequence"])
+            .take(row)
+            .add_column(1, "labels", no_labels(len(row)))
+        )
+        return cls(
+            states.cast(SIDE_TABLES["history"].empty_table().select(_STATE).schema), partitions
         )
 
     def was_elsewhere(self, proteins: pa.Table, partitions: Partitions) -> Mask:

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Mask, numpy, positions, whole
+from grimm.model.counts import RELATED_TO_DROPPED
 from grimm.model.version import (
     EXCLUDED,
     SIDE_TABLES,
@@ -15,6 +16,7 @@ from grimm.model.version import (
     VALIDATION,
     Partitions,
     Version,
+    held_out,
 )
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.assign import Grouped
@@ -40,6 +42,8 @@ def explain(
         ("it has no cluster", excluded & grouped.clusters.unknown),
         ("its sequence and label are in train", excluded),
     ]
+    if recipe.scheme.is_imported:
+        cases.append((RELATED_TO_DROPPED, trained & held_out(partitions)))
     earlier_texts = pa.array([], pa.string())
     inherited = np.full(partitions.shape, -1)
     if parent and past:
