@@ -1,5 +1,6 @@
 """The rows of a user's table, and the reading of its cells."""
 
+import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,5 +131,7 @@ def items(cell: str) -> list[str]:
 
 
 def ids(cell: str) -> list[str]:
-    """Ids, without the words that stand for a missing one."""
-    return [item for item in items(cell) if item.lower() not in BLANKS]
+    """Ids, without the words that stand for a missing one. Full-width digits become plain."""
+    return [
+        item for item in items(unicodedata.normalize("NFKC", cell)) if item.lower() not in BLANKS
+    ]

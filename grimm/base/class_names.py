@@ -16,10 +16,14 @@ _SPREADSHEET_ERRORS = {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})([.]0+|(\.\d+)?[eE]\+\d\d)")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # A list, tuple or set of quoted names, as Python, NumPy, JSON and R print them.
-_QUOTED_LIST = rf"(?:\[|c?\(|\{{)(?:\s*+(?:np\.str_\((?:{_QUOTED})\)|{_QUOTED})\s*+,?)++\s*+[\])}}]"
+_NULLS = r"(?:\s*+(?:None|null|nan|NaN|NA)\s*+,?)*+"
+_ITEM = rf"{_NULLS}\s*+(?:np\.str_\((?:{_QUOTED})\)|{_QUOTED})\s*+,?"
+_QUOTED_LIST = rf"(?:\[|c?\(|\{{)(?:{_ITEM})++{_NULLS}\s*+[\])}}]"
 _BARE_LIST = r"\[[^\[\]]*+\]"
 # Rows that share an id have their cells joined by ";".
 _QUOTED_LISTS = re.compile(rf"(?:(?:{_QUOTED_LIST}|\[\]);?)++")
+_FLAG = r"([01](\.0*)?|true|false)"
+_MULTI_HOT = rf"(?i)^(array|tensor|c)?[\[(\s]*{_FLAG}([\s,;|\[\]]+{_FLAG})+[\])\s]*$"
 _BARE_LISTS = re.compile(rf"(?:{_BARE_LIST}(?:;|$))++")
 
 
@@ -30,8 +34,9 @@ def class_names(cell: str) -> list[str]:
     if _QUOTED_LISTS.fullmatch(cell):
         return [name for item in re.findall(_QUOTED, cell) for name in _separated(_unquoted(item))]
     if _BARE_LISTS.fullmatch(cell):
-        numbers_only = not re.search(r"[^\d\s\[\],;]", cell)
-        return _separated(re.sub(r"[\[\],\s]" if numbers_only else r"[\[\],]", ";", cell))
+        if re.fullmatch(r"(?:[\d\s\[\],;]|None)*+", cell):
+            return re.findall(r"\d+", cell)
+        return _separated(re.sub(r"[\[\],]", ";", cell))
     return _separated(cell)
 
 
@@ -56,6 +61,7 @@ def class_lists(rows: Rows, column: str) -> pa.Array:
     plus, and "none" is a class unless the other cells are ids of a database.
     """
     cells = pc.unique(rows.text(column))
+    _refuse_multi_hot(rows, column, cells)
     no_class = set()
     if not pc.any(pc.starts_with(cells, "+")).as_py():
         no_class.add("-")
@@ -75,6 +81,17 @@ def class_lists(rows: Rows, column: str) -> pa.Array:
         return names
 
     return parsed_lists(rows, column, classes)
+
+
+def _refuse_multi_hot(rows: Rows, column: str, cells: pa.Array) -> None:
+    """A flag for each class, as in [0, 1, 0], would give every row the classes 0 and 1."""
+    filled = cells.filter(pc.invert(pc.is_in(cells, pa.array([*MISSING, "[]"]))))
+    if pc.all(pc.match_substring_regex(filled, _MULTI_HOT)).as_py():
+        raise rows.error(
+            pc.index(rows.text(column), filled[0]).as_py(),
+            f"'{rows.written(column)}' holds a flag for each class, not the classes' names. List "
+            "the names, or give each class a one-hot column and name these: --labels A --labels B",
+        )
 
 
 def _plain_spelling(name: str) -> str:

@@ -74,8 +74,19 @@ def say_table(table: "pa.Table", format: TableFormat) -> None:
         delimiter = "," if format == TableFormat.CSV else "\t"
         with _reader_may_leave():
             writer = csv.writer(sys.stdout, delimiter=delimiter, lineterminator="\n")
-            writer.writerow(table.column_names)
-            writer.writerows([_text(cell) for cell in row] for row in _rows(table))
+            writer.writerow(_for_a_spreadsheet(table.column_names))
+            for batch in table.to_batches(10_000):
+                columns = (_for_a_spreadsheet(column.to_pylist()) for column in batch.columns)
+                writer.writerows(zip(*columns, strict=True))
+
+
+def _for_a_spreadsheet(cells: Iterable[Any]) -> list[str]:
+    """Text that would run as a formula gains an apostrophe, as in a snapshot. No number does."""
+    import pyarrow as pa
+
+    from grimm.snapshot.cells import as_text
+
+    return list(as_text(pa.array([_text(cell) for cell in cells], pa.large_string())).to_pylist())
 
 
 def _rows(table: "pa.Table") -> Iterator[tuple[Any, ...]]:

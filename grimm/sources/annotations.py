@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import positions, whole
-from grimm.base.cells import LINE, Rows, ids, known_as, parsed_lists, without
+from grimm.base.cells import KNOWN_AS, LINE, Rows, ids, known_as, parsed_lists, without
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.schemas.columns import CLUSTER_COLUMNS
+from grimm.schemas.columns import CLUSTER_COLUMNS, column_name, find_column
 from grimm.sources.accessions import bare_accessions, clean_accessions
 from grimm.sources.idmapping import read_uniref
 from grimm.sources.inputs import Input
@@ -25,10 +25,12 @@ _NO_HEADER = ("Entry", "Labels")
 _PAIR = ("first id", "second id")
 
 
-def add_labels(proteins: Rows, source: Input, id: str | None = None, named: bool = False) -> Rows:
+def add_labels(
+    proteins: Rows, source: Input, id: str | None = None, named: Sequence[str] = ()
+) -> Rows:
     """The proteins with the label file's columns, which replace their own labels.
 
-    `named` says that the user names the column, so the file's only one is not taken for it.
+    `named` are the columns that the user names as the labels or the target.
     """
     rows = _read(source, id, _NO_HEADER)
     if "column3" in rows.table.column_names and rows.written("labels") == _NO_HEADER[1]:
@@ -40,6 +42,9 @@ def add_labels(proteins: Rows, source: Input, id: str | None = None, named: bool
     columns = [name for name in rows.table.column_names if name not in own]
     if not columns:
         raise GrimmError(f"{source}: no column of labels, such as 'EC number' or 'Labels'")
+    labels = {find_column(name, columns) for name in named}
+    if len(columns) == 1 and not named:
+        labels = {columns[0]}
     if len(columns) == 1 and not named and not default_label_column(columns):
         rows = replace(rows, table=rows.table.append_column("labels", rows.text(columns[0])))
         columns.append("labels")
@@ -47,7 +52,31 @@ def add_labels(proteins: Rows, source: Input, id: str | None = None, named: bool
         if not named:
             read_labels(rows, default)
         proteins = _without(proteins, ("ec", "labels"))
-    return _attach(proteins, rows, columns)
+    labelled = _attach(proteins, rows, columns)
+    for name in columns:
+        had = name in proteins.table.column_names and name not in labels
+        if had and not proteins.text(name).equals(labelled.text(name)):
+            labelled = _with_own_column(labelled, proteins, name, source)
+    return labelled
+
+
+def _with_own_column(labelled: Rows, proteins: Rows, name: str, source: Input) -> Rows:
+    """The label file's column keeps the name, since a project's recipe may take it as labels."""
+    written = proteins.written(name)
+    kept = f"{written} (input)"
+    log.warning(
+        "%s also has a column '%s', so that of %s is now '%s'", source, written, proteins.path, kept
+    )
+    known = column_name(kept)
+    labelled = _without(labelled, [known])
+    columns = labelled.columns
+    if proteins.columns is not None and written in proteins.columns.column_names:
+        cells = proteins.columns[written]
+        field = pa.field(kept, cells.type, metadata={KNOWN_AS: known})
+        columns = (labelled.table.select([]) if columns is None else columns).append_column(
+            field, cells
+        )
+    return Rows(labelled.path, labelled.table.append_column(known, proteins.table[name]), columns)
 
 
 def add_clusters(proteins: Rows, source: Input, id: str | None = None) -> Rows:

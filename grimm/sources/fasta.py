@@ -106,7 +106,7 @@ def _fields(source: object, headers: pa.Array) -> tuple[pa.Array, dict[str, pa.A
     record = np.searchsorted(bounds, signs) - 1
     key_piece = record + 1 + 3 * np.arange(len(signs))
     first_piece = np.arange(len(headers)) + 3 * np.searchsorted(record, np.arange(len(headers)))
-    values = pc.ascii_trim(pieces.take(key_piece + 2), " \t|;,[")
+    values = pc.ascii_ltrim(pc.ascii_rtrim(pieces.take(key_piece + 2), " \t|;,["), " \t|;,")
     if (bracketed := letters[keys - 1] == ord("[")).any():
         values = pc.if_else(bracketed, pc.replace_substring_regex(values, r"\]$", ""), values)
     key, names = codes(pieces.take(key_piece))

@@ -23,7 +23,18 @@ def arrow_cells(source: Input, table: pa.Table, wanted: Wanted) -> Cells:
         column.cast(plain) if (plain := _without_views(column.type)) != column.type else column
         for column in table.columns
     ]
-    return Cells(header, columns, np.arange(len(table)) + 1, typed=True)
+    return Cells(header, [*map(_storable, columns)], np.arange(len(table)) + 1, typed=True)
+
+
+def _storable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As JSON text if Parquet has no such type, as for a record without fields."""
+    if pa.types.is_nested(column.type):
+        try:
+            pq.write_table(pa.table({"cells": column[:0]}), pa.BufferOutputStream())
+        except pa.ArrowNotImplementedError:
+            texts = [None if c is None else json.dumps(c, default=str) for c in column.to_pylist()]
+            return pa.chunked_array([pa.array(texts, TEXT)])
+    return column
 
 
 def _without_views(kind: pa.DataType) -> pa.DataType:
@@ -87,7 +98,7 @@ def _json_column(values: list[Any]) -> pa.ChunkedArray:
     kinds = {type(value) for value in values} - {type(None)}
     try:
         if len(kinds) == 1 or kinds == {int, float}:
-            return pa.chunked_array([pa.array(values)])
+            return _storable(pa.chunked_array([pa.array(values)]))
     except (pa.ArrowException, OverflowError):
         pass
     # A column of mixed types becomes text.

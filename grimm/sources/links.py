@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Column, whole
 from grimm.base.errors import GrimmError
 from grimm.sources.accessions import bare_accessions
-from grimm.sources.inputs import Readable
-from grimm.sources.reader import read_rows
+from grimm.sources.inputs import Readable, as_input
+from grimm.sources.reader import NoHeader, read_rows
 
 # Foldseek names a structure after its file, and may add the model and the chain.
 _STRUCTURE_FILE = r"\.(?:pdb|cif|mmcif|ent)(?:\.gz)?(?:_\w+)?$"
@@ -18,7 +18,13 @@ _ALPHAFOLD = r"^AF-(.+)-F\d+-model_v\d+$"
 def read_links(source: Readable, proteins: pa.Table) -> pa.Table:
     """The distinct pairs in the first two columns, as `a` and `b`. Further columns are ignored."""
     ends = ("first id", "second id")
-    rows = read_rows(source, ends, headerless=ends)
+    source = as_input(source)
+    try:
+        rows = read_rows(source, ends, headerless=ends)
+    except NoHeader:  # a frame, Parquet or JSON, whose columns always have names
+        rows = read_rows(source, ())
+    if rows.columns is None or rows.columns.num_columns < len(ends):
+        raise GrimmError(f"{source}: links need two columns of ids")
     accessions = whole(proteins["accession"]).cast(pa.string())
     a, b = (_as_accessions(rows.text(name), accessions) for name in rows.table.column_names[:2])
     known = pc.and_(pc.is_in(a, accessions), pc.is_in(b, accessions))

@@ -1,7 +1,7 @@
 """The records of an input: one for each id, with a clean sequence and the user's columns."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from grimm.base.arrays import (
     TEXT,
     Column,
     Ints,
+    Mask,
     codes,
     collected,
     distinct_pairs,
@@ -44,6 +45,8 @@ class Records:
     """One row for each accession, sorted. `columns` lacks the id and the sequence."""
     dropped: pa.Table
     molecule: Molecule
+    differences: pa.Table | None
+    """For `check_differences`: each `column` in which rows of one id differ, and its `error`."""
 
 
 def read_records(
@@ -56,12 +59,14 @@ def read_records(
     target: str | None = None,
     columns: Sequence[str] | None = None,
     labelled: bool = False,
+    for_any_recipe: bool = False,
 ) -> Records:
     """Read proteins or nucleotide sequences, and free the content of `source`.
 
     Rows that share an id may differ in their `labels`, which are merged, and in columns that are
-    not among `columns`, if these are given. With `labelled`, a table without a column of labels
-    is refused before its rows are judged.
+    not among `columns`, if these are given. With `for_any_recipe`, that is left for each recipe
+    to check. With `labelled`, a table without a column of labels is refused before its rows are
+    judged.
     """
     stated = stated_molecule(molecule)
     required = (*_NEEDED, "ec|labels") if labelled else _NEEDED
@@ -96,11 +101,17 @@ def read_records(
     found = molecule_of(rows, stated)
     if found == "nucleotide":
         rows = _one_spelling_per_id(rows)
-    rows, repeats = _merged(
-        rows, lambda differing: _mergeable(differing, names, labels, target, columns)
-    )
+    repeat = np.zeros(len(rows.table), bool)
+    repeat[1:] = numpy(pc.equal(rows.table["accession"][1:], rows.table["accession"][:-1]))
+    differences = _differences(rows, np.flatnonzero(repeat))
+    differing = [] if differences is None else differences["column"].to_pylist()
+    if not for_any_recipe or "sequence" in differing:
+        check_differences(differences, rows, labels, target, columns)
+    repeats = rows.table.select(["accession", LINE]).filter(repeat)
+    if repeat.any():
+        rows = _merged(rows, repeat, differing)
     dropped.append(dropped_rows(repeats, "repeats an accession; merged"))
-    return Records(rows, pa.concat_tables(dropped), found)
+    return Records(rows, pa.concat_tables(dropped), found, differences if for_any_recipe else None)
 
 
 def _one_spelling_per_id(rows: Rows) -> Rows:
@@ -153,40 +164,54 @@ def _mergeable(
     """Of the columns in which rows of one id differ, those whose cells may be joined."""
     lists = {name for name in differing if name in _LISTS or _EC_COLUMN.fullmatch(name)}
     lists |= {found for label in labels or ["labels"] if (found := find_column(label, names))}
-    if not (labels or target or {"ec", "labels"} & set(names)) and len(differing) == 1:
-        lists |= set(differing)  # a project's recipe may name it as the labels
     if columns is not None:
         lists |= set(differing) - {find_column(name, names) for name in columns}
     return lists - {"sequence", find_column(target, names) if target else None}
 
 
-def _merged(rows: Rows, mergeable: Callable[[Collection[str]], set[str]]) -> tuple[Rows, pa.Table]:
-    """One row for each accession, and the rows that were merged into another."""
-    table = rows.table
-    accessions = whole(table["accession"])
-    repeat = np.zeros(len(table), bool)
-    repeat[1:] = numpy(pc.equal(accessions[1:], accessions[:-1]))
-    if not repeat.any():
-        return rows, table[:0]
-    again = np.flatnonzero(repeat)
-    differing: dict[str, int] = {}
-    for name in dict.fromkeys(["sequence", *table.column_names]):
+def _differences(rows: Rows, again: Ints) -> pa.Table | None:
+    """The columns in which a row of `again` differs from the one before it, if there are any."""
+    table, found = rows.table, []
+    for name in dict.fromkeys(["sequence", *table.column_names]) if len(again) else ():
         earlier, later = (exact_text(table[name].take(each)) for each in (again - 1, again))
-        if name != LINE and (row := first_true(pc.not_equal(earlier, later))) is not None:
-            differing[name] = int(again[row])
-    allowed = mergeable(differing)
-    for name, row in differing.items():
-        if name not in allowed:
+        if name != LINE and (first := first_true(pc.not_equal(earlier, later))) is not None:
+            row = int(again[first])
             what = "sequence" if name == "sequence" else f"'{rows.written(name)}'"
-            raise rows.error(
-                row,
-                f"{accessions[row]} has another {what} on line {table[LINE][row - 1]}. "
-                "Give --id none to make each row a record, or name another column with --id",
+            error = (
+                f"line {table[LINE][row]}: {table['accession'][row]} has another {what} "
+                f"on line {table[LINE][row - 1]}"
             )
+            found.append({"column": name, "error": error})
+    return pa.Table.from_pylist(found) if found else None
+
+
+def check_differences(
+    differences: pa.Table | None,
+    rows: Rows,
+    labels: Sequence[str],
+    target: str | None,
+    columns: Sequence[str] | None,
+) -> None:
+    """Refuse rows that share an id, and differ in a column that is kept and cannot be joined."""
+    if differences is None:
+        return
+    errors = {each["column"]: each["error"] for each in differences.to_pylist()}
+    allowed = _mergeable(errors, [*errors, *rows.table.column_names], labels, target, columns)
+    for name, error in errors.items():
+        if name not in allowed:
+            raise GrimmError(
+                f"{rows.path}, {error}. "
+                "Give --id none to make each row a record, or name another column with --id"
+            )
+
+
+def _merged(rows: Rows, repeat: Mask, differing: list[str]) -> Rows:
+    """One row for each accession, with the cells of the `differing` columns joined."""
+    table = rows.table
     if differing:
         log.warning(
             "%s: %d rows repeat an id; their cells of %s are joined",
-            *(rows.path, len(again), ", ".join(f"'{rows.written(name)}'" for name in differing)),
+            *(rows.path, repeat.sum(), ", ".join(f"'{rows.written(name)}'" for name in differing)),
         )
     merged = taken(rows, np.flatnonzero(~repeat))
     record = np.cumsum(~repeat) - 1
@@ -194,7 +219,7 @@ def _merged(rows: Rows, mergeable: Callable[[Collection[str]], set[str]]) -> tup
         merged = with_cells(
             merged, name, joined_cells(record, exact_text(table[name]), len(merged.table))
         )
-    return merged, table.filter(repeat)
+    return merged
 
 
 def with_cells(rows: Rows, name: str, cells: Column) -> Rows:

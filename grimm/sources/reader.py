@@ -161,7 +161,7 @@ def _cleaned(source: Input, written: str, name: str, column: pa.ChunkedArray) ->
 def _hold_values(columns: dict[str, pa.ChunkedArray], length: int) -> Mask:
     """The rows that are not empty, and do not repeat the header as tables joined by `cat` do."""
     filled = np.zeros(length, bool)
-    repeats_header = np.ones(length, bool)
+    repeats_header = np.full(length, not all(name.startswith("Column ") for name in columns))
     for written, column in columns.items():
         if filled.all() and not repeats_header.any():
             break

@@ -44,6 +44,8 @@ class Release:
     """`a` and `b`: pairs of accessions that must stay together."""
     ontology: pa.Table | None = None
     molecule: Molecule = "protein"
+    differences: pa.Table | None = None
+    """Where rows of one id differed, if each recipe has yet to check that it allows that."""
 
     @property
     def place(self) -> str:
@@ -66,6 +68,7 @@ def read_release(
     target: str | None = None,
     columns: Sequence[str] | None = None,
     labelled: bool = False,
+    for_any_recipe: bool = False,
     license: str | None = None,
     credit: str | None = None,
     notes: Sequence[str] = (),
@@ -73,7 +76,7 @@ def read_release(
     """Read `files`, by role.
 
     Beside `proteins`, the roles are labels, clusters, uniref, links, enzyme, ontology and coding.
-    `read_records` explains the options from `id` to `labelled`.
+    `read_records` explains the options from `id` to `for_any_recipe`.
     """
     inputs = {role: as_input(file) for role, file in files.items()}
     records = read_records(
@@ -85,10 +88,11 @@ def read_release(
         target=target,
         columns=columns,
         labelled=labelled and "labels" not in files,
+        for_any_recipe=for_any_recipe,
     )
     rows = records.rows
     if "labels" in inputs:
-        rows = add_labels(rows, inputs["labels"], id, named=bool(labels or target))
+        rows = add_labels(rows, inputs["labels"], id, named=[*labels, *filter(None, [target])])
     if "uniref" in inputs:
         rows = add_uniref(rows, inputs["uniref"])
     if "clusters" in inputs:
@@ -128,4 +132,5 @@ def read_release(
         links=links,
         ontology=ontology,
         molecule=records.molecule,
+        differences=records.differences,
     )

@@ -16,7 +16,7 @@ from grimm.model.version import SIDE_TABLES, Version
 from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
 from grimm.schemas.manifest import LabelKind, Molecule
 from grimm.schemas.recipe import Recipe
-from grimm.sources.proteins import dropped_rows
+from grimm.sources.proteins import check_differences, dropped_rows
 from grimm.sources.release import Release
 from grimm.splitting.target import Target, named_column, read_target
 
@@ -49,6 +49,9 @@ class Selection:
 def select(release: Release, recipe: Recipe, parent: Version | None = None) -> Selection:
     rows = release.rows
     target = read_target(rows, release, recipe, parent)
+    check_differences(
+        release.differences, rows, recipe.label_columns, recipe.target, recipe.carried_columns
+    )
     table = rows.table.select(["accession", "sequence"]).append_column("labels", target.labels)
     if column := _cluster_column(rows, recipe):
         table = table.append_column("given", parsed_lists(rows, column, ids))

@@ -223,7 +223,8 @@ def _store_sources(
 
     labelled = any(recipe.needs_default_labels for recipe in params.recipes.values())
     reading = params.releases[name].model_dump(include=set(READING))
-    release, names = read_release(name, files, labelled=labelled, **reading), _stored_names(files)
+    release = read_release(name, files, labelled=labelled, for_any_recipe=True, **reading)
+    names = _stored_names(files)
     continued = read_snapshot(snapshot) if snapshot else None
     faults = {}
     for recipe_name, recipe in params.recipes.items():
