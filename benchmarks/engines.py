@@ -101,11 +101,11 @@ def exact(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
     return results
 
 
-def with_gaps(sequence: str, period: int, regular: bool) -> str:
-    """Insertions of one residue every `period`, or gaps of either kind as often at random."""
+def with_gaps(sequence: str, period: int, regular: bool, size: int = 1) -> str:
+    """Insertions of `size` residues every `period`, or gaps of either kind as often at random."""
     if regular:
         runs = (sequence[i : i + period] for i in range(0, len(sequence), period))
-        return "".join(run + RANDOM.choice(AMINO_ACIDS) for run in runs)
+        return "".join(run + changed("A" * size, 1) for run in runs)
     gaps = (lambda x: "", lambda x: x + changed("A" * RANDOM.randint(1, 4), 1))
     return "".join(RANDOM.choice(gaps)(x) if RANDOM.random() < 1 / period else x for x in sequence)
 
@@ -123,6 +123,8 @@ def generated(texts: list[str], folder: Path) -> dict[str, object]:
             f"a gap every {n}": partial(with_gaps, period=n, regular=True) for n in (3, 4, 6, 9, 14)
         },
         **{f"random gaps, 1 in {n}": partial(with_gaps, period=n, regular=False) for n in (8, 30)},
+        "2 inserted every 3": lambda x: with_gaps(x, 3, regular=True, size=2),
+        "30 inserted every 30": lambda x: with_gaps(x, 30, regular=True, size=30),
         "fragment": inside,
         "gapped fragment": lambda x: inside(with_gaps(x, 9, regular=True)),
         "two distant halves": lambda x: x[: len(x) // 2] + inside("")[:80] + x[len(x) // 2 :],

@@ -26,7 +26,7 @@ from grimm.similarity import (
 )
 from grimm.similarity.align import align
 from grimm.similarity.molecules import molecule_named
-from grimm.similarity.pairs import pack
+from grimm.similarity.pairs import ALIGNMENT, FULL, credited_identity, pack
 from grimm.similarity.sequences import distinct_sequences
 from grimm.similarity.subsequence import most_identical
 
@@ -269,6 +269,34 @@ def test_gaps_do_not_hide_a_close_pair_from_the_seeds(flank):
     )
     assert (exact[::2] == exact[1::2]).sum() > 60
     assert (found == exact).all()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "threshold"),
+    [("===++", 0.7), ("==x==++", 0.7), ("===x+", 0.7), ("=x==x=x==x" * 3 + "+" * 30, 0.5)],
+)
+def test_regular_changes_and_insertions_do_not_hide_a_link(pattern, threshold):
+    """In a pattern, = keeps a residue, x changes it, and + inserts one."""
+    rng, sequences = random.Random(13), []
+    for _ in range(15):
+        a = protein(rng, 240)
+        repeats = len(a) // len(pattern.replace("+", ""))
+        residues, b = iter(a), ""
+        for step in pattern * repeats:
+            own = None if step == "+" else next(residues)
+            b += own if step == "=" else protein(rng, 1)
+        sequences += [a, b]
+    exact, found = (
+        single_linkage(pa.array(sequences), threshold, Search(engine)).component
+        for engine in ("builtin", "seeded")
+    )
+    assert (exact[::2] == exact[1::2]).any()
+    assert (found == exact).all()
+
+
+def test_a_measured_identity_far_above_its_ceiling_is_not_held_back():
+    pairs = np.array([(1, 0, FULL * 0.4, 300, count, 0) for count in (164, 220)], ALIGNMENT)
+    assert credited_identity(pairs, np.array([400, 400])) == pytest.approx([0.4, 0.55], abs=1e-4)
 
 
 def test_a_repeated_domain_does_not_hide_a_link_from_the_seeded_engine():

@@ -144,9 +144,8 @@ def test_a_stored_index_serves_every_threshold_subset_and_fold(engine, cold, sea
     index = Index.from_tables({name: read_parquet(tmp_path / name) for name in INDEX_TABLES})
     cold()
     searched.clear()
-    assert results(Search(index=index)) == expected
+    assert results(Search(engine, index=index)) == expected
     assert not searched
-    assert single_linkage(pa.array(SEQUENCES), 0.5, Search(index=index)).engine.name == engine
     assert index.covers(pa.array(SEQUENCES[:5]))
     assert not index.covers(pa.array(["MKV"]))
     assert clusters(["MKV", *SEQUENCES[:2]], 0.5, Search(index=index))[0] == 0
@@ -156,6 +155,7 @@ def test_a_heuristic_index_never_answers_for_the_exhaustive_engine():
     search = Search(index=build_index(pa.array(SEQUENCES[:20]), Search("seeded")))
     found = single_linkage(pa.array(SEQUENCES[:20]), 0.5, replace(search, engine="builtin"))
     assert found.engine.exhaustive
+    assert single_linkage(pa.array(SEQUENCES[:20]), 0.5, search).engine.exhaustive
 
 
 @ENGINES

@@ -5,7 +5,7 @@ One of the `goals` picks those that a question needs, `align` measures them, and
 kind of `molecules` says which are related. `crossing` does without the index, for `verify`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from grimm.base.arrays import Column, components, flags
 from grimm.base.errors import GrimmError
 from grimm.schemas.engine import Engine
 from grimm.similarity.crossing import crossing_links, exhaustive_seconds
+from grimm.similarity.engines import choose, work
 from grimm.similarity.index import INDEX_METHOD, INDEX_TABLES, Index
 from grimm.similarity.indexing import build_index
 from grimm.similarity.molecules import RULE, molecule_named
@@ -58,6 +59,10 @@ def single_linkage(
         raise GrimmError(f"identity must be a fraction from 0 to 1, such as 0.3, not {threshold}")
     unique, rows = distinct_sequences(sequences, molecule_named(molecule))
     everyone = np.ones(len(unique), bool)
+    # What else an index holds must not decide the engine.
+    search = replace(
+        search, engine=choose(search.engine, work(unique), unique.molecule).record.name
+    )
     questions = Questions(unique, Scope(everyone, everyone), search)
     links = questions.links(float(threshold))
 

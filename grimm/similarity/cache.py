@@ -14,7 +14,7 @@ from grimm.similarity.molecules import Molecule
 from grimm.similarity.pairs import Array
 from grimm.similarity.settings import positive_setting
 
-METHOD = 2  # raise it when a search of the same sequences can give another result
+METHOD = 3  # raise it when a search of the same sequences can give another result
 DEFAULT_GB = 5
 DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile)
 

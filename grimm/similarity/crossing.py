@@ -75,7 +75,7 @@ def crossing_links(
             unique, _scope(unique, rows, groups, queries), goal, prefilter, runner
         )
 
-    links, own = both_ways(links), np.flatnonzero(np.bincount(rows) > 1)
+    links, own = both_ways(links), np.flatnonzero((places == SEVERAL).any(axis=0))
     first_rule = 1 if molecule == "protein" else RULE
     is_old = molecule_named(molecule, first_rule).related(links, unique.lengths)
     pairs = {

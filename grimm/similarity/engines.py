@@ -8,7 +8,7 @@ from grimm.base.errors import GrimmError
 from grimm.schemas.engine import Engine
 from grimm.similarity.goals import Goal
 from grimm.similarity.molecules import RULE, Molecule
-from grimm.similarity.pairs import Array
+from grimm.similarity.pairs import SLACK, Array
 from grimm.similarity.sequences import Sequences
 
 # The size of a set is its residues, plus this much a sequence for the fixed cost of a pair.
@@ -62,7 +62,7 @@ class Builtin(Prefilter):
 class Seeded(Prefilter):
     """Proposes the pairs that share seeds or many words. `thorough` is the search of `verify`."""
 
-    record = Engine("seeded", "2", exhaustive=False, rule=RULE)
+    record = Engine("seeded", "3", exhaustive=False, rule=RULE)
     largest_block = 15_000_000
     bytes_per_residue = 70
 
@@ -80,7 +80,7 @@ def slack(engine: Engine, threshold: float) -> float:
     if engine.name != "seeded":
         return 0
     # Its ceilings are likely, not certain, and are calibrated down to this identity.
-    return 0.02 if threshold >= 0.3 else 1
+    return SLACK if threshold >= 0.3 else 1
 
 
 def sizes(sequences: Sequences) -> Array:

@@ -7,9 +7,17 @@ from typing import ClassVar, Self
 import numpy as np
 
 from grimm.base.arrays import components
-from grimm.similarity.pairs import FULL, NO_ALIGNMENTS, Array, ceiling_of, chunks, ends, identity
+from grimm.similarity.pairs import (
+    FULL,
+    NO_ALIGNMENTS,
+    Array,
+    ceiling_of,
+    chunks,
+    ends,
+    identity,
+    slack_factor,
+)
 
-SLACK_LENGTH, MOST_SLACK = 200, 3.5  # the slack is doubled at this length, up to this many times
 FEW = 200  # candidates, which are aligned at once rather than in rounds
 
 
@@ -63,9 +71,7 @@ class Links(Goal):
 
     def wants(self, candidates: Array) -> Array:
         a, b = ends(candidates)
-        floors = (
-            self.threshold - self.slack * np.minimum(1 + SLACK_LENGTH / self.lengths, MOST_SLACK)
-        ) * FULL - 1
+        floors = (self.threshold - self.slack * slack_factor(self.lengths)) * FULL - 1
         floors = np.clip(floors, -1, FULL).astype(np.int32)
         reaches = ceiling_of(candidates) > np.minimum(floors[a], floors[b])
         return np.asarray(reaches & (self.groups[a] != self.groups[b]))

@@ -16,6 +16,7 @@ FULL = 2**CEILING_BITS - 1  # a ceiling counts in steps of 1 / FULL
 MOST_ROWS = 2 ** (ROW_BITS - 1)
 NO_CANDIDATES = np.empty(0, np.int64)
 CHUNK = 2_000_000
+SLACK = 0.02  # how far a ceiling of `seeded` may fall short without a link being missed
 
 # `columns`, the alignment's length, is 0 unless it was asked for.
 ALIGNMENT = np.dtype(
@@ -78,10 +79,18 @@ def identity(alignments: Array, lengths: Array) -> Array:
     return np.asarray(alignments["identical"] / shorter)
 
 
-def credited_identity(related: Array, lengths: Array) -> Array:
-    """What a pair competes with: its identity, but no more than its ceiling.
+def slack_factor(shorter: Array) -> Array:
+    """How many times SLACK a pair gets. A few positions weigh more in a short one."""
+    return np.asarray(np.minimum(1 + 200 / shorter, 3.5))
 
-    A heuristic ceiling can fall short. Such a pair then ranks the same whether or not some other
-    fold had it aligned, so no result depends on what else was asked.
+
+def credited_identity(related: Array, lengths: Array) -> Array:
+    """What a pair competes with to be the nearest.
+
+    A likely ceiling can fall a little short. Such a pair competes with its ceiling, and so ranks
+    the same whether or not another fold had it aligned. A pair that passes its ceiling by more than
+    the slack could be a missed link, so it is never held back.
     """
-    return np.asarray(np.minimum(identity(related, lengths), related["ceiling"] / FULL))
+    measured, ceilings = identity(related, lengths), related["ceiling"] / FULL
+    slack = SLACK * slack_factor(np.minimum(lengths[related["a"]], lengths[related["b"]]))
+    return np.where(measured > ceilings + slack, measured, np.minimum(measured, ceilings))

@@ -64,6 +64,8 @@ def with_ceilings(sequences: Sequences, a: Array, b: Array) -> Array:
         likely = found + rate * (m - aligned)
         # Gaps every few residues defeat the path, but leave a long common subsequence.
         defeated = (above_chance > 0.2) & ((identical < above_chance * m) | (20 * gaps > m))
+        # So do many long insertions, after which one sequence is much the longer.
+        defeated |= (above_chance > 0.1) & (n > 1.4 * m) & (gaps >= 3)
         distant = found + PER_LEFT_OUT_IF_DISTANT * (m - aligned)
         likely = np.where(likely < DISTANT * m, distant, likely)
         most[rough] = np.where(defeated, common, np.minimum(np.ceil(likely), common))

@@ -1,6 +1,6 @@
 """Pairs that share many short words, wherever those lie. Gaps do not hide such a pair.
 
-A word is the letters that a shape marks. Two shapes that mark equally many share their words, so
+A word is the letters that a shape marks. The shapes of one set share their words, so
 a contiguous word also meets its letters with an insertion between them.
 """
 
@@ -20,7 +20,7 @@ from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
 
 LANES = VECTOR_BYTES // 2
-KINDS = 2**21 - 9  # words are numbered modulo this prime
+KINDS = 2**22 - 3  # words are numbered modulo this prime
 # A pair needs this many words in common, beyond a multiple of what chance gives it.
 FEWEST, PER_RESIDUE, PER_RESIDUE_IF_SHORT, TIMES_CHANCE = 3, 0.04, 1 / 6, 1.5
 
@@ -30,9 +30,10 @@ def mark_shared_words(
 ) -> None:
     """Set the bit of each such pair in `proposed`, as `seeded` lays it out."""
     molecule, lengths = sequences.molecule, sequences.lengths
-    shapes = np.array([int(shape[::-1], 2) for shape in molecule.word_shapes])
-    weights = [shape.count("1") for shape in molecule.word_shapes]
-    by_chance = sum(weights.count(weight) * molecule.chance**weight for weight in weights)
+    sets = molecule.word_shapes
+    # Each shape's set, and its marks as bits.
+    shapes = np.array([(i, int(shape[::-1], 2)) for i, each in enumerate(sets) for shape in each])
+    by_chance = sum(len(each) ** 2 * molecule.chance ** each[0].count("1") for each in sets)
     by_chance += len(shapes) ** 2 / KINDS
     needs = np.minimum(PER_RESIDUE_IF_SHORT * lengths, FEWEST + PER_RESIDUE * lengths)
     needs, per_cell = np.maximum(lenience * needs, 1.5), TIMES_CHANCE * by_chance
@@ -55,13 +56,13 @@ def mark_shared_words(
 def _words(residues: Array, shapes: Array, letters: int, words: Array, seen: Array) -> int:
     """List the numbers of a sequence's distinct words, and return how many there are."""
     listed = 0
-    for shape in shapes:
-        span = 0
+    for number in range(len(shapes)):
+        shape, span = shapes[number, 1], 0
         while shape >> span:
             span += 1
         own = words[listed : listed + max(0, len(residues) - span + 1)]
         for i in range(len(own)):
-            own[i] = 1
+            own[i] = 1 + shapes[number, 0]
         for offset in range(span):
             if shape >> offset & 1:
                 digits = residues[offset:]

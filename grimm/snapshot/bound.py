@@ -87,9 +87,12 @@ def check_bound(
     is_stated = numpy(found["rule"]) <= (record.engine.rule if record.engine else 1)
     stated, newer = found.filter(is_stated), found.filter(~is_stated)
     ruled_out = _ruled_out(len(drawn), population) if len(drawn) and not len(stated) else None
+    statement = _statement(identity, engine, len(stated), len(drawn), ruled_out)
+    if record.recipe.scheme.within_labels:
+        statement = f"Only pairs with the same label count. {statement}"
     bound = Bound(
         method="exhaustive" if exhaustive else "heuristic",
-        statement=_statement(identity, engine, len(stated), len(drawn), ruled_out),
+        statement=statement,
         identity=identity,
         engine=engine,
         pairs_above=len(stated),

@@ -45,7 +45,7 @@ class Molecule(ABC):
     # What `seeded` needs.
     classes: tuple[str, ...]  # of letters that a seed does not tell apart
     seeds: tuple[Seeds, ...]
-    word_shapes: tuple[str, ...]  # short words of identical letters, counted anywhere in a pair
+    word_shapes: tuple[tuple[str, ...], ...]  # in sets; see `words`
     chance: float  # that two residues are identical
     gapless_per_residue: float  # the gapless score that is enough for a short sequence
     all_pairs_below: int  # pairs of sequences this short are all scored

@@ -38,7 +38,7 @@ class Nucleotide(Molecule):
         Seeds(60, 200, MEDIUM, ("11011100111",), 25, 25),
         Seeds(200, NEVER, HEAVY, ("1110110110111",), 30, 26),
     )
-    word_shapes = ("11111111",)
+    word_shapes = (("11111111",),)
     chance = 0.26
     gapless_per_residue = 0.7
     all_pairs_below = 60

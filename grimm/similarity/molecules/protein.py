@@ -43,9 +43,9 @@ class Protein(Molecule):
         Seeds(120, 200, MEDIUM, ("110100011", "1011000101"), 12, 50),
         Seeds(200, NEVER, HEAVY, ("1111111", "11010110001", "1001101000111"), 16, 55),
     )
-    # These fit between gaps four residues apart, across gaps three apart, and across changes at
-    # every fourth position.
-    word_shapes = ("1111", "11111", "111011")
+    # Above an identity of 0.7, changes cannot be placed so as to avoid both of the first two. The
+    # others reach across gaps that are only three residues apart.
+    word_shapes = (("1111",), ("11011",), ("111111", "1110111", "11100111", "111000111"))
     chance = 0.06
     gapless_per_residue = 2
     all_pairs_below = 100
