@@ -71,6 +71,7 @@ def test_per_label_without_ids_falls_back_on_identity_and_says_so(cli, tmp_path)
     table = write_table(tmp_path / "in.tsv", [p._replace(cluster="") for p in families(4)])
     said = cli("split", table, "-o", tmp_path / "out", "--protocol", "per-label").out
     assert "no cluster ids: clusters are by identity 0.5" in said
+    assert "Only pairs with the same label count." in cli("verify", tmp_path / "out").out
 
 
 def test_audit_of_anyones_files(cli, tmp_path):

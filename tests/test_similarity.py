@@ -352,6 +352,13 @@ def test_crossing_links_are_those_of_the_definition(awkward, exhaustive):
     assert 0 < exhaustive_seconds(pa.array(awkward), groups, queries=queries) < everything
 
 
+def test_many_copies_in_one_group_are_not_paired_with_each_other():
+    copies = pa.array(["MKVLAAGIVG"] * 50_000 + ["WWHHCCPPDD"] * 2)
+    groups = np.array([0] * 50_001 + [1])
+    table, _ = crossing_links(copies, groups, 0.5, Search(), exhaustive=True)
+    assert table.select(["a", "b"]).to_pylist() == [{"a": 50_000, "b": 50_001}]
+
+
 def other_strand(dna):
     return dna[::-1].translate(str.maketrans("ACGT", "TGCA"))
 
