@@ -55,7 +55,8 @@ class Members:
         """The rows of an import's train files that were dropped or renamed."""
         rows = version.history if version.record.recipe.scheme.is_imported else version.history[:0]
         rows = rows.filter(pc.equal(rows["partition"], "train"))
-        ids = self._canonical(rows["sequence"], version.record.molecule) if len(rows) else []
+        molecule = version.record.molecule
+        ids = self._canonical(rows["sequence"], molecule) if len(rows) else np.arange(0)
         return rows.select(["fold", "accession"]).append_column(
             "canonical_id", pa.array(ids, pa.int64())
         )
