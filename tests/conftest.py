@@ -28,6 +28,8 @@ def shared():
 def environment(tmp_path_factory):
     """Stay off the network and out of the user's cache, and let DVC's stages find this Python."""
     os.environ["GRIMM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    # Hundreds of commands run, and none should compile the same modules again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with closed_network():

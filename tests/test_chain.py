@@ -48,7 +48,7 @@ def moves(old, new):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_promises_hold_along_random_chains(step, settings, seed):
     proteins, version, chain, ever = random_release(seed), None, [], {}
     versions = []

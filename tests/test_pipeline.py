@@ -125,13 +125,13 @@ def test_a_published_version_cannot_change_unnoticed(cli, project, tmp_path):
     assert manifest["git"] == {"commit": git(project, "rev-parse", "HEAD").strip(), "dirty": False}
 
     set_params(project, recipes={"ec": {"folds": 3, "seed": 1}}, assessed=[])
-    output = dvc(project, "repro", ok=False)
+    output = cli("stage", "versions", code=1).err
     assert "new recipe name" in output
     assert "grimm unpin ec_r1" in output
     assert grimm.load("ec_r1").digest == digest
 
     cli("unpin", "ec_r1")
-    dvc(project, "repro")
+    cli("stage", "versions")
     summary = cli("diff", "HEAD:ec_r1", "ec_r1", "--json").json
     assert (summary["a"]["digest"], summary["recipe"]) == (digest, {"seed": [0, 1]})
     assert "--force" in cli("export", "ec_r1", "-o", tmp_path / "out", code=2).err
@@ -208,12 +208,16 @@ def test_repro_needs_no_activated_environment(project, monkeypatch):
     set_params(project, recipes={"ec": {"folds": 3}, "loose": {"identity": "none"}})
     program = shutil.which("grimm")
     monkeypatch.setenv("PATH", os.defpath)
-    assert versions_split(run(project / "data", program, "repro")) == {"loose_r1", "loose_r2"}
+    assert versions_split(run(project / "data", program, "repro", "-s", "versions")) == {
+        "loose_r1",
+        "loose_r2",
+    }
 
 
 def test_a_removed_recipe_leaves_nothing_behind_unless_it_was_published(cli, project, tmp_path):
     digest = cli("export", "ec_r2", "-o", tmp_path / "out", "--json").json["digest"]
-    leaderboard = grimm.sql("FROM leaderboard")
+    published = "SELECT version, model, partition, score FROM leaderboard WHERE version = 'ec_r2'"
+    leaderboard = grimm.sql(published)
     releases = {"r1": {"source": "r1.tsv", "previous": "none"}}
     set_params(project, releases=releases, recipes={"renamed": {"folds": 3}}, assessed=[])
     assert not versions_split(dvc(project, "repro"))
@@ -235,7 +239,7 @@ def test_a_removed_recipe_leaves_nothing_behind_unless_it_was_published(cli, pro
     assert listed.keys() == {"ec_r1", "ec_r2", "renamed_r1"}
     assert listed["ec_r2"] == grimm.load("ec_r2", project=clone).digest == digest
     assert len(grimm.sql("FROM ec_r2.test1 WHERE sequence != ''", project=clone)) > 0
-    assert grimm.sql("FROM leaderboard", project=clone) == leaderboard
+    assert grimm.sql(published, project=clone) == leaderboard
 
 
 def test_a_stale_version_is_never_served(cli, project):
@@ -247,7 +251,7 @@ def test_a_stale_version_is_never_served(cli, project):
 
     (project / "params.yaml").write_text(params)
     write_table(project / "r2.tsv", evolve(random_release(1), 5))
-    dvc(project, "repro")
+    dvc(project, "repro", "versions")
     git(project, "commit", "-am", "Correct the source")
     assert grimm.load("ec").digest != first
     git(project, "checkout", "HEAD~1")

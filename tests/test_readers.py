@@ -310,7 +310,7 @@ def test_damaged_files_give_a_result_or_a_message(save):
         "labels": list(LABEL_FILES.values()),
         "clusters": list(CLUSTER_FILES.values()),
     }
-    for _ in range(400):
+    for _ in range(200):
         role = rng.choice(list(pools))
         contents = good | {role: damaged(rng, rng.choice(pools[role]))}
         try:

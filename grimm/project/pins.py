@@ -38,7 +38,8 @@ def check_pin(project: Project, name: str, digest: str, *, coding: bool = False)
 
 def published_ancestors(project: Project) -> dict[str, str]:
     """The digests that published versions continue, each with the name of one that does."""
-    pins, found = read_pins(project), {}
+    pins = read_pins(project)
+    found: dict[str, str] = {}
     for slot in project.stored_slots():
         if slot.name in pins and (record := _readable_record(project, slot)):
             found |= dict.fromkeys(record.ancestors, slot.name)

@@ -24,8 +24,8 @@ from grimm.workflows.locate import Located, PathLike, VersionLike, locate
 if TYPE_CHECKING:
     from grimm.evaluation.results import Evaluation
 
-# Up to this many proteins, a baseline that is not stored takes seconds to compute.
-BASELINE_COMPUTED_UP_TO = 2000
+# Up to this many proteins, a baseline that is not stored takes a second or two to compute.
+BASELINE_COMPUTED_UP_TO = 400
 
 
 def diff(
