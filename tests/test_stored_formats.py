@@ -63,6 +63,14 @@ def test_the_project_opens_as_it_is(stored, monkeypatch):
     check_whole(stored)
 
 
+def test_the_current_format_needs_no_upgrade(cli, tmp_path, monkeypatch):
+    shutil.unpack_archive(STORED / FORMATS[-1] / "project.tar.gz", tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    assert "needs no upgrade" in cli("upgrade").err
+    assert not versions_split(cli("stage", "versions").err)
+
+
+@pytest.mark.parametrize("stored", FORMATS[:-1], indirect=True)
 def test_an_upgrade_keeps_every_version_and_the_chain_goes_on(cli, stored, old_project):
     digests = {row["name"]: row["digest"] for row in grimm.versions()}
     cli("upgrade")
@@ -77,7 +85,7 @@ def test_an_upgrade_keeps_every_version_and_the_chain_goes_on(cli, stored, old_p
         assert grimm.diff(name, "ec_third").contaminated == 0
 
     shutil.rmtree("data/versions")
-    assert not versions_split(dvc(old_project, "repro", "versions")) & digests.keys()
+    assert versions_split(cli("stage", "versions").err) == {"ec_third"}
     assert {name: grimm.load(name).digest for name in digests} == digests
 
 
@@ -94,7 +102,7 @@ class TestUpgradeFromFormat1:
         assert grimm.upgrade(rebuild=True).kept == ["ec_sample_1", "ec_sample_2"]
         cli("unpin", "ec_sample_2")
         assert grimm.upgrade(rebuild=True).to_rebuild == ["ec_sample_1", "ec_sample_2"]
-        assert versions_split(dvc(old_project, "repro", "versions")) == {
+        assert versions_split(cli("stage", "versions").err) == {
             "ec_sample_1",
             "ec_sample_2",
         }
