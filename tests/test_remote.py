@@ -287,7 +287,8 @@ def test_lasting_faults_store_nothing(mock, fetch, folder, path, kind, message, 
         fetch()
     assert not [name for name in contents(folder) if part in name]
     assert (folder / "download.json").exists() == (part == "coding")
-    assert len(mock.asked(path)) <= (10 if path == "/ena" else 4)
+    # Each of three mapping jobs is asked three times, and once more if it was still running.
+    assert len(mock.asked(path)) <= {"/ena": 10, "/status": 12, "/stream": 9}.get(path, 4)
     mock.faults.clear()
     assert len(fetch()["files"]) == 4
 

@@ -73,6 +73,12 @@ def test_a_job_s_fault_changes_nothing(mock, download, tmp_path, fates):
     assert digest(tmp_path / "again") == digest(tmp_path / "first")
 
 
+def test_a_job_whose_results_keep_failing_is_posted_again(mock, download):
+    expected = download()
+    mock.fault("/stream", 500, times=1 + mock.servers.retries)
+    assert download("again", jobs_at_once=1) == expected
+
+
 def test_one_accession_is_asked_for_in_a_new_job_each_time(mock, download, monkeypatch):
     monkeypatch.setattr(uniref, "IDS_PER_JOB", 100)
     clusters = mock.uniref.pop("P83571")

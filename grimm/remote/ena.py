@@ -140,7 +140,7 @@ class _Fetcher:
         """Fail in an outage, so that it is not recorded as missing sequences."""
         latest = self.cache.execute("SELECT id FROM coding ORDER BY rowid DESC LIMIT 5")
         given = [name for (name,) in latest]
-        for sure in [given] if given else [KNOWN_IDS, self.ids[-1:], self.ids[:1]]:
+        for sure in filter(None, [given, KNOWN_IDS, self.ids[-1:], self.ids[:1]]):
             with suppress(Refused, Unavailable):
                 if found := self.client.retrying(partial(request_coding, self.client, sure)):
                     self._keep(found)

@@ -60,6 +60,8 @@ def run_job(client: Client, name: str, level: str, accessions: list[str]) -> pa.
         if error.status not in (400, 404):
             raise
         raise JobFailed(f"The mapping job failed: {error}") from None
+    except Unavailable as error:  # asking again did not help, but another job may
+        raise JobFailed(str(error)) from None
     require_release(rest, service_release(client), name)
     return pairs
 
