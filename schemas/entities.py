@@ -228,13 +228,12 @@ class Dropped(SQLModel, table=True):
 
 
 class Nearest(SQLModel, table=True):
-    """A held-out protein's most similar train protein; null where none is related."""
+    """A held-out protein's most similar train protein; null where none is related.
 
-    __table_args__ = (
-        refers("fold", fold="fold"),
-        refers("member", accession="accession"),
-        refers("member", train_accession="accession"),
-    )
+    In an imported split it can be a train row that was dropped, and so is no member.
+    """
+
+    __table_args__ = (refers("fold", fold="fold"), refers("member", accession="accession"))
 
     split: str = key(foreign_key="split.name")
     fold: int = key(ge=1)

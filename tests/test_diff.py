@@ -9,8 +9,8 @@ from definitions import contaminated
 from proteins import Protein, evolve, families, folds_of, mutated, random_release, write_table
 
 import grimm
-from grimm.model.trained import TrainedOn
-from grimm.model.version import TRAIN, held_out
+from grimm.model import imported
+from grimm.model.version import held_out
 
 ENZYME = """\
 ID   1.1.1.1
@@ -165,7 +165,7 @@ def test_the_sql_and_the_model_agree_on_what_was_trained_on(tmp_path, seed):
     b = replace(
         b, secondaries=pa.table({"secondary": gone, "accession": rng.sample(heirs, len(gone))})
     )
-    seen = TrainedOn(a.proteins, a.partitions == TRAIN, b.proteins, b.secondaries).protein
+    seen = imported.contaminated(a, b)
     expected = {(f + 1, heirs[row]) for f, row in np.argwhere(seen & held_out(b.partitions[:3]))}
     found = changes_of(grimm.diff(a, b), "contaminated")
     assert expected

@@ -230,3 +230,54 @@ def test_a_leak_counts_and_is_remembered_without_its_train_row(cli, tmp_path, lo
     )
     other = grimm.import_split(train=write_table(tmp_path / "t.tsv", train), test=tested)
     assert grimm.diff(old, other, baseline=False).contaminated == 2
+
+
+@pytest.fixture
+def with_dropped_rows(tmp_path):
+    """An import that drops two train rows. Test has the id of one, and a relative of the other."""
+    rng, proteins = random.Random(1), families(12, 12)
+    train, clean = proteins[::2], proteins[1::2]
+    gone = [Protein(f"gone{n}", ("1.1.1.-",), f"G{n}", random_sequence(rng)) for n in range(2)]
+    leaks = [
+        gone[0]._replace(labels=train[0].labels, cluster="own"),
+        Protein("similar", train[0].labels, "own2", mutated(rng, gone[1].sequence, 0.8)),
+    ]
+    files = {"train": train + gone, "test": clean + leaks}
+    files = {name: write_table(tmp_path / f"{name}.tsv", rows) for name, rows in files.items()}
+    grimm.import_split(output=tmp_path / "old", **files)
+    return tmp_path / "old", files, gone
+
+
+def test_an_audit_of_the_import_equals_that_of_its_files(cli, with_dropped_rows):
+    old, files, _ = with_dropped_rows
+    ours = cli("audit", old, "--max-identity", 0.5, "--json", code=1).json
+    assert (ours["shared_accessions"], ours["identical_sequences"], ours["breaches"]) == (1, 1, 2)
+    assert ours["worst_pairs"] == grimm.audit(**files).worst_pairs
+    nearest = grimm.sql("FROM nearest WHERE accession = 'similar'", version=old)
+    assert nearest["train_accession"].to_pylist() == ["gone1"]
+
+
+def test_the_baseline_copies_nothing_through_a_dropped_row(with_dropped_rows):
+    calls = grimm.baseline(with_dropped_rows[0]).to_pylist()
+    assert {row["prediction"] for row in calls if row["accession"] in ("gone0", "similar")} == {""}
+
+
+def test_scoring_knows_that_the_dropped_rows_were_trained_on(cli, with_dropped_rows, tmp_path):
+    old, _, gone = with_dropped_rows
+    rng = random.Random(7)
+    others = [Protein(f"N{n}", ("1.1.1.1",), f"N{n}", random_sequence(rng)) for n in range(4)]
+    (calls := tmp_path / "calls.tsv").write_text("Entry\tprediction\tfold\nx\t1.1.1.1\t1\n")
+    copy = gone[1]._replace(accession="x", labels=("1.1.1.1",))
+    outside = write_table(tmp_path / "outside.tsv", [copy, *others])
+    (wider := tmp_path / "wider.tsv").write_text(calls.read_text() + "N0\t1.1.1.1\t1\n")
+    scores = grimm.evaluate(wider, version=old, external={"outside": outside})
+    assert scores.external["outside"].left_out == 1
+
+    relative = copy._replace(sequence=mutated(rng, copy.sequence, 0.8))
+    for protein, cause in ((copy, "are contaminated"), (relative, "pass the bound")):
+        source = write_table(tmp_path / "later.tsv", [protein, *others])
+        later = grimm.split(source, protocol="kfold", folds=5)
+        (fold,) = (n for n, parts in enumerate(folds_of(later), 1) if parts["x"] == "test")
+        calls.write_text("Entry\tprediction\nx\t1.1.1.1\n")
+        with pytest.raises(grimm.CheckFailed, match=cause):
+            grimm.evaluate(calls, version=later, trained_on=old, fold=fold)

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, exploded, numpy, ranks
-from grimm.model.strands import comparable
+from grimm.base.arrays import Mask, exploded, numpy
+from grimm.model.imported import seen_by
 from grimm.model.targets import kind_of
 from grimm.model.trained import TrainedOn
 from grimm.model.version import PARTITIONS, TRAIN, Partitions, Version, held_out
@@ -41,36 +41,31 @@ class Audit:
 def audit_version(
     version: Version, nearest: pa.Table, engine: Engine, max_identity: float | None
 ) -> Audit:
-    kind = kind_of(version.record)
-    asked = known = version.proteins.drop_columns("labels")
+    kind, proteins, labels = kind_of(version.record), version.proteins, None
     if kind.has_labels:
-        asked = version.proteins
-        implied = kind.with_ancestors(asked["labels"], version.parents)
-        known = known.append_column("labels", implied)
-    molecule = version.record.molecule
-    return audit_rows(known, asked, version.partitions, nearest, engine, max_identity, molecule)
+        implied = pa.table({"labels": kind.with_ancestors(proteins["labels"], version.parents)})
+        labels = TrainedOn(implied, version.partitions == TRAIN, proteins)
+    seen = seen_by(version, proteins)
+    return audit_rows(seen, labels, version.partitions, nearest, engine, max_identity)
 
 
 def audit_rows(
-    known: pa.Table,
-    asked: pa.Table,
+    seen: TrainedOn,
+    labels: TrainedOn | None,
     partitions: Partitions,
     nearest: pa.Table,
     engine: Engine,
     max_identity: float | None,
-    molecule: Molecule,
 ) -> Audit:
-    """`known` and `asked` are the same rows, but `known` may add what their labels imply."""
+    """`seen` tells which accessions and sequences were trained on, and `labels` which labels."""
     tested = held_out(partitions)
     partition, identity = partitions[tested], numpy(nearest["identity"])
-    sequence = ranks(comparable(asked["sequence"], molecule))
-    trained = TrainedOn(known, partitions == TRAIN, asked, sequence_numbers=(sequence, sequence))
-    same_accession, same_sequence = trained.accession[tested], trained.sequence[tested]
+    same_accession, same_sequence = seen.accession[tested], seen.sequence[tested]
     with_unseen = unseen_labels = None
-    if "labels" in asked.column_names:
-        row, names = exploded(asked["labels"])
-        unseen = ~trained.labels & tested[:, row]
-        with_unseen = int(trained.unseen_label[tested].sum())
+    if labels is not None:
+        row, names = exploded(labels.asked["labels"])
+        unseen = ~labels.labels & tested[:, row]
+        with_unseen = int(labels.unseen_label[tested].sum())
         unseen_labels = sorted(pc.unique(names.filter(unseen.any(axis=0))).to_pylist())
 
     def above(rows: Mask) -> dict[str, int]:
@@ -95,7 +90,7 @@ def audit_rows(
             for part in np.unique(partition)
         },
         worst_pairs=worst[:WORST_PAIRS].to_pylist(),
-        molecule=molecule,
+        molecule=seen.molecule,
         engine=engine,
         max_identity=max_identity,
         breaches=0 if max_identity is None else int((identity > max_identity).sum()),

@@ -5,7 +5,8 @@ import pyarrow as pa
 
 from grimm.base.arrays import Mask, numpy
 from grimm.base.errors import GrimmError
-from grimm.model.version import TRAIN, Version, held_out
+from grimm.model.imported import train_rows
+from grimm.model.version import Version, held_out
 from grimm.schemas.engine import Engine
 from grimm.similarity import Search, nearest
 
@@ -13,10 +14,10 @@ from grimm.similarity import Search, nearest
 def nearest_train(version: Version, search: Search) -> tuple[pa.Table, Engine]:
     if version.is_coding:
         raise GrimmError(f"{version.name} holds coding sequences; use its protein snapshot")
-    queries, targets = held_out(version.partitions), version.partitions == TRAIN
-    return nearest_among(
-        version.proteins, queries, targets, search, molecule=version.record.molecule
-    )
+    rows, targets = train_rows(version)
+    queries = np.zeros_like(targets)
+    queries[:, : len(version.proteins)] = held_out(version.partitions)
+    return nearest_among(rows, queries, targets, search, molecule=version.record.molecule)
 
 
 def nearest_among(

@@ -1,6 +1,7 @@
 """Run a baseline on a version's held-out proteins and on the external test sets."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from grimm.baselines.clean import CleanSettings, clean_predictions
 from grimm.evaluation.scoring import Benchmark
 from grimm.evaluation.target import Ontology
 from grimm.evaluation.truth import nearest_in
+from grimm.model.imported import unlisted_train
 from grimm.model.targets import with_ancestors
 from grimm.model.version import TRAIN, Version, held_out
 
@@ -26,6 +28,11 @@ def homology(benchmark: Benchmark) -> pa.Table:
     Without a relative it gives no labels, or the mean of train for a number.
     """
     trained, nearest = benchmark.trained, benchmark.nearest
+    if len(unlisted_train(trained)):  # these rows have no target to copy, so search without them
+        trained = replace(trained, history=trained.history[:0])
+        nearest = nearest_in(
+            trained, benchmark.version.proteins, _asked(benchmark), benchmark.search
+        )
     if benchmark.externals:
         outside = nearest_in(trained, *_outsiders(benchmark), benchmark.search)
         nearest = pa.concat_tables([nearest, outside.cast(nearest.schema)]).sort_by("fold")

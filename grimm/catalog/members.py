@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Column, Ints, numpy, whole
+from grimm.model.imported import unlisted_train
 from grimm.model.strands import comparable
 from grimm.model.version import Version
 
@@ -53,9 +54,7 @@ class Members:
 
     def unlisted_train(self, version: Version) -> pa.Table:
         """The rows of an import's train files that were dropped or renamed."""
-        rows = version.history if version.record.recipe.scheme.is_imported else version.history[:0]
-        rows = rows.filter(pc.equal(rows["partition"], "train"))
-        molecule = version.record.molecule
+        rows, molecule = unlisted_train(version), version.record.molecule
         ids = self._canonical(rows["sequence"], molecule) if len(rows) else np.arange(0)
         return rows.select(["fold", "accession"]).append_column(
             "canonical_id", pa.array(ids, pa.int64())

@@ -26,6 +26,7 @@ from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Overlap
 from grimm.evaluation.target import Target
 from grimm.evaluation.truth import Truth, nearest_in
+from grimm.model.imported import seen_by
 from grimm.model.renumbering import current_numbers
 from grimm.model.trained import TrainedOn
 from grimm.model.version import PARTITIONS, TEST1, TEST2, TRAIN, Version
@@ -176,9 +177,8 @@ def external_cases(
     proteins = truth.proteins
     nearest = nearest_in(trained, proteins, np.ones((trained.folds, len(proteins)), bool), search)
     identity = identities(nearest, proteins, trained.folds)[folds - 1]
-    in_train = trained.partitions[folds - 1] == TRAIN
-    seen = TrainedOn(trained.proteins, in_train, proteins, molecule=trained.record.molecule)
-    fresh = ~(seen.accession | seen.sequence)
+    seen = seen_by(trained, proteins)
+    fresh = ~(seen.accession | seen.sequence)[folds - 1]
     novel = _labels_in_train(target, proteins, trained, folds).unseen_label
     overlap = Overlap(
         pairs=fresh.size,

@@ -10,8 +10,8 @@ from grimm.base.errors import CheckFailed, GrimmError
 from grimm.evaluation.calls import Calls
 from grimm.evaluation.cases import Cases
 from grimm.evaluation.truth import nearest_in
-from grimm.model.trained import TrainedOn
-from grimm.model.version import TRAIN, Version, held_out
+from grimm.model.imported import contaminated
+from grimm.model.version import Version, held_out
 from grimm.similarity import Search
 
 # How rarely guessing must do as well before the predictions are refused.
@@ -27,17 +27,9 @@ def nearest_in_earlier(trained: Version, version: Version, folds: Ints, search: 
     refusal = f"a model trained on {trained.name} cannot be scored on {version.name}"
     asked = np.zeros((folds[-1], len(version.proteins)), bool)
     asked[folds - 1] = held_out(version.partitions[folds - 1])
-    in_train = trained.partitions[: folds[-1]] == TRAIN
-    seen = TrainedOn(
-        trained.proteins,
-        in_train,
-        version.proteins,
-        version.secondaries,
-        molecule=version.record.molecule,
-    )
-    if contaminated := int((seen.protein & asked).sum()):
+    if leaks := int((contaminated(trained, version)[: folds[-1]] & asked).sum()):
         raise CheckFailed(
-            f"{refusal}: {contaminated:,} held-out (fold, protein) pairs are contaminated, by "
+            f"{refusal}: {leaks:,} held-out (fold, protein) pairs are contaminated, by "
             "accession, sequence or cluster. `grimm diff --rows` lists them"
         )
     nearest = nearest_in(trained, version.proteins, asked, search)

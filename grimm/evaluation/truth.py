@@ -24,8 +24,9 @@ from grimm.base.progress import log
 from grimm.evaluation.calls import NO_FOLD
 from grimm.evaluation.columns import TRUE_COLUMNS, fold_numbers
 from grimm.evaluation.resampling import Floats
+from grimm.model.imported import train_rows
 from grimm.model.targets import KINDS, Kind
-from grimm.model.version import TRAIN, Version
+from grimm.model.version import Version
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
 from grimm.similarity import Search, single_linkage
@@ -134,12 +135,14 @@ def truth_of(
 
 def nearest_in(trained: Version, proteins: pa.Table, queries: Mask, search: Search) -> pa.Table:
     """The nearest-train table of `proteins` from outside the version. `queries` has its folds."""
-    sides = [table.select(["accession", "sequence"]) for table in (trained.proteins, proteins)]
-    train = trained.partitions[: len(queries)] == TRAIN
-    return nearest_among(
-        pa.concat_tables([sides[0], sides[1].cast(sides[0].schema)]),
+    rows, in_train = train_rows(trained)
+    known, asked = (table.select(["accession", "sequence"]) for table in (rows, proteins))
+    train = in_train[: len(queries)]
+    table, _ = nearest_among(
+        pa.concat_tables([known, asked.cast(known.schema)]),
         np.hstack([np.zeros_like(train), queries]),
         np.hstack([train, np.zeros_like(queries)]),
         search,
         molecule=trained.record.molecule,
-    )[0]
+    )
+    return table

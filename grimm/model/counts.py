@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags, numpy, ranks
+from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags, ranks
 from grimm.model.strands import comparable
 from grimm.model.trained import TrainedOn, in_same_group
 from grimm.model.version import (
@@ -16,13 +16,9 @@ from grimm.model.version import (
     TRAIN,
     VALIDATION,
     Partitions,
-    Version,
     held_out,
 )
 from grimm.schemas.counts import Counts, Leakage
-
-# A dropped row is in no cluster, so its relatives carry this reason. diff.sql reads it too.
-RELATED_TO_DROPPED = "it is related to a train row without a usable label"
 
 
 def count(
@@ -87,34 +83,3 @@ def count(
         ),
         dropped=dict(sorted((reason["values"], reason["counts"]) for reason in reasons)),
     )
-
-
-def seen_in_import(version: Version) -> tuple[Mask, Mask]:
-    """Per fold, the proteins whose cluster, and whose sequence, an imported train file has.
-
-    Its rows without a usable label are only in the history, but a model has trained on them.
-    """
-    proteins, history = version.proteins, version.history
-    unlisted = history.filter(pc.equal(history["partition"], "train"))
-    known = ["accession", "sequence"]
-    rows = pa.concat_tables(
-        [t.select(known).cast(history.select(known).schema) for t in (proteins, unlisted)]
-    )
-    in_fold = numpy(unlisted["fold"]) == np.arange(1, version.folds + 1)[:, None]
-    in_train = np.hstack([version.partitions == TRAIN, in_fold])
-    seen = TrainedOn(rows, in_train, proteins, molecule=version.record.molecule)
-    marks = seen.accession | seen.sequence
-    related = version.reasons.filter(pc.equal(version.reasons["reason"], RELATED_TO_DROPPED))
-    marks[numpy(related["fold"]) - 1, numpy(related["row"])] = True
-    return in_same_group(marks, codes(proteins["cluster"])[0]), seen.sequence
-
-
-def with_import_leaks(counts: Counts, version: Version) -> Counts:
-    """The counts of an imported version, with the leaks from all rows of its train files."""
-    cluster, sequence = (
-        int((held_out(version.partitions) & seen).sum()) for seen in seen_in_import(version)
-    )
-    leakage = counts.leakage.model_copy(
-        update={"cluster_in_train": cluster, "sequence_in_train": sequence}
-    )
-    return counts.model_copy(update={"leakage": leakage})

@@ -9,6 +9,7 @@ import pyarrow as pa
 from grimm.base.arrays import Ints, Mask, codes, exploded, flags, positions, ranks
 from grimm.model.renumbering import current_numbers
 from grimm.model.strands import comparable
+from grimm.schemas.manifest import Molecule
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class TrainedOn:
     """Renumbered labels, which count as the same."""
     sequence_numbers: tuple[Ints, Ints] | None = None
     """Of the known and the asked rows, for a caller that has numbered equal sequences alike."""
-    molecule: str = "protein"
+    molecule: Molecule = "protein"
     """Among nucleotides, a reverse complement is the same sequence."""
 
     @cached_property
@@ -58,11 +59,6 @@ class TrainedOn:
         The clusters are those of `asked`, since cluster ids are not comparable between releases.
         """
         return in_same_group(self.accession, codes(self.asked["cluster"])[0])
-
-    @property
-    def protein(self) -> Mask:
-        """By accession, cluster or sequence: a model that trained on `known` has seen the row."""
-        return self.cluster | self.sequence
 
     @cached_property
     def labels(self) -> Mask:

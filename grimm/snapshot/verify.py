@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grimm.base.errors import CheckFailed
-from grimm.model.counts import count, with_import_leaks
+from grimm.model.counts import count
+from grimm.model.imported import with_import_leaks
 from grimm.model.rules import broken_rules
 from grimm.model.version import Version, row_digest
 from grimm.similarity import Search

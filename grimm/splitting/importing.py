@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import TEXT, Column, Ints, first_true, lines, numpy, positions, whole
 from grimm.base.cells import Rows, known_as, text_cells
 from grimm.base.errors import GrimmError
-from grimm.model.counts import with_import_leaks
+from grimm.model.imported import with_import_leaks
 from grimm.model.version import PARTITIONS, SIDE_TABLES, Version, held_out, row_digest
 from grimm.schemas.counts import Leakage
 from grimm.schemas.manifest import Origin

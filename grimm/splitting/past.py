@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Mask, flags, numpy, positions
 from grimm.base.errors import GrimmError
-from grimm.model.counts import seen_in_import
+from grimm.model.imported import seen_in_import
 from grimm.model.targets.kind import no_labels
 from grimm.model.version import EXCLUDED, PARTITIONS, SIDE_TABLES, TEST, TRAIN, Partitions, Version
 from grimm.schemas.recipe import Recipe

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Mask, numpy, positions, whole
-from grimm.model.counts import RELATED_TO_DROPPED
+from grimm.model.imported import RELATED_TO_DROPPED
 from grimm.model.version import (
     EXCLUDED,
     SIDE_TABLES,

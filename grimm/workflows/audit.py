@@ -6,6 +6,7 @@ import pyarrow as pa
 from grimm.analysis.audit import Audit, audit_rows, audit_version
 from grimm.analysis.nearest import nearest_among
 from grimm.base.errors import GrimmError
+from grimm.model.trained import TrainedOn
 from grimm.model.version import TEST, TRAIN
 from grimm.schemas.recipe import parse_identity
 from grimm.similarity import Search
@@ -106,4 +107,5 @@ def _audit_sides(sides: list[Records], max_identity: float | None, search: Searc
     found = nearest_among(
         proteins, partitions == TEST, partitions == TRAIN, search, molecule=molecule
     )
-    return audit_rows(proteins, proteins, partitions, *found, max_identity, molecule)
+    seen = TrainedOn(proteins, partitions == TRAIN, proteins, molecule=molecule)
+    return audit_rows(seen, seen if "labels" in shared else None, partitions, *found, max_identity)
