@@ -15,14 +15,15 @@ if TYPE_CHECKING:
     from grimm.pipeline.stages import repro
     from grimm.pipeline.upgrade import upgrade
     from grimm.similarity import Search
+    from grimm.workflows.add_release import add_release
     from grimm.workflows.audit import audit, nearest
     from grimm.workflows.baseline import baseline
     from grimm.workflows.check_servers import check_servers
-    from grimm.workflows.create import add_release, init
     from grimm.workflows.diff import diff
     from grimm.workflows.evaluate import evaluate, similarity_table
     from grimm.workflows.export import export, unpin
     from grimm.workflows.import_split import import_split
+    from grimm.workflows.init import init
     from grimm.workflows.locate import load
     from grimm.workflows.queries import connect, show, sql, versions
     from grimm.workflows.report import report
@@ -36,14 +37,15 @@ _MODULES = {
     "grimm.pipeline.stages": "repro",
     "grimm.pipeline.upgrade": "upgrade",
     "grimm.similarity": "Search",
+    "grimm.workflows.add_release": "add_release",
     "grimm.workflows.audit": "audit nearest",
     "grimm.workflows.baseline": "baseline",
     "grimm.workflows.check_servers": "check_servers",
-    "grimm.workflows.create": "add_release init",
     "grimm.workflows.diff": "diff",
     "grimm.workflows.evaluate": "evaluate similarity_table",
     "grimm.workflows.export": "export unpin",
     "grimm.workflows.import_split": "import_split",
+    "grimm.workflows.init": "init",
     "grimm.workflows.locate": "load",
     "grimm.workflows.queries": "connect show sql versions",
     "grimm.workflows.report": "report",

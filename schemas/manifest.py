@@ -1,6 +1,6 @@
 """What a release, a version and a snapshot record about themselves."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from grimm.schemas.counts import Counts
 from grimm.schemas.engine import Engine
@@ -10,7 +10,10 @@ from pydantic import BaseModel, Field
 FORMAT_VERSION = 2
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 FileFormat = Literal["tsv", "parquet", "fasta"]
+FILE_FORMATS: tuple[FileFormat, ...] = get_args(FileFormat)
 Molecule = Literal["protein", "nucleotide"]
+# What messages call one record.
+NOUNS: dict[Molecule, str] = {"protein": "protein", "nucleotide": "sequence"}
 LabelKind = Literal["ec", "other", "ontology", "number", "none"]
 
 
@@ -57,6 +60,10 @@ class VersionRecord(BaseModel):
     )
     counts: Counts
     notes: list[str]
+
+    @property
+    def noun(self) -> str:
+        return NOUNS[self.molecule]
 
 
 class Git(BaseModel):

@@ -89,11 +89,9 @@ class Recipe(Selection):
     def partitions(self) -> tuple[str, ...]:
         return self.scheme.partitions(self)
 
-    def bound(self, molecule: str) -> str:
+    def bound(self, noun: str) -> str:
         """The bound on identity in words, or that there is none."""
-        return self.scheme.bound(
-            self.identity, "proteins" if molecule == "protein" else "sequences"
-        )
+        return self.scheme.bound(self.identity, f"{noun}s")
 
     @property
     def identity_limit(self) -> float | None:

@@ -54,6 +54,11 @@ class Selection(Settings):
         return [] if self.labels == "auto" or self.labels.lower() == "none" else [self.labels]
 
     @property
+    def target_columns(self) -> list[str]:
+        """The columns that `labels` or `target` names."""
+        return [self.target] if self.target else self.label_columns
+
+    @property
     def carried_columns(self) -> list[str] | None:
         """The columns that `columns` names; None if all come along."""
         if isinstance(self.columns, list):

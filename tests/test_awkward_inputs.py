@@ -5,6 +5,7 @@ import json
 import pyarrow as pa
 import pytest
 import yaml
+from grimm.schemas.recipe import Recipe
 from proteins import families
 
 import grimm
@@ -70,7 +71,7 @@ def test_a_list_with_a_null_keeps_its_other_items():
 def test_a_label_file_replaces_only_labels():
     own = table(loc=["old"] * 12, source=["mine"] * 12)
     labels = table(loc=["new"] * 12, source=["theirs"] * 12).drop_columns(["sequence", "cluster"])
-    release = read_release("a", {"proteins": own, "labels": labels}, labels=["loc"])
+    release = read_release("a", {"proteins": own, "labels": labels}, selection=Recipe(labels="loc"))
     assert release.columns.drop_columns("cluster").to_pylist()[0] == {
         "loc": "new",
         "source": "theirs",

@@ -96,6 +96,7 @@ VARIANTS = {
     ),
     "old Mac": text(end="\r"),
     "UTF-16": text(end="\r\n").encode("utf-16"),
+    "UTF-32": text().encode("utf-32"),
     "gzip without the suffix": gzip.compress(text().encode()),
     "title": "My proteins,,\nExported by ID\n\n" + text(separator=","),
     "empty rows": text(end="\n\n \n\t\t\t\n"),
@@ -251,7 +252,6 @@ FAULTS = {
     "line 5: '@SUM(A1)' would run as a formula": with_row("x", "1.1.1.1", "@SUM(A1)", "MK"),
     "line 2: the organism would run as a formula": text([[*ROWS[0], "=A1"]], [*HEADER, "Organism"]),
     "line 5: a quote opens here": with_row("x", "1.1.1.1", "c", '"MK'),
-    "not text in UTF-8, UTF-16 or Windows-1252": text().encode("utf-32"),
     "line 5: the sequence is longer than the limit": with_row("x", "1.1.1.1", "c", "M" * 100_001),
     "line 1: two columns are named": text([[*row, "MK"] for row in ROWS], [*HEADER, "Sequence"]),
 }

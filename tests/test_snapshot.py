@@ -254,7 +254,7 @@ def test_verify_checks_a_claimed_bound(cli, tmp_path):
     ]
     edit_manifest(tmp_path / "out", recipe=recipe | {"identity": 0.5}, **claim)
     assert "linked proteins lie in two partitions" in cli("verify", tmp_path / "out", code=1).out
-    assert not cli("verify", tmp_path / "out", "--no-align", "--json").json["bound_checked"]
+    assert cli("verify", tmp_path / "out", "--no-align", "--json").json["bound"]["method"] == "none"
 
 
 def test_an_audit_does_not_clear_files_that_leak(cli, snapshot):

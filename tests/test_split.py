@@ -126,7 +126,7 @@ def test_the_summary_counts_tested_labels_and_explains_an_empty_test2(cli, tmp_p
 
     said = summary("a", families(10, 10, *[1] * 10), "--folds", "1")
     assert "4 of 12 EC numbers are tested in some fold." in said
-    assert "those with one cluster only: 10." in said
+    assert "Those with only one cluster (10) cannot" in said
     assert "test2 is empty" not in said
     assert "every label has two or more" in summary("b", families(10, 10))
     assert "there are too few orphans for every fold" in summary("c", families(10, 1, 1))
@@ -263,7 +263,7 @@ def test_invalid_rows_fail_their_schema(cli, tmp_path, monkeypatch):
         version = make_version(*arguments)
         return replace(version, proteins=version.proteins.take([0, 0, 2]))
 
-    monkeypatch.setattr(build, "make_version", with_a_row_twice)
+    monkeypatch.setattr("grimm.workflows.split.make_version", with_a_row_twice)
     table = write_table(tmp_path / "in.tsv", families(3))
     assert "invalid Member rows" in cli("split", table, "-o", tmp_path / "out", code=1).err
 

@@ -125,3 +125,9 @@ def concatenated(texts: Column) -> pa.Buffer:
     _, offsets, data = texts.buffers()
     start, stop = np.frombuffer(offsets, np.int64)[[texts.offset, texts.offset + len(texts)]]
     return data[start:stop]
+
+
+def with_column(table: pa.Table, name: str, column: Column) -> pa.Table:
+    if name in table.column_names:
+        return table.set_column(table.column_names.index(name), name, column)
+    return table.append_column(name, column)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, Mask, codes, first_true, numpy, whole
+from grimm.base.arrays import TEXT, Column, Ints, Mask, codes, first_true, numpy, whole, with_column
 from grimm.base.errors import GrimmError
 
 MAX_NAME_LENGTH = 1000
@@ -52,15 +52,31 @@ class Rows:
         names = (known_as(field) for field in fields if field.name == written)
         return next((name for name in names if name in self.table.column_names), None)
 
+    def take(self, rows: Ints) -> "Rows":
+        columns = None if self.columns is None else self.columns.take(rows)
+        return Rows(self.path, self.table.take(rows), columns)
+
+    def with_cells(self, column: str, cells: Column) -> "Rows":
+        """The rows with other cells in one column, under both of its names."""
+        columns = self.columns
+        if columns is not None:
+            for place, field in enumerate(columns.schema):
+                if known_as(field) == column:
+                    columns = columns.set_column(place, field.with_type(cells.type), cells)
+        return Rows(self.path, with_column(self.table, column, cells), columns)
+
 
 def known_as(field: pa.Field) -> str:
     """GRIMM's name for one of the user's columns."""
     return (field.metadata or {}).get(KNOWN_AS, b"").decode()
 
 
-def without(columns: pa.Table, known: Collection[str]) -> pa.Table:
-    """The user's columns, less those that GRIMM knows under the names `known`."""
-    return columns.select([field.name for field in columns.schema if known_as(field) not in known])
+def without(columns: pa.Table | None, known: Collection[str]) -> pa.Table | None:
+    """The user's columns, less those that GRIMM calls `known`. None if no column is left."""
+    if columns is None:
+        return None
+    names = [field.name for field in columns.schema if known_as(field) not in known]
+    return columns.select(names) if names else None
 
 
 def text_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -18,6 +18,7 @@ _COMMANDS = (
     "verify",
     "audit",
     "scoring",
+    "baseline",
     "report",
     "projects",
     "queries",

@@ -8,7 +8,11 @@ import typer
 
 import grimm
 from grimm.cli.app import app, examples
-from grimm.cli.input_options import IdColumn, MoleculeOption, SequenceColumn
+from grimm.cli.input_options import (
+    IdColumn,
+    MoleculeOption,
+    SequenceColumn,
+)
 from grimm.cli.options import (
     AsJson,
     ProjectOption,
@@ -43,6 +47,8 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Measure what test shares with train, in a version or in anyone's split."""
+    from grimm.schemas.manifest import NOUNS
+
     found = grimm.audit(
         version,
         train=train,
@@ -54,7 +60,7 @@ def audit(
         project=project,
         search=search,
     )
-    noun = "protein" if found.molecule == "protein" else "sequence"
+    noun = NOUNS[found.molecule]
     if as_json:
         say_json(asdict(found))
     else:

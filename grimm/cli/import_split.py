@@ -7,8 +7,25 @@ import typer
 
 import grimm
 from grimm.cli.app import app, examples
-from grimm.cli.input_options import IdColumn, MoleculeOption, SequenceColumn
-from grimm.cli.options import AsJson, Credit, Enzyme, Force, Format, License, Output, aligning
+from grimm.cli.input_options import (
+    Credit,
+    Enzyme,
+    IdColumn,
+    KeptColumns,
+    License,
+    MoleculeOption,
+    Ontology,
+    ReleaseName,
+    SequenceColumn,
+    TargetColumn,
+)
+from grimm.cli.options import (
+    AsJson,
+    Force,
+    Format,
+    Output,
+    aligning,
+)
 from grimm.cli.summary import say_record
 
 if TYPE_CHECKING:
@@ -28,34 +45,36 @@ def import_split(
     folder: Annotated[
         Path | None, typer.Argument(help="Holds split_1/train.tsv, split_1/test1.tsv and so on.")
     ] = None,
-    train: Annotated[Path | None, typer.Option(help="A table or FASTA file.")] = None,
-    validation: Annotated[Path | None, typer.Option(help="The same, if there is one.")] = None,
-    test: Annotated[Path | None, typer.Option(help="The same.")] = None,
+    train: Annotated[Path | None, typer.Option(help="The train file: a table or FASTA.")] = None,
+    validation: Annotated[
+        Path | None, typer.Option(help="The validation file, if there is one.")
+    ] = None,
+    test: Annotated[Path | None, typer.Option(help="The test file.")] = None,
     labels: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="Default: EC number. Repeat it for one-hot columns."),
+        typer.Option(
+            metavar="COLUMN", help="Default: EC number, else Labels. Repeat it for one-hot columns."
+        ),
     ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A numeric target instead of labels.")
-    ] = None,
+    target: TargetColumn = None,
     id: IdColumn = None,
     sequence: SequenceColumn = None,
     molecule: MoleculeOption = None,
-    columns: Annotated[
-        str | None, typer.Option(metavar="A,B", help="The columns to keep, or none. Default: all.")
-    ] = None,
+    columns: KeptColumns = None,
     clusters: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="Or none. Default: UniRef50, else Cluster."),
+        typer.Option(
+            metavar="COLUMN", help="Cluster ids, or none. Default: UniRef50, else Cluster."
+        ),
     ] = None,
     identity: Annotated[
         str, typer.Option(metavar="T", help="Count relatives above this as leaks, or none.")
     ] = "0.5",
     enzyme: Enzyme = None,
-    ontology: Annotated[Path | None, typer.Option(help="An OBO file of the labels' terms.")] = None,
+    ontology: Ontology = None,
     format: Format = "tsv",
     force: Force = False,
-    release: Annotated[str | None, typer.Option(help="Default: the input's name.")] = None,
+    release: ReleaseName = None,
     license: License = None,
     credit: Credit = None,
     *,

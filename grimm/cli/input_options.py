@@ -1,5 +1,6 @@
-"""The options that say how to read a table."""
+"""The options that say how to read the input, and which files come beside it."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,3 +18,27 @@ MoleculeOption = Annotated[
     str | None,
     typer.Option("--molecule", help="protein or nucleotide. Default: told from the letters."),
 ]
+TargetColumn = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="A column of numbers, instead of labels.")
+]
+KeptColumns = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="The other columns to keep, or none. Default: all."),
+]
+Links = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Pairs of ids that must stay together, such as Foldseek's hits."
+    ),
+]
+Ontology = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="An OBO file: labels also mean their ancestors."),
+]
+ReleaseName = Annotated[
+    str | None, typer.Option(help="The name of the release. Default: the input's name.")
+]
+Enzyme = Annotated[Path | None, typer.Option(help="enzyme.dat, to follow renumbered ECs.")]
+UniRef = Annotated[Path | None, typer.Option(help="UniProt's idmapping file, for UniRef ids.")]
+License = Annotated[str | None, typer.Option(help="The data's licence, for the data card.")]
+Credit = Annotated[str | None, typer.Option(help="Who made the data, for the data card.")]

@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from grimm.base.errors import GrimmError
+
 if TYPE_CHECKING:
     from grimm.similarity import Search
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The snapshot folder.")]
 Format = Annotated[str, typer.Option(help="tsv, parquet or fasta.")]
-Enzyme = Annotated[Path | None, typer.Option(help="enzyme.dat, to follow renumbered ECs.")]
-UniRef = Annotated[Path | None, typer.Option(help="UniProt's idmapping file, for UniRef ids.")]
-License = Annotated[str | None, typer.Option(help="The data's licence, for the data card.")]
-Credit = Annotated[str | None, typer.Option(help="Who made the data, for the data card.")]
 VersionArgument = Annotated[
     str,
     typer.Argument(
@@ -32,6 +30,24 @@ ProjectOption = Annotated[
     ),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace another snapshot in DIR.")]
+External = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=FILE", help="A test set besides those in params.yaml. Repeatable."),
+]
+TrainedOnOption = Annotated[
+    str | None,
+    typer.Option(metavar="VERSION", help="An earlier version whose train the model used."),
+]
+
+
+def external_files(given: list[str] | None) -> dict[str, str]:
+    files = {}
+    for text in given or []:
+        name, _, file = text.partition("=")
+        if not name or not file or name in files:
+            raise GrimmError(f"--external {text}: give NAME=FILE, and each name once")
+        files[name] = file
+    return files
 
 
 def _search(

@@ -8,11 +8,15 @@ import typer
 import grimm
 from grimm.base.progress import log
 from grimm.cli.app import app, examples
-from grimm.cli.input_options import IdColumn, MoleculeOption, SequenceColumn
-from grimm.cli.options import (
+from grimm.cli.input_options import (
     Credit,
     Enzyme,
+    IdColumn,
     License,
+    Links,
+    MoleculeOption,
+    Ontology,
+    SequenceColumn,
     UniRef,
 )
 from grimm.cli.output import say
@@ -41,15 +45,15 @@ def add_release(
     uniref: UniRef = None,
     enzyme: Enzyme = None,
     coding: Annotated[Path | None, typer.Option(help="A FASTA file of coding sequences.")] = None,
-    links: Annotated[Path | None, typer.Option(help="Pairs of ids that stay together.")] = None,
-    ontology: Annotated[Path | None, typer.Option(help="An OBO file of the labels.")] = None,
+    links: Links = None,
+    ontology: Ontology = None,
     id: IdColumn = None,
     sequence: SequenceColumn = None,
     molecule: MoleculeOption = None,
     previous: Annotated[
         str | None,
         typer.Option(
-            help="A release or snapshot to continue, or none. Default: the last real one."
+            help="A release or snapshot to continue, or none. Default: the last that is no sample."
         ),
     ] = None,
     nucleotides: Annotated[bool, typer.Option(help="Download coding sequences from ENA.")] = True,

@@ -9,12 +9,13 @@ import grimm
 from grimm.cli.app import app, examples
 from grimm.cli.options import (
     AsJson,
+    External,
     ProjectOption,
     VersionArgument,
     aligning,
+    external_files,
 )
 from grimm.cli.output import say, say_json
-from grimm.cli.scoring import External, external_files
 
 if TYPE_CHECKING:
     from grimm.similarity import Search
@@ -50,4 +51,6 @@ def report(
         search=search,
         project=project,
     )
-    say_json({"report": path}) if as_json else say(str(path))
+    if as_json:
+        return say_json({"report": path})
+    say(str(path))

@@ -1,4 +1,4 @@
-"""Commands that score models and describe a version."""
+"""`grimm evaluate` and `grimm similarity`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import grimm
-from grimm.base.progress import log
 from grimm.cli.app import app, examples
+from grimm.cli.input_options import (
+    IdColumn,
+    SequenceColumn,
+)
 from grimm.cli.options import (
     AsJson,
+    External,
     ProjectOption,
+    TrainedOnOption,
     VersionArgument,
     aligning,
+    external_files,
 )
 from grimm.cli.output import say, say_json
 
@@ -20,24 +26,6 @@ if TYPE_CHECKING:
     from grimm.evaluation.results import Evaluation
     from grimm.evaluation.wording import Grid
     from grimm.similarity import Search
-
-External = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=FILE", help="A test set besides those in params.yaml. Repeatable."),
-]
-TrainedOn = Annotated[
-    str | None, typer.Option(metavar="VERSION", help="The earlier version that it trains on.")
-]
-
-
-def external_files(given: list[str] | None) -> dict[str, str]:
-    files = {}
-    for text in given or []:
-        name, _, file = text.partition("=")
-        if not name or not file or name in files:
-            raise grimm.GrimmError(f"--external {text}: give NAME=FILE, and each name once")
-        files[name] = file
-    return files
 
 
 def _text(table: "Grid") -> str:
@@ -63,21 +51,20 @@ def evaluate(
         Path, typer.Argument(help="Labels, scores of labels or numbers; or a known tool's output.")
     ],
     version: Annotated[
-        str | None, typer.Option("--version", metavar="VERSION", help="Or a snapshot folder.")
+        str | None,
+        typer.Option(
+            "--version", metavar="VERSION", help="The version or snapshot folder to score on."
+        ),
     ] = None,
     truth: Annotated[Path | None, typer.Option(help="A table of true labels instead.")] = None,
-    trained_on: TrainedOn = None,
+    trained_on: TrainedOnOption = None,
     fold: Annotated[int | None, typer.Option(help="The fold that the model trained on.")] = None,
     against: Annotated[
         Path | None, typer.Option(help="Another model's predictions, for a paired comparison.")
     ] = None,
     column: Annotated[str | None, typer.Option(help="The column of predictions.")] = None,
-    id: Annotated[
-        str | None, typer.Option("--id", metavar="COLUMN", help="The column of ids, or none.")
-    ] = None,
-    sequence: Annotated[
-        str | None, typer.Option("--sequence", metavar="COLUMN", help="The column of sequences.")
-    ] = None,
+    id: IdColumn = None,
+    sequence: SequenceColumn = None,
     labels: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The truth's column of labels.")
     ] = None,
@@ -100,8 +87,10 @@ def evaluate(
     name: Annotated[str | None, typer.Option(help="The model's name. Default: the file's.")] = None,
     store: Annotated[bool, typer.Option(help="Keep the result in the project.")] = True,
     floor: Annotated[float, typer.Option(help="Find where R(δ) falls under this.")] = 0.5,
-    resamples: Annotated[int, typer.Option(help="For the intervals; 0 for none.")] = 200,
-    seed: Annotated[int, typer.Option(help="Of the resamples.")] = 0,
+    resamples: Annotated[
+        int, typer.Option(help="For the intervals: at most 1000 are used, and 0 gives none.")
+    ] = 200,
+    seed: Annotated[int, typer.Option(help="The seed of the resamples.")] = 0,
     full: Annotated[bool, typer.Option("--full", help="Print every metric and table.")] = False,
     project: ProjectOption = None,
     *,
@@ -195,57 +184,3 @@ def similarity(
         return say_json(table.model_dump(mode="json"))
     grids = wording.similarity_grid(table), wording.pairs_grid(table)
     say(*map(_text, grids), wording.similarity_note(table))
-
-
-@app.command(
-    epilog=examples(
-        "grimm baseline ec -o homology.tsv",
-        "grimm baseline ec --method clean --model facebook/esm2_t6_8M_UR50D -o clean.tsv",
-    )
-)
-@aligning
-def baseline(
-    version: VersionArgument,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
-    ] = None,
-    method: Annotated[
-        str, typer.Option(help="homology, no_skill, or clean (needs PyTorch).")
-    ] = "homology",
-    trained_on: TrainedOn = None,
-    fold: Annotated[int | None, typer.Option(help="Only this fold.")] = None,
-    external: External = None,
-    model: Annotated[
-        str | None, typer.Option(help="clean: an ESM-2 name or folder. Default: the 650M model.")
-    ] = None,
-    epochs: Annotated[int | None, typer.Option(help="clean: default 2000.")] = None,
-    masked_copies: Annotated[
-        int | None, typer.Option(help="clean: of a label's only protein. Default 10.")
-    ] = None,
-    seed: Annotated[int | None, typer.Option(help="clean: default 1234.")] = None,
-    project: ProjectOption = None,
-    *,
-    search: "Search",
-    as_json: AsJson = False,
-) -> None:
-    """Write a reference model's predictions, for `grimm evaluate`."""
-    from grimm.baselines.predict import as_tsv
-
-    settings = {"model": model, "epochs": epochs, "masked_copies": masked_copies, "seed": seed}
-    predictions = grimm.baseline(
-        version,
-        output,
-        method=method,
-        fold=fold,
-        external=external_files(external),
-        search=search,
-        project=project,
-        trained_on=trained_on,
-        **{name: value for name, value in settings.items() if value is not None},
-    )
-    if output:
-        log.info("Wrote %s rows to %s.", f"{len(predictions):,}", output)
-    if as_json:
-        say_json(predictions.to_pylist())
-    elif not output:
-        say(as_tsv(predictions).decode().removesuffix("\n"))

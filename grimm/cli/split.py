@@ -7,16 +7,25 @@ import typer
 
 import grimm
 from grimm.cli.app import app, examples
-from grimm.cli.input_options import IdColumn, MoleculeOption, SequenceColumn
-from grimm.cli.options import (
-    AsJson,
+from grimm.cli.input_options import (
     Credit,
     Enzyme,
+    IdColumn,
+    KeptColumns,
+    License,
+    Links,
+    MoleculeOption,
+    Ontology,
+    ReleaseName,
+    SequenceColumn,
+    TargetColumn,
+    UniRef,
+)
+from grimm.cli.options import (
+    AsJson,
     Force,
     Format,
-    License,
     Output,
-    UniRef,
     aligning,
 )
 from grimm.cli.summary import say_record
@@ -44,29 +53,22 @@ def split(
         list[str] | None,
         typer.Option(
             metavar="COLUMN_OR_FILE",
-            help="Default: EC number. Repeat it for one-hot columns, or for a file and its column.",
+            help="Default: EC number, else Labels. Repeat it for one-hot columns, or for a file "
+            "and its column.",
         ),
     ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A column of numbers, instead of labels.")
-    ] = None,
+    target: TargetColumn = None,
     id: IdColumn = None,
     sequence: SequenceColumn = None,
-    columns: Annotated[
-        str | None,
-        typer.Option(metavar="A,B", help="The other columns to keep, or none. Default: all."),
-    ] = None,
+    columns: KeptColumns = None,
     molecule: MoleculeOption = None,
     clusters: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN_OR_FILE", help="Or none. Default: UniRef50, else Cluster."),
-    ] = None,
-    links: Annotated[
-        Path | None,
         typer.Option(
-            metavar="FILE", help="Pairs of ids that must stay together, such as Foldseek's hits."
+            metavar="COLUMN_OR_FILE", help="Cluster ids, or none. Default: UniRef50, else Cluster."
         ),
     ] = None,
+    links: Links = None,
     max_excluded: Annotated[
         float | None,
         typer.Option(
@@ -75,10 +77,16 @@ def split(
     ] = None,
     identity: Annotated[
         str | None,
-        typer.Option(metavar="T", help="The bound, or none. Default: 0.5; none for per-label."),
+        typer.Option(
+            metavar="T",
+            help="The highest identity allowed between partitions, or none. Default: 0.5, and "
+            "none for per-label.",
+        ),
     ] = None,
     folds: Annotated[int, typer.Option(help="The number of folds.")] = 5,
-    seed: Annotated[int | None, typer.Option(help="Another split. Default: 0.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Another seed gives another split. Default: 0.")
+    ] = None,
     previous: Annotated[
         str | None,
         typer.Option(
@@ -104,14 +112,11 @@ def split(
         bool | None, typer.Option(help="Keep only ECs with experimental evidence.")
     ] = None,
     enzyme: Enzyme = None,
-    ontology: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="An OBO file: labels also mean their ancestors."),
-    ] = None,
+    ontology: Ontology = None,
     uniref: UniRef = None,
     format: Format = "tsv",
     force: Force = False,
-    release: Annotated[str | None, typer.Option(help="Default: the input's name.")] = None,
+    release: ReleaseName = None,
     license: License = None,
     credit: Credit = None,
     *,

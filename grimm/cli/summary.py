@@ -15,7 +15,6 @@ def say_record(record: "VersionRecord", folder: Path, as_json: bool) -> None:
     from grimm.model.targets import kind_of
 
     counts, kind = record.counts, kind_of(record)
-    rows = "proteins" if record.molecule == "protein" else "sequences"
     header = ["partition", *(f"fold {n}" for n in range(1, len(counts.folds) + 1))]
     sizes = [[name, *(fold[name] for fold in counts.folds)] for name in counts.folds[0]]
     facts = [record.bound + _how_checked(record)]
@@ -27,8 +26,8 @@ def say_record(record: "VersionRecord", folder: Path, as_json: bool) -> None:
     facts += record.notes
     facts += [f"Dropped {n:,} rows: {reason}." for reason, n in counts.dropped.items()]
     say(
-        f"{record.name}: {counts.proteins:,} {rows} {kind.described(counts.labels, record.target)}"
-        f", in {counts.clusters:,} clusters"
+        f"{record.name}: {counts.proteins:,} {record.noun}s "
+        f"{kind.described(counts.labels, record.target)}, in {counts.clusters:,} clusters"
         + (f"; continues {record.parent.name}" if record.parent else ""),
         grid(header, sizes),
         "\n".join(facts),
@@ -50,5 +49,5 @@ def _labels_tested(record: "VersionRecord", nouns: str) -> str:
     sentence = f"{counts.labels_tested:,} of {counts.labels:,} {nouns} are tested in some fold."
     single, scheme = counts.labels - counts.testable_labels, record.recipe.scheme
     if single and scheme.keeps_clusters:
-        sentence += f" No fold both trains on and tests those with one cluster only: {single:,}."
+        sentence += f" Those with only one cluster ({single:,}) cannot be in both train and test."
     return sentence

@@ -36,7 +36,7 @@ def verify(
     """Check a snapshot's checksums, digest and rules. Exits 1 on a fault."""
     verdict = grimm.verify(snapshot, align=align, sample=sample, search=search)
     if as_json:
-        say_json({"ok": verdict.ok, "bound_checked": verdict.bound_checked, **asdict(verdict)})
+        say_json({"ok": verdict.ok, **asdict(verdict)})
     else:
         result = (
             f"{verdict.name} is intact: checksums, digest {verdict.digest[:12]} and the protocol's "

@@ -10,6 +10,7 @@ from grimm.base.errors import GrimmError
 from grimm.schemas.manifest import FORMAT_VERSION
 
 Model = TypeVar("Model", bound=BaseModel)
+Choice = TypeVar("Choice", bound=str)
 MAX_RECORD_BYTES = 16 << 20
 
 
@@ -60,7 +61,9 @@ def read_content(path: Path) -> Any:
     return content
 
 
-def one_of(setting: str, value: str, choices: tuple[str, ...]) -> str:
-    if value.lower() not in choices:
-        raise GrimmError(f"{setting}: '{value}' is not one of {', '.join(choices)}")
-    return value.lower()
+def one_of(setting: str, value: str, choices: tuple[Choice, ...]) -> Choice:
+    """The choice that `value` names, in any letter case."""
+    for choice in choices:
+        if choice == value.lower():
+            return choice
+    raise GrimmError(f"{setting}: '{value}' is not one of {', '.join(choices)}")

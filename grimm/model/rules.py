@@ -67,9 +67,9 @@ def broken_rules(
             *checks.against_history(number, fold),
         )
         found += [(f"fold {number}: ", rule, rows) for rule, rows in breaches]
-    accessions = version.proteins["accession"]
+    accessions, noun = version.proteins["accession"], version.record.noun
     return [
-        f"{place}{rule} ({rows.sum():,} proteins, such as {accessions[int(rows.argmax())]})"
+        f"{place}{rule} ({rows.sum():,} {noun}s, such as {accessions[int(rows.argmax())]})"
         for place, rule, rows in found
         if rows.any()
     ]

@@ -64,7 +64,7 @@ def read_sources(project: Project, name: str) -> Release:
     entry = project.params.releases[name]
     files, notes = release_files(project, name)
     settings = entry.model_dump(include={*READING, "license", "credit"})
-    return read_release(name, files, notes=notes, for_any_recipe=True, **settings)
+    return read_release(name, files, notes=notes, **settings)
 
 
 def continued_snapshot(project: Project, name: str) -> Version | None:

@@ -27,10 +27,10 @@ class KFold(Protocol):
     def largest_cluster(self, proteins: int, settings: Settings) -> int:
         return max(proteins // settings.folds, 1)
 
-    def too_large(self, size: int, proteins: int, settings: Settings) -> str:
+    def too_large(self, largest: str, settings: Settings) -> str:
         return (
-            f"The folds are uneven: the largest cluster holds {size:,} of {proteins:,} proteins "
-            f"({size / proteins:.0%}), and a fold should hold {1 / settings.folds:.0%}."
+            f"The folds are uneven: the largest cluster holds {largest}, "
+            f"and a fold should hold {1 / settings.folds:.0%}."
         )
 
     def deal(self, members: Members, settings: Settings) -> Partitions:

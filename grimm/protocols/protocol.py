@@ -99,12 +99,9 @@ class Protocol(ABC):
         """The size up to which a cluster is no problem. None if the protocol can part clusters."""
         return None
 
-    def too_large(self, size: int, proteins: int, settings: Settings) -> str:
-        """What a cluster above that size does to the split."""
-        return (
-            f"The largest cluster holds {size:,} of {proteins:,} proteins ({size / proteins:.0%}), "
-            "too many for a fair share of it to be tested."
-        )
+    def too_large(self, largest: str, settings: Settings) -> str:
+        """What a cluster above that size does to the split. `largest` says how much it holds."""
+        return f"The largest cluster holds {largest}, too many for a fair share of it to be tested."
 
     @abstractmethod
     def deal(self, members: Members, settings: Settings) -> Partitions:

@@ -27,7 +27,7 @@ class Strict(Protocol):
     def notes(self, settings: Settings) -> list[str]:
         if settings.test1 + settings.validation <= 0.5:
             return []
-        return ["Train keeps half of all proteins, so test1 and validation get less than asked."]
+        return ["Train keeps half of all records, so test1 and validation get less than asked."]
 
     def largest_cluster(self, proteins: int, settings: Settings) -> int:
         return max(int(LARGEST_SHARE * proteins), LARGEST_SIZE)

@@ -102,7 +102,7 @@ def check_bound(
     )
     faults, notes = [], []
     if len(stated):
-        faults.append(f"linked proteins lie in two partitions ({rows.described(stated)})")
+        faults.append(f"linked {record.noun}s lie in two partitions ({rows.described(stated)})")
     if len(newer):
         notes.append(
             "The snapshot states its bound under an older rule for related sequences. Today's "

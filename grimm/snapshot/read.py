@@ -146,7 +146,7 @@ class Snapshot:
         for number in range(2, self.manifest.recipe.folds + 1):
             rows = self.fold(number, [field.name for field in self.fields])
             if not rows.select(self.key).equals(first.select(self.key)):
-                yield f"split_{number} does not hold the same proteins as split_1"
+                yield f"split_{number} does not hold the same {self.manifest.noun}s as split_1"
                 continue
             for field in self.fields:
                 if not rows[field.name].equals(first[field.name]):

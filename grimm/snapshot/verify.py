@@ -27,11 +27,6 @@ class Verdict:
     def ok(self) -> bool:
         return not self.faults
 
-    @property
-    def bound_checked(self) -> bool:
-        """Whether the sequences were aligned again to check the bound on identity."""
-        return self.bound.method != "none"
-
 
 def verify_snapshot(folder: Path, search: Search | None, sample: int | None = None) -> Verdict:
     """Without a `search`, the bound on identity is taken on trust."""
@@ -83,6 +78,6 @@ def _record_faults(version: Version) -> Iterator[str]:
     if wrong := [name for name, value in stated.items() if value != getattr(counted, name)]:
         yield f"the rows do not match the manifest's counts ({', '.join(wrong)})"
     bounded = record.recipe.identity is not None
-    bound = record.recipe.bound("protein" if version.is_coding else record.molecule)
+    bound = record.recipe.bound("protein" if version.is_coding else record.noun)
     if record.bound != bound or bounded != (record.engine is not None):
         yield "the manifest states another bound on identity than its recipe has"

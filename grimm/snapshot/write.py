@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -49,12 +49,8 @@ def write_snapshot(
     git: Git | None = None,
     *,
     force: bool = False,
-    check: Callable[[], object] | None = None,
 ) -> Manifest:
-    """Only with `force` does it replace a snapshot that `version` neither equals nor continues.
-
-    `check` is called once the files are written. If it raises, they are discarded.
-    """
+    """Only with `force` does it replace a snapshot that `version` neither equals nor continues."""
     manifest = Manifest(
         **{name: getattr(version.record, name) for name in VersionRecord.model_fields},
         format_version=FORMAT_VERSION,
@@ -77,8 +73,6 @@ def write_snapshot(
         for name, text in ((CARD, data_card(manifest, with_gaps)), (CROISSANT, metadata)):
             manifest.files[name] = _write(draft / name, [text.encode()])
         write_json(draft / MANIFEST, manifest.model_dump(mode="json"))
-        if check:
-            check()
     return manifest
 
 

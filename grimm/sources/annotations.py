@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import positions, whole
+from grimm.base.arrays import positions, whole, with_column
 from grimm.base.cells import KNOWN_AS, LINE, Rows, ids, known_as, parsed_lists, without
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
@@ -17,8 +17,8 @@ from grimm.sources.accessions import bare_accessions, clean_accessions
 from grimm.sources.idmapping import read_uniref
 from grimm.sources.inputs import Input
 from grimm.sources.labels import default_label_column, read_labels
-from grimm.sources.proteins import joined_cells, with_column
 from grimm.sources.reader import NO_ID, NoHeader, read_rows
+from grimm.sources.repeated_ids import joined_cells
 
 # Names for the two columns of a label file and of a cluster file without a header.
 _NO_HEADER = ("Entry", "Labels")
@@ -162,8 +162,7 @@ def _parse_cd_hit(source: Input, text: bytes) -> pa.Table:
 
 def _without(rows: Rows, names: Collection[str]) -> Rows:
     table = rows.table.select([name for name in rows.table.column_names if name not in names])
-    columns = None if rows.columns is None else without(rows.columns, names)
-    return Rows(rows.path, table, columns if columns is not None and columns.num_columns else None)
+    return Rows(rows.path, table, without(rows.columns, names))
 
 
 def _attach(proteins: Rows, rows: Rows, names: list[str]) -> Rows:
@@ -173,12 +172,12 @@ def _attach(proteins: Rows, rows: Rows, names: list[str]) -> Rows:
     known = protein >= 0
     if not known.any():
         raise GrimmError(
-            f"{rows.path}: none of its accessions (such as {accessions[:1].to_pylist()}) is among "
-            f"the proteins (such as {among[:1].to_pylist()})"
+            f"{rows.path}: none of its accessions (such as {accessions[:1].to_pylist()}) is in "
+            f"the input (such as {among[:1].to_pylist()})"
         )
     if len(unknown := pc.unique(accessions.filter(~known))):
         log.warning(
-            "%s: %d accessions, such as %s, are not among the proteins",
+            "%s: %d accessions, such as %s, are not in the input",
             *(rows.path, len(unknown), unknown[0]),
         )
     one_each = np.bincount(protein[known]).max() == 1

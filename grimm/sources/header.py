@@ -13,11 +13,14 @@ from grimm.schemas.columns import SPELLINGS, column_names, find_column, title
 HEADER_WITHIN_LINES = 100
 MAX_COLUMNS = 10_000
 _WIDER_THAN_A_NOTE = 20
+LABEL_ADVICE = (
+    "--labels names another column or a file, --target a column of numbers, and --protocol kfold "
+    "needs no labels. In a project, set `labels` or `target` in each recipe of params.yaml"
+)
 _OPTIONS = {
     "accession": "--id names another column",
     "sequence": "--sequence names another column",
-    "ec": "--labels names another column or a file, --target a column of numbers, and "
-    "--protocol kfold needs no labels",
+    "ec": LABEL_ADVICE,
 }
 
 

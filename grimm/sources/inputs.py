@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import logging
 import lzma
 import os
 import sys
@@ -28,7 +27,8 @@ MAX_EXPANSION = 200
 ALWAYS_ALLOWED_BYTES = 64 << 20
 # A spreadsheet may save all of its million rows, empty or not.
 ALWAYS_ALLOWED_LINES = 2_000_000
-ENCODINGS = ("utf-8", "utf-16le", "utf-16be", "windows-1252")
+# Tried in this order, unless a byte order mark names another.
+ENCODINGS = ("utf-8", "windows-1252")
 STDIN = "-"
 PARQUET = b"PAR1\x15"  # the magic, then a page header: "PAR1" alone is also a protein's name
 ZIP = b"PK\x03\x04"
@@ -246,15 +246,9 @@ def _check_lines(source: Input, content: bytes) -> None:
 
 
 def _as_text(source: Input, data: bytes) -> bytes:
-    text = data
-    if not data.isascii():  # ASCII is UTF-8 already
-        from bs4.dammit import UnicodeDammit
+    from bs4.dammit import UnicodeDammit
 
-        logging.getLogger("bs4.dammit").disabled = True  # the error below says it
-        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-        if decoded.original_encoding not in ENCODINGS or decoded.contains_replacement_characters:
-            raise GrimmError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252")
-        text = str(decoded.unicode_markup).encode()
+    text = str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup).encode()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text or text.isspace():

@@ -1,5 +1,6 @@
 """A release: one state of the source data."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
 from grimm.schemas.manifest import Molecule, Origin, Source
+from grimm.schemas.selection import Selection
 from grimm.sources.annotations import add_clusters, add_labels, add_uniref
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
@@ -57,6 +59,11 @@ class Release:
         return Rows(self.place, self.proteins, self.columns)
 
 
+def name_after(file: str) -> str:
+    """The name of a release that the user has not named."""
+    return re.sub(r"\W+", "_", file.partition(".")[0]) or "input"
+
+
 def read_release(
     name: str,
     files: Mapping[str, Readable],
@@ -64,11 +71,8 @@ def read_release(
     id: str | None = None,
     sequence: str | None = None,
     molecule: str | None = None,
-    labels: Sequence[str] = (),
-    target: str | None = None,
-    columns: Sequence[str] | None = None,
+    selection: Selection | None = None,
     labelled: bool = False,
-    for_any_recipe: bool = False,
     license: str | None = None,
     credit: str | None = None,
     notes: Sequence[str] = (),
@@ -76,7 +80,7 @@ def read_release(
     """Read `files`, by role.
 
     Beside `proteins`, the roles are labels, clusters, uniref, links, enzyme, ontology and coding.
-    `read_records` explains the options from `id` to `for_any_recipe`.
+    `read_records` explains the options from `id` to `labelled`.
     """
     inputs = {role: as_input(file) for role, file in files.items()}
     records = read_records(
@@ -84,15 +88,12 @@ def read_release(
         id=id,
         sequence=sequence,
         molecule=molecule,
-        labels=labels,
-        target=target,
-        columns=columns,
+        selection=selection,
         labelled=labelled and "labels" not in files,
-        for_any_recipe=for_any_recipe,
     )
     rows = records.rows
     if "labels" in inputs:
-        rows = add_labels(rows, inputs["labels"], id, named=[*labels, *filter(None, [target])])
+        rows = add_labels(rows, inputs["labels"], id, selection.target_columns if selection else ())
     if "uniref" in inputs:
         rows = add_uniref(rows, inputs["uniref"])
     if "clusters" in inputs:

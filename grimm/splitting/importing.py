@@ -7,7 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, Ints, first_true, lines, numpy, positions, whole
+from grimm.base.arrays import (
+    TEXT,
+    Column,
+    Ints,
+    first_true,
+    lines,
+    numpy,
+    positions,
+    whole,
+    with_column,
+)
 from grimm.base.cells import Rows, known_as, text_cells
 from grimm.base.errors import GrimmError
 from grimm.model.imported import with_import_leaks
@@ -16,8 +26,8 @@ from grimm.schemas.counts import Leakage
 from grimm.schemas.manifest import Origin
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search
-from grimm.sources.proteins import joined_cells, taken, with_cells, with_column
 from grimm.sources.release import Release
+from grimm.sources.repeated_ids import joined_cells
 from grimm.splitting.build import make_version
 from grimm.splitting.target import read_target
 
@@ -90,9 +100,9 @@ class _Merger:
         for part in self.parts:
             earlier = positions(accessions, part.table["accession"])
             again = np.flatnonzero(earlier >= 0)
-            self._compare(taken(rows, again), taken(part, earlier[again]))
+            self._compare(rows.take(again), part.take(earlier[again]))
             is_new[again] = False
-        self.parts.append(taken(rows, np.flatnonzero(is_new)))
+        self.parts.append(rows.take(np.flatnonzero(is_new)))
         self.origins[file.fold, PARTITIONS.index(file.partition)] = file.release.origin
         self.dropped.append(file.release.dropped)
         place = {"fold": np.full(len(written), file.fold, np.int32)}
@@ -145,7 +155,7 @@ class _Merger:
         table = _stacked([part.table for part in self.parts], lengths)
         assert table is not None
         rows = Rows(self.first.place, table, _stacked(carried, lengths))
-        rows = taken(rows, numpy(pc.sort_indices(table["accession"])).astype(np.int64))
+        rows = rows.take(numpy(pc.sort_indices(table["accession"])).astype(np.int64))
         if self.more_labels:
             more, (column,) = pa.concat_tables(self.more_labels), self.target_columns
             size = len(table)
@@ -153,7 +163,7 @@ class _Merger:
                 [np.arange(size), positions(more["accession"], rows.table["accession"])]
             )
             cells = pa.concat_arrays([whole(rows.text(column)), whole(more["cell"])])
-            rows = with_cells(rows, column, joined_cells(row, cells, size))
+            rows = rows.with_cells(column, joined_cells(row, cells, size))
         dropped = pa.concat_tables(self.dropped)
         return replace(
             self.first,
@@ -234,8 +244,7 @@ def _not_under_their_ids(listed: pa.Table, release: Release, version: Version) -
 def _leaks(version: Version, leakage: Leakage, listed: pa.Table) -> list[str]:
     """What the held-out rows share with train, in words."""
     identity = version.record.recipe.identity
-    noun = "proteins" if version.record.molecule == "protein" else "sequences"
-    held = f"{int(held_out(version.partitions).sum()):,} held-out {noun}"
+    held = f"{int(held_out(version.partitions).sum()):,} held-out {version.record.noun}s"
     if version.folds > 1:
         held += " (summed over the folds)"
     level = f" at identity {identity:g}" if identity else ""

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, flags, numpy
 from grimm.schemas.engine import Engine
+from grimm.schemas.manifest import NOUNS, Molecule
 from grimm.schemas.recipe import MOST_EXCLUDED, Recipe
 from grimm.similarity import Search, crossing_links, exhaustive_seconds, single_linkage
 from grimm.splitting.clusters import IDENTICAL, LinkGraph
@@ -36,7 +37,7 @@ class LargeClusters:
     engine: Engine | None
     """What found the links by identity, if there are any."""
     recipe: Recipe
-    molecule: str
+    molecule: Molecule
     search: Search
     roles: Ints
     """Per sequence, a number for the folds that trained on it; -1 if no version placed it.
@@ -50,16 +51,18 @@ class LargeClusters:
         """The graph to split by, and what a user should know of its large clusters."""
         if self._limit is None:
             return self.graph, []
-        graph, notes = self._cut() if self.recipe.max_excluded else self.graph, []
+        graph = self._cut() if self.recipe.max_excluded else self.graph
+        notes, total = [], f"{self._total:,} {NOUNS[self.molecule]}s"
         if excluded := int(graph.clusters.bridging.sum()):
             notes.append(
-                f"Excluded {excluded:,} of {self._total:,} proteins ({excluded / self._total:.1%}) "
+                f"Excluded {excluded:,} of {total} ({excluded / self._total:.1%}) "
                 f"as bridges. The largest cluster holds {graph.clusters.sizes.max():,} instead of "
                 f"{self.graph.clusters.sizes.max():,}."
             )
         if self._too_large(graph).any():
             largest = int(graph.clusters.sizes.max())
-            problem = self.recipe.scheme.too_large(largest, self._total, self.recipe)
+            share = f"{largest:,} of {total} ({largest / self._total:.0%})"
+            problem = self.recipe.scheme.too_large(share, self.recipe)
             notes.append(f"{problem} {self._way_out()}")
         return graph, notes
 

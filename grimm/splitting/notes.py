@@ -24,7 +24,9 @@ def check_filled(
     elif held_out(partitions).any():
         return
     elif clusters == 1:
-        problem = "nothing can be held out, since all proteins are in one cluster."
+        problem = (
+            f"nothing can be held out, since all {grouped.selection.noun}s are in one cluster."
+        )
     else:
         problem = (
             "nothing can be held out, since every cluster "
@@ -47,11 +49,11 @@ def on_given_links(links: pa.Table | None, accessions: pa.ChunkedArray) -> list[
 
 
 def on_partitions(
-    grouped: Grouped, partitions: Partitions, counts: Counts, recipe: Recipe, kind: Kind
+    grouped: Grouped, partitions: Partitions, counts: Counts, recipe: Recipe
 ) -> list[str]:
-    notes = []
+    notes, kind, noun = [], grouped.selection.kind, grouped.selection.noun
     if unknown := int(grouped.clusters.unknown.sum()):
-        notes.append(f"{unknown:,} proteins have no cluster and are excluded.")
+        notes.append(f"{unknown:,} {noun}s have no cluster and are excluded.")
     if len({fold.tobytes() for fold in partitions}) < recipe.folds:
         notes.append(f"There are too few clusters for all {recipe.folds} folds to differ.")
     empty = np.flatnonzero(~(partitions == TEST2).any(axis=1)) + 1

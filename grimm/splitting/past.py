@@ -35,13 +35,17 @@ def check_parent(parent: Version, recipe: Recipe) -> None:
         ):
             raise GrimmError(
                 f"cannot continue {parent.name} under {recipe.protocol}, which needs several folds "
-                f"of {', '.join(recipe.partitions)} that test each protein once. Use strict"
+                f"of {', '.join(recipe.partitions)} that test each record once. Use strict"
             )
     for setting in settings:
         if (was := getattr(before, setting)) != (now := getattr(recipe, setting)):
+            option = f"--{setting.replace('_', '-')}"
+            way = f"Give {option} {was}"
+            if isinstance(was, bool):
+                way = f"Give {option}" if was else f"Leave out {option}"
             raise GrimmError(
-                f"cannot continue {parent.name}: it has {setting} {was}, not {now}. "
-                "Use the same, or split afresh"
+                f"cannot continue {parent.name}: it has {setting} {was}, not {now}. {way} "
+                f"(in a project, set the recipe's `{setting}`), or split afresh"
             )
 
 
@@ -57,8 +61,8 @@ def changed_settings(parent: Version, recipe: Recipe, *, has_links: bool) -> lis
 
 
 def with_folds(parent: Version, folds: int) -> Version:
-    """An imported split of one fold is the past of every fold that continues it."""
-    if parent.folds == folds:
+    """An imported split of one fold stands for every fold. Other versions stay as they are."""
+    if folds == 1 or parent.folds > 1 or not parent.record.recipe.scheme.is_imported:
         return parent
 
     def in_every_fold(table: pa.Table) -> pa.Table:

@@ -34,7 +34,7 @@ def bridges_of(version: Version) -> pa.Array:
 def explain(
     grouped: Grouped, partitions: Partitions, trained: Mask, recipe: Recipe, parent: Version | None
 ) -> pa.Table:
-    proteins, past = grouped.selection.proteins, grouped.past
+    proteins, noun, past = grouped.selection.proteins, grouped.selection.noun, grouped.past
     excluded = partitions == EXCLUDED
     cases: list[tuple[str, Mask]] = [
         ("no file of this fold lists it", excluded & recipe.scheme.is_imported),
@@ -55,7 +55,7 @@ def explain(
         cases += [
             ("it is no longer excluded", moved & (before == EXCLUDED)),
             ("its cluster merged across folds, so every fold trained on it", moved & merged_folds),
-            ("it shares a sequence or cluster with a protein that was trained on", moved & trained),
+            (f"it shares a sequence or cluster with a {noun} that was trained on", moved & trained),
             ("one of its labels would be missing from train", moved & (partitions == TRAIN)),
             ("its cluster served as validation", moved & (partitions == VALIDATION)),
             ("it was imported as test", moved & (before == TEST)),

@@ -14,10 +14,11 @@ from grimm.model.columns import carried
 from grimm.model.targets import Kind, Values
 from grimm.model.version import SIDE_TABLES, Version
 from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
-from grimm.schemas.manifest import LabelKind, Molecule
+from grimm.schemas.manifest import NOUNS, Molecule
 from grimm.schemas.recipe import Recipe
-from grimm.sources.proteins import check_differences, dropped_rows
+from grimm.sources.proteins import dropped_rows
 from grimm.sources.release import Release
+from grimm.sources.repeated_ids import check_differences
 from grimm.splitting.target import Target, named_column, read_target
 
 
@@ -42,16 +43,14 @@ class Selection:
     notes: list[str]
 
     @property
-    def label_kind(self) -> LabelKind:
-        return self.kind.name
+    def noun(self) -> str:
+        return NOUNS[self.molecule]
 
 
 def select(release: Release, recipe: Recipe, parent: Version | None = None) -> Selection:
     rows = release.rows
     target = read_target(rows, release, recipe, parent)
-    check_differences(
-        release.differences, rows, recipe.label_columns, recipe.target, recipe.carried_columns
-    )
+    check_differences(release.differences, rows, recipe)
     table = rows.table.select(["accession", "sequence"]).append_column("labels", target.labels)
     if column := _cluster_column(rows, recipe):
         table = table.append_column("given", parsed_lists(rows, column, ids))
@@ -67,7 +66,8 @@ def select(release: Release, recipe: Recipe, parent: Version | None = None) -> S
     if not keep.any():
         counts = pc.value_counts(left_out["reason"]).to_pylist()
         reasons = ", ".join(f"{count['counts']} with {count['values']}" for count in counts)
-        raise GrimmError(f"{rows.path}: no protein is left after filtering ({reasons})")
+        noun = NOUNS[release.molecule]
+        raise GrimmError(f"{rows.path}: no {noun} is left after filtering ({reasons})")
     columns = _chosen_columns(rows, recipe, used=[*target.columns, *([column] if column else [])])
     return Selection(
         proteins=table if keep.all() else table.filter(keep),
@@ -90,7 +90,8 @@ def _chosen_columns(rows: Rows, recipe: Recipe, used: list[str]) -> pa.Table:
     """The user's columns that come along: by default, all that are not `used` otherwise."""
     columns = pa.table({}) if rows.columns is None else rows.columns
     if isinstance(recipe.columns, str):
-        return without(columns, used) if recipe.columns == "all" else pa.table({})
+        others = without(columns, used) if recipe.columns == "all" else None
+        return pa.table({}) if others is None else others
     by_known_name = {known_as(field): field.name for field in columns.schema}
     chosen = []
     for name in recipe.columns:
@@ -162,5 +163,5 @@ def _in_taxa(rows: Rows, taxa: list[str]) -> Mask:
         found.update(pc.unique(names.filter(matches)).to_pylist())
         inside |= flags(cell[matches], len(cells.dictionary))[numpy(cells.indices)]
     if absent := [t for t in taxa if t.casefold() not in {*found, "prokaryotes"}]:
-        raise GrimmError(f"{rows.path}: no protein belongs to the taxon '{absent[0]}'")
+        raise GrimmError(f"{rows.path}: no row belongs to the taxon '{absent[0]}'")
     return inside

@@ -17,6 +17,7 @@ from grimm.model.targets.ontology import ontology_tables
 from grimm.model.version import SIDE_TABLES, Version
 from grimm.schemas.columns import find_column, title
 from grimm.schemas.recipe import Recipe
+from grimm.sources.header import LABEL_ADVICE
 from grimm.sources.labels import default_label_column, holds_ec_numbers, holds_measurements
 from grimm.sources.release import Release
 
@@ -97,14 +98,17 @@ def _has_term_ids(cells: Column) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells, r"\w:\w|(?i:GO)_\d")).as_py())
 
 
-def named_column(rows: Rows, written: str, purpose: str) -> str:
+def named_column(rows: Rows, written: str, purpose: str, advice: str | None = None) -> str:
     """GRIMM's name for the column that a setting names."""
     names = [name for name in rows.table.column_names if name != LINE]
     if column := rows.find(written) or find_column(written, names):
         return column
-    shown = [title(name) if rows.written(name) == name else rows.written(name) for name in names]
+    others = [name for name in names if name not in ("accession", "sequence")]
+    shown = [title(name) if rows.columns is None else rows.written(name) for name in others]
     raise GrimmError(
-        f"{rows.path}: no '{written}' column {purpose}; the columns are: {', '.join(shown[:30])}"
+        f"{rows.path}: no '{written}' column {purpose}; beside the id and the sequence, it has: "
+        + (", ".join(shown[:30]) or "none")
+        + (f". {advice}" if advice else "")
     )
 
 
@@ -117,8 +121,7 @@ def _label_columns(rows: Rows, recipe: Recipe, has_ontology: bool) -> list[str]:
         if has_ontology and "go" in rows.table.column_names:
             return ["go"]
         if recipe.scheme.needs_labels:
-            advice = "(name another column or a file with --labels, or numbers with --target)"
-            named_column(rows, "EC number", advice)
+            named_column(rows, "EC number", "for the labels", LABEL_ADVICE)
     if recipe.scheme.needs_labels:
         raise GrimmError(f"the {recipe.protocol} protocol needs labels; only kfold does not")
     return []

@@ -9,6 +9,7 @@ from grimm.base.errors import GrimmError
 from grimm.model.trained import TrainedOn
 from grimm.model.version import TEST, TRAIN
 from grimm.schemas.recipe import parse_identity
+from grimm.schemas.selection import Selection
 from grimm.similarity import Search
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.labels import default_label_column, holds_measurements, read_labels
@@ -59,15 +60,10 @@ def _read_sides(
 ) -> list[Records]:
     ids = [id, id] if id and id.lower() == NO_ID else _where_present(sources, id)
     sequences = _where_present(sources, sequence)
+    # No other column is kept, so rows that share an id and a sequence may differ in any.
+    bare = Selection(columns="none")
     train, test = (
-        # No other column is kept, so rows that share an id and a sequence may differ in any.
-        read_records(
-            source,
-            id=its_id,
-            sequence=its_sequence,
-            molecule=molecule,
-            columns=[],
-        )
+        read_records(source, id=its_id, sequence=its_sequence, molecule=molecule, selection=bare)
         for source, its_id, its_sequence in zip(sources, ids, sequences, strict=True)
     )
     if train.molecule != test.molecule:

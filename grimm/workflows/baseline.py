@@ -52,7 +52,7 @@ def baseline(
         raise GrimmError(f"{loaded.name} has folds 1 to {loaded.folds}, not {fold}")
     folds = np.array([fold]) if fold else np.arange(min(loaded.folds, trained.folds)) + 1
     if not held_out(loaded.partitions[folds - 1]).any():
-        raise GrimmError(f"{loaded.name} holds out no protein to predict")
+        raise GrimmError(f"{loaded.name} holds out no {loaded.record.noun} to predict")
     benchmark = benchmark_of(
         located, target, trained, folds, externals_of(located, external), search
     )

@@ -29,12 +29,7 @@ def trained_version(
     version: Version, trained_on: VersionLike | None, project: PathLike | None
 ) -> Version:
     trained = load(trained_on, project=project) if trained_on else version
-    if trained.digest == version.digest:
-        return version
-    # The one train set of an imported split serves every fold of the versions that continue it.
-    if trained.record.recipe.scheme.is_imported and trained.folds == 1:
-        return with_folds(trained, version.folds)
-    return trained
+    return version if trained.digest == version.digest else with_folds(trained, version.folds)
 
 
 def externals_of(located: Located, given: Mapping[str, PathLike] | None) -> dict[str, Truth]:

@@ -3,7 +3,7 @@
 import subprocess
 from dataclasses import replace
 from pathlib import Path
-from typing import cast, get_args
+from typing import get_args
 
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.model.coding import in_nucleotides
@@ -13,7 +13,7 @@ from grimm.project.layout import PINS, Project, Slot
 from grimm.project.pins import check_pin, lift_pin, pin
 from grimm.project.releases import load_with_coding
 from grimm.project.versions import version_record
-from grimm.schemas.manifest import FileFormat, Git, Manifest, Molecule
+from grimm.schemas.manifest import FILE_FORMATS, Git, Manifest, Molecule
 from grimm.snapshot.output import check_output
 from grimm.snapshot.write import write_snapshot
 from grimm.workflows.locate import PathLike, VersionLike, locate
@@ -33,7 +33,7 @@ def export(
 
     With `molecule="nucleotide"`, a version of proteins is written as its coding sequences.
     """
-    file_format = cast(FileFormat, one_of("format", format, get_args(FileFormat)))
+    file_format = one_of("format", format, FILE_FORMATS)
     molecule = molecule and one_of("molecule", molecule, get_args(Molecule))
     folder = Path(output)
     check_output(folder)

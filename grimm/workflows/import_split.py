@@ -1,24 +1,23 @@
 """`grimm import`."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any
 
 from grimm.base.errors import GrimmError
 from grimm.base.progress import progress
 from grimm.catalog.version_rows import validate_version
 from grimm.model.records import one_of, parsed
 from grimm.model.version import PARTITIONS, Version
-from grimm.schemas.manifest import FileFormat
+from grimm.schemas.manifest import FILE_FORMATS
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search
 from grimm.snapshot.layout import ANNOTATIONS
 from grimm.snapshot.output import check_output
 from grimm.snapshot.write import write_snapshot
 from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.release import Release, read_release
+from grimm.sources.release import Release, name_after, read_release
 from grimm.sources.split_folder import partition_files
 from grimm.splitting.importing import PRECEDENCE, PartitionFile, imported_version
 from grimm.workflows.locate import PathLike
@@ -64,12 +63,12 @@ def import_split(
         "imported_partitions": [name for name in PARTITIONS if any(name in f for f in folds)],
     }
     recipe = parsed(Recipe, settings)
-    file_format = cast(FileFormat, one_of("format", format, get_args(FileFormat)))
+    file_format = one_of("format", format, FILE_FORMATS)
     if output:
         paths = [file.path for fold in folds for file in fold.values() if file.path]
         check_output(Path(output), paths)
-    source = Path(folder).resolve().name if folder else folds[0]["train"].name.partition(".")[0]
-    name = release or re.sub(r"\W+", "_", source) or "input"
+    source = Path(folder).resolve().name.replace(".", "_") if folder else folds[0]["train"].name
+    name = release or name_after(source)
     options = {"id": id, "sequence": sequence, "molecule": molecule}
     options |= {"license": license, "credit": credit}
     beside = {role: file for role, file in (("enzyme", enzyme), ("ontology", ontology)) if file}
@@ -106,14 +105,8 @@ def _read(
     with progress("Reading the split", sum(map(len, folds)), "files") as bar:
         for number, fold in enumerate(folds, 1):
             for partition in (each for each in PRECEDENCE if each in fold):
-                release = read_release(
-                    name,
-                    {"proteins": fold[partition], **({} if first else beside)},
-                    labels=recipe.label_columns,
-                    target=recipe.target,
-                    columns=recipe.carried_columns,
-                    **options,
-                )
+                files = {"proteins": fold[partition], **({} if first else beside)}
+                release = read_release(name, files, selection=recipe, **options)
                 source = release.origin.sources[0]
                 source.role = partition
                 if len(folds) > 1:

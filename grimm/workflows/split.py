@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 from grimm.base.errors import GrimmError
+from grimm.catalog.version_rows import validate_version
 from grimm.model.records import one_of, parsed
 from grimm.model.version import Version
-from grimm.schemas.manifest import FileFormat
+from grimm.schemas.manifest import FILE_FORMATS
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search
+from grimm.snapshot.output import check_output
+from grimm.snapshot.write import write_snapshot
 from grimm.sources.inputs import STDIN, Input, Readable, as_input
+from grimm.sources.release import name_after, read_release
+from grimm.splitting.build import check_recipe, make_version
 from grimm.workflows.locate import PathLike, VersionLike, load
 
 _FILE_NAME = re.compile(
@@ -49,11 +52,6 @@ def split(
     `settings` are a recipe's keys, such as `target`, `protocol`, `identity`, `folds` and `seed`.
     With `previous`, most default to that version's.
     """
-    from grimm.snapshot.output import check_output
-    from grimm.snapshot.write import write_snapshot
-    from grimm.sources.release import read_release
-    from grimm.splitting.build import check_recipe, make_version
-
     beside = {"links": links, "enzyme": enzyme, "ontology": ontology, "uniref": uniref}
     files = {"proteins": as_input(input)}
     files |= {role: as_input(file) for role, file in beside.items() if file is not None}
@@ -65,7 +63,7 @@ def split(
             settings[role] = columns if len(columns) > 1 else columns[0]
     if search and search.engine:
         settings.setdefault("engine", search.engine)
-    file_format = cast(FileFormat, one_of("format", format, get_args(FileFormat)))
+    file_format = one_of("format", format, FILE_FORMATS)
     if output:
         check_output(Path(output), [file.path for file in files.values() if file.path])
     parent = load(previous) if previous else None
@@ -73,31 +71,22 @@ def split(
     recipe = parsed(Recipe, inherited | settings)
     check_recipe(recipe, parent)
     has_terms = "ontology" in files or (parent is not None and len(parent.terms) > 0)
-
-    # pandera is imported while the input is read, and validates while the snapshot is written.
-    with ThreadPoolExecutor(1) as meanwhile:
-        meanwhile.map(import_module, ["pandera.pyarrow", "grimm.catalog.version_rows"])
-        source = read_release(
-            release or re.sub(r"\W+", "_", files["proteins"].name.partition(".")[0]) or "input",
-            files,
-            id=id,
-            sequence=sequence,
-            molecule=molecule,
-            labels=recipe.label_columns,
-            target=recipe.target,
-            columns=recipe.carried_columns,
-            labelled=recipe.needs_default_labels and not has_terms,
-            license=license,
-            credit=credit,
-        )
-        version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
-        del source
-        from grimm.catalog.version_rows import validate_version
-
-        validation = meanwhile.submit(validate_version, version)
-        if output:
-            write_snapshot(version, Path(output), file_format, force=force, check=validation.result)
-        validation.result()
+    source = read_release(
+        release or name_after(files["proteins"].name),
+        files,
+        id=id,
+        sequence=sequence,
+        molecule=molecule,
+        selection=recipe,
+        labelled=recipe.needs_default_labels and not has_terms,
+        license=license,
+        credit=credit,
+    )
+    version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
+    del source  # frees its memory for writing
+    validate_version(version)
+    if output:
+        write_snapshot(version, Path(output), file_format, force=force)
     return version
 
 

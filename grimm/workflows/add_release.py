@@ -1,8 +1,7 @@
-"""Start a project, and add releases to it."""
+"""`grimm add-release`."""
 
 import re
 import shutil
-import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,10 +9,10 @@ from typing import Any
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import lock, remove, whole_folder, write_parquet
+from grimm.base.files import lock, whole_folder, write_parquet
 from grimm.base.progress import log
 from grimm.model.targets import kind_of
-from grimm.project.layout import TEMPLATE, Project
+from grimm.project.layout import Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
 from grimm.schemas.download import Download
 from grimm.schemas.params import NO_RELEASE, READING, ROLES, Params, check_name
@@ -22,30 +21,6 @@ from grimm.workflows.locate import PathLike
 
 _CONTINUED = "continued"
 _UNIPROT_RELEASE = re.compile(r"\d{4}_\d\d")
-
-
-def init(folder: PathLike) -> Path:
-    """Make a project with git, DVC, params.yaml and the sample, in a new or empty folder."""
-    root = Path(folder).resolve()
-    held = sorted(path.name for path in root.iterdir()) if root.exists() else []
-    if others := [name for name in held if name not in (".git", ".venv", "venv")]:
-        raise GrimmError(f"{folder}: holds other files, such as {others[0]}; name an empty folder")
-    if not shutil.which("git"):
-        raise GrimmError("git is not installed, and a project needs it")
-    try:
-        # Not copytree: an installed package's files and folders may be read-only.
-        for path in filter(Path.is_file, TEMPLATE.rglob("*")):
-            target = root / path.relative_to(TEMPLATE)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
-        git = subprocess.run(["git", "init", "-q"], cwd=root, capture_output=True, text=True)
-        if git.returncode:
-            raise GrimmError(f"{folder}: `git init` failed: {git.stderr.strip()}")
-    except BaseException:
-        for made in [path for path in root.glob("*") if path.name not in held]:
-            remove(made)
-        raise
-    return root
 
 
 def add_release(
@@ -144,17 +119,17 @@ def _check_joins_the_chain(params: Params, name: str, position: int, before: str
         if before == NO_RELEASE
         else params.releases.items()
     )
-    rival = next((other for other, entry in later if entry.previous == before), None)
-    if rival and before == NO_RELEASE:
+    other = next((each for each, entry in later if entry.previous == before), None)
+    if other and before == NO_RELEASE:
         raise GrimmError(
-            f"{rival} already starts the chain, so {name} would be left out of it, and its models "
-            f"could not be scored on {rival}. To accept that, give --previous none. To have "
-            f"{rival} split again as its successor, then set its `previous` in {PARAMS}"
+            f"{other} already starts the chain, so {name} would be left out of it, and its models "
+            f"could not be scored on {other}. To accept that, give --previous none. To have "
+            f"{other} split again as its successor, then set its `previous` in {PARAMS}"
         )
-    if rival:
+    if other:
         raise GrimmError(
-            f"{rival} already continues {before}, so {name} would fork the chain, and its models "
-            f"could not be scored on {rival}. To accept that, give --previous"
+            f"{other} already continues {before}, so {name} would fork the chain, and its models "
+            f"could not be scored on {other}. To accept that, give --previous"
         )
 
 
@@ -223,23 +198,17 @@ def _store_sources(
 
     labelled = any(recipe.needs_default_labels for recipe in params.recipes.values())
     reading = params.releases[name].model_dump(include=set(READING))
-    release = read_release(name, files, labelled=labelled, for_any_recipe=True, **reading)
+    release = read_release(name, files, labelled=labelled, **reading)
     names = _stored_names(files)
     continued = read_snapshot(snapshot) if snapshot else None
-    faults = {}
     for recipe_name, recipe in params.recipes.items():
         try:
             select(release, recipe)
             check_recipe(recipe, None if recipe.fresh else continued)
         except GrimmError as fault:
-            faults[recipe_name] = fault
-    if faults:
-        recipe_name, first = next(iter(faults.items()))
-        raise GrimmError(f"{first}. The recipe '{recipe_name}' in {PARAMS} needs that")
-    if strangers := sorted(
-        {path.name for path in folder.glob("*")} - {*names.values(), _CONTINUED}
-    ):
-        raise GrimmError(f"{folder}: holds other files, such as {strangers[0]}; move them away")
+            raise GrimmError(f"{fault} (for the recipe '{recipe_name}' in {PARAMS})") from None
+    if others := sorted({path.name for path in folder.glob("*")} - {*names.values(), _CONTINUED}):
+        raise GrimmError(f"{folder}: holds other files, such as {others[0]}; move them away")
     with whole_folder(folder) as draft:
         if snapshot:
             shutil.copytree(snapshot, draft / _CONTINUED, ignore=shutil.ignore_patterns(".*"))
