@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +10,16 @@ import pytest
 from projects import dvc, git, set_params
 from proteins import evolve, random_release, write_table
 from servers import closed_network
+from warm import warm_programs
 
 import grimm
 from grimm.cli import main
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="Give every command a new interpreter.")
 
 
 @pytest.fixture(scope="session")
@@ -25,14 +31,16 @@ def shared():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def environment(tmp_path_factory):
+def environment(tmp_path_factory, pytestconfig):
     """Stay off the network and out of the user's cache, and let DVC's stages find this Python."""
     os.environ["GRIMM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     # Hundreds of commands run, and none should compile the same modules again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with closed_network():
+    installed = str(Path(sys.executable).parent)
+    programs = nullcontext(installed) if pytestconfig.getoption("cold") else warm_programs()
+    with closed_network(), programs as first:
+        os.environ["PATH"] = os.pathsep.join([first, installed, os.environ["PATH"]])
         yield
 
 

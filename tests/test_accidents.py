@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
@@ -32,10 +31,16 @@ sys.dont_write_bytecode = True
 sys.addaudithook(hook)
 main(sys.argv[3:])
 """
+WITH_NO_ROOM = """
+import resource
+from grimm.cli import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500))
+main()
+"""
 
 
 def dying(step, *arguments, by=signal.SIGKILL):
-    command = [sys.executable, "-c", DYING, step, int(by), *arguments]
+    command = ["python", "-c", DYING, step, int(by), *arguments]
     return subprocess.run(list(map(str, command)), capture_output=True, text=True)
 
 
@@ -84,15 +89,15 @@ def test_a_build_killed_again_and_again_reaches_the_same_digests(project, tmp_pa
     git(project, "clean", "-fdxq")
     (project / "dvc.lock").unlink()
     for _ in range(4):
-        command = ["dvc", "repro"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as build:
+        command = [sys.executable, "-m", "dvc", "repro"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0) as build:
             stages = (line for line in build.stdout if line.startswith(b"> python"))
             for _ in range(rng.randint(1, 2)):
                 next(stages)
             # Hold DVC still, so that the kill lands in GRIMM and not in DVC's writing of dvc.lock.
             time.sleep(0.05)
             build.send_signal(signal.SIGSTOP)
-            time.sleep(rng.uniform(0, 1.2))
+            time.sleep(rng.uniform(0, 0.4))
             os.killpg(build.pid, signal.SIGKILL)
     dvc(project, "repro")
     assert grimm.versions() == expected
@@ -116,13 +121,9 @@ def test_ctrl_c_leaves_nothing_and_no_traceback(tmp_path):
     ],
 )
 def test_a_full_disk_is_one_message_and_loses_nothing(cli, project, command):
-    def no_room():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500))
-
     expected = built_bytes(project)
     (project / "data" / "grimm.duckdb").unlink()
-    done = subprocess.run(["grimm", *command], preexec_fn=no_room, capture_output=True, text=True)
+    done = subprocess.run(["python", "-c", WITH_NO_ROOM, *command], capture_output=True, text=True)
     assert done.returncode == 2, done.stderr
     assert done.stderr.startswith("error: ")
     assert "File too large" in done.stderr

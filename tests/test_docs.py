@@ -60,7 +60,7 @@ def test_commands_run(project, page):
 
 @pytest.mark.parametrize("page", pages_with("python"))
 def test_python_examples_run(project, page):
-    run([sys.executable, "-c", "".join(blocks(page, "python"))], project)
+    run(["python", "-c", "".join(blocks(page, "python"))], project)
 
 
 @pytest.mark.parametrize("page", pages_with("sql"))

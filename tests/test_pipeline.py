@@ -5,7 +5,7 @@ import json
 import os
 import random
 import re
-import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -206,7 +206,7 @@ def test_the_commands_hold_nothing_that_a_shell_would_read():
 
 def test_repro_needs_no_activated_environment(project, monkeypatch):
     set_params(project, recipes={"ec": {"folds": 3}, "loose": {"identity": "none"}})
-    program = shutil.which("grimm")
+    program = Path(sys.executable).with_name("grimm")
     monkeypatch.setenv("PATH", os.defpath)
     assert versions_split(run(project / "data", program, "repro", "-s", "versions")) == {
         "loose_r1",

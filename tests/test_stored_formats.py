@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -42,6 +41,7 @@ def old_project(stored, monkeypatch):
     """In git and in DVC's cache, as its user had it."""
     project = stored / "project"
     monkeypatch.chdir(project)
+    monkeypatch.setattr("sys.executable", shutil.which("python"))  # an upgrade starts DVC by it
     git(project, "init")
     dvc(project, "commit", "--force")
     commit(project)
@@ -183,6 +183,6 @@ class TestUpgradeFromFormat1:
             "    return os._exit(9) if path.match('new/dvc.yaml') else rename(path, target)\n"
             "pathlib.Path.rename = dying\n"
         )
-        run(old_project, sys.executable, "-c", killed + "grimm.upgrade()", ok=False)
+        run(old_project, "python", "-c", killed + "grimm.upgrade()", ok=False)
         assert "Upgraded" in cli("upgrade").err
         check_whole(stored)

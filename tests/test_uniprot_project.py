@@ -62,7 +62,7 @@ def test_two_releases_a_diff_and_a_nucleotide_export(cli, servers, empty_project
     root = empty_project
     assert "will download" in cli("add-release", "current", "--drop-samples").err
     stall = servers.fault("uniprot_sprot.dat.gz", "stall")
-    with subprocess.Popen(["dvc", "repro", "-q"], start_new_session=True) as build:
+    with subprocess.Popen(["dvc", "repro", "-q"], process_group=0) as build:
         assert stall.reached.wait(60)
         os.killpg(build.pid, signal.SIGKILL)
     servers.fault("/uniprot/", 503, times=1000)
