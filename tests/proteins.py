@@ -1,11 +1,14 @@
 """Small seeded tables of proteins, and plain readers of what GRIMM writes."""
 
 import csv
+import gzip
 import random
 from collections import namedtuple
+from pathlib import Path
 
 Protein = namedtuple("Protein", "accession labels cluster sequence")
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+SAMPLE = Path(__file__).parents[1] / "data" / "sample"
 
 
 def random_sequence(rng, length=70):
@@ -70,6 +73,17 @@ def evolve(proteins, seed, deleted=()):
             labels = rng.choice([protein.labels, protein.labels, (f"3.{seed}.1.{number}",)])
             result.append(Protein(f"N{fresh}", labels, cluster, random_sequence(rng)))
     return result
+
+
+def sample(release):
+    """The real proteins that come with GRIMM."""
+    with gzip.open(SAMPLE / f"{release}.tsv.gz", "rt") as file:
+        return [
+            Protein(
+                r["Entry"], tuple(sorted(r["EC number"].split("; "))), r["Cluster"], r["Sequence"]
+            )
+            for r in csv.DictReader(file, delimiter="\t")
+        ]
 
 
 def write_table(path, proteins):
