@@ -130,7 +130,7 @@ def _refers(key: sa.ForeignKeyConstraint, referred: pa.Table) -> "pandera.pyarro
 
     def holds(data: Any) -> bool:
         used = data.table.select(ours).drop_null()
-        strangers = used.join(referred.select(theirs), ours, theirs, "left anti", use_threads=False)
-        return not len(strangers)
+        unknown = used.join(referred.select(theirs), ours, theirs, "left anti", use_threads=False)
+        return not len(unknown)
 
     return _check(holds, f"({', '.join(ours)}) is in {key.referred_table.name}")

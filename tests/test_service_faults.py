@@ -148,6 +148,13 @@ def test_a_batch_that_ena_lacks_is_not_halved(mock, download):
     assert len(mock.asked("/ena")) == 6
 
 
+def test_a_bad_record_is_searched_for_only_once(mock, download):
+    mock.bad_ids.update(IDS[:2])
+    download()
+    both = [path for path in mock.asked("/ena") if path.endswith(f"/{IDS[0]},{IDS[1]}")]
+    assert len(both) == 1
+
+
 @pytest.mark.parametrize("switch", ["bad_ids", "crashing_ids", "stray_letter_ids"])
 def test_a_bad_record_is_set_aside(mock, download, switch):
     expected = download()

@@ -60,6 +60,16 @@ def positions(values: Column, among: Column) -> Ints:
     return numpy(found.fill_null(-1)).astype(np.int64)
 
 
+def first_rows(numbers: Ints) -> Ints:
+    """Where each number first occurs, from the lowest number up."""
+    return np.unique(numbers, return_index=True)[1]
+
+
+def taken_or_null(values: Any, rows: Ints) -> Any:
+    """These rows of a column or a table, and null for -1."""
+    return values.take(pa.array(rows, mask=rows < 0))
+
+
 def exploded(lists: Column) -> tuple[Ints, pa.Array]:
     """The items of a list column, each with its row."""
     lists = whole(lists)
@@ -131,3 +141,12 @@ def with_column(table: pa.Table, name: str, column: Column) -> pa.Table:
     if name in table.column_names:
         return table.set_column(table.column_names.index(name), name, column)
     return table.append_column(name, column)
+
+
+def sorted_by(table: pa.Table, *names: str) -> pa.Table:
+    return table.sort_by([(name, "ascending") for name in names])
+
+
+def distinct_rows(table: pa.Table) -> pa.Table:
+    """Each row once, in an order that is the same on every run."""
+    return table.group_by(table.column_names, use_threads=False).aggregate([])

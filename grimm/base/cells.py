@@ -9,7 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, Ints, Mask, codes, first_true, numpy, whole, with_column
+from grimm.base.arrays import (
+    TEXT,
+    Column,
+    Ints,
+    Mask,
+    codes,
+    first_true,
+    numpy,
+    taken_or_null,
+    whole,
+    with_column,
+)
 from grimm.base.errors import GrimmError
 
 MAX_NAME_LENGTH = 1000
@@ -97,7 +108,7 @@ def number_texts(numbers: Column) -> pa.Array:
     """Floats as Python writes them: the fewest digits that read back as the same number."""
     of_row, values = codes(numbers)
     texts = pa.array([repr(value) for value in values.to_pylist()], pa.string())
-    return texts.take(pa.array(of_row, mask=of_row < 0))
+    return taken_or_null(texts, of_row)
 
 
 def is_blank(cells: Column) -> Mask:

@@ -1,6 +1,7 @@
 """Frozen ESM-2 embeddings, cached by sequence digest."""
 
 import hashlib
+import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ import torch
 from transformers import AutoConfig, AutoTokenizer, EsmModel
 from transformers.utils import logging as transformers_logging
 
-from grimm.base.arrays import codes, numpy, positions
+from grimm.base.arrays import codes, first_rows, numpy, positions
 from grimm.base.errors import GrimmError
 from grimm.base.files import cache_folder, write_parquet
 from grimm.base.progress import progress
@@ -35,7 +36,7 @@ def embed(sequences: list[str], model: str, device: torch.device) -> Vectors:
     found = list(_cached(folder, digests))
     absent = positions(digests, pa.chunked_array([t["digest"] for t in found], pa.string())) < 0
     if absent.any():
-        first = np.unique(row, return_index=True)[1]
+        first = first_rows(row)
         wanted = sorted(np.flatnonzero(absent), key=lambda new: -len(sequences[first[new]]))
         done = 0
         texts = [sequences[first[new]] for new in wanted]
@@ -114,7 +115,8 @@ def _computed(
         while start < len(sequences):
             longest = sequences[start]
             if len(longest) > WINDOW:  # in equal windows, so that no residue is lost
-                batch, width = [longest], -(-len(longest) // -(-len(longest) // WINDOW))
+                batch, count = [longest], math.ceil(len(longest) / WINDOW)
+                width = math.ceil(len(longest) / count)
                 windows = (longest[at : at + width] for at in range(0, len(longest), width))
                 total = np.sum([sums([window]) for window in windows], axis=0)
             else:

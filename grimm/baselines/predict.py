@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from grimm.base.arrays import Ints, Mask, codes, exploded, flags, numpy, positions
+from grimm.base.arrays import Ints, Mask, codes, exploded, flags, numpy, positions, taken_or_null
 from grimm.base.files import whole_file
 from grimm.baselines.clean import CleanSettings, clean_predictions
 from grimm.evaluation.scoring import Benchmark
@@ -34,12 +34,12 @@ def homology(benchmark: Benchmark) -> pa.Table:
             trained, benchmark.version.proteins, _asked(benchmark), benchmark.search
         )
     if benchmark.externals:
-        outside = nearest_in(trained, *_outsiders(benchmark), benchmark.search)
+        outside = nearest_in(trained, *_external_proteins(benchmark), benchmark.search)
         nearest = pa.concat_tables([nearest, outside.cast(nearest.schema)]).sort_by("fold")
     nearest = nearest.filter(np.isin(numpy(nearest["fold"]), benchmark.folds))
     donor = positions(nearest["train_accession"], trained.proteins["accession"])
     if trained.values is None:
-        labels = trained.proteins["labels"].take(pa.array(donor, mask=donor < 0))
+        labels = taken_or_null(trained.proteins["labels"], donor)
         prediction = pc.binary_join(labels, ";").fill_null("")
     else:
         means = _train_means(trained, trained.values)[numpy(nearest["fold"]) - 1]
@@ -58,7 +58,7 @@ def no_skill(benchmark: Benchmark) -> pa.Table:
     version, trained = benchmark.version, benchmark.trained
     accessions, asked = version.proteins["accession"], _asked(benchmark)
     if benchmark.externals:
-        outside, also = _outsiders(benchmark)
+        outside, also = _external_proteins(benchmark)
         accessions = pa.chunked_array(accessions.chunks + outside["accession"].chunks)
         asked = np.hstack([asked, also])
     fold, protein = np.nonzero(asked)
@@ -85,7 +85,7 @@ def clean(benchmark: Benchmark, settings: CleanSettings) -> pa.Table:
             np.hstack([train, np.zeros_like(queries)]),
         )
     if benchmark.externals:
-        outside, asked = _outsiders(benchmark)
+        outside, asked = _external_proteins(benchmark)
         proteins = pa.concat_tables([proteins, outside.cast(proteins.schema)])
         queries, train = np.hstack([queries, asked]), np.hstack([train, np.zeros_like(asked)])
     return clean_predictions(proteins, queries, train, settings)
@@ -133,7 +133,7 @@ def _asked(benchmark: Benchmark) -> Mask:
     return held_out(benchmark.version.partitions[: benchmark.folds[-1]]) & _scored_folds(benchmark)
 
 
-def _outsiders(benchmark: Benchmark) -> tuple[pa.Table, Mask]:
+def _external_proteins(benchmark: Benchmark) -> tuple[pa.Table, Mask]:
     """The external proteins, and the folds in which no held-out protein has the same id."""
     sets = benchmark.externals.values()
     proteins = pa.concat_tables([truth.proteins.select(_COLUMNS) for truth in sets])

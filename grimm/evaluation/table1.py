@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 
 from grimm.base.arrays import Column, Ints, Mask, numpy, whole
 from grimm.base.errors import GrimmError
+from grimm.base.random_keys import random_keys
 from grimm.evaluation.resampling import Floats, mean, ratio
 from grimm.evaluation.truth import Truth
 from grimm.model.version import EXCLUDED, HELD_OUT, PARTITIONS, TRAIN, Partitions, Version
-from grimm.protocols.units import random_keys
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Molecule, Parent
 from grimm.similarity import Search, related_pairs

@@ -89,7 +89,8 @@ class TwoClasses:
     @cached_property
     def is_positive(self) -> Mask:
         true = self.cases.true
-        return flags(true.protein[true.label == self._labels[0][1]], len(self.cases))
+        (_, positive), _ = self._labels
+        return flags(true.protein[true.label == positive], len(self.cases))
 
     @property
     def default(self) -> float:

@@ -13,6 +13,7 @@ from grimm.base.arrays import (
     codes,
     collected,
     exploded,
+    first_rows,
     flags,
     numpy,
     positions,
@@ -78,7 +79,7 @@ class Truth:
                 proteins["sequence"], DEFAULT_IDENTITY, search, molecule=molecule
             )
             return linkage.component, f"clusters linked at identity {DEFAULT_IDENTITY}"
-        return np.arange(len(proteins)), "single proteins, for want of clusters and sequences"
+        return np.arange(len(proteins)), "single records, as the truth has no clusters or sequences"
 
 
 def truth_of(
@@ -100,7 +101,7 @@ def truth_of(
         )
     kind = kind or KINDS["ec" if holds_ec_numbers(table, chosen) else "other"]
     protein, accessions = sorted_codes(clean_accessions(rows))
-    first = np.unique(protein, return_index=True)[1]
+    first = first_rows(protein)
 
     def refuse_conflict(differs: Mask, what: str) -> None:
         rows.refuse(
@@ -124,11 +125,9 @@ def truth_of(
         refuse_conflict(numpy(pc.not_equal(residues, residues.take(first[protein]))), "sequence")
         columns["sequence"] = residues.take(first)
     if not known.any():
-        raise GrimmError(f"{rows.path}: every protein has {kind.when_missing}")
+        raise GrimmError(f"{rows.path}: every row has {kind.when_missing}")
     if left_out := int((~known).sum()):
-        log.warning(
-            "%s: %s proteins have %s and are not scored", rows.path, left_out, kind.when_missing
-        )
+        log.warning("%s: %s ids have %s and are not scored", rows.path, left_out, kind.when_missing)
     proteins = pa.table(columns).filter(known)
     return Truth(rows, chosen, kind, proteins, values, accessions.filter(~known))
 

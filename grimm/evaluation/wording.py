@@ -150,7 +150,10 @@ def curve_sentence(curve: Curve) -> str:
         course = f"is {curve.floor:g} or more in each"
     else:
         course = f"shows no clear fall through {curve.floor:g}"
-    return f"R(δ) averages {with_interval(curve.area)} over {bins}, and {course}."
+    return (
+        f"By identity to train (the curve R(δ)), {_curve_metric(curve)} averages "
+        f"{with_interval(curve.area)} over {bins}, and {course}."
+    )
 
 
 def comparison_grid(evaluation: Evaluation) -> Grid:
@@ -186,17 +189,17 @@ def notes(evaluation: Evaluation) -> list[str]:
         lines.append(f"The score tells novel labels from known with AUROC {with_interval(auroc)}.")
     for name, overlap in evaluation.external.items():
         lines.append(
-            f"{name}: {overlap.left_out:,} of {overlap.pairs:,} (fold, protein) pairs are left out "
-            f"for an accession or sequence in train. Of the rest, {overlap.above['0.5']:,} are "
+            f"{name}: {overlap.left_out:,} of {overlap.pairs:,} (fold, sequence) pairs are left "
+            f"out for an accession or sequence in train. Of the rest, {overlap.above['0.5']:,} are "
             f"over 50% identical to train and {overlap.with_unseen_label:,} have a label it lacks."
         )
     missing = sum(part.missing for part in evaluation.partitions.values())
     counts = {
-        "Proteins without a call count as wrong": missing,
-        "Proteins without any row take the worst place in an AUROC": (
+        "Sequences without a call count as wrong": missing,
+        "Sequences without any row take the worst place in an AUROC": (
             evaluation.without_row if evaluation.novelty_auroc or evaluation.thresholds else 0
         ),
-        "Proteins whose tied top calls share their credit": evaluation.tied,
+        "Sequences whose tied top calls share their credit": evaluation.tied,
         "Lucky calls in test2 of labels that train lacks get no credit": evaluation.lucky,
         "Calls of another kind of label, or of unknown terms, are skipped": (
             evaluation.skipped_labels
@@ -205,7 +208,7 @@ def notes(evaluation: Evaluation) -> list[str]:
     lines += [f"{text}: {count:,}." for text, count in counts.items() if count]
     if (rival := evaluation.comparison) and (rival.missing or rival.unknown_ids):
         lines.append(
-            f"{rival.against} has {rival.missing:,} proteins without a call, which count as "
+            f"{rival.against} has {rival.missing:,} sequences without a call, which count as "
             f"wrong, and {rival.unknown_ids:,} unknown ids."
         )
     if evaluation.unknown_ids:
@@ -213,7 +216,7 @@ def notes(evaluation: Evaluation) -> list[str]:
         lines.append(f"Unknown ids are ignored: {evaluation.unknown_ids:,}, such as {examples}.")
     if evaluation.not_held_out:
         lines.append(
-            f"Predictions for proteins not under test are ignored: {evaluation.not_held_out:,}."
+            f"Predictions for sequences not under test are ignored: {evaluation.not_held_out:,}."
         )
     if evaluation.resamples:
         lines.append(

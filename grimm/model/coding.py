@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Ints, codes, exploded, flags, numpy, positions
+from grimm.base.arrays import TEXT, Ints, codes, exploded, flags, numpy, positions, sorted_by
 from grimm.model.counts import count
 from grimm.model.rules import enforce_rules
 from grimm.model.strands import comparable
@@ -18,6 +18,7 @@ _REASONS = (
     "the same coding sequence is in another partition",
     "one of its labels has no coding sequence in train",
 )
+_MISSING, _PROTEIN_EXCLUDED, _ELSEWHERE, _UNSUPPORTED = range(len(_REASONS))
 
 
 def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
@@ -27,7 +28,7 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
     )
     if not len(coding):
         return None
-    coding = coding.sort_by([("accession", "ascending"), ("coding_id", "ascending")])
+    coding = sorted_by(coding, "accession", "coding_id")
     protein = positions(coding["accession"], version.proteins["accession"])
     rows = pa.table(
         {
@@ -51,17 +52,17 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
     label, _ = codes(names)
 
     for fold, why in zip(partitions, reason, strict=True):
-        why[fold == EXCLUDED] = 1
-        why[numpy(pc.equal(rows["status"], "missing"))] = 0
+        why[fold == EXCLUDED] = _PROTEIN_EXCLUDED
+        why[numpy(pc.equal(rows["status"], "missing"))] = _MISSING
         fold[why >= 0] = EXCLUDED
         # Entries that differ can cite one coding sequence. Train keeps it, then validation.
-        keeper = np.full(len(rows), EXCLUDED, np.int8)
-        np.minimum.at(keeper, sequence, fold)
-        why[(why < 0) & (fold != keeper[sequence])] = 2
+        kept_in = np.full(len(rows), EXCLUDED, np.int8)
+        np.minimum.at(kept_in, sequence, fold)
+        why[(why < 0) & (fold != kept_in[sequence])] = _ELSEWHERE
         if protocol.keeps_clusters:
             trained = flags(label[(fold == TRAIN)[labelled]], len(label))
             unsupported = flags(labelled[~trained[label]], len(rows))
-            why[(why < 0) & unsupported & ((fold == VALIDATION) | (fold == TEST1))] = 3
+            why[(why < 0) & unsupported & ((fold == VALIDATION) | (fold == TEST1))] = _UNSUPPORTED
         fold[why >= 0] = EXCLUDED
 
     fold_number, row = np.nonzero(reason >= 0)

@@ -25,8 +25,6 @@ def _carried(column: pa.ChunkedArray) -> Column:
     if pa.types.is_floating(kind):
         numbers = column.cast(pa.float64())
         return pc.if_else(pc.is_nan(numbers), None, numbers)
-    if pa.types.is_integer(kind):
-        return _numbers_or_text(column.cast(pa.string()).fill_null(""))
     try:
         return _numbers_or_text(column.cast(pa.string()).fill_null(""))
     except pa.ArrowException:  # lists, records and bytes

@@ -39,12 +39,16 @@ def count(
     label, label_names = codes(names)
     placed = (partitions != EXCLUDED).any(axis=0)
     sizes = np.bincount(cluster[placed])
-    pairs = distinct_pairs(label[placed[protein]], cluster[protein][placed[protein]])
-    clusters_of_label = np.bincount(pairs[0], minlength=len(label_names))
+    label_of_pair, _ = distinct_pairs(label[placed[protein]], cluster[protein][placed[protein]])
+    clusters_of_label = np.bincount(label_of_pair, minlength=len(label_names))
     present = [part for part in range(len(PARTITIONS)) if (partitions == part).any()]
 
     def labels_in(rows: Mask) -> Mask:
         return flags(label[rows[protein]], len(label_names))
+
+    def mean_clusters(part: int) -> float:
+        by_fold = [flags(cluster[fold == part], len(fold)).sum() for fold in partitions]
+        return round(float(np.mean(by_fold)), 1)
 
     coverage = {}
     for part, needed in ((VALIDATION, 3), (TEST1, 2), (TEST, len(partitions))):
@@ -64,12 +68,7 @@ def count(
         folds=[
             {PARTITIONS[part]: int((fold == part).sum()) for part in present} for fold in partitions
         ],
-        clusters_per_partition={
-            PARTITIONS[part]: round(
-                float(np.mean([flags(cluster[f == part], len(f)).sum() for f in partitions])), 1
-            )
-            for part in present
-        },
+        clusters_per_partition={PARTITIONS[part]: mean_clusters(part) for part in present},
         label_coverage=coverage,
         labels_tested=int(labels_in(tested.any(axis=0)).sum()),
         labels_per_partition={

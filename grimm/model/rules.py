@@ -14,6 +14,7 @@ from grimm.base.arrays import (
     codes,
     components,
     exploded,
+    first_rows,
     flags,
     numpy,
     paired,
@@ -85,9 +86,8 @@ def _straddles(key: Ints, fold: Partitions) -> Mask:
 
 class _Checks:
     def __init__(self, version: Version, links: Links | None, given_links: pa.Table | None) -> None:
-        self.given_links = given_links
-        self.version, self.recipe, self.links = version, version.record.recipe, links
-        self.proteins = version.proteins
+        self.version, self.recipe, self.proteins = version, version.record.recipe, version.proteins
+        self.links, self.given_links = links, given_links
         self.cluster, _ = codes(self.proteins["cluster"])
         self.protein, self.label_names = exploded(self.proteins["labels"])
         if self.recipe.protocol == "per-label":
@@ -112,7 +112,8 @@ class _Checks:
             return None
         sequences, links = self.links
         group = components(len(sequences), numpy(links["a"]), numpy(links["b"]))
-        return group[positions(*map(self.as_compared, (self.proteins["sequence"], sequences)))]
+        ours = self.as_compared(self.proteins["sequence"])
+        return group[positions(ours, self.as_compared(sequences))]
 
     @cached_property
     def linked_by_user(self) -> Ints | None:
@@ -129,28 +130,27 @@ class _Checks:
         together = pa.array([pc.unique(labels).to_pylist()], pa.list_(pa.string()))
         return kind_of(self.version.record).with_ancestors(together, self.version.parents).flatten()
 
-    def has_label_of(self, others: Mask, *, every: bool = False) -> Mask:
-        """The proteins with any, or with every, label among those of `others`."""
-        among = flags(self.label[others[self.labelled]], len(self.label))[self.label]
+    def labels_of(self, rows: Mask) -> Mask:
+        """For each entry of `label`, whether one of these proteins has or implies that label."""
+        found = flags(self.label[rows[self.labelled]], len(self.label))[self.label]
         if len(self.version.parents) and self.recipe.protocol != "per-label":
-            implied = self.implied_by(self.label_names.filter(among))
-            among = numpy(pc.is_in(self.label_names, implied))
-        return flags(self.labelled[among != every], len(others)) != every
+            implied = self.implied_by(self.label_names.filter(found))
+            return numpy(pc.is_in(self.label_names, implied))
+        return found
+
+    def proteins_with(self, entries: Mask) -> Mask:
+        return flags(self.labelled[entries], len(self.proteins))
 
     def across_folds(self) -> Breaches:
         partitions = self.version.partitions
         allowed = [PARTITIONS.index(name) for name in (*self.recipe.partitions, "excluded")]
-        yield (
-            "a partition is not the protocol's",
-            np.isin(partitions, allowed, invert=True).sum(0) > 0,
-        )
+        yield "a partition is not the protocol's", ~np.isin(partitions, allowed).all(axis=0)
         tests = ((partitions == TEST) | (partitions == TEST2)).sum(axis=0)
         fresh = self.version.record.parent is None
-        if self.recipe.protocol == "kfold" or (
-            fresh and self.recipe.protocol in ("strict", "per-label")
-        ):
+        protocol = self.recipe.protocol
+        if protocol == "kfold" or (fresh and protocol in ("strict", "per-label")):
             yield "a protein is in test or test2 in several folds", tests > 1
-        if self.recipe.protocol == "kfold" and fresh:
+        if protocol == "kfold" and fresh:
             yield "a protein is never tested", (tests == 0) & (partitions != EXCLUDED).all(axis=0)
 
     def within_fold(self, number: int, fold: Partitions) -> Breaches:
@@ -176,11 +176,11 @@ class _Checks:
         closed_set = (fold == VALIDATION) | (fold == TEST1)
         yield (
             "a validation or test1 label is missing from train",
-            closed_set & ~self.has_label_of(in_train, every=True),
+            closed_set & self.proteins_with(~self.labels_of(in_train)),
         )
         yield (
             "a test2 label occurs in another partition",
-            (fold == TEST2) & self.has_label_of(in_train | closed_set),
+            (fold == TEST2) & self.proteins_with(self.labels_of(in_train | closed_set)),
         )
         if not kind_of(self.version.record).has_open_set:
             yield "a target without an open set has a test2", fold == TEST2
@@ -210,15 +210,15 @@ class _Checks:
 
         def among(earlier: pa.Table) -> Mask:
             names = whole(earlier["accession"])
-            heirs = secondaries["accession"].filter(pc.is_in(secondaries["secondary"], names))
-            names = pa.concat_arrays([names, whole(heirs)])
+            current = secondaries["accession"].filter(pc.is_in(secondaries["secondary"], names))
+            names = pa.concat_arrays([names, whole(current)])
             same_sequence = numpy(
                 pc.is_in(self.distinct_sequences, whole(self.as_compared(earlier["sequence"])))
             )
             return numpy(pc.is_in(self.proteins["accession"], names)) | same_sequence[self.sequence]
 
-        tainted = flags(self.cluster[among(trained)], len(fold))[self.cluster]
-        yield "an earlier version trained on a held-out protein", held_out(fold) & tainted
+        was_trained_on = flags(self.cluster[among(trained)], len(fold))[self.cluster]
+        yield "an earlier version trained on a held-out protein", held_out(fold) & was_trained_on
         yield (
             "a test protein served as validation before",
             held_out(fold) & (fold != VALIDATION) & among(validated),
@@ -235,5 +235,5 @@ class _Checks:
 
     @cached_property
     def distinct_sequences(self) -> pa.Array:
-        first = np.unique(self.sequence, return_index=True)[1]
+        first = first_rows(self.sequence)
         return whole(self.as_compared(self.proteins["sequence"].take(first)))

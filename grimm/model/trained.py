@@ -38,10 +38,10 @@ class TrainedOn:
         """The row was trained on under its accession, or under a former one."""
         names, row = self.asked["accession"], np.arange(len(self.asked))
         if self.secondaries is not None:
-            heir = positions(self.secondaries["accession"], names)
-            former = self.secondaries["secondary"].filter(heir >= 0).cast(names.type)
+            owner = positions(self.secondaries["accession"], names)
+            former = self.secondaries["secondary"].filter(owner >= 0).cast(names.type)
             names = pa.chunked_array(names.chunks + former.chunks, names.type)
-            row = np.concatenate([row, heir[heir >= 0]])
+            row = np.concatenate([row, owner[owner >= 0]])
         name, distinct_names = codes(names)
         known = positions(self.known["accession"], distinct_names)
         return self._any_per_row(_among(known, self.in_train, name), row)

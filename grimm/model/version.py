@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import codes, concatenated, lines
+from grimm.base.arrays import codes, concatenated, first_rows, lines, taken_or_null
 from grimm.base.cells import number_texts
 from grimm.base.errors import GrimmError
 from grimm.model.targets import Values
@@ -152,10 +152,7 @@ class Version:
             pa.concat_tables([keys] * self.folds)
             .add_column(0, "fold", [np.arange(1, self.folds + 1, dtype=np.int32).repeat(size)])
             .append_column("partition", pa.array(PARTITIONS).take(self.partitions.ravel()))
-            .append_column(
-                "reason",
-                self.reasons["reason"].take(pa.array(reason.ravel(), mask=reason.ravel() < 0)),
-            )
+            .append_column("reason", taken_or_null(self.reasons["reason"], reason.ravel()))
         )
 
 
@@ -184,7 +181,7 @@ def row_digest(
 ) -> str:
     """SHA-256 of one line per row, the history's too. Clusters count by members, not by name."""
     cluster, _ = codes(proteins["cluster"])
-    first_member = proteins["accession"].take(np.unique(cluster, return_index=True)[1][cluster])
+    first_member = proteins["accession"].take(first_rows(cluster)[cluster])
     if values is None:
         targets = pc.binary_join(proteins["labels"], ";")
     else:

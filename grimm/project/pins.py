@@ -9,7 +9,6 @@ from grimm.project.layout import PINS, Project, Slot
 from grimm.project.version_files import read_version_record
 from grimm.schemas.manifest import Sha256, VersionRecord
 
-_CODING = " in nucleotides"
 _Pins = RootModel[dict[str, Sha256]]
 
 
@@ -24,12 +23,17 @@ def read_pins(project: Project) -> dict[str, str]:
         raise GrimmError(f"{path}: not a JSON object of names and digests: {cause}") from None
 
 
+def _key(name: str, *, coding: bool) -> str:
+    """A version's coding sequences have a digest, and so a pin, of their own."""
+    return f"{name} in nucleotides" if coding else name
+
+
 def coding_is_pinned(project: Project, slot: Slot) -> bool:
-    return slot.name + _CODING in read_pins(project)
+    return _key(slot.name, coding=True) in read_pins(project)
 
 
 def check_pin(project: Project, name: str, digest: str, *, coding: bool = False) -> None:
-    key = name + _CODING if coding else name
+    key = _key(name, coding=coding)
     pinned = read_pins(project).get(key, digest)
     if pinned != digest:
         cause = f"{key} was published with digest {pinned[:12]}, and would now have {digest[:12]}"
@@ -72,8 +76,10 @@ def _readable_record(project: Project, slot: Slot) -> VersionRecord | None:
 
 def check_descendants(project: Project, slot: Slot, digest: str) -> None:
     """A published version must keep the chain that it continues."""
-    published = protected_slots(project).get(slot, slot.name)
-    if published != slot.name and digest != read_version_record(project, slot).record.digest:
+    record = _readable_record(project, slot)
+    if record is None or record.digest == digest:
+        return
+    if (published := protected_slots(project).get(slot, slot.name)) != slot.name:
         cause = f"{slot.name} would change, but the published {published} continues it"
         raise _refusal(cause, published)
 
@@ -86,7 +92,7 @@ def _refusal(cause: str, name: str) -> CheckFailed:
 
 
 def pin(project: Project, *versions: Version) -> None:
-    new = {v.name + _CODING if v.is_coding else v.name: v.digest for v in versions}
+    new = {_key(v.name, coding=v.is_coding): v.digest for v in versions}
     if new.items() <= read_pins(project).items():
         return
     with lock(project.root / PINS):
@@ -98,5 +104,6 @@ def lift_pin(project: Project, name: str) -> None:
         pins = read_pins(project)
         if name not in pins:
             raise GrimmError(f"{name} is not pinned in {project.root / PINS}")
-        kept = {key: digest for key, digest in pins.items() if key not in (name, name + _CODING)}
-        write_json(project.root / PINS, kept)
+        del pins[name]
+        pins.pop(_key(name, coding=True), None)
+        write_json(project.root / PINS, pins)

@@ -1,6 +1,5 @@
 """Outputs that DVC holds in its cache or remote, rather than in the working tree."""
 
-import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from dvc_data.index.index import DataIndexDirError
 from scmrepo.exceptions import SCMError
 
 from grimm.base.errors import CheckFailed, GrimmError
-from grimm.base.files import cache_folder, whole_file, whole_folder
+from grimm.base.files import cache_folder, md5, whole_file, whole_folder
 from grimm.model.version import Version, row_digest
 from grimm.project.assessments import nearest_record_file, stored_nearest
 from grimm.project.layout import PINS, PIPELINE_FILE, Project, Slot
@@ -140,18 +139,13 @@ class Revision:
         kept = cache_folder() / "repositories" / expected
         keeps = self._cached and expected.isalnum()
         path.parent.mkdir(parents=True, exist_ok=True)
-        if keeps and kept.is_file() and _md5(kept) == expected:
+        if keeps and kept.is_file() and md5(kept) == expected:
             shutil.copyfile(kept, path)
             return
         with self._files.open(name) as source, path.open("wb") as target:
             shutil.copyfileobj(source, target)
-        if expected and _md5(path) != expected:
+        if expected and md5(path) != expected:
             raise CheckFailed(f"{self._place}: {name[1:]} does not match its checksum in dvc.lock")
         if keeps:
             with whole_file(kept) as draft:
                 shutil.copyfile(path, draft)
-
-
-def _md5(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

@@ -1,7 +1,7 @@
 """`imported`: a split that was made elsewhere. It promises nothing."""
 
 from grimm.protocols.partitions import Partitions
-from grimm.protocols.protocol import Members, Protocol, Settings
+from grimm.protocols.protocol import Members, Protocol, RecipeKeys
 
 
 class Imported(Protocol):
@@ -11,16 +11,16 @@ class Imported(Protocol):
     keeps_clusters = False
     is_imported = True
 
-    def partitions(self, settings: Settings) -> tuple[str, ...]:
+    def partitions(self, settings: RecipeKeys) -> tuple[str, ...]:
         return settings.imported_partitions or ()
 
-    def check(self, settings: Settings) -> None:
+    def check(self, settings: RecipeKeys) -> None:
         if not settings.imported_partitions:
             raise ValueError("only `grimm import` makes a version with the protocol 'imported'")
 
     def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: this split was made elsewhere."
 
-    def deal(self, members: Members, settings: Settings) -> Partitions:
+    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
         assert members.stated is not None
         return members.stated

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from grimm.base.random_keys import random_keys
 from grimm.protocols.partitions import TEST, VALIDATION, Partitions
-from grimm.protocols.protocol import Members, Protocol, Settings
-from grimm.protocols.units import Units, random_keys
+from grimm.protocols.protocol import Members, Protocol, RecipeKeys
+from grimm.protocols.units import Units
 
 # A fold may pass its even share by this much to keep a label balanced.
 SLACK = 1.01
@@ -16,29 +17,29 @@ class KFold(Protocol):
     has_open_set = False
     has_validation_fold = True
 
-    def partitions(self, settings: Settings) -> tuple[str, ...]:
+    def partitions(self, settings: RecipeKeys) -> tuple[str, ...]:
         return ("train", "validation", "test") if settings.validation_fold else ("train", "test")
 
-    def check(self, settings: Settings) -> None:
+    def check(self, settings: RecipeKeys) -> None:
         if settings.folds < 2 + settings.validation_fold:
             raise ValueError("kfold needs 2 folds or more, and 3 with a validation fold")
         super().check(settings)
 
-    def largest_cluster(self, proteins: int, settings: Settings) -> int:
+    def largest_cluster(self, proteins: int, settings: RecipeKeys) -> int:
         return max(proteins // settings.folds, 1)
 
-    def too_large(self, largest: str, settings: Settings) -> str:
+    def too_large(self, largest: str, settings: RecipeKeys) -> str:
         return (
             f"The folds are uneven: the largest cluster holds {largest}, "
             f"and a fold should hold {1 / settings.folds:.0%}."
         )
 
-    def deal(self, members: Members, settings: Settings) -> Partitions:
+    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
         units = members.by_cluster()
         return _deal(units, settings)[:, units.of_protein]
 
 
-def _deal(units: Units, settings: Settings) -> Partitions:
+def _deal(units: Units, settings: RecipeKeys) -> Partitions:
     folds = units.earlier.partitions(TEST)
     tested = folds == TEST
     sizes = (tested @ units.sizes).tolist()

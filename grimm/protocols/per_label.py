@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, flags, paired, sorted_codes
+from grimm.base.random_keys import random_keys
 from grimm.protocols.open_set import carried_over, waiting_orphans
 from grimm.protocols.partitions import (
     EXCLUDED,
@@ -14,8 +15,8 @@ from grimm.protocols.partitions import (
     Partitions,
     held_out,
 )
-from grimm.protocols.protocol import Members, Protocol, Settings
-from grimm.protocols.units import Units, random_keys, turns
+from grimm.protocols.protocol import Members, Protocol, RecipeKeys
+from grimm.protocols.units import Units, turns
 
 
 class PerLabel(Protocol):
@@ -31,7 +32,7 @@ class PerLabel(Protocol):
             f"partitions are linked at identity {identity:g}."
         )
 
-    def deal(self, members: Members, settings: Settings) -> Partitions:
+    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
         label, _ = sorted_codes(pc.binary_join(members.labels, ";"))
         unit = paired(members.cluster, label)
         units = Units.of(unit, np.arange(len(unit)), label, members.earlier)
@@ -43,7 +44,7 @@ class PerLabel(Protocol):
         return dealt
 
 
-def _deal(units: Units, settings: Settings) -> Partitions:
+def _deal(units: Units, settings: RecipeKeys) -> Partitions:
     """Each unit's partition in each fold, with quotas that count clusters."""
     folds = carried_over(units, (units.unit, units.label))
     _deal_orphans(units, folds, settings.seed)

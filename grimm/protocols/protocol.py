@@ -14,7 +14,7 @@ from grimm.protocols.units import Earlier, Units
 DEFAULT_IDENTITY = 0.5
 
 
-class Settings(typing.Protocol):
+class RecipeKeys(typing.Protocol):
     """The keys of a recipe that a protocol reads."""
 
     @property
@@ -50,7 +50,7 @@ class Members:
 
     def by_cluster(self) -> Units:
         protein, names = exploded(self.labels)
-        label, names = sorted_codes(names)
+        label, _ = sorted_codes(names)
         unit, _ = codes(pa.array(self.cluster))
         return Units.of(unit, protein, label.astype(np.int64), self.earlier)
 
@@ -59,7 +59,9 @@ class Members:
         if self.implied is None:
             return units.unit, units.label
         protein, names = exploded(self.implied)
-        label = positions(names, sorted_codes(exploded(self.labels)[1])[1])
+        _, own_names = exploded(self.labels)
+        _, numbered = sorted_codes(own_names)
+        label = positions(names, numbered)
         return units.of_protein[protein[label >= 0]], label[label >= 0]
 
 
@@ -75,10 +77,10 @@ class Protocol(ABC):
     within_labels = False
     """Whether a protein's labels count as one, and relatives stay together within that alone."""
 
-    def partitions(self, settings: Settings) -> tuple[str, ...]:
+    def partitions(self, settings: RecipeKeys) -> tuple[str, ...]:
         return ("train", "validation", "test1", "test2")
 
-    def check(self, settings: Settings) -> None:
+    def check(self, settings: RecipeKeys) -> None:
         """Raise ValueError for settings that the protocol cannot follow."""
         if settings.validation_fold and not self.has_validation_fold:
             raise ValueError("a validation fold is for the kfold protocol only")
@@ -91,18 +93,18 @@ class Protocol(ABC):
             return "No bound on identity: cluster ids alone do not keep similar sequences apart."
         return f"No two {nouns} in different partitions are linked at identity {identity:g}."
 
-    def notes(self, settings: Settings) -> list[str]:
+    def notes(self, settings: RecipeKeys) -> list[str]:
         """Where the protocol cannot follow the settings in full."""
         return []
 
-    def largest_cluster(self, proteins: int, settings: Settings) -> int | None:
+    def largest_cluster(self, proteins: int, settings: RecipeKeys) -> int | None:
         """The size up to which a cluster is no problem. None if the protocol can part clusters."""
         return None
 
-    def too_large(self, largest: str, settings: Settings) -> str:
+    def too_large(self, largest: str, settings: RecipeKeys) -> str:
         """What a cluster above that size does to the split. `largest` says how much it holds."""
         return f"The largest cluster holds {largest}, too many for a fair share of it to be tested."
 
     @abstractmethod
-    def deal(self, members: Members, settings: Settings) -> Partitions:
+    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
         """Each member's partition in each fold."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from grimm.base.random_keys import random_keys
 from grimm.protocols.partitions import Partitions
-from grimm.protocols.protocol import Members, Protocol, Settings
+from grimm.protocols.protocol import Members, Protocol, RecipeKeys
 from grimm.protocols.strict import Strict
-from grimm.protocols.units import random_keys
 
 
 class Random(Protocol):
@@ -15,7 +15,7 @@ class Random(Protocol):
     def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: the random protocol ignores clusters."
 
-    def deal(self, members: Members, settings: Settings) -> Partitions:
+    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
         folds = Strict().deal(members, settings)
         for number, fold in enumerate(folds):
             fold[:] = fold[np.argsort(random_keys(len(fold), settings.seed, draw=1000 + number))]

@@ -3,10 +3,11 @@
 import numpy as np
 
 from grimm.base.arrays import Ints, Mask, flags
+from grimm.base.random_keys import random_keys
 from grimm.protocols.open_set import carried_over, waiting_orphans
 from grimm.protocols.partitions import TEST1, TEST2, TRAIN, VALIDATION, Partitions
-from grimm.protocols.protocol import Members, Protocol, Settings
-from grimm.protocols.units import Units, random_keys, turns
+from grimm.protocols.protocol import Members, Protocol, RecipeKeys
+from grimm.protocols.units import Units, turns
 
 # A fold's test2 takes at most one in this many orphans.
 ORPHAN_GROUPS = 5
@@ -24,15 +25,15 @@ LARGEST_SHARE, LARGEST_SIZE = 0.2, 20
 class Strict(Protocol):
     name = "strict"
 
-    def notes(self, settings: Settings) -> list[str]:
+    def notes(self, settings: RecipeKeys) -> list[str]:
         if settings.test1 + settings.validation <= 0.5:
             return []
         return ["Train keeps half of all records, so test1 and validation get less than asked."]
 
-    def largest_cluster(self, proteins: int, settings: Settings) -> int:
+    def largest_cluster(self, proteins: int, settings: RecipeKeys) -> int:
         return max(int(LARGEST_SHARE * proteins), LARGEST_SIZE)
 
-    def deal(self, members: Members, settings: Settings) -> Partitions:
+    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
         units = members.by_cluster()
         if members.needs_support:
             folds = carried_over(units, members.taught(units))
@@ -53,7 +54,7 @@ class Strict(Protocol):
         return folds[:, units.of_protein]
 
 
-def _deal_orphans(units: Units, folds: Partitions, settings: Settings) -> None:
+def _deal_orphans(units: Units, folds: Partitions, settings: RecipeKeys) -> None:
     """Deal the orphans into at least five even groups, and give each fold's test2 one of them."""
     orphans, allowed = waiting_orphans(units, folds)
     in_test2 = folds == TEST2

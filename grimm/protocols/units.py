@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import numpy.typing as npt
 
 from grimm.base.arrays import Ints, Mask, flags
+from grimm.base.random_keys import random_keys
 from grimm.protocols.partitions import TEST1, TRAIN, VALIDATION, Partitions
 
 
@@ -103,15 +103,3 @@ def turns(dealt: Partitions, seed: int, delay: Ints | None = None) -> dict[int, 
         TEST1: np.lexsort((keys, delay, tested)),
         VALIDATION: np.lexsort((~keys, -tested, delay, validated)),
     }
-
-
-def random_keys(count: int, seed: int, draw: int) -> npt.NDArray[np.uint64]:
-    """Seeded random numbers (SplitMix64). NumPy does not promise the same stream for ever."""
-
-    def mixed(x: npt.NDArray[np.uint64]) -> npt.NDArray[np.uint64]:
-        x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        return x ^ (x >> np.uint64(31))
-
-    start = mixed(mixed(np.array([seed], np.uint64)) + np.uint64(draw))
-    return mixed(start + np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15))

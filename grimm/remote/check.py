@@ -31,7 +31,7 @@ class Check(NamedTuple):
 
 def check_servers(servers: Servers) -> list[Check]:
     """Try all services side by side, without retries, and store nothing."""
-    impatient = servers.model_copy(
+    no_retries = servers.model_copy(
         update={
             "timeout": min(servers.timeout, 15),
             "retries": 0,
@@ -48,7 +48,7 @@ def check_servers(servers: Servers) -> list[Check]:
     }
 
     def run(service: str) -> Check:
-        with Client(impatient) as client, tempfile.TemporaryDirectory() as folder:
+        with Client(no_retries) as client, tempfile.TemporaryDirectory() as folder:
             try:
                 return Check(service, True, checks[service](client, Path(folder) / "sample"))
             except GrimmError as error:

@@ -28,7 +28,7 @@ MAX_FAILING = 200
 _RETRIES_OF_ONE_ID = 2
 _OVERLOADED = (429, 503)
 
-Records = list[tuple[str, str]]
+Fetched = list[tuple[str, str]]
 
 
 def fetch_coding(client: Client, ids: list[str], target: Path) -> int:
@@ -58,7 +58,7 @@ def fetch_coding(client: Client, ids: list[str], target: Path) -> int:
     return count
 
 
-def request_coding(client: Client, ids: list[str]) -> Records:
+def request_coding(client: Client, ids: list[str]) -> Fetched:
     """The id and bases of those that ENA returns in the version asked for, in one request."""
     url = f"{client.servers.ena}/fasta/{','.join(ids)}"
     client.pause(1 / REQUESTS_PER_SECOND)
@@ -88,9 +88,12 @@ class _Fetcher:
     def fill_cache(self) -> None:
         known = {name for (name,) in self.cache.execute("SELECT id FROM coding")}
         needed = [name for name in self.ids if name not in known]
-        self.failing = []
+        # An id that failed before is asked for alone, so that it fails no batch again.
+        alone, self.failing = set(self.failing), []
+        batches = [*_batches([name for name in needed if name not in alone])]
+        batches += [[name] for name in sorted(alone)]
         with progress("Fetching coding sequences", len(needed), " ids") as bar:
-            for batch in _batches(needed):
+            for batch in batches:
                 self._fetch(batch)
                 bar.update(len(batch))
 
@@ -114,7 +117,7 @@ class _Fetcher:
             self._require_service(ids, None)
         self._keep(found)
 
-    def _request(self, ids: list[str]) -> Records:
+    def _request(self, ids: list[str]) -> Fetched:
         # Halving a batch is a retry already.
         retries = _RETRIES_OF_ONE_ID if len(ids) == 1 else 0
 
@@ -123,7 +126,7 @@ class _Fetcher:
 
         return self.client.retrying(lambda: request_coding(self.client, ids), worth_repeating)
 
-    def _keep(self, records: Records) -> None:
+    def _keep(self, records: Fetched) -> None:
         with self.cache:
             self.cache.executemany("INSERT OR IGNORE INTO coding VALUES (?, ?)", records)
 

@@ -1,6 +1,5 @@
 """Large files, resumed across retries and runs."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from grimm.base.errors import GrimmError
+from grimm.base.files import md5
 from grimm.base.progress import log, progress
 from grimm.remote.client import Client, Unavailable, web_page
 
@@ -46,12 +46,10 @@ def transfer(client: Client, file: RemoteFile, partial: Path) -> None:
 
         while not client.retrying(attempt):
             pass
-    with partial.open("rb") as stored:
-        md5 = hashlib.file_digest(stored, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    if file.md5 not in (None, md5):
+    if file.md5 and (found := md5(partial)) != file.md5:
         partial.unlink()
         raise GrimmError(
-            f"{file.url}: the download has MD5 {md5}, but the metalink lists {file.md5}. "
+            f"{file.url}: the download has MD5 {found}, but the metalink lists {file.md5}. "
             "It was discarded; run again"
         )
 

@@ -69,7 +69,7 @@ class Contents:
 
     @property
     def noun(self) -> str:
-        return "protein" if self.version.record.molecule == "protein" else "sequence"
+        return self.version.record.noun
 
     @cached_property
     def identities(self) -> dict[str, Floats]:

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, codes, flags, numpy, positions
+from grimm.base.arrays import Ints, Mask, codes, distinct_rows, first_rows, flags, numpy, positions
 from grimm.base.errors import CheckFailed
+from grimm.base.random_keys import random_keys
 from grimm.model.version import EXCLUDED, PARTITIONS, TRAIN, Version, held_out
-from grimm.protocols.units import random_keys
 from grimm.schemas.engine import Engine
 from grimm.similarity import Search, crossing_links, exhaustive_seconds
 
@@ -55,11 +55,8 @@ def check_bound(
     if identity is None or not record.recipe.scheme.keeps_clusters:
         return unchecked(record.bound), [], []
     if version.is_coding:
-        return (
-            unchecked("The bound on identity is the proteins'; verify their snapshot for it."),
-            [],
-            [],
-        )
+        reason = "The bound on identity is the proteins'; verify their snapshot for it."
+        return unchecked(reason), [], []
     rows = _Rows(version)
 
     def links(*, exhaustive: bool, queries: Mask | None = None) -> tuple[pa.Table, Engine]:
@@ -77,11 +74,13 @@ def check_bound(
     if search.engine is None and sample is None:
         seconds = exhaustive_seconds(rows.sequences, rows.groups, molecule=record.molecule)
         exhaustive = seconds <= EXHAUSTIVE_SECONDS
-    drawn, population = rows.sample(0 if exhaustive else SAMPLE if sample is None else sample)
+    if sample is None:
+        sample = SAMPLE
+    drawn, population = rows.sample(0 if exhaustive else sample)
     found, engine = links(exhaustive=exhaustive)
     if len(drawn):
         sampled, _ = links(exhaustive=True, queries=flags(drawn, len(rows.names)))
-        found = pa.concat_tables([found, sampled]).group_by(found.column_names).aggregate([])
+        found = distinct_rows(pa.concat_tables([found, sampled]))
 
     found = rows.breaking(found)
     is_stated = numpy(found["rule"]) <= (record.engine.rule if record.engine else 1)
@@ -124,7 +123,7 @@ class _Rows:
         number, texts = codes(trained["sequence"])
         earlier = np.full((version.folds, len(texts)), EXCLUDED, np.int8)
         earlier[numpy(trained["fold"]) - 1, number] = TRAIN
-        names = trained["accession"].take(np.unique(number, return_index=True)[1])
+        names = trained["accession"].take(first_rows(number))
         self.names = pa.chunked_array(proteins["accession"].chunks + names.chunks, pa.string())
         self.sequences = pa.chunked_array([*proteins["sequence"].cast(texts.type).chunks, texts])
         partitions = np.hstack([version.partitions, earlier])
@@ -137,7 +136,7 @@ class _Rows:
         """
         held = np.flatnonzero(held_out(self.version.partitions).any(axis=0))
         if size:
-            held = held[np.unique(codes(self.sequences.take(held))[0], return_index=True)[1]]
+            held = held[first_rows(codes(self.sequences.take(held))[0])]
         seed = int(self.version.digest[:15], 16)
         return held[np.argsort(random_keys(len(held), seed, draw=0))[:size]], len(held)
 

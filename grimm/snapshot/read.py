@@ -10,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-from pydantic import BaseModel, ConfigDict
 
-from grimm.base.arrays import TEXT, first_true, lines, numpy, positions
+from grimm.base.arrays import TEXT, first_true, lines, numpy, positions, sorted_by
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import read_parquet, sha256
-from grimm.model.records import parsed, read_record
+from grimm.model.records import parsed, read_content, stated_format
 from grimm.model.targets.kind import no_labels
 from grimm.model.version import PARTITIONS, SIDE_TABLES, TRAIN, Version, row_digest, row_keys
 from grimm.schemas.manifest import Manifest
@@ -48,17 +47,11 @@ def read_snapshot(folder: Path) -> Version:
 
 
 def read_manifest(path: Path) -> Manifest:
-    content = read_record(_AnyFormat, path).model_dump()
-    if content["format_version"] == 1:
+    content = read_content(path)
+    if stated_format(content) == 1:
         # Format 1 carried no columns, and its only nucleotides were coding sequences.
         content |= {"columns": [], "coding": content.get("molecule") == "nucleotide"}
     return parsed(Manifest, content, str(path))
-
-
-class _AnyFormat(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
-    format_version: int
 
 
 class Snapshot:
@@ -112,7 +105,7 @@ class Snapshot:
                 tables.append(
                     table.append_column("partition", [np.full(len(table), part, np.int8)])
                 )
-        rows = pa.concat_tables(tables).sort_by([(name, "ascending") for name in self.key])
+        rows = sorted_by(pa.concat_tables(tables), *self.key)
         keys = row_keys(rows)
         twice = first_true(pc.equal(keys[1:], keys[:-1])) if len(keys) else None
         if twice is not None:
@@ -165,8 +158,8 @@ class Snapshot:
     def _row_numbers(self, table: pa.Table, keys: pa.Array, place: str) -> np.ndarray:
         rows = positions(wanted := row_keys(table), keys)
         if (rows < 0).any():
-            stranger = wanted[int(rows.argmin())]
-            raise CheckFailed(f"{self.folder}: {place} holds {stranger}, which split_1 lacks")
+            unknown = wanted[int(rows.argmin())]
+            raise CheckFailed(f"{self.folder}: {place} holds {unknown}, which split_1 lacks")
         return rows
 
     def _side_table(self, name: str, keys: pa.Array) -> pa.Table:
@@ -180,8 +173,8 @@ class Snapshot:
             table = table.append_column("row", [self._row_numbers(table, keys, file)])
         allowed = {"fold": range(1, self.manifest.recipe.folds + 1), "partition": PARTITIONS}
         for column in allowed.keys() & schema.names:
-            if strange := set(pc.unique(table[column]).to_pylist()) - set(allowed[column]):
-                raise CheckFailed(f"{self.folder / file}: there is no {column} {strange.pop()}")
+            if unknown := set(pc.unique(table[column]).to_pylist()) - set(allowed[column]):
+                raise CheckFailed(f"{self.folder / file}: there is no {column} {unknown.pop()}")
         return table.select(schema.names).cast(schema)
 
     def _rows(self, name: str, fields: list[Field]) -> pa.Table:
@@ -200,8 +193,8 @@ class Snapshot:
             raise CheckFailed(f"{path}: not a snapshot's FASTA file, with two lines per record")
         rows = positions(headers, known)
         if (rows < 0).any():
-            stranger = headers[int(rows.argmin())].as_py()
-            raise CheckFailed(f"{path}: {stranger[:60]!r} is no header of a row in {ANNOTATIONS}")
+            unknown = headers[int(rows.argmin())].as_py()
+            raise CheckFailed(f"{path}: {unknown[:60]!r} is no header of a row in {ANNOTATIONS}")
         table = annotations.take(rows).append_column("sequence", sequences)
         return table.select([field.name for field in fields])
 

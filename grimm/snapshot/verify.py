@@ -45,6 +45,7 @@ def verify_snapshot(folder: Path, search: Search | None, sample: int | None = No
             bound, broken, notes = check_bound(version, search, sample)
             faults += broken
     except CheckFailed as unreadable:
+        # A missing file is among the faults already, in the same words but for a colon.
         if not any(fault in str(unreadable).replace(":", "") for fault in faults):
             faults.append(str(unreadable))
     return Verdict(manifest.name, manifest.digest, faults, notes, bound)

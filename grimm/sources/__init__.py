@@ -1,0 +1,1 @@
+"""Readers: the files and tables that users give, as rows and releases."""

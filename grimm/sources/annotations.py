@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import positions, whole, with_column
+from grimm.base.arrays import Column, positions, whole, with_column
 from grimm.base.cells import KNOWN_AS, LINE, Rows, ids, known_as, parsed_lists, without
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
@@ -73,9 +73,7 @@ def _with_own_column(labelled: Rows, proteins: Rows, name: str, source: Input) -
     if proteins.columns is not None and written in proteins.columns.column_names:
         cells = proteins.columns[written]
         field = pa.field(kept, cells.type, metadata={KNOWN_AS: known})
-        columns = (labelled.table.select([]) if columns is None else columns).append_column(
-            field, cells
-        )
+        columns = _appended(columns, field, cells)
     return Rows(labelled.path, labelled.table.append_column(known, proteins.table[name]), columns)
 
 
@@ -178,7 +176,9 @@ def _attach(proteins: Rows, rows: Rows, names: list[str]) -> Rows:
     if len(unknown := pc.unique(accessions.filter(~known))):
         log.warning(
             "%s: %d accessions, such as %s, are not in the input",
-            *(rows.path, len(unknown), unknown[0]),
+            rows.path,
+            len(unknown),
+            unknown[0],
         )
     one_each = np.bincount(protein[known]).max() == 1
     row = pc.index_in(among, accessions)
@@ -193,5 +193,11 @@ def _attach(proteins: Rows, rows: Rows, names: list[str]) -> Rows:
         table = table.append_column(name, cells)
         if name in fields:
             field = fields[name].with_type(cells.type)
-            columns = (table.select([]) if columns is None else columns).append_column(field, cells)
+            columns = _appended(columns, field, cells)
     return Rows(proteins.path, table, columns)
+
+
+def _appended(columns: pa.Table | None, field: pa.Field, cells: Column) -> pa.Table:
+    if columns is None:
+        return pa.table([cells], schema=pa.schema([field]))
+    return columns.append_column(field, cells)

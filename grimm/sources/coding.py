@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, first_true, numpy, positions, whole
+from grimm.base.arrays import TEXT, first_true, numpy, positions, taken_or_null, whole
 from grimm.base.errors import GrimmError
 from grimm.sources.fasta import read_fasta
 from grimm.sources.inputs import Readable, as_input
@@ -26,7 +26,7 @@ def read_coding(given: Readable, proteins: pa.Table) -> pa.Table:
     exact = positions(cited["coding_id"], records["id"])
     unversioned = pc.replace_substring_regex(cited["coding_id"], r"\.\d+$", "")
     record = np.where(exact >= 0, exact, positions(unversioned, records["id"]))
-    sequences = records["sequence"].take(pa.array(record, mask=record < 0)).fill_null("")
+    sequences = taken_or_null(records["sequence"], record).fill_null("")
     residues = proteins["sequence"].cast(TEXT).take(cited["protein"])
     is_whole, is_part = compare(sequences, residues)
     is_missing = numpy(pc.equal(sequences, ""))

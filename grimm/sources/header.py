@@ -82,12 +82,14 @@ def index_place(names: list[str]) -> int | None:
 
 def find_header(source: object, candidates: Iterable[Header], wanted: Wanted) -> Header:
     """The row that names the most known columns. Titles and notes may stand above it."""
-    best, best_merit = Header(1, []), (-inf, 0, False)
+    best, best_rank = Header(1, []), (-inf, 0, False)
     for header in candidates:
         names = wanted.names(header)
         lacking, known = wanted.lacking(names), len(SPELLINGS.keys() & names)
-        if (merit := (-len(lacking), known, len(set(names)) > 1)) > best_merit:
-            best, best_merit = header, merit
+        # Fewest needed columns lacking, then most known ones, then more than one cell.
+        rank = (-len(lacking), known, len(set(names)) > 1)
+        if rank > best_rank:
+            best, best_rank = header, rank
         if not lacking and (known > 2 or (known and len(set(names)) > _WIDER_THAN_A_NOTE)):
             break
     if missing := wanted.lacking(wanted.names(best)):

@@ -8,7 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
-from grimm.base.arrays import Column, concatenated, exploded, lines, numpy, positions, whole
+from grimm.base.arrays import (
+    Column,
+    concatenated,
+    distinct_rows,
+    exploded,
+    lines,
+    numpy,
+    positions,
+    sorted_by,
+    whole,
+)
 from grimm.base.errors import GrimmError
 from grimm.base.files import whole_file
 from grimm.base.progress import log, progress
@@ -60,11 +70,12 @@ def read_uniref(given: Readable, accessions: Column) -> pa.Table:
 
 def by_level(pairs: pa.Table) -> pa.Table:
     """Pairs of accession and cluster as a column per level, sorted by accession."""
-    pairs = pairs.group_by(PAIRS.names).aggregate([])
+    pairs = distinct_rows(pairs)
     # An entry's isoforms can lie in clusters of their own; the entry's sequence is not there.
     is_isoform = pc.match_substring(pairs["cluster"], "-")
-    order = [(name, "ascending") for name in ("accession", "is_isoform", "cluster")]
-    pairs = pairs.append_column("is_isoform", is_isoform).sort_by(order)
+    pairs = sorted_by(
+        pairs.append_column("is_isoform", is_isoform), "accession", "is_isoform", "cluster"
+    )
     accessions = pc.unique(pairs["accession"])
     table = {"accession": accessions}
     for level in LEVELS:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, whole
+from grimm.base.arrays import Column, distinct_rows, sorted_by, whole
 from grimm.base.errors import GrimmError
 from grimm.sources.accessions import bare_accessions
 from grimm.sources.inputs import Readable, as_input
@@ -38,8 +38,7 @@ def read_links(source: Readable, proteins: pa.Table) -> pa.Table:
     if not (pc.is_in(a[:1], accessions)[0].as_py() or pc.is_in(b[:1], accessions)[0].as_py()):
         pairs = pairs[1:]  # a header
     is_pair = pc.and_(pc.not_equal(pairs["a"], pairs["b"]), pc.not_equal(pairs["a"], ""))
-    pairs = pairs.filter(is_pair).group_by(["a", "b"]).aggregate([])
-    return pairs.sort_by([("a", "ascending"), ("b", "ascending")])
+    return sorted_by(distinct_rows(pairs.filter(is_pair)), "a", "b")
 
 
 def _as_accessions(written: Column, accessions: pa.Array) -> pa.Array:

@@ -109,7 +109,9 @@ def read_release(
         coding = read_coding(inputs["coding"], proteins)
 
     from_uniprot = pc.all(pc.match_substring_regex(proteins["accession"], _UNIPROT_ACCESSION))
-    credited = files.keys() - (() if from_uniprot.as_py() else ("proteins",))
+    credited = set(files)
+    if not from_uniprot.as_py():
+        credited.remove("proteins")
     if ontology is not None and not pc.any(pc.starts_with(ontology["term"], "GO:")).as_py():
         credited.remove("ontology")
     origin = Origin(

@@ -28,7 +28,7 @@ def partition_files(folder: Path) -> list[dict[str, Path]]:
     if [number for number, _ in numbered] != list(range(1, len(numbered) + 1)):
         names = ", ".join(path.name for _, path in numbered)
         raise GrimmError(f"{folder}: the folds must count from 1 without a gap, unlike {names}")
-    return [_files_of_fold(path) for path in [path for _, path in numbered] or [folder]]
+    return [_files_of_fold(path) for _, path in numbered] or [_files_of_fold(folder)]
 
 
 def _files_of_fold(folder: Path) -> dict[str, Path]:

@@ -14,7 +14,7 @@ from grimm.protocols.units import Earlier
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.clusters import Clusters
 from grimm.splitting.past import Past
-from grimm.splitting.selection import Selection
+from grimm.splitting.selection import SelectedRecords
 from grimm.splitting.sequence_numbers import SequenceNumbers
 
 
@@ -22,7 +22,7 @@ from grimm.splitting.sequence_numbers import SequenceNumbers
 class Grouped:
     """A release's proteins with everything that ties them to each other and to the past."""
 
-    selection: Selection
+    selection: SelectedRecords
     sequences: SequenceNumbers
     clusters: Clusters
     past: Past | None
@@ -65,7 +65,7 @@ def inherit(grouped: Grouped, folds: int) -> Earlier:
     return Earlier(trained, validated, was_held_out, had_role.any_label[:folds] | never_novel)
 
 
-def earlier_roles(selection: Selection, sequences: SequenceNumbers, past: Past) -> Ints:
+def earlier_roles(selection: SelectedRecords, sequences: SequenceNumbers, past: Past) -> Ints:
     """A number per sequence, the same if the same folds trained on it. -1 if it is new.
 
     A new sequence under a known accession counts as that entry.

@@ -24,7 +24,7 @@ from grimm.splitting.clusters import LinkGraph
 from grimm.splitting.large_clusters import LargeClusters
 from grimm.splitting.past import Past, changed_settings, check_parent, with_folds
 from grimm.splitting.reasons import bridges_of, explain
-from grimm.splitting.selection import Selection, select
+from grimm.splitting.selection import SelectedRecords, select
 from grimm.splitting.sequence_numbers import SequenceNumbers
 
 
@@ -122,7 +122,7 @@ def check_recipe(recipe: Recipe, parent: Version | None, *, importing: bool = Fa
 
 
 def _check_selection(
-    release: Release, selection: Selection, recipe: Recipe, parent: Version | None
+    release: Release, selection: SelectedRecords, recipe: Recipe, parent: Version | None
 ) -> None:
     if recipe.scheme.within_labels and not selection.kind.has_labels:
         raise GrimmError(f"the {recipe.protocol} protocol needs labels; use strict or kfold")
@@ -158,7 +158,7 @@ def _with_some_clusters(
 
 def _link(
     release: Release,
-    selection: Selection,
+    selection: SelectedRecords,
     recipe: Recipe,
     parent: Version | None,
     past: Past | None,

@@ -17,9 +17,10 @@ from grimm.base.arrays import (
     numpy,
     positions,
     sorted_codes,
+    taken_or_null,
 )
 from grimm.model.version import SIDE_TABLES
-from grimm.splitting.selection import Selection
+from grimm.splitting.selection import SelectedRecords
 from grimm.splitting.sequence_numbers import SequenceNumbers
 
 KINDS = ("cluster id", "given link", "identical", "identity", "history")
@@ -63,7 +64,7 @@ class LinkGraph:
     @classmethod
     def of(
         cls,
-        selection: Selection,
+        selection: SelectedRecords,
         sequences: SequenceNumbers,
         given_links: pa.Table | None,
         *,
@@ -78,7 +79,7 @@ class LinkGraph:
         # An entry that a filter now takes out still ties its past sequence to its cluster.
         past_names, passed_over = sequences.rows["accession"][size:], selection.passed_over
         entry = positions(past_names, passed_over["accession"])
-        state, past_ids = _given_ids(passed_over.take(pa.array(entry, mask=entry < 0)))
+        state, past_ids = _given_ids(taken_or_null(passed_over, entry))
         code = positions(past_ids, ids)
         past_nodes = size + sequences.of_state[state[code >= 0]]
         edges.append(_edges(past_nodes, first_id + code[code >= 0], BY_ID))

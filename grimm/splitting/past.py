@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, flags, numpy, positions
+from grimm.base.arrays import Mask, flags, numpy, positions, sorted_by
 from grimm.base.errors import GrimmError
 from grimm.model.imported import seen_in_import
 from grimm.model.targets.kind import no_labels
@@ -137,9 +137,10 @@ class Past:
         """The history of a version with these rows: what it would otherwise forget."""
         now = positions(self.states["accession"], proteins["accession"])
         same = now >= 0
-        heirs = proteins.take(now.clip(0))
-        same &= numpy(pc.equal(heirs["sequence"], self.states["sequence"]))
-        same &= numpy(pc.equal(*(pc.binary_join(t["labels"], ";") for t in (heirs, self.states))))
+        current = proteins.take(now.clip(0))
+        same &= numpy(pc.equal(current["sequence"], self.states["sequence"]))
+        labels, earlier_labels = (pc.binary_join(t["labels"], ";") for t in (current, self.states))
+        same &= numpy(pc.equal(labels, earlier_labels))
         placed = (self.partitions != ABSENT) & (self.partitions != EXCLUDED)
         fold, state = np.nonzero(placed & ~(same & (partitions[:, now] == self.partitions)))
         history = (
@@ -147,6 +148,4 @@ class Past:
             .add_column(0, "partition", pa.array(PARTITIONS).take(self.partitions[fold, state]))
             .add_column(0, "fold", [fold + 1])
         )
-        return history.cast(SIDE_TABLES["history"]).sort_by(
-            [("fold", "ascending"), ("accession", "ascending")]
-        )
+        return sorted_by(history.cast(SIDE_TABLES["history"]), "fold", "accession")

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, exploded, flags, numpy
+from grimm.base.arrays import Mask, distinct_rows, exploded, flags, numpy, sorted_by
 from grimm.base.cells import LINE, Rows, ids, known_as, parsed_lists, without
 from grimm.base.errors import GrimmError
 from grimm.model.columns import carried
@@ -23,7 +23,7 @@ from grimm.splitting.target import Target, named_column, read_target
 
 
 @dataclass(frozen=True)
-class Selection:
+class SelectedRecords:
     """Most of these fields become the `Version`'s, or its record's, of the same name."""
 
     proteins: pa.Table
@@ -47,7 +47,7 @@ class Selection:
         return NOUNS[self.molecule]
 
 
-def select(release: Release, recipe: Recipe, parent: Version | None = None) -> Selection:
+def select(release: Release, recipe: Recipe, parent: Version | None = None) -> SelectedRecords:
     rows = release.rows
     target = read_target(rows, release, recipe, parent)
     check_differences(release.differences, rows, recipe)
@@ -69,7 +69,7 @@ def select(release: Release, recipe: Recipe, parent: Version | None = None) -> S
         noun = NOUNS[release.molecule]
         raise GrimmError(f"{rows.path}: no {noun} is left after filtering ({reasons})")
     columns = _chosen_columns(rows, recipe, used=[*target.columns, *([column] if column else [])])
-    return Selection(
+    return SelectedRecords(
         proteins=table if keep.all() else table.filter(keep),
         passed_over=table.drop_columns("sequence").filter(~keep),
         kind=target.kind,
@@ -111,8 +111,7 @@ def secondary_accessions(proteins: pa.Table) -> pa.Table:
     row, names = exploded(pc.split_pattern_regex(proteins["secondary_accessions"], r"[;,\s]+"))
     pairs = pa.table([names, proteins["accession"].take(row)], schema=SIDE_TABLES["secondaries"])
     pairs = pairs.filter(pc.not_equal(pairs["secondary"], ""))
-    distinct = pairs.group_by(pairs.column_names).aggregate([])
-    return distinct.sort_by([(name, "ascending") for name in pairs.column_names])
+    return sorted_by(distinct_rows(pairs), *pairs.column_names)
 
 
 def _secondaries(rows: Rows, keep: Mask) -> pa.Table:

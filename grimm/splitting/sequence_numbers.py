@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import Ints, ranks
+from grimm.base.arrays import Ints, first_rows, ranks
 from grimm.model.strands import comparable
 
 
@@ -34,7 +34,7 @@ class SequenceNumbers:
     @cached_property
     def first_row(self) -> Ints:
         """Where each sequence first occurs in `rows`."""
-        return np.unique(np.concatenate([self.of_protein, self.of_state]), return_index=True)[1]
+        return first_rows(np.concatenate([self.of_protein, self.of_state]))
 
     @cached_property
     def texts(self) -> pa.ChunkedArray:

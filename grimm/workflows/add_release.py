@@ -143,7 +143,8 @@ def _download(
     if name != "current" and not _UNIPROT_RELEASE.fullmatch(name):
         raise GrimmError(f"'{name}' is no UniProt release (current, or like 2025_01); give a FILE")
     current = None if "uniref" in files and name != "current" else current_release(params.servers)
-    name = current if name == "current" and current else name
+    if current and name == "current":
+        name = current
     if current and name > current:
         raise GrimmError(f"UniProt has no release {name}; the current one is {current}")
     download = {"uniref": "service" if name == current else "none"}
@@ -155,7 +156,8 @@ def _download(
         download["uniref"] = f"./{mapping.relative_to(project.root)}" if inside else str(mapping)
     elif name != current:
         log.warning("UniProt keeps no UniRef ids for %s, so its clusters will be by identity", name)
-    download |= {} if nucleotides else {"coding": "none"}
+    if not nucleotides:
+        download["coding"] = "none"
     log.info(announcement(name, current, Download.model_validate(download), params.servers))
     return name, download
 

@@ -19,7 +19,8 @@ from grimm.snapshot.write import write_snapshot
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.release import Release, name_after, read_release
 from grimm.sources.split_folder import partition_files
-from grimm.splitting.importing import PRECEDENCE, PartitionFile, imported_version
+from grimm.splitting.importing import imported_version
+from grimm.splitting.partition_files import PRECEDENCE, PartitionFile
 from grimm.workflows.locate import PathLike
 
 

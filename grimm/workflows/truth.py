@@ -47,7 +47,9 @@ def read_truth(
     sequences: bool = False,
     **names: str | None,
 ) -> Truth:
-    required = ["accession", *["sequence"] * sequences, *([column] if column else [])]
+    required = ["accession", "sequence"] if sequences else ["accession"]
+    if column:
+        required.append(column)
     rows = read_by_names(as_input(file), required, ("Entry", column or "Labels"), names)
     return truth_of(rows, column, kind, sequences=sequences)
 
@@ -90,7 +92,7 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
 def _of_same_kind(rows: Rows, version: Version) -> Truth | None:
     record, kind = version.record, kind_of(version.record)
     own = [record.target] if record.target else record.recipe.label_columns
-    if len(own) == 1 and own[0] and find_column(own[0], rows.table.column_names):
+    if len(own) == 1 and find_column(own[0], rows.table.column_names):
         return truth_of(rows, own[0], kind, sequences=True)
     if kind.has_values:
         return None

@@ -16,6 +16,7 @@ from grimm.base.arrays import (
     collected,
     distinct_pairs,
     exploded,
+    first_rows,
     flags,
     positions,
     whole,
@@ -44,13 +45,14 @@ class Terms(Kind):
         upper = positions(upper, terms)
         lower, upper = lower[upper >= 0], upper[upper >= 0]
         # A term lies in one cluster if the lowest and the highest that imply it are the same.
-        one_cluster = []
+        ends = []
         for extreme, start in ((np.minimum, cluster.max()), (np.maximum, cluster.min())):
             given, implied = np.full((2, len(terms)), start)
             extreme.at(given, term, cluster[record])
             extreme.at(implied, upper, given[lower])
-            one_cluster.append(implied)
-        shared = one_cluster[0] != one_cluster[1]
+            ends.append(implied)
+        lowest, highest = ends
+        shared = lowest != highest
         return flags(record[shared[term]], len(labels))
 
 
@@ -59,7 +61,7 @@ def with_ancestors(labels: Column, parents: pa.Table) -> pa.Array:
     # Many records have the same list, and many lists share terms: each is looked up once.
     labels = whole(labels)
     of_record, _ = codes(pc.binary_join(labels, ";"))
-    lists = labels.take(np.unique(of_record, return_index=True)[1])
+    lists = labels.take(first_rows(of_record))
     row, names = exploded(lists)
     term, terms = codes(names)
     item, ancestors = exploded(_lineages(terms, parents).take(term))
