@@ -144,7 +144,8 @@ class _Checks:
     def across_folds(self) -> Breaches:
         partitions = self.version.partitions
         allowed = [PARTITIONS.index(name) for name in (*self.recipe.partitions, "excluded")]
-        yield "a partition is not the protocol's", ~np.isin(partitions, allowed).all(axis=0)
+        _, misplaced = np.nonzero(~np.isin(partitions, allowed))
+        yield "a partition is not the protocol's", flags(misplaced, len(self.proteins))
         tests = ((partitions == TEST) | (partitions == TEST2)).sum(axis=0)
         fresh = self.version.record.parent is None
         protocol = self.recipe.protocol
