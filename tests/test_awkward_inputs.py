@@ -1,6 +1,10 @@
 """Tables whose cells or repeated ids could be taken for something else."""
 
 import json
+import os
+import pickle
+import subprocess
+import sys
 
 import pyarrow as pa
 import pytest
@@ -117,3 +121,18 @@ def test_a_term_that_swaps_its_two_ids_is_only_renumbered(tmp_path):
         versions.append(grimm.split(rows, labels="GO", ontology=obo, identity="none"))
     changes = set(grimm.diff(*versions, baseline=False).rows()["change"].to_pylist())
     assert changes & {"renumbered", "relabelled"} == {"renumbered"}
+
+
+def test_results_are_utf_8_whatever_the_locale(tmp_path):
+    grimm.split(table(Labels=["β-lactamase"] * 12), tmp_path / "out", identity=None)
+    query = ["sql", "SELECT DISTINCT labels FROM train", "--version", tmp_path / "out"]
+    command = [sys.executable, "-m", "grimm", *query, "--format", "tsv"]
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert subprocess.check_output(command, env=windows).decode() == "labels\nβ-lactamase\n"
+
+
+def test_a_binary_file_is_refused_without_printing_its_bytes(tmp_path):
+    (tmp_path / "table.pkl").write_bytes(pickle.dumps(table().to_pydict()))
+    with pytest.raises(grimm.GrimmError, match="no 'Sequence' column") as refusal:
+        read_records(tmp_path / "table.pkl")
+    assert str(refusal.value).isprintable()

@@ -105,11 +105,12 @@ def _no_header(source: object, header: Header, wanted: Wanted, missing: list[str
     if "sequence" in missing and not wanted.chosen.get("accession"):
         missing = [name for name in missing if name != "accession"]
     first = missing[0]
-    found = ", ".join(cell[:30] for cell in header.cells[:30] if cell.strip())
+    cells = (" ".join(cell[:30].split()) for cell in header.cells[:30])
+    found = ", ".join(cell for cell in cells if cell and cell.isprintable())
     advice = ""
     if first in _OPTIONS and not wanted.chosen.get(first):
         others = [*SPELLINGS[first][1:], *(SPELLINGS["labels"] if first == "ec" else ())]
         advice = f". {', '.join(others)} would do too; {_OPTIONS[first]}"
     absent = " or ".join(repr(wanted.chosen.get(name) or title(name)) for name in missing)
     place = f"{source}, line {header.line}" if header.line else source
-    return NoHeader(f"{place}: no {absent} column; the header has: {found or 'nothing'}{advice}")
+    return NoHeader(f"{place}: no {absent} column; the header has: {found or 'no text'}{advice}")
