@@ -8,7 +8,7 @@ build: .venv/installed
 	.venv/bin/grimm versions
 
 test: .venv/installed
-	.venv/bin/pytest -q -n 2 --dist loadfile
+	.venv/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -16,6 +16,17 @@ import grimm
 from grimm.cli import main
 
 SHARED = Path(__file__).parents[2] / "shared"
+# These start first, so that the workers finish together. The first compiles the kernels for all,
+# while the other worker runs the next few, which need none.
+FIRST = (
+    "similarity remote service_faults readers flatfile_fuzz split chain "
+    "pipeline stored_formats docs real_data similarity_runs accidents catalog uniprot_project"
+)
+
+
+def pytest_collection_modifyitems(items):
+    place = {f"test_{name}.py": number for number, name in enumerate(FIRST.split())}
+    items.sort(key=lambda item: place.get(item.path.name, len(place)))
 
 
 def pytest_addoption(parser):

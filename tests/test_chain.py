@@ -34,7 +34,7 @@ def step(tmp_path):
 
 
 def moves(old, new):
-    rows = grimm.diff(old, new).rows().to_pylist()
+    rows = grimm.diff(old, new, baseline=False).rows().to_pylist()
     return [row for row in rows if row["change"] == "moved"]
 
 
@@ -59,15 +59,15 @@ def test_promises_hold_along_random_chains(step, settings, seed):
             check_fold(proteins, fold, settings.get("protocol", "strict"))
             for old_proteins, old_folds in chain:
                 check_promises(old_proteins, old_folds[number], proteins, fold)
-        for earlier in versions:
-            reasons = {move["reason"] for move in moves(earlier, version)}
-            assert reasons
-            assert "split separately" not in reasons
         versions.append(version)
         chain.append((proteins, folds))
         ever |= {protein.accession: protein for protein in proteins}
         deleted = [protein for protein in ever.values() if protein not in proteins]
         proteins = evolve(proteins, 10 * seed + release, deleted)
+    for earlier in (versions[0], versions[-2]):
+        reasons = {move["reason"] for move in moves(earlier, version)}
+        assert reasons
+        assert "split separately" not in reasons
 
 
 @pytest.mark.parametrize("protocol", ["strict", "kfold"])

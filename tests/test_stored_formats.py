@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -17,9 +18,9 @@ FORMATS = sorted(path.name for path in STORED.iterdir() if path.is_dir())
 
 @pytest.fixture(params=FORMATS)
 def stored(request, tmp_path):
-    shutil.copytree(STORED / request.param, tmp_path, dirs_exist_ok=True)
-    shutil.unpack_archive(tmp_path / "project.tar.gz", tmp_path / "project", filter="data")
-    return tmp_path
+    folder = shutil.copytree(STORED / request.param, tmp_path / request.param)
+    shutil.unpack_archive(folder / "project.tar.gz", folder / "project", filter="data")
+    return folder
 
 
 def test_the_snapshot_verifies_and_continues(stored):
@@ -36,15 +37,29 @@ def commit(project):
     git(project, "commit", "-m", "Store")
 
 
+@pytest.fixture(scope="module")
+def committed(tmp_path_factory):
+    """A stored project after `dvc commit` and `git commit`, made once for each format."""
+
+    @cache
+    def project_of(format):
+        project = tmp_path_factory.mktemp(format)
+        shutil.unpack_archive(STORED / format / "project.tar.gz", project, filter="data")
+        git(project, "init")
+        dvc(project, "commit", "--force")
+        commit(project)
+        return project
+
+    return project_of
+
+
 @pytest.fixture
-def old_project(stored, monkeypatch):
+def old_project(stored, committed, monkeypatch):
     """In git and in DVC's cache, as its user had it."""
     project = stored / "project"
+    shutil.copytree(committed(stored.name), project, dirs_exist_ok=True)
     monkeypatch.chdir(project)
     monkeypatch.setattr("sys.executable", shutil.which("python"))  # an upgrade starts DVC by it
-    git(project, "init")
-    dvc(project, "commit", "--force")
-    commit(project)
     return project
 
 
