@@ -1,6 +1,7 @@
 """The docs' commands, queries and examples run as written."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -9,13 +10,14 @@ from pathlib import Path
 import pytest
 import typer.main
 from grimm.schemas.params import Params
+from proteins import sample
 from ruamel.yaml import YAML
 
 import grimm
 from grimm.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]}
 # A new project gets a tenth of the sample and three of its recipes, to keep the builds short.
 PRELUDE = f"""
 set -euo pipefail
@@ -33,7 +35,7 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return [page for page in PAGES if blocks(page, language)]
+    return [page for page in sorted(PAGES) if blocks(page, language)]
 
 
 def run(command, folder):
@@ -58,6 +60,18 @@ def test_commands_run(project, page):
     run(["bash", "-c", PRELUDE + "".join(blocks(page, "sh"))], project)
 
 
+def test_the_readme_takes_a_table_of_one_s_own_to_a_score(cli, tmp_path, monkeypatch):
+    rows = [f"{p.accession},{p.sequence},class {p.labels[0][0]}" for p in sample("sample_2")[::20]]
+    (tmp_path / "my_data.csv").write_text("\n".join(["name,sequence,family", *rows]))
+    monkeypatch.chdir(tmp_path)
+    commands = re.findall(r"^grimm (.*)", blocks("README.md", "bash")[0], re.M)
+    said = [cli(*shlex.split(command, comments=True)).out for command in commands]
+    assert "micro F1" in said[-1]
+    partitions = {file.stem for file in (tmp_path / "my_split" / "split_5").glob("*.tsv")}
+    assert partitions == {"train", "validation", "test1", "test2"}
+    assert (tmp_path / "predictions.tsv").read_text().startswith("accession\tprediction")
+
+
 @pytest.mark.parametrize("page", pages_with("python"))
 def test_python_examples_run(project, page):
     run(["python", "-c", "".join(blocks(page, "python"))], project)
@@ -79,7 +93,7 @@ def test_settings_are_valid(page):
         assert example.keys() <= params.model_fields_set
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", sorted(PAGES))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
         target = PAGES[page].parent / path if path else PAGES[page]
@@ -96,6 +110,19 @@ def test_every_command_has_examples_a_row_in_the_docs_and_a_function(cli):
         assert f"grimm {name}" in cli(name, "--help").out.partition("Examples:")[2]
         function = re.search(rf"^\| `grimm {name}\b.*\| `(\w+)`[^|]*\|$", table, re.M)[1]
         assert callable(getattr(grimm, function))
+
+
+def test_the_docs_name_every_option():
+    text = "".join(path.read_text() for name, path in PAGES.items() if name != "CHANGELOG.md")
+    named = set(re.findall(r"(?<![\w-])--?[a-z][a-z0-9-]*", text))
+    options = [
+        (name, {*option.opts, *option.secondary_opts})
+        for name, command in typer.main.get_command(app).commands.items()
+        for option in command.params
+        if not command.hidden and option.opts[0].startswith("-")
+    ]
+    assert len(options) > 100
+    assert [(name, forms) for name, forms in options if not forms & named] == []
 
 
 def test_help_loads_nothing_heavy():

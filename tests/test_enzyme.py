@@ -1,4 +1,7 @@
+import re
+
 import pytest
+from Bio.ExPASy import Enzyme
 from servers import enzyme_file
 
 from grimm.base.errors import GrimmError
@@ -40,6 +43,23 @@ def test_wrapped_names(tmp_path):
     text = "ID   1.1.1.1\r\nDE   3-oxo-\r\nDE   acid\r\nDE   reductase (NAD(+)).\r\n//"
     (tmp_path / "enzyme.dat").write_text(text, encoding="utf-16", newline="")
     assert by_number(tmp_path / "enzyme.dat")["1.1.1.1"]["name"] == "3-oxo-acid reductase (NAD(+))"
+
+
+def test_generated_entries_agree_with_biopython(tmp_path):
+    transfers = {"1.1.1.1": [f"2.2.2.{n}" for n in range(1, 13)], "1.1.1.2": ["7.1.1.1"]}
+    (tmp_path / "enzyme.dat").write_bytes(enzyme_file(["3.5.1.n3"], transfers | {"1.1.1.3": []}))
+    with (tmp_path / "enzyme.dat").open() as file:
+        described = {record["ID"]: record["DE"] for record in Enzyme.parse(file)}
+    rows = by_number(tmp_path / "enzyme.dat")
+    assert rows.keys() == described.keys() and len(rows) == 17
+    for ec, row in rows.items():
+        moved_to = row["targets"].replace("; ", ",")
+        expected = {
+            "current": row["name"],
+            "deleted": "Deleted entry",
+            "transferred": f"Transferred entry: {moved_to}",
+        }[row["status"]]
+        assert re.sub(", *| *and *", ",", described[ec]) == expected + "."
 
 
 def test_real_file(shared):

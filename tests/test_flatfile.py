@@ -96,34 +96,51 @@ def test_fragments_and_bare_entries(read):
     }
 
 
-def test_real_files_agree_with_biopython(shared):
+def check_against_biopython(path):
     def joined(values):
         return "; ".join(sorted(set(values) - {"-"}))
 
     def references(record, database, field):
         return joined(each[field] for each in record.cross_references if each[0] == database)
 
+    content = path.read_bytes()
+    text = (gzip.decompress(content) if path.suffix == ".gz" else content).decode()
+    expected = [
+        {
+            "accession": record.accessions[0],
+            "secondary_accessions": joined(record.accessions[1:]),
+            "sequence": record.sequence,
+            "ec": joined(re.findall(r"EC=([^ ;]+)", record.description)),
+            "organism_id": record.taxonomy_id[0],
+            "lineage": "; ".join(record.organism_classification),
+            "created": f"{datetime.strptime(record.created[0], '%d-%b-%Y'):%Y-%m-%d}",
+            "coding_ids": references(record, "EMBL", 2),
+            "go": references(record, "GO", 1),
+            "pfam": references(record, "Pfam", 1),
+        }
+        for record in SwissProt.parse(io.StringIO(text))
+    ]
+    assert read_flat_file(path).select(list(expected[0])).to_pylist() == expected
+
+
+def test_generated_entries_agree_with_biopython(tmp_path):
+    rich = Entry(
+        "Q00009",
+        "MKWVH",
+        "1.1.1.1;2.7.-.-",
+        secondary=("Q00007", "Q00008"),
+        go="GO:0005737",
+        pfam=("PF00001",),
+    )
+    (tmp_path / "in.dat").write_bytes(ENTRY + flat_file([rich, *generated_entries(20)]))
+    check_against_biopython(tmp_path / "in.dat")
+
+
+def test_real_files_agree_with_biopython(shared):
     paths = sorted((shared / "flat").iterdir())
     assert len(paths) >= 7
     for path in paths:
-        content = path.read_bytes()
-        text = (gzip.decompress(content) if path.suffix == ".gz" else content).decode()
-        expected = [
-            {
-                "accession": record.accessions[0],
-                "secondary_accessions": joined(record.accessions[1:]),
-                "sequence": record.sequence,
-                "ec": joined(re.findall(r"EC=([^ ;]+)", record.description)),
-                "organism_id": record.taxonomy_id[0],
-                "lineage": "; ".join(record.organism_classification),
-                "created": f"{datetime.strptime(record.created[0], '%d-%b-%Y'):%Y-%m-%d}",
-                "coding_ids": references(record, "EMBL", 2),
-                "go": references(record, "GO", 1),
-                "pfam": references(record, "Pfam", 1),
-            }
-            for record in SwissProt.parse(io.StringIO(text))
-        ]
-        assert read_flat_file(path).select(list(expected[0])).to_pylist() == expected
+        check_against_biopython(path)
 
 
 def test_crc64_agrees_with_biopython():

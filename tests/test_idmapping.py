@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import pyarrow as pa
 import pytest
@@ -34,8 +35,9 @@ DAT = "".join(
         SELECTED.replace(b"\t", b","),
         b'"' + DAT.replace(b"\t", b'";"').replace(b"\n", b'"\n"')[:-1],
         DAT.replace(b"abc", b"\xfc"),
+        re.sub(rb"(?m)^(\w+)\t", rb"\1\t\t", SELECTED),  # the old layout has a column more
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_layouts_give_the_same_table(tmp_path, monkeypatch, content):
     monkeypatch.setattr(stream, "BLOCK_BYTES", 300)

@@ -218,6 +218,7 @@ def test_a_removed_recipe_leaves_nothing_behind_unless_it_was_published(cli, pro
     digest = cli("export", "ec_r2", "-o", tmp_path / "out", "--json").json["digest"]
     published = "SELECT version, model, partition, score FROM leaderboard WHERE version = 'ec_r2'"
     leaderboard = grimm.sql(published)
+    assert len(leaderboard)
     releases = {"r1": {"source": "r1.tsv", "previous": "none"}}
     set_params(project, releases=releases, recipes={"renamed": {"folds": 3}}, assessed=[])
     assert not versions_split(dvc(project, "repro"))

@@ -31,6 +31,11 @@ FORMS = {
         "sp|P1|A_HUMAN A kinase\t1.1.1.1\t0.7\nP2 B\t2.2.2.2\t0.7\nP2 B\t2.1.1.1\t0.6\n"
         "P3\t3.3.1.1\t0.7\nP4\tno Prediction\t\n"
     ),
+    "proteinfer": (
+        "sequence_name\tpredicted_label\tconfidence\tdescription\nP1\tEC:1.-.-.-\t1.0\tA class\n"
+        "P1\tEC:1.1.1.1\t0.9\tOne\nP2\tEC:2.2.2.2\t0.8\tTwo\nP2\tEC:2.1.1.1\t0.6\tAnother\n"
+        "P3\tEC:3.3.1.1\t0.7\tThree\n"
+    ),
     "distances": (
         "My model\n\nID;Predicted EC;EC number;Distance\np1;1.1.1.1;1.1.1.1;1,5\n"
         "P2;2.1.1.1;2.2.2.2;7\n;;;\nP2;EC 2.2.2.2;2.2.2.2;2\nP3;3.3.1.1;3.3.3.3;NA\n"
@@ -61,6 +66,34 @@ def test_every_form_means_the_same(score, form):
         assert (found["micro"]["precision"], found["micro"]["recall"]) == (2 / 4, 2 / 5)
         assert found["accuracy_by_level"] == [3 / 4, 3 / 4, 2 / 4, 1.5 / 4]
         assert (found["missing"], found["unknown_ids"]) == (1, 0)
+
+
+def test_deepfri_and_eggnog_mapper_are_read_given_their_column(score):
+    deepfri = (
+        "### Predictions\nProtein,GO_term/EC_number,Score,GO_term/EC_number name\n"
+        "P1,1.1.1.1,0.9,x\nP2,2.2.2.2,0.8,x\nP2,2.1.1.1,0.6,x\nP3,3.3.1.1,0.7,x\n"
+    )
+    eggnog = (
+        "## emapper\n##\n#query\tseed_ortholog\tevalue\tscore\tGOs\tEC\n"
+        "P1\t9.A\t1e-9\t90\tGO:0000001\t1.1.1.1\nP2\t9.B\t1e-8\t80\t-\t2.2.2.2,2.1.1.1\n"
+        "P3\t9.C\t1e-7\t70\t-\t3.3.1.1\nP4\t9.D\t1e-6\t60\t-\t-\n## 4 queries scanned\n"
+    )
+    for text, column in ((deepfri, "GO_term/EC_number"), (eggnog, "EC")):
+        found = score(text, column=column)
+        assert (found["micro"]["precision"], found["micro"]["recall"]) == (2 / 4, 2 / 5)
+
+
+def test_a_cafa_submission_and_classes_joined_by_bars_are_read(score):
+    submission = (
+        "AUTHOR us\nMODEL 1\nKEYWORDS other.\nP1\tGO:0000001\t0.9\nP2\tGO:0000002\t0.8\nEND\n"
+    )
+    found = score(submission, "P1\tGO:0000001\nP2\tGO:0000001\n")
+    assert (found["micro"]["f1"], found["unknown_ids"]) == (0.5, 0)
+    truth = "Entry\tLabels\nP1\tNucleus;Cytosol\nP2\tNucleus\n"
+    found = score(
+        "id,Places,Nucleus\nP1,Cytosol|Nucleus,.8\nP2,Cytosol,.1\n", truth, column="Places"
+    )
+    assert found["micro"]["f1"] == pytest.approx(2 / 3)
 
 
 def test_a_partial_ec_counts_at_its_levels_only(score):

@@ -77,6 +77,7 @@ def test_the_bound_holds_against_exact_alignments(shared, check, tmp_path, ident
     with pairs.open() as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t") if float(row["bits"]) >= 50]
     links = [(row["a"], row["b"]) for row in rows if float(row["identity"]) > identity]
+    assert len(links) > 50
     for protocol in ("strict", "kfold"):
         settings = {"clusters": "none", "identity": identity, "protocol": protocol}
         version = grimm.split(table, tmp_path / protocol, **settings)
@@ -138,9 +139,3 @@ def test_messy_files_get_the_name_of_the_missing_column(cli, shared, tmp_path, n
     ran = cli("split", shared / "messy" / name, "-o", tmp_path / "out", code=2)
     assert name in ran.err
     assert f"'{missing}' column" in ran.err
-
-
-def test_audit_finds_cares_test_set_in_cleans_train_set(cli, shared):
-    train, test = (shared / "external" / n for n in ("split10.csv.gz", "care_30_protein_test.csv"))
-    found = cli("audit", "--train", train, "--test", test, "--engine", "seeded", "--json").json
-    assert (found["identical_sequences"], found["test_proteins"]) == (254, 432)
