@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import random
 import subprocess
 import sys
 
@@ -136,3 +137,15 @@ def test_a_binary_file_is_refused_without_printing_its_bytes(tmp_path):
     with pytest.raises(grimm.GrimmError, match="no 'Sequence' column") as refusal:
         read_records(tmp_path / "table.pkl")
     assert str(refusal.value).isprintable()
+
+
+@pytest.mark.parametrize("protocol", ["strict", "kfold"])
+def test_notes_on_dna_do_not_speak_of_proteins(cli, tmp_path, protocol):
+    rng = random.Random(0)
+    clusters = ["large"] * 40 + [f"c{n}" for n in range(10)] + [""]
+    rows = [f"d{n},{''.join(rng.choices('ACGT', k=60))},a,{c}\n" for n, c in enumerate(clusters)]
+    (source := tmp_path / "dna.csv").write_text("id,sequence,label,cluster\n" + "".join(rows))
+    options = ["--protocol", protocol, "--identity", "none"]
+    said = cli("split", source, "-o", tmp_path / "out", *options).out.partition("Wrote")[0]
+    assert "holds 40 of 50 sequences" in said
+    assert "protein" not in said.lower()

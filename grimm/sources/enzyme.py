@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from grimm.base.ec_numbers import COMPLETE_EC
 from grimm.base.errors import GrimmError
 from grimm.sources.inputs import Input, Readable, as_input, read_text
 
 MAX_ENTRIES = 200_000
-_NUMBER = r"[0-9]+\.[0-9]+\.[0-9]+\.n?[0-9]+"
 _SCHEMA = pa.schema((name, pa.string()) for name in ("ec", "name", "status", "current", "targets"))
 
 
@@ -25,7 +25,7 @@ def read_enzyme(given: Readable) -> pa.Table:
     statuses: dict[str, str] = {}
     for line, ec, description in _entries(source):
         if description.lower().startswith("transferred entry"):
-            status, targets[ec] = "transferred", re.findall(_NUMBER, description)
+            status, targets[ec] = "transferred", COMPLETE_EC.findall(description)
             if not targets[ec]:
                 raise GrimmError(f"{source}, line {line}: {ec} is transferred to no EC number")
         elif description.lower().startswith("deleted entry"):
@@ -70,7 +70,7 @@ def _entries(source: Input) -> Iterator[tuple[int, str, str]]:
             # A line that breaks after a hyphen continues the same word.
             description.append(content if content.endswith("-") else content + " ")
         elif kind == "ID" and not ec:
-            if not re.fullmatch(_NUMBER, content):
+            if not COMPLETE_EC.fullmatch(content):
                 raise GrimmError(
                     f"{source}, line {line}: not an ENZYME file: {content[:40]!r} is no EC number"
                 )
