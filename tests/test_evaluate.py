@@ -505,7 +505,7 @@ def test_a_rival_s_gaps_are_reported(cli, hundred, tmp_path):
     renamed = rows[:10] + [(f"{name}.1", ec) for name, ec in rows[10:]]
     rival = table_file(tmp_path / "rival.csv", ["id", "prediction"], renamed)
     said = cli("evaluate", mine, "--truth", truth, "--against", rival).out
-    assert "rival has 90 proteins without a call, which count as wrong, and 90 unknown ids" in said
+    assert "rival has 90 sequences without a call, which count as wrong, and 90 unknown ids" in said
 
 
 def test_labels_spelt_another_way_are_understood_or_refused(tmp_path):
