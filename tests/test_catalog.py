@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -17,10 +18,12 @@ from proteins import (
     random_sequence,
     write_table,
 )
+from ruamel.yaml import YAML
 from sqlmodel import SQLModel
 
 import grimm
 import grimm.catalog.fill
+import grimm.catalog.stamp
 from grimm.model.coding import in_nucleotides
 
 
@@ -323,3 +326,42 @@ def test_a_project_that_cannot_be_written_is_queried_in_memory(project):
     path.with_name(f".{path.name}.lock").mkdir()
     assert rows(query) == expected
     assert not path.exists()
+
+
+def whole_catalog():
+    """Every table's and view's rows, in no order."""
+    names = "SELECT table_schema, table_name FROM information_schema.tables"
+    with grimm.connect() as catalog:
+        return {
+            name: sorted(map(repr, catalog.sql('FROM "{}"."{}"'.format(*name)).fetchall()))
+            for name in catalog.sql(names).fetchall()
+        }
+
+
+def test_an_updated_catalog_is_the_same_as_a_new_one(cli, annotated, monkeypatch):
+    root, loaded = Path.cwd(), []
+    releases, plain = YAML().load(root / "params.yaml")["releases"], {"identity": "none"}
+    load = grimm.catalog.stamp.read_version_files
+
+    def counted(project, slot, *rest):
+        loaded.append(slot.name)
+        return load(project, slot, *rest)
+
+    monkeypatch.setattr(grimm.catalog.stamp, "read_version_files", counted)
+    first = {"r1": releases["r1"]}
+    steps = [
+        (first, {"ec": plain, "other": plain | {"seed": 1}}, ["ec_r1", "other_r1"]),
+        (first, {"few": plain | {"columns": "none"}, "ec": plain}, ["few_r1"]),
+        (releases, {"few": plain | {"columns": "none"}, "ec": plain}, ["few_r2", "ec_r2"]),
+        (releases, {"few": plain | {"columns": "none", "folds": 2}}, ["few_r1", "few_r2"]),
+    ]
+    for listed, recipes, added in steps:
+        set_params(root, releases=listed, recipes=recipes)
+        for stage in (*(["release", name] for name in listed), ["index"], ["versions"]):
+            cli("stage", *stage)
+        loaded.clear()
+        updated, order = whole_catalog(), grimm.versions()
+        assert loaded == added
+        shutil.move(root / "data" / "grimm.duckdb", root / "updated.duckdb")
+        assert (updated, order) == (whole_catalog(), grimm.versions())
+        shutil.move(root / "updated.duckdb", root / "data" / "grimm.duckdb")

@@ -11,7 +11,7 @@ from grimm.schemas.manifest import VersionRecord
 from grimm.sources.release import Release
 
 # Goes up when the catalog's tables or views change, so that old files are rebuilt.
-LAYOUT = 4
+LAYOUT = 5
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class ShownVersion:
     nearest: Callable[[], pa.Table | None]
     newest: bool
     """Whether its recipe's bare name means this version."""
+    stamp: str
+    """Changes whenever the version's rows in the catalog do."""
+    columns_stamp: str
+    """Equal for versions with the same proteins and the same columns of the user's."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,10 @@ class ShownRelease:
     sample: bool
     load: Callable[[], Release | None]
     """None if only its versions are left."""
+    table: Callable[[str], pa.Table | None]
+    """Its `coding` or `enzyme` table alone, if it has that."""
+    stamp: str
+    """Changes whenever the release's rows in the catalog do."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,7 @@ class Contents:
 
     @classmethod
     def of_version(cls, version: Version, nearest: pa.Table | None) -> "Contents":
-        shown = ShownVersion(version.record, lambda: version, lambda: nearest, newest=False)
-        release = ShownRelease(version.record.release.name, 1, None, False, lambda: None)
-        return cls([shown], [release], list, version.digest)
+        stamp, origin = version.digest, version.record.release.name
+        shown = ShownVersion(version.record, lambda: version, lambda: nearest, False, stamp, stamp)
+        release = ShownRelease(origin, 1, None, False, lambda: None, lambda _: None, origin)
+        return cls([shown], [release], list, stamp)

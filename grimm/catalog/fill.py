@@ -1,171 +1,122 @@
-"""Fill an empty database with the catalog's tables and views."""
+"""Bring a database to the catalog's contents. Releases and versions that it holds already stay."""
 
-from collections.abc import Iterator
 from importlib.resources import files
 
 import duckdb
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from sqlmodel import SQLModel
 
-from grimm.base.arrays import codes
 from grimm.base.progress import progress
-from grimm.catalog.contents import Contents, ShownRelease, ShownVersion
+from grimm.catalog.contents import Contents
 from grimm.catalog.diff import diff_macros
-from grimm.catalog.members import Members
-from grimm.catalog.rows import Digests, ec_label_rows, entry_rows
-from grimm.catalog.version_rows import version_rows
-from grimm.catalog.views import identifier, proteins_view, version_views
-from grimm.model.coding import in_nucleotides
-from grimm.model.version import SIDE_TABLES, Version, key_columns
+from grimm.catalog.parts import USERS_COLUMNS, PartWriter, insert
+from grimm.catalog.rows import ec_label_rows
+from grimm.catalog.version_rows import split_row
+from grimm.catalog.views import identifier
 from grimm.project.scores import score_rows
 from grimm.schemas import entities
 from grimm.schemas.scores import Score
-from grimm.schemas.tables import Entity, create_statement, shaped, sql_table, validate, validated
-from grimm.sources.release import Release
-from grimm.splitting.selection import secondary_accessions
+from grimm.schemas.tables import create_statement, shaped, sql_table, validated
 
 Connection = duckdb.DuckDBPyConnection
 
+# `part` lists the releases and versions that are in. One that numbered sequences is `fixed`: the
+# others' ids depend on it, so it cannot be taken out.
+_OWN_TABLES = f"""
+    CREATE TABLE unlisted_train (
+        fold INTEGER, accession VARCHAR, canonical_id BIGINT, split VARCHAR);
+    CREATE TABLE part (stamp VARCHAR, split VARCHAR, fixed BOOLEAN);
+    CREATE SCHEMA {identifier(USERS_COLUMNS)}"""
+_EC_VERSIONS = "JOIN split v ON v.name = split WHERE label_kind = 'ec'"
 
-def fill(catalog: Connection, contents: Contents) -> None:
+
+def create_tables(catalog: Connection) -> None:
     for table in SQLModel.metadata.tables.values():
         if table is not sql_table(entities.Assignment):
             catalog.execute(create_statement(table))
-    catalog.execute(
-        "CREATE TABLE unlisted_train "
-        "(fold INTEGER, accession VARCHAR, canonical_id BIGINT, split VARCHAR)"
-    )
+    catalog.execute(_OWN_TABLES)
     catalog.execute(diff_macros())
     catalog.execute(files(__package__).joinpath("views.sql").read_text())
     catalog.execute(files("grimm.evaluation").joinpath("leaderboard.sql").read_text())
-    filler = _Filler(catalog)
-    with progress("Building the catalog", len(contents.versions), "versions") as bar:
-        for release in contents.releases:
-            versions = [v for v in contents.versions if v.record.release.name == release.name]
-            for _ in filler.add_release(release, versions):
-                bar.update()
-    filler.add_shared_tables()
+
+
+def can_update(catalog: Connection, contents: Contents) -> bool:
+    fixed = _column(catalog, "SELECT stamp FROM part WHERE fixed")
+    wanted = {each.stamp for each in contents.releases} | {each.stamp for each in contents.versions}
+    return bool(fixed) and set(fixed) <= wanted
+
+
+def fill(catalog: Connection, contents: Contents) -> None:
+    _remove_outdated(catalog, contents)
+    held = _column(catalog, "SELECT stamp FROM part")
+    if missing := [each for each in contents.versions if each.stamp not in held]:
+        writer = PartWriter(catalog)
+        with progress("Building the catalog", len(missing), "versions") as bar:
+            for release in contents.releases:
+                versions = [each for each in missing if each.record.release.name == release.name]
+                for _ in writer.add(release, versions, with_release=release.stamp not in held):
+                    bar.update()
+        writer.finish()
+    _write_summaries(catalog, contents)
+    _name_newest(catalog, contents)
+    catalog.execute("CREATE OR REPLACE TABLE stamp AS SELECT ? AS stamp", [contents.stamp])
+
+
+def _column(catalog: Connection, query: str, *parameters: object) -> list[str]:
+    return [row[0] for row in catalog.execute(query, parameters).fetchall()]
+
+
+def _remove_outdated(catalog: Connection, contents: Contents) -> None:
+    """The recipes' schemas go too, since another version may be the newest now."""
+    held = dict(catalog.sql("SELECT split, stamp FROM part WHERE split IS NOT NULL").fetchall())
+    if not held:
+        return
+    kept = {v.record.name: v for v in contents.versions if held.get(v.record.name) == v.stamp}
+    in_main = "database_name = current_database() AND schema_name = 'main'"
+    by_version = f"""
+        SELECT table_name FROM duckdb_tables() WHERE {in_main} AND table_oid IN (
+            SELECT table_oid FROM duckdb_columns() WHERE column_name = 'split')"""
+    if gone := sorted(held.keys() - kept.keys()):
+        for table in _column(catalog, by_version):
+            catalog.execute(f"DELETE FROM {table} WHERE split IN (SELECT unnest(?))", [gone])
+    ours = "database_name = current_database() AND NOT internal"
+    for schema in _column(catalog, f"SELECT schema_name FROM duckdb_schemas() WHERE {ours}"):
+        if schema not in (*kept, "main", USERS_COLUMNS):
+            catalog.execute(f"DROP SCHEMA {identifier(schema)} CASCADE")
+    carried = f"SELECT table_name FROM duckdb_tables() WHERE {ours} AND schema_name = ?"
+    for table in _column(catalog, carried, USERS_COLUMNS):
+        if table not in [each.columns_stamp for each in contents.versions]:
+            catalog.execute(f"DROP TABLE {identifier(USERS_COLUMNS)}.{identifier(table)}")
+
+
+def _write_summaries(catalog: Connection, contents: Contents) -> None:
+    """The small tables that span all versions."""
+    catalog.execute("DELETE FROM split; DELETE FROM ec_label; DELETE FROM score")
+    splits = [shaped(entities.Split, split_row(each.record)) for each in contents.versions]
+    insert(catalog, entities.Split, pa.concat_tables(splits))
+    labels = f"SELECT DISTINCT unnest(member.labels) FROM member {_EC_VERSIONS}"
+    transfers = f"SELECT old, current FROM renumbering {_EC_VERSIONS} ORDER BY v.rowid DESC"
+    enzymes = (release.table("enzyme") for release in reversed(contents.releases))
+    ec_labels = ec_label_rows(
+        catalog.sql(labels).to_arrow_table()[0],
+        [table for table in enzymes if table is not None],
+        catalog.sql(transfers).to_arrow_table(),
+    )
+    insert(catalog, entities.ECLabel, ec_labels)
     if scores := [row for each in contents.evaluations() for row in score_rows(each)]:
-        filler.insert(Score, validated(Score, pa.Table.from_pylist(scores)))
+        insert(catalog, Score, validated(Score, pa.Table.from_pylist(scores)))
 
 
-class _Filler:
-    """Holds one release and one version at a time, and what all of them share."""
-
-    def __init__(self, catalog: Connection) -> None:
-        self.catalog = catalog
-        self.members = Members()
-        self.digests = Digests(self.members.ids)
-        self.ec_numbers = [pa.array([], pa.string())]
-        self.enzymes: list[pa.Table] = []
-        self.transfers = [SIDE_TABLES["transfers"].empty_table()]
-        self.carried: list[tuple[str, pa.Table]] = []
-
-    def insert(self, entity: Entity, rows: pa.Table) -> None:
-        if len(rows):
-            self._execute(f'INSERT INTO "{sql_table(entity).name}" BY NAME FROM incoming', rows)
-
-    def _execute(self, statement: str, incoming: pa.Table) -> None:
-        self.catalog.register("incoming", incoming)
-        self.catalog.execute(statement)
-        self.catalog.unregister("incoming")
-
-    def add_release(self, shown: ShownRelease, versions: list[ShownVersion]) -> Iterator[None]:
-        """Yields after each version."""
-        release = shown.load()
-        row = {name: [getattr(shown, name)] for name in ("name", "position", "previous", "sample")}
-        tables: dict[Entity, pa.Table] = {entities.Release: pa.table(row)}
-        remains = []
-        self.carried = []
-        for each in versions:
-            version = each.load()
-            self._add_version(each, version, release)
-            if release is None:
-                remains.append((entry_rows(version.proteins, self.digests), version))
-            yield
-        if release is None:
-            tables |= _entries_of_versions(remains)
-        else:
-            tables |= self._entries(release)
-            self.enzymes += [] if release.enzyme is None else [release.enzyme]
-        tables = {kind: shaped(kind, rows, release=shown.name) for kind, rows in tables.items()}
-        if release is not None:
-            validate(tables, {entities.Sequence: self.digests.rows()})
-        for entity, rows in tables.items():
-            self.insert(entity, rows)
-
-    def _entries(self, release: Release) -> dict[Entity, pa.Table]:
-        tables: dict[Entity, pa.Table] = {
-            entities.Protein: entry_rows(release.proteins, self.digests),
-            entities.SecondaryAccession: secondary_accessions(release.proteins),
-        }
-        if release.coding is not None:
-            tables[entities.CodingSequence] = entry_rows(release.coding, self.digests)
-        return tables
-
-    def _add_version(self, shown: ShownVersion, version: Version, release: Release | None) -> None:
-        tables = version_rows(version, self.members)
-        added: dict[Entity, pa.Table] = {}
-        if (nearest := shown.nearest()) is not None:
-            added[entities.Nearest] = shaped(entities.Nearest, nearest, split=version.name)
-        nucleotides = None
-        if release is not None and release.coding is not None:
-            nucleotides = in_nucleotides(version, release.coding)
-        if nucleotides is not None:
-            added[entities.CodingAssignment] = shaped(
-                entities.CodingAssignment, nucleotides.assignments(), split=version.name
-            )
-        if added:  # the version's own tables were validated when it was made
-            validate(added, tables)
-        for entity, rows in (tables | added).items():
-            self.insert(entity, rows)
-        if len(unlisted := self.members.unlisted_train(version)):
-            unlisted = unlisted.append_column("split", pa.repeat(version.name, len(unlisted)))
-            self._execute("INSERT INTO unlisted_train BY NAME FROM incoming", unlisted)
-
-        self.catalog.execute(f"CREATE SCHEMA {identifier(version.name)}")
-        self.catalog.execute(proteins_view(version, self._carried_table(version)))
-        record = version.record
-        for schema in [version.name, record.recipe_name] if shown.newest else [version.name]:
-            self.catalog.execute(
-                version_views(schema, record, nucleotides is not None, coding=version.is_coding)
-            )
-        if record.label_kind == "ec":
-            self.ec_numbers.append(pc.unique(pc.list_flatten(version.proteins["labels"])))
-            self.transfers.append(version.transfers)
-
-    def _carried_table(self, version: Version) -> str | None:
-        """The name of the table with the user's columns. Recipes with the same rows share it."""
-        if not version.columns.num_columns:
-            return None
-        keys = version.proteins.select(key_columns(version.proteins))
-        numbered = [f"column_{n}" for n in range(1, version.columns.num_columns + 1)]
-        rows = pa.table([*keys.columns, *version.columns.columns], [*keys.column_names, *numbered])
-        for name, stored in self.carried:
-            if stored.equals(rows):
-                return name
-        name = f"{identifier(version.name)}.carried"
-        self._execute(f"CREATE TABLE {name} AS FROM incoming", rows)
-        self.carried.append((name, rows))
-        return name
-
-    def add_shared_tables(self) -> None:
-        self.insert(entities.Sequence, self.digests.rows())
-        labels = pa.chunked_array(self.ec_numbers)
-        transfers = pa.concat_tables(reversed(self.transfers))
-        self.insert(entities.ECLabel, ec_label_rows(labels, self.enzymes[::-1], transfers))
-
-
-def _entries_of_versions(versions: list[tuple[pa.Table, Version]]) -> dict[Entity, pa.Table]:
-    """What the versions still tell of a release that is not there, given their entry rows."""
-    if not versions:
-        return {}
-    entries = pa.concat_tables([rows for rows, _ in versions], promote_options="permissive")
-    secondaries = pa.concat_tables([version.secondaries for _, version in versions])
-    secondaries = secondaries.group_by(secondaries.column_names, use_threads=False).aggregate([])
-    if "coding_id" in entries.column_names:
-        return {entities.CodingSequence: entries, entities.SecondaryAccession: secondaries}
-    first = np.unique(codes(entries["accession"])[0], return_index=True)[1]
-    return {entities.Protein: entries.take(first), entities.SecondaryAccession: secondaries}
+def _name_newest(catalog: Connection, contents: Contents) -> None:
+    """Give each recipe a schema with the views of its newest version."""
+    newest = {v.record.name: v.record.recipe_name for v in contents.versions if v.newest}
+    if not newest:
+        return
+    statements = [f"CREATE SCHEMA {identifier(recipe)}" for recipe in newest.values()]
+    views = catalog.sql("SELECT schema_name, view_name FROM duckdb_views() WHERE NOT internal")
+    statements += [
+        f"CREATE VIEW {identifier(newest[version])}.{view} AS FROM {identifier(version)}.{view}"
+        for version, view in views.fetchall()
+        if version in newest
+    ]
+    catalog.execute(";".join(statements))

@@ -13,9 +13,10 @@ from grimm.model.version import Version
 class SequenceIds:
     """Numbers the distinct sequences of several tables."""
 
-    def __init__(self) -> None:
-        self.sequences = pa.array([], TEXT)
-        self._last: tuple[pa.Array, Ints] = (self.sequences, np.arange(0))
+    def __init__(self, numbered: Column | None = None) -> None:
+        none = pa.array([], TEXT)
+        self.sequences = none if numbered is None else whole(numbered).cast(TEXT)
+        self._last: tuple[pa.Array, Ints] = (none, np.arange(0))
 
     def of(self, sequences: Column) -> Ints:
         sequences = whole(sequences).cast(TEXT)
@@ -32,9 +33,10 @@ class SequenceIds:
 class Members:
     """Makes the rows of `member`, with ids that hold across the versions that it is given."""
 
-    def __init__(self) -> None:
-        self.ids = SequenceIds()
-        self._strand_ids = SequenceIds()
+    def __init__(self, numbered: Column | None = None) -> None:
+        self.ids = SequenceIds(numbered)
+        self._strands = SequenceIds()
+        self._strand_of_id: Ints = np.arange(0)
 
     def of(self, version: Version) -> pa.Table:
         sequences, molecule = version.proteins["sequence"], version.record.molecule
@@ -61,10 +63,15 @@ class Members:
         )
 
     def _canonical(self, sequences: Column, molecule: str) -> Ints:
+        ids = self.ids.of(sequences)
         if molecule == "protein":
-            return self.ids.of(sequences)
+            return ids
+        # Numbered in the order of the ids, so that these follow from the `sequence` table alone.
+        if len(new := self.ids.sequences[len(self._strand_of_id) :]):
+            strands = self._strands.of(comparable(new, molecule))
+            self._strand_of_id = np.concatenate([self._strand_of_id, strands])
         # Negative, so that they differ from every protein's.
-        return -1 - self._strand_ids.of(comparable(sequences, molecule))
+        return -1 - self._strand_of_id[ids]
 
 
 def reason_rows(version: Version) -> pa.Table:

@@ -33,9 +33,10 @@ def _open(path: Path) -> Connection:
 
 
 def _in_memory(contents: Contents) -> Connection:
-    from grimm.catalog.fill import fill
+    from grimm.catalog.fill import create_tables, fill
 
     catalog = _new_database()
+    create_tables(catalog)
     fill(catalog, contents)
     return catalog
 
@@ -71,7 +72,7 @@ def _built(path: Path, contents: Contents, rebuild: bool) -> Connection:
         from grimm.catalog.build import build_catalog
 
         try:
-            build_catalog(contents, path)
+            build_catalog(contents, path, afresh=rebuild)
         except duckdb.Error as error:
             raise GrimmError(f"{path}: cannot be written: {error}") from None
         return _open(path)

@@ -19,17 +19,19 @@ _DESCRIBING = ("organism", "lineage", "created", "coding_id", "status")
 class Digests:
     """The SHA-256 of numbered sequences. Each is hashed once."""
 
-    def __init__(self, ids: SequenceIds) -> None:
+    def __init__(self, ids: SequenceIds, known: Column) -> None:
         self.ids = ids
-        self._digests: list[str] = []
+        self._digests = whole(known).cast(pa.string())
 
     def rows(self) -> pa.Table:
         sequences = self.ids.sequences
+        parts = [self._digests]
         for start in range(len(self._digests), len(sequences), _HASHED_AT_ONCE):
             texts = sequences.slice(start, _HASHED_AT_ONCE).cast(pa.large_binary()).to_pylist()
-            self._digests += [hashlib.sha256(text).hexdigest() for text in texts]
-        digests = pa.array(self._digests, pa.string())
-        return pa.table({"digest": digests, "residues": sequences, "id": np.arange(len(digests))})
+            parts.append(pa.array([hashlib.sha256(text).hexdigest() for text in texts]))
+        self._digests = pa.concat_arrays(parts)
+        ids = np.arange(len(sequences))
+        return pa.table({"digest": self._digests, "residues": sequences, "id": ids})
 
 
 def entry_rows(entries: pa.Table, digests: Digests) -> pa.Table:

@@ -14,12 +14,12 @@ from grimm.project.assessments import (
     stored_nearest,
 )
 from grimm.project.layout import Project, Slot
-from grimm.project.releases import load_with_coding, stored_checksums
+from grimm.project.releases import load_with_coding, release_table, stored_checksums
 from grimm.project.scores import read_evaluations, stored_files
-from grimm.project.version_files import read_version_files
+from grimm.project.version_files import SEQUENCES, SequenceFiles, read_version_files
 from grimm.project.versions import built_versions, find_slot
 from grimm.schemas.params import NO_RELEASE
-from grimm.schemas.stored import fingerprint
+from grimm.schemas.stored import StoredVersion, fingerprint
 
 
 def contents_of(project: Project) -> Contents:
@@ -27,36 +27,40 @@ def contents_of(project: Project) -> Contents:
     digests = {slot: stored.record.digest for slot, stored in built.items()}
     # A recipe's bare name never falls back past an outdated version.
     newest = {find_slot(project, recipe) for recipe in {slot.recipe for slot in built}}
+    shared = SequenceFiles()
     versions = [
-        ShownVersion(
-            stored.record,
-            partial(read_version_files, project, slot, stored),
-            partial(_nearest, project, slot, digests[slot]),
-            newest=slot in newest,
-        )
-        for slot, stored in built.items()
+        _version(project, slot, stored, slot in newest, shared) for slot, stored in built.items()
     ]
-    releases = _releases(project, [slot.release for slot in built])
+    releases = _releases(project, versions)
     results = stored_files(project)
 
     def evaluations() -> list[Evaluation]:
         baselines = (baseline_files(project, slot, digest) for slot, digest in digests.items())
         return read_evaluations([*(path for paths in baselines for path in paths), *results])
 
-    assessments = [
-        record(project, slot, digest)
-        for slot, digest in digests.items()
-        for record in (nearest_record, baselines_record)
-    ]
+    baselines = [baselines_record(project, slot, digest) for slot, digest in digests.items()]
     stamp = fingerprint(
-        LAYOUT,
         sorted(newest),
-        [[r.name, r.previous, r.sample, stored_checksums(project, r.name)] for r in releases],
-        [stored.model_dump(mode="json") for stored in built.values()],
-        [record.files for record in assessments if record],
+        [each.stamp for each in releases],
+        [each.stamp for each in versions],
+        [record.files for record in baselines if record],
         [sha256(path) for path in results],
     )
     return Contents(versions, releases, evaluations, stamp)
+
+
+def _version(
+    project: Project, slot: Slot, stored: StoredVersion, newest: bool, shared: SequenceFiles
+) -> ShownVersion:
+    nearest = nearest_record(project, slot, stored.record.digest)
+    return ShownVersion(
+        stored.record,
+        partial(read_version_files, project, slot, stored, shared),
+        partial(_nearest, project, slot, stored.record.digest),
+        newest,
+        stamp=fingerprint(stored.model_dump(mode="json"), nearest.files if nearest else None),
+        columns_stamp=fingerprint(*map(stored.files.get, (SEQUENCES, "columns.parquet"))),
+    )
 
 
 def _nearest(project: Project, slot: Slot, digest: str) -> pa.Table | None:
@@ -64,16 +68,22 @@ def _nearest(project: Project, slot: Slot, digest: str) -> pa.Table | None:
     return stored[0] if stored else None
 
 
-def _releases(project: Project, named: list[str]) -> list[ShownRelease]:
+def _releases(project: Project, versions: list[ShownVersion]) -> list[ShownRelease]:
     """Those that only a published version still names come first."""
-    listed = project.params.releases
+    listed, named = project.params.releases, {each.record.release.name for each in versions}
     shown = []
-    for position, name in enumerate([*sorted(set(named) - listed.keys()), *listed], 1):
+    for position, name in enumerate([*sorted(named - listed.keys()), *listed], 1):
         if name not in named:
             continue
         entry = listed.get(name)
         previous = entry.previous if entry and entry.previous != NO_RELEASE else None
-        readable = entry is not None and bool(stored_checksums(project, name))
-        load = partial(load_with_coding, project, name) if readable else lambda: None
-        shown.append(ShownRelease(name, position, previous, bool(entry and entry.sample), load))
+        row = name, position, previous, bool(entry and entry.sample)
+        if files := stored_checksums(project, name) if entry else None:
+            load = partial(load_with_coding, project, name)
+            table = partial(release_table, project, name)
+            shown.append(ShownRelease(*row, load, table, fingerprint(LAYOUT, row, files)))
+        else:
+            own = [each.stamp for each in versions if each.record.release.name == name]
+            stamp = fingerprint(LAYOUT, row, own)
+            shown.append(ShownRelease(*row, lambda: None, lambda _: None, stamp))
     return shown

@@ -36,7 +36,7 @@ def version_rows(version: Version, members: Members | None = None) -> dict[Entit
         for fold, counts in enumerate(version.record.counts.folds, 1)
     ]
     tables: dict[Entity, pa.Table] = {
-        entities.Split: _split_row(version.record),
+        entities.Split: split_row(version.record),
         entities.Fold: pa.Table.from_pylist(folds),
         entities.Cluster: pa.table({"name": names, "size": sizes}),
         entities.Member: proteins,
@@ -52,7 +52,7 @@ def version_rows(version: Version, members: Members | None = None) -> dict[Entit
     return {entity: shaped(entity, rows, split=version.name) for entity, rows in tables.items()}
 
 
-def _split_row(record: VersionRecord) -> pa.Table:
+def split_row(record: VersionRecord) -> pa.Table:
     recipe, engine = record.recipe, record.engine
     row = {
         "name": record.name,

@@ -16,22 +16,19 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def version_views(
-    schema: str, record: VersionRecord, nucleotides: bool, *, coding: bool = False
-) -> str:
+def version_views(record: VersionRecord, nucleotides: bool, *, coding: bool = False) -> str:
     """The views of the partitions. They select from the version's `proteins_view`.
 
     `nucleotides` adds those of its coding sequences; `coding` says that its rows are such.
     """
-    ours, proteins = f"WHERE split = {literal(record.name)}", f"{identifier(record.name)}.proteins"
+    schema = identifier(record.name)
+    ours, proteins = f"WHERE split = {literal(record.name)}", f"{schema}.proteins"
     views = {
         "dropped": f"SELECT line, accession, reason FROM main.dropped {ours}",
         "links": f"SELECT * EXCLUDE (split) FROM main.link {ours}",
         "nearest": f"SELECT * EXCLUDE (split) FROM main.nearest {ours}",
         "new_proteins": f"SELECT * EXCLUDE (split) FROM main.new_proteins {ours}",
     }
-    if schema != record.name:
-        views["proteins"] = f"FROM {proteins}"
     placed = f"main.assignment a JOIN {proteins} p USING (accession)"
     if coding:
         placed = f"main.coding_assignment a JOIN {proteins} p USING (accession, coding_id)"
@@ -44,10 +41,8 @@ def version_views(
                 f"SELECT a.* EXCLUDE (split, partition, reason){reason}"
                 f" FROM main.coding_placement a\n    {rows}"
             )
-    statements = (
-        f"CREATE VIEW {identifier(schema)}.{view} AS\n    {query};" for view, query in views.items()
-    )
-    return "\n".join([f"CREATE SCHEMA IF NOT EXISTS {identifier(schema)};", *statements, ""])
+    statements = (f"CREATE VIEW {schema}.{view} AS\n    {query};" for view, query in views.items())
+    return "\n".join([f"CREATE SCHEMA IF NOT EXISTS {schema};", *statements, ""])
 
 
 def proteins_view(version: Version, carried: str | None) -> str:

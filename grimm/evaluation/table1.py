@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
-from grimm.base.arrays import Column, Ints, Mask, numpy, whole
+from grimm.base.arrays import Column, Ints, Mask, concatenated, numpy, whole
 from grimm.base.errors import GrimmError
 from grimm.base.random_keys import random_keys
 from grimm.evaluation.resampling import Floats, mean, ratio
@@ -136,11 +136,14 @@ def _sampled_rows(proteins: pa.Table, size: int | None) -> Ints:
     """The rows whose accessions have the lowest hashes."""
     if size is None or size >= len(proteins):
         return np.arange(len(proteins))
-    hashes = b"".join(
-        blake2b(accession.encode(), digest_size=8).digest()
-        for accession in proteins["accession"].to_pylist()
-    )
-    return np.sort(np.argsort(np.frombuffer(hashes, "<u8"))[:size])
+    ids = whole(proteins["accession"])
+    lengths, letters = numpy(pc.binary_length(ids)), np.frombuffer(concatenated(ids), np.uint8)
+    starts = lengths.cumsum() - lengths
+    place = np.arange(len(letters)) - starts.repeat(lengths)
+    # A hash is the sum of one random number for each letter and place.
+    keys = random_keys(256 * int(lengths.max()), 0, _SAMPLE_DRAW)
+    hashes = np.add.reduceat(keys[256 * place + letters], starts)
+    return np.sort(np.argsort(hashes, kind="stable")[:size])
 
 
 def _held_out_partitions(version: Version) -> dict[str, int]:

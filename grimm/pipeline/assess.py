@@ -1,7 +1,10 @@
 """The stage that gives each assessed version its nearest train proteins, baselines and report."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from importlib.metadata import version as installed_version
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -23,30 +26,32 @@ from grimm.project.assessments import (
 from grimm.project.layout import Project, Slot
 from grimm.project.scores import read_evaluations, rounded, write_evaluation
 from grimm.project.stored import files_record, is_current, write_files_record
-from grimm.project.version_files import VERSION_RECORD, read_version_record
+from grimm.project.version_files import VERSION_RECORD
 from grimm.project.versions import all_slots
+from grimm.reporting.page import report_page
 from grimm.schemas.engine import Engine
 from grimm.schemas.stored import fingerprint
-from grimm.workflows.locate import Located
-from grimm.workflows.report import page_of
+from grimm.workflows.report import changes_since, sibling_slots
 from grimm.workflows.truth import external_files, read_externals
+
+# NumPy, Arrow and DuckDB leave the interpreter free for about half of a step.
+_AT_ONCE = 2
 
 
 def assess(project: Project) -> None:
     keep_only(project.external_folder, map(project.external_file, project.params.external))
-    assessed: list[Slot] = []
+    assessed: dict[Slot, str] = {}
     for name in project.params.releases:
         release = AssessedRelease(project, name)
         build_nearest(release)
         with progress(f"Assessing {name}", 2 * len(release.records), "steps") as bar:
             # A report shows the baselines of the other recipes too.
             for step in (_build_baselines, _build_report):
-                for slot in release.records:
-                    step(release, slot)
-                    bar.update()
-        assessed += release.records
-    published = [slot for slot in all_slots(project) if slot not in project.slots()]
-    _remove_others(project, [*published, *assessed])
+                with ThreadPoolExecutor(_AT_ONCE) as pool:
+                    for _ in pool.map(partial(step, release), release.records):
+                        bar.update()
+        assessed |= {slot: stored.record.digest for slot, stored in release.records.items()}
+    _remove_others(project, list(assessed))
     _write_metrics(project, assessed)
 
 
@@ -94,51 +99,68 @@ def _build_report(release: AssessedRelease, slot: Slot) -> None:
     """With the baselines alone, so that storing a result does not put the stage out of date."""
     project, record = release.project, _report_record_file(release.project, slot)
     previous = project.previous(slot)
-    shown = [slot, *_shown_beside(release, slot), *([previous] if previous else [])]
-    read = _checksums(
-        *(project.version_folder(each) / VERSION_RECORD for each in shown),
-        *(
-            baselines_record_file(project, each)
-            for each in shown
-            if each.recipe in project.params.assessed
-        ),
+    compared = [slot, *([previous] if previous else [])]
+    shown = [*compared, *sibling_slots(project, slot.release)]
+    baselines = (each for each in shown if each.recipe in project.params.assessed)
+    inputs = fingerprint(
+        _software(),
+        _version_checksums(project, shown),
+        _checksums(*(baselines_record_file(project, each) for each in baselines)),
     )
-    inputs = fingerprint([installed_version(name) for name in ("grimm-bench", "plotly")], read)
     if is_current(record, inputs):
         return
     version = release.version(slot)
-    located = Located(version, project, slot, lambda: _nearest(release, slot))
-    baselines = read_evaluations(baseline_files(project, slot, version.digest))
-    write_text(project.report_file(slot), page_of(located, baselines, release.search(slot)))
-    write_files_record(record, inputs, [project.report_file(slot)])
+    # One more threshold changes every report, but not its costliest part.
+    about: dict[str, Any] = {
+        "compared": fingerprint(_software(), _version_checksums(project, compared))
+    }
+    earlier = files_record(record) if is_current(record) else None
+    if earlier and earlier.about.get("compared") == about["compared"]:
+        about = earlier.about
+    else:
+        about["changes"] = changes_since(release.previous(slot), version)
+    page = report_page(
+        version,
+        *_nearest(release, slot),
+        evaluations=read_evaluations(baseline_files(project, slot, version.digest)),
+        changes=about["changes"],
+        siblings=release.siblings,
+        externals=read_externals(external_files(project), version),
+        search=release.search(slot),
+    )
+    write_text(project.report_file(slot), page)
+    write_files_record(record, inputs, [project.report_file(slot)], **about)
 
 
-def _shown_beside(release: AssessedRelease, slot: Slot) -> list[Slot]:
-    """The versions that a report may draw on: the threshold sweep and the random split."""
-    return [
-        Slot(name, slot.release)
-        for name, recipe in release.project.params.recipes.items()
-        if recipe.by_identity_alone or not recipe.scheme.keeps_clusters
-    ]
+@cache
+def _software() -> list[str]:
+    return [installed_version(name) for name in ("grimm-bench", "plotly")]
 
 
-def _remove_others(project: Project, slots: list[Slot]) -> None:
+def _version_checksums(project: Project, slots: list[Slot]) -> list[str]:
+    return _checksums(*(project.version_folder(slot) / VERSION_RECORD for slot in slots))
+
+
+def _remove_others(project: Project, assessed: list[Slot]) -> None:
+    """A published version that params.yaml has lost keeps what is still whole."""
+    published = [slot for slot in all_slots(project) if slot not in project.slots()]
     for folder, record_file in (
         (project.nearest_folder, nearest_record_file),
         (project.baselines_folder, baselines_record_file),
         (project.reports_folder, _report_record_file),
     ):
+        records = [record_file(project, slot) for slot in assessed]
+        records += filter(is_current, (record_file(project, slot) for slot in published))
         wanted = []
-        for record in (record_file(project, slot) for slot in slots):
-            if is_current(record) and (stored := files_record(record)):
+        for record in records:
+            if stored := files_record(record):
                 wanted += [record, *(record.parent / name for name in stored.files)]
         keep_only(folder, wanted)
 
 
-def _write_metrics(project: Project, slots: list[Slot]) -> None:
+def _write_metrics(project: Project, digests: dict[Slot, str]) -> None:
     metrics = {}
-    for slot in slots:
-        digest = read_version_record(project, slot).record.digest
+    for slot, digest in digests.items():
         evaluations = read_evaluations(baseline_files(project, slot, digest))
         metrics[slot.name] = {e.model: {e.metric: e.value()} for e in evaluations}
     write_json(project.baseline_metrics_file, rounded(metrics))

@@ -8,7 +8,7 @@ from grimm.project.pins import protected_slots, published_ancestors, read_pins
 from grimm.project.stored import is_intact
 from grimm.project.version_files import read_version_record
 from grimm.project.versions import tracked_versions
-from grimm.schemas.stored import SplitInputs, StoredVersion
+from grimm.schemas.stored import SplitInputs, StoredVersion, TrackedVersion
 
 _MISSING = (
     "its files are neither here nor in DVC's cache or remote. Have whoever built or upgraded it "
@@ -21,9 +21,15 @@ class Kept(NamedTuple):
     stored: StoredVersion
 
 
-def already_split(project: Project, slot: Slot, inputs: SplitInputs) -> Kept | None:
-    """The version that these inputs gave before, under this name or another."""
+def already_split(project: Project, inputs: dict[Slot, SplitInputs]) -> dict[Slot, Kept | None]:
+    """The version that each slot's inputs gave before, under this name or another."""
     tracked = tracked_versions(project)
+    return {slot: _found(project, tracked, slot, given) for slot, given in inputs.items()}
+
+
+def _found(
+    project: Project, tracked: dict[Slot, TrackedVersion], slot: Slot, inputs: SplitInputs
+) -> Kept | None:
     own = tracked.get(slot)
     if own is None or own.inputs is None:
         to_rebuild = own is not None and slot not in protected_slots(project)

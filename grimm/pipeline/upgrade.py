@@ -104,7 +104,7 @@ def _convert_versions(
             if slot in protected or not (rebuild or _is_superseded(project, slot)):
                 raise
             continue
-        views = version_views(slot.name, version.record, has_coding(project, slot.release))
+        views = version_views(version.record, has_coding(project, slot.release))
         draft = change.draft(folder)
         stored = write_version_files(draft, version, stored.inputs, stored.pipeline, views)
         metrics[slot] = version_metrics(stored)
@@ -200,8 +200,9 @@ def _untrack_retired_files(root: Path) -> None:
 
 def _hand_to_dvc(project: Project) -> None:
     """The converted versions are then safe from `dvc checkout`, and can be pushed at once."""
-    # DVC needs the stage's dependency to exist. The next build deletes this note.
+    # DVC needs all that the stage names to exist. The next build deletes this note.
     write_text(project.indexes_folder / "README.md", "`dvc repro` builds the indexes.\n")
+    project.diversity_file.touch()
     command = [sys.executable, "-m", "dvc", "commit", "--force", "versions"]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     if done.returncode:

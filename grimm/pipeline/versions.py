@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 
-from grimm.base.files import whole_folder
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from grimm.base.files import whole_file, whole_folder
 from grimm.base.progress import log
 from grimm.catalog.version_rows import validate_version
 from grimm.catalog.views import version_views
@@ -25,6 +28,7 @@ from grimm.project.releases import (
 )
 from grimm.project.version_files import (
     VIEWS,
+    SequenceFiles,
     read_version_files,
     read_version_record,
     stated_settings,
@@ -37,6 +41,17 @@ from grimm.similarity import Search
 from grimm.sources.release import Release
 from grimm.splitting.build import make_version
 
+_DIVERSITY = pa.schema(
+    {
+        "version": pa.string(),
+        "release": pa.string(),
+        "identity": pa.float64(),
+        "clusters": pa.int64(),
+        "largest_cluster_share": pa.float64(),
+        "testable_labels": pa.int64(),
+    }
+)
+
 
 def build_versions(project: Project) -> None:
     restore_published(project)
@@ -45,6 +60,22 @@ def build_versions(project: Project) -> None:
     slots = all_slots(project)
     keep_only(project.versions_folder, map(project.version_folder, slots))
     keep_only(project.version_metrics_folder, (project.version_metrics_file(s.name) for s in slots))
+    _write_diversity(project)
+
+
+def _write_diversity(project: Project) -> None:
+    """The sweep's figures, which `dvc plots` draws."""
+    recipes = project.params.recipes
+    sweep = (slot for slot in project.slots() if recipes[slot.recipe].by_identity_alone)
+    records = (read_version_record(project, slot).record for slot in sweep)
+    rows = [
+        {"version": record.name, "release": record.release.name, "identity": record.recipe.identity}
+        | record.counts.model_dump()
+        for record in records
+    ]
+    order = [(name, "ascending") for name in ("release", "identity", "version")]
+    with whole_file(project.diversity_file) as draft, draft.open("wb") as file:
+        arrow_csv.write_csv(pa.Table.from_pylist(rows, _DIVERSITY).sort_by(order), file)
 
 
 class _ReleaseSplitter:
@@ -52,6 +83,7 @@ class _ReleaseSplitter:
 
     def __init__(self, project: Project, release: str) -> None:
         self.project, self.name = project, release
+        self.sequences = SequenceFiles()
 
     @cached_property
     def release(self) -> Release:
@@ -66,9 +98,9 @@ class _ReleaseSplitter:
         slots = [Slot(recipe, self.name) for recipe in project.params.recipes]
         inputs = {slot: self._inputs(slot) for slot in slots}
         # A renamed version is read before anything is written: another may take its old name.
-        found = {slot: already_split(project, slot, inputs[slot]) for slot in slots}
+        found = already_split(project, inputs)
         renamed = {
-            slot: read_version_files(project, *kept)
+            slot: read_version_files(project, *kept, self.sequences)
             for slot, kept in found.items()
             if kept and kept.slot != slot
         }
@@ -96,7 +128,8 @@ class _ReleaseSplitter:
         project, recipe = self.project, self.project.params.recipes[slot.recipe]
         previous = None if recipe.fresh else continued_snapshot(project, self.name)
         if parent := project.parent(slot):
-            previous = read_version_files(project, parent, read_version_record(project, parent))
+            stored = read_version_record(project, parent)
+            previous = read_version_files(project, parent, stored, self.sequences)
         log.info("Splitting %s", slot.name)
         version = make_version(self.release, recipe, slot.recipe, previous, self.search)
         for note in version.record.notes:
@@ -122,7 +155,7 @@ class _ReleaseSplitter:
         return self._store(slot, version, stored.inputs, stored.pipeline)
 
     def _views(self, slot: Slot, record: VersionRecord) -> str:
-        return version_views(slot.name, record, has_coding(self.project, slot.release))
+        return version_views(record, has_coding(self.project, slot.release))
 
     def _store(
         self, slot: Slot, version: Version, inputs: SplitInputs, pipeline: int
@@ -135,7 +168,7 @@ class _ReleaseSplitter:
         views = self._views(slot, version.record)
         with whole_folder(project.version_folder(slot)) as draft, ThreadPoolExecutor(1) as pool:
             validation = pool.submit(validate_version, version)
-            stored = write_version_files(draft, version, inputs, pipeline, views)
+            stored = write_version_files(draft, version, inputs, pipeline, views, self.sequences)
             validation.result()
         return stored
 

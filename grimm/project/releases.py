@@ -109,11 +109,14 @@ def load_release(project: Project, name: str) -> Release:
 
 
 def release_table(project: Project, name: str, table: str) -> pa.Table | None:
-    """One table alone; None if the release has no such table or is gone."""
-    files = stored_checksums(project, name)
+    """One table of `load_with_coding` alone; None if the release has no such table or is gone."""
+    files, folder = stored_checksums(project, name), project.release_folder(name)
     if f"{table}.parquet" not in files:
         return None
-    return stored_table(project.release_folder(name), files, table)
+    downloaded = files_record(coding_record_file(project, name))
+    if downloaded and f"{table}.parquet" in downloaded.files:
+        folder = project.release_coding_folder(name)
+    return stored_table(folder, files, table)
 
 
 def has_coding(project: Project, name: str) -> bool:

@@ -1,12 +1,14 @@
 """The files of a stored version. Its format version chooses the reader."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import TEXT, codes, numpy, positions
-from grimm.base.files import sha256, write_text
+from grimm.base.files import read_parquet, sha256, write_parquet, write_text
 from grimm.model.records import parsed, read_record, stated_format
 from grimm.model.version import PARTITIONS, SIDE_TABLES, Partitions, Version
 from grimm.project.layout import Project, Slot
@@ -14,6 +16,7 @@ from grimm.project.releases import split_sources
 from grimm.project.stored import (
     NotBuilt,
     read_checked_content,
+    stored_file,
     stored_table,
     write_checked_record,
     write_tables,
@@ -38,8 +41,38 @@ def stated_settings(recipe: Recipe) -> dict[str, object]:
     return {"protocol": recipe.protocol, **stated}
 
 
+class SequenceFiles:
+    """Most recipes of a release have the same sequence file, which is parsed or packed once."""
+
+    def __init__(self) -> None:
+        self._read: dict[str, pa.ChunkedArray] = {}
+        self._written = pa.table({}), b""
+        self._lock = Lock()
+
+    def read(self, folder: Path, files: Mapping[str, str]) -> pa.ChunkedArray:
+        path, checksum = stored_file(folder, files, SEQUENCES), files[SEQUENCES]
+        with self._lock:
+            found = self._read.pop(checksum, None) or read_parquet(path, ["sequence"])["sequence"]
+            # The last two are kept: those of a version and of the one before it.
+            self._read = dict([*self._read.items(), (checksum, found)][-2:])
+        return found
+
+    def write(self, folder: Path, proteins: pa.Table) -> None:
+        table, path = proteins.select(["accession", "sequence"]), folder / SEQUENCES
+        if table.equals(self._written[0]):
+            path.write_bytes(self._written[1])
+        else:
+            write_parquet(path, table)
+            self._written = table, path.read_bytes()
+
+
 def write_version_files(
-    folder: Path, version: Version, inputs: SplitInputs, pipeline: int, views: str
+    folder: Path,
+    version: Version,
+    inputs: SplitInputs,
+    pipeline: int,
+    views: str,
+    shared: SequenceFiles | None = None,
 ) -> StoredVersion:
     """The folder needs nothing else. Recipes of the same proteins have the same sequence file,
     which DVC keeps once."""
@@ -47,7 +80,6 @@ def write_version_files(
     partitions = {f"fold_{n}": names.take(fold) for n, fold in enumerate(version.partitions, 1)}
     tables = {
         "members": version.proteins.select(_MEMBERS.names),
-        "sequences": version.proteins.select(["accession", "sequence"]),
         "partitions": pa.table(partitions),
         "columns": version.columns if version.columns.num_columns else None,
         "values": None if version.values is None else pa.table({"value": version.values}),
@@ -55,7 +87,8 @@ def write_version_files(
     }
     files = write_tables(folder, tables)
     write_text(folder / VIEWS, views)
-    files[VIEWS] = sha256(folder / VIEWS)
+    (shared or SequenceFiles()).write(folder, version.proteins)
+    files |= {name: sha256(folder / name) for name in (SEQUENCES, VIEWS)}
     stored = StoredVersion(record=version.record, inputs=inputs, pipeline=pipeline, files=files)
     write_checked_record(folder / VERSION_RECORD, stored)
     return stored
@@ -72,7 +105,9 @@ def read_version_record(project: Project, slot: Slot) -> StoredVersion:
     return parsed(StoredVersion, content, str(path))
 
 
-def read_version_files(project: Project, slot: Slot, stored: StoredVersion) -> Version:
+def read_version_files(
+    project: Project, slot: Slot, stored: StoredVersion, shared: SequenceFiles | None = None
+) -> Version:
     folder = project.version_folder(slot)
 
     def table(name: str) -> pa.Table:
@@ -84,7 +119,10 @@ def read_version_files(project: Project, slot: Slot, stored: StoredVersion) -> V
     if stored.format_version == 1:
         members, sequences, partitions = _rows_of_format_1(project, slot, stored)
     else:
-        members, sequences = table("members"), table("sequences")["sequence"]
+        members, sequences = (
+            table("members"),
+            (shared or SequenceFiles()).read(folder, stored.files),
+        )
         partitions = np.array([_partition_numbers(fold) for fold in table("partitions").columns])
     return Version(
         stored.record,

@@ -33,7 +33,7 @@ _SAMPLE_RESIDUES, _SAMPLE_RELATED_PAIRS = 400_000, 20_000
 
 @dataclass(frozen=True)
 class Sibling:
-    """A version of the same release. Only a random split's nearest-train table is read."""
+    """A version of the same release. Only a random split comes with its nearest-train table."""
 
     record: VersionRecord
     baseline: Evaluation | None = None
@@ -135,7 +135,7 @@ def _sample_size(proteins: pa.Table) -> int:
 def _random_identity(version: Version, siblings: list[Sibling], search: Search) -> Floats:
     """From the release's random split, which is aligned already, or else from one new fold."""
     for sibling in siblings:
-        if sibling.record.recipe.protocol == "random" and sibling.nearest is not None:
+        if sibling.nearest is not None:
             return numpy(sibling.nearest["identity"])
     dealt = shuffled(version.partitions[:1], version.record.recipe.seed)
     found, _ = nearest_among(

@@ -53,8 +53,7 @@ def diff(
         raise GrimmError(
             f"{old.name} holds {old.record.molecule}s and {new.name} {new.record.molecule}s"
         )
-    if old.record.recipe.scheme.is_imported and old.folds == 1:
-        old = with_folds(old, new.folds)  # its one model is scored on every fold
+    old = with_folds(old, new.folds)
     paths = [enzyme] if isinstance(enzyme, str | Path) else enzyme or []
     given = [read_enzyme(Path(path)) for path in paths]
     compared = [old, new]

@@ -1,17 +1,18 @@
 """`grimm report` as a function."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from grimm.analysis.diff_summary import Summary
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_text
 from grimm.baselines.scored import scored_baselines
 from grimm.evaluation.results import Evaluation
 from grimm.model.version import Version
 from grimm.project.assessments import baseline_files, stored_homology, stored_nearest
-from grimm.project.layout import Slot
+from grimm.project.layout import Project, Slot
 from grimm.project.scores import read_evaluations, stored_files
 from grimm.project.stored import NotBuilt
 from grimm.project.versions import load_version, version_record
@@ -51,32 +52,26 @@ def report(
     evaluations += [_scored(file, version, external, search, project) for file in predictions]
     if located.project:
         evaluations += read_evaluations(stored_files(located.project, loaded.digest))
-    page = page_of(located, evaluations, search, previous=earlier, external=external)
+    found, slot = located.project, located.slot
+    if earlier is None and found and slot and (before := found.previous(slot)):
+        earlier = load_version(found, before)
+    page = report_page(
+        loaded,
+        *nearest,
+        evaluations=evaluations,
+        changes=changes_since(earlier, loaded),
+        siblings=siblings_in(found, slot.release) if found and slot else [],
+        externals=read_externals(external_files(found, external), loaded),
+        search=search,
+    )
     # A snapshot's name comes from its manifest, and must not choose a folder.
     path = Path(output or re.sub(r"\W", "_", loaded.name) + ".html")
     write_text(path, page)
     return path
 
 
-def page_of(
-    located: Located,
-    evaluations: Sequence[Evaluation],
-    search: Search | None,
-    *,
-    previous: Version | None = None,
-    external: Mapping[str, PathLike] | None = None,
-) -> str:
-    """The page's HTML, with what the version's project adds. The pipeline writes it too."""
-    version, previous = located.version, previous or _previous(located)
-    return report_page(
-        version,
-        *located.nearest(search),
-        evaluations=evaluations,
-        changes=diff(previous, version, baseline=False).summary() if previous else None,
-        siblings=list(_siblings(located)),
-        externals=read_externals(external_files(located.project, external), version),
-        search=located.search(search),
-    )
+def changes_since(previous: Version | None, version: Version) -> Summary | None:
+    return diff(previous, version, baseline=False).summary() if previous else None
 
 
 def _baselines(
@@ -110,27 +105,26 @@ def _scored(
         raise GrimmError(f"{error}{hint if ' --' in str(error) else ''}") from None
 
 
-def _previous(located: Located) -> Version | None:
-    if located.project and located.slot and (slot := located.project.previous(located.slot)):
-        return load_version(located.project, slot)
-    return None
+def sibling_slots(project: Project, release: str) -> list[Slot]:
+    """The versions that a report draws on: the sweep, and a split that ignores clusters."""
+    return [
+        Slot(name, release)
+        for name, recipe in project.params.recipes.items()
+        if recipe.by_identity_alone or not recipe.scheme.keeps_clusters
+    ]
 
 
-def _siblings(located: Located) -> Iterator[Sibling]:
-    """The release's built versions that a report draws on: the sweep and the random split."""
-    project = located.project
-    if project is None or located.slot is None:
-        return
-    for name, recipe in project.params.recipes.items():
-        slot, is_random = Slot(name, located.slot.release), recipe.protocol == "random"
-        if not is_random and not recipe.by_identity_alone:
-            continue
+def siblings_in(project: Project, release: str) -> list[Sibling]:
+    """Those that are built."""
+    siblings = []
+    for slot in sibling_slots(project, release):
         try:
             record = version_record(project, slot).record
         except NotBuilt:
             continue
-        if not is_random:
-            yield Sibling(record, baseline=stored_homology(project, slot, record.digest))
+        if record.recipe.scheme.keeps_clusters:
+            siblings.append(Sibling(record, baseline=stored_homology(project, slot, record.digest)))
         elif stored := stored_nearest(project, slot, record.digest):
             table, _ = stored
-            yield Sibling(record, nearest=table)
+            siblings.append(Sibling(record, nearest=table))
+    return siblings

@@ -53,6 +53,7 @@ stages:
       - downloads
     outs:
       - data/versions: {persist: true}
+      - data/metrics/diversity.csv: {cache: false, persist: true}
     metrics:
       - data/metrics/versions: {cache: false, persist: true}
 
@@ -102,7 +103,6 @@ stages:
       - recipes
     outs:
       - data/catalog.stamp: {persist: true}
-      - data/metrics/diversity.csv: {cache: false, persist: true}
 
 plots:
   - clusters by threshold:
