@@ -67,7 +67,7 @@ class Ontology:
             return sum(weight[term] for term in terms if term.startswith(f"X:{space}"))
 
         true = {name: self.implied(terms) for name, terms in truth.items()}
-        true = {name: terms for name, terms in true.items() if size(terms)}
+        true = {name: terms for name, terms in true.items() if f"X:{space}0" in terms}
         f, s = [0], []
         for threshold in np.arange(0.01, 1, 0.01):
             called = [
@@ -77,11 +77,45 @@ class Ontology:
                 (size(a), size(b), size(a & b)) for a, b in zip(true.values(), called, strict=True)
             ]
             if covered := [hit / made for _, made, hit in counts if made]:
-                precision, recall = np.mean(covered), np.mean([hit / n for n, _, hit in counts])
+                precision = np.mean(covered)
+                recall = np.mean([hit / (n or 1) for n, _, hit in counts])
                 f.append(2 * precision * recall / (precision + recall or 1))
                 means = np.mean(counts, axis=0)
                 s.append((math.hypot(*(means[:2] - means[2])), len(covered) / len(true)))
         return {"fmax": max(f), "smin": min(s)[0], "coverage": s[0][1]}
+
+
+def write_case(folder):
+    """An ontology, a truth, predictions and weights, in the files that CAFA-evaluator reads."""
+    rng = random.Random(7)
+    ontology = Ontology(rng, folder / "terms.obo")
+    truth = {f"P{n}": rng.sample(ontology.terms, rng.randint(1, 3)) for n in range(40)}
+    files = {
+        "truth.tsv": [f"{name}\t{term}" for name in truth for term in truth[name]],
+        "model.tsv": [
+            f"{name}\t{term}\t0.{rng.randrange(30 * (term in truth[name]), 99):02}5"
+            for name in list(truth)[3:]
+            for term in sorted({*rng.sample(ontology.terms, 4), truth[name][0]})
+        ],
+        "weights.tsv": [
+            f"{t}\t{rng.randint(1, 9) * len(p) / 4}" for t, p in ontology.parents.items()
+        ],
+    }
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join(lines) + "\n")
+
+
+def test_cafa_evaluator_s_figures_on_generated_data(cli, tmp_path, monkeypatch):
+    """The figures are those of CAFA-evaluator 1.3.0 on these files, given only `-ia`."""
+    write_case(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    options = "--truth truth.tsv --ontology terms.obo --weights weights.tsv --json"
+    found = cli("evaluate", "model.tsv", *options.split()).json["cafa"]
+    names = "fmax", "smin", "weighted_fmax", "weighted_smin"
+    assert [[found[space][name] for name in names] for space in "AB"] == [
+        pytest.approx([0.794, 1.953, 0.780, 2.717], abs=5e-4),
+        pytest.approx([0.842, 1.395, 0.780, 2.850], abs=5e-4),
+    ]
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -24,7 +24,8 @@ class Sweep:
     """How each case's calls grow as the threshold falls. An entry is one case at one step."""
 
     true: Floats
-    """Each case's number of true labels, or their weight. Cases with none take no part."""
+    """Each case's number of true labels, or their weight."""
+    takes_part: Mask
     case: Ints
     step: Ints
     """From 0, for the highest threshold."""
@@ -36,20 +37,32 @@ class Sweep:
 
     @classmethod
     def of(
-        cls, true: Floats, case: Ints, reached: Ints, right: Mask, weight: Floats, first: int = 0
+        cls,
+        true: Floats,
+        case: Ints,
+        reached: Ints,
+        right: Mask,
+        weight: Floats,
+        first: int = 0,
+        takes_part: Mask | None = None,
     ) -> Self:
-        """From distinct calls and the thresholds that they reach. `case` counts from `first`."""
+        """From distinct calls and the thresholds that they reach. `case` counts from `first`.
+
+        By default, the cases that take part are those with a true label of some weight.
+        """
+        takes_part = true > 0 if takes_part is None else takes_part
         steps, kept = len(THRESHOLDS), reached > 0
         cell = (case * steps + steps - reached)[kept]
         called, hit = (
             np.bincount(cell, value[kept], len(true) * steps).reshape(-1, steps).astype(np.float64)
             for value in (weight, weight * right)
         )
-        row, step = np.nonzero((called > 0) & (true[:, None] > 0))
+        row, step = np.nonzero((called > 0) & takes_part[:, None])
         precision = hit.cumsum(axis=1)[row, step] / called.cumsum(axis=1)[row, step]
         is_first = np.diff(row, prepend=-1) > 0
         gain = np.where(is_first, precision, np.diff(precision, prepend=0))
-        return cls(true, row + first, step, called[row, step], hit[row, step], gain, is_first)
+        added = called[row, step], hit[row, step], gain, is_first
+        return cls(true, takes_part, row + first, step, *added)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -59,7 +72,7 @@ class Sweep:
 
     def curves(self, jackknife: Jackknife, members: Mask) -> dict[str, Floats]:
         """The samples of each figure at each threshold, from the highest down."""
-        counted, entry = np.flatnonzero(members & (self.true > 0)), members[self.case]
+        counted, entry = np.flatnonzero(members & self.takes_part), members[self.case]
         case, step, hit = self.case[entry], self.step[entry], self.hit[entry]
         size = jackknife.total(counted)
 
@@ -71,7 +84,7 @@ class Sweep:
         missed = jackknife.total(counted, self.true[counted]) - hits
         return {
             "precision": running(self.precision[entry]).clip(0) / np.maximum(covered, 1),
-            "recall": ratio(running(hit / self.true[case]), size).clip(0),
+            "recall": ratio(running(hit / np.where(hit > 0, self.true[case], 1)), size).clip(0),
             "distance": ratio(np.hypot(wrong, missed), size),
             "coverage": ratio(covered, size),
         }

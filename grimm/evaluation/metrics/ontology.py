@@ -90,10 +90,13 @@ class OntologyMetrics(Metrics):
                 ours = namespace[term] == number
                 cell = case[ours], term[ours]
                 right, steps = is_true[cell], reached[cell].astype(np.int64)
+                # CAFA-evaluator also counts a case whose terms weigh nothing, such as a root alone.
+                annotated = np.bincount(cell[0], right, len(is_true)) > 0
                 for prefix, by_fold in weights.items():
                     weight = by_fold[cases.fold[first + cell[0]], cell[1]]
                     true = np.bincount(cell[0], weight * right, len(is_true)).astype(np.float64)
-                    sweep = Sweep.of(true, cell[0], steps, right, weight, first)
+                    takes_part = None if prefix == _NO_ROOTS else annotated
+                    sweep = Sweep.of(true, cell[0], steps, right, weight, first, takes_part)
                     parts.setdefault((name, prefix), []).append(sweep)
         self._sweeps = {key: Sweep.joined(parts.pop(key)) for key in sorted(parts)}
         self._without_roots = [self._sweeps.pop((name, _NO_ROOTS)) for name in names.to_pylist()]
