@@ -12,6 +12,7 @@ from tabulate import tabulate
 from grimm.analysis.diff_summary import Summary
 from grimm.base.markdown import escaped, markdown_table
 from grimm.model.targets import KINDS
+from grimm.schemas.manifest import NOUNS
 
 _ROWS_IN_MARKDOWN, _ROWS_IN_TEXT = 10, 5
 _LABELS_IN_A_CELL = 3
@@ -119,7 +120,7 @@ def changes(summary: Summary) -> list[str]:
 
 
 def _noun(summary: Summary) -> str:
-    return "protein" if summary["b"]["molecule"] == "protein" else "sequence"
+    return NOUNS[summary["b"]["molecule"]]
 
 
 def _setting(value: object) -> str:

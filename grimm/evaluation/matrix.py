@@ -39,7 +39,8 @@ def table_matrix(rows: Rows, target: Target) -> Calls | None:
     fields = [] if rows.columns is None else rows.columns.schema
     written = {known_as(f): f.name for f in fields if known_as(f) not in NEVER_PREDICTED}
     labels = {c: label for c, name in written.items() if (label := label_named(name, target))}
-    if len(labels) < 2 - target.is_binary or not holds_numbers(rows, next(iter(labels))):
+    fewest = 1 if target.is_binary else 2
+    if len(labels) < fewest or not holds_numbers(rows, next(iter(labels))):
         return None
     columns = [numbers(rows, name, "score") for name in labels]
     others = [name for name in written if name not in labels and holds_numbers(rows, name)]

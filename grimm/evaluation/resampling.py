@@ -51,7 +51,9 @@ class Jackknife:
     def totals(self, case: Ints, key: Ints | int, keys: int, value: Any = None) -> Floats:
         """For each key, the samples of the sum of its entries' values, which default to 1."""
         width = self.groups + 1
-        cell = key * width + self.group[case] + (self.groups > 0)
+        # Column 0 is for all the data, and each group has the column after its number.
+        column = self.group[case] + 1 if self.groups else np.zeros(len(case), np.int64)
+        cell = key * width + column
         sums = np.bincount(cell, value, keys * width).reshape(keys, width).astype(np.float64)
         if self.groups:
             np.subtract(sums.sum(axis=1, keepdims=True), sums, out=sums)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -83,14 +83,13 @@ class Benchmark:
     """To the train of `trained`."""
     externals: Mapping[str, Truth]
     search: Search
+    _external_cases: dict[str, tuple[Cases | None, Overlap]] = field(
+        default_factory=dict, init=False
+    )
 
     @cached_property
     def _cases(self) -> Cases:
         return version_cases(self.target, self.version, self.trained, self.folds, self.nearest)
-
-    @cached_property
-    def _external_cases(self) -> dict[str, tuple[Cases | None, Overlap]]:
-        return {}
 
     def score(self, models: Sequence[Model], settings: Scoring) -> Evaluation:
         """An external set is scored if the first model predicts any of its proteins."""
@@ -226,7 +225,7 @@ def _evaluation(
     details = metrics.details(tested)
     details["skipped_labels"] = details.get("skipped_labels", 0) + predictions.skipped_labels
     unknown = unknown_rows(predictions, known)
-    strangers = pc.unique(predictions.ids.filter(unknown)).sort()
+    unknown_ids = pc.unique(predictions.ids.filter(unknown)).sort()
     return Evaluation(
         model=models[0].name,
         predictions_sha256=models[0].sha256,
@@ -243,8 +242,8 @@ def _evaluation(
         comparison=_comparison(scores, models[1], known, settings) if models[1:] else None,
         thresholds=metrics.thresholds,
         without_row=sum(int((e.in_predicted() & ~e.metrics.has_row).sum()) for e in scores),
-        unknown_ids=len(strangers),
-        unknown_examples=strangers[:_EXAMPLES].to_pylist(),
+        unknown_ids=len(unknown_ids),
+        unknown_examples=unknown_ids[:_EXAMPLES].to_pylist(),
         not_held_out=_not_held_out(predictions, sets, unknown),
         **details,
         **about,
@@ -260,12 +259,12 @@ def _not_held_out(predictions: Predictions, sets: Sequence[Cases], unknown: Mask
 
 
 def _comparison(
-    scores: Sequence[_Scores], rival: Model, known: Sequence[Column], settings: Scoring
+    scores: Sequence[_Scores], second: Model, known: Sequence[Column], settings: Scoring
 ) -> Comparison:
     """Only the partitions that both models predicted are compared."""
     partitions, missing = {}, 0
-    rivals = _scores([each.cases for each in scores], rival.predictions, settings)
-    for ours, theirs in zip(scores, rivals, strict=True):
+    second_scores = _scores([each.cases for each in scores], second.predictions, settings)
+    for ours, theirs in zip(scores, second_scores, strict=True):
         for name in (name for name in ours.samples if name in theirs.samples):
             members, other = ours.cases.members(name), theirs.samples[name]
             missing += int((members & ~theirs.metrics.answered).sum())
@@ -275,7 +274,7 @@ def _comparison(
                 for metric, samples in ours.samples[name].items()
                 if metric in other and (found := difference(samples - other[metric], size))
             }
-    strangers = pc.unique(rival.predictions.ids.filter(unknown_rows(rival.predictions, known)))
+    unknown_ids = pc.unique(second.predictions.ids.filter(unknown_rows(second.predictions, known)))
     return Comparison(
-        against=rival.name, partitions=partitions, missing=missing, unknown_ids=len(strangers)
+        against=second.name, partitions=partitions, missing=missing, unknown_ids=len(unknown_ids)
     )

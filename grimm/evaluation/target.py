@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,17 +20,17 @@ _POSITIVE = ("1", "1.0", "true", "yes", "y", "positive", "pos", "+")
 class Ontology(NamedTuple):
     terms: pa.Table
     parents: pa.Table
-    weights: pa.Table | None
+    weights: pa.Table | None = None
     """`term` and `weight`, from a file. Without them, they come from train."""
 
     @classmethod
-    def of(cls, terms: pa.Table, parents: pa.Table, weights: pa.Table | None) -> "Ontology":
+    def of(cls, terms: pa.Table, parents: pa.Table) -> "Ontology":
         """CAFA scores each namespace apart, so a relation that leaves one is not followed."""
         namespace, _ = codes(terms["namespace"])
         child, parent = (
             namespace[positions(parents[e], terms["term"])] for e in ("term", "parent")
         )
-        return cls(terms, parents.filter(child == parent), weights)
+        return cls(terms, parents.filter(child == parent))
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Target:
     """The labels of the version that the model trained on."""
 
     @classmethod
-    def of(cls, version: Version, trained: Version, weights: pa.Table | None = None) -> Self:
+    def of(cls, version: Version, trained: Version) -> Self:
         """`trained` is the version that the model trained on."""
         kind = kind_of(version.record)
         if not (kind.has_labels or kind.has_values):
@@ -60,7 +61,7 @@ class Target:
             version.proteins["labels"],
             version.record.target,
             pa.concat_tables([version.transfers, trained.transfers]),
-            Ontology.of(version.terms, version.parents, weights) if len(version.terms) else None,
+            Ontology.of(version.terms, version.parents) if len(version.terms) else None,
             pc.unique(whole(trained.proteins["labels"]).flatten()),
         )
 
@@ -105,7 +106,8 @@ class Target:
     @property
     def rarer_class(self) -> str:
         label, names = codes(whole(self.labels).flatten())
-        return min((int((label == n).sum()), name) for n, name in enumerate(names.to_pylist()))[1]
+        _, name = min(zip(np.bincount(label).tolist(), names.to_pylist(), strict=True))
+        return str(name)
 
 
 def _plain(name: str) -> str:

@@ -134,7 +134,7 @@ def _with_ontology(target: Target, ontology: Readable | None, weights: Readable 
         if target.is_ec or target.kind.has_values:
             raise GrimmError(f"{target.place}: its target is not terms, so it takes no --ontology")
         tables = ontology_tables(read_ontology(ontology))
-        found = Ontology.of(tables["terms"], tables["parents"], None)
+        found = Ontology.of(tables["terms"], tables["parents"])
         target = replace(
             target, kind=KINDS["ontology"], transfers=tables["transfers"], ontology=found
         )

@@ -34,7 +34,8 @@ def accuracies(true: Calls, top: Calls, size: int, ec: bool, barred: Mask) -> di
     """
     labels, tied = (np.bincount(each.protein, minlength=size) for each in (true, top))
     figures = {}
-    for level, name in list(enumerate(LEVELS, 1))[0 if ec else -1 :]:
+    for level in (1, 2, 3, 4) if ec else (4,):  # level 4 is the whole label
+        name = LEVELS[level - 1]
         prefix, _ = codes(top.names if level == 4 else _cut(top.names, level))
         keys = np.sort(top.protein * len(prefix) + prefix[top.label])
         wanted = true.protein * len(prefix) + prefix[true.label]

@@ -97,7 +97,7 @@ class LabelMetrics(Metrics):
 
     def figures(self, members: Mask) -> dict[str, Floats]:
         case, total = np.flatnonzero(members), self.jackknife.total
-        true, called, hit = self._by_label(self.jackknife, members)[1:]
+        _, true, called, hit = self._by_label(self.jackknife, members)
         all_true, all_called, all_hit = true.sum(axis=0), called.sum(axis=0), hit.sum(axis=0)
         size, labels = total(case), np.count_nonzero(true + called, axis=0).astype(np.float64)
         precision, f1 = hit / np.maximum(called, 1), 2 * hit / np.maximum(true + called, 1)

@@ -7,7 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Ints, Mask, codes, exploded, flags, numpy, positions, whole
+from grimm.base.arrays import (
+    Column,
+    Ints,
+    Mask,
+    codes,
+    exploded,
+    first_rows,
+    flags,
+    numpy,
+    positions,
+    whole,
+)
 from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import Calls, Predictions
 from grimm.evaluation.metrics.base import Metrics
@@ -180,7 +191,7 @@ def information_accretion(
     """
     labels = whole(trained.proteins["labels"])
     of_protein, _ = codes(pc.binary_join(labels, ";"))  # many proteins have the same terms
-    lists = labels.take(np.unique(of_protein, return_index=True)[1])
+    lists = labels.take(first_rows(of_protein))
     in_train = trained.partitions[folds - 1] == TRAIN
     copies = np.array([np.bincount(of_protein, fold) for fold in in_train])
     has = _has_terms(lists, terms, ontology, transfers)
