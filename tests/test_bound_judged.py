@@ -33,6 +33,14 @@ def relative(rng, parent, letters, rate):
     return "".join(changed(letter) if rng.random() < rate else letter for letter in parent)
 
 
+def faint_fragment(parent, letters):
+    """Too short to score above chance, so that only the rule for near-copies relates it."""
+    if letters != "ACGT":
+        return parent[2:10]
+    changed = other_strand(parent[:30])[::-1]
+    return "".join(changed[i] if i % 6 == 2 else parent[i] for i in range(30))
+
+
 def generated(letters, lengths, highest_rate):
     """Small families, so that a missed link parts a cluster instead of hiding behind another."""
     rng = random.Random(0)
@@ -42,10 +50,13 @@ def generated(letters, lengths, highest_rate):
             members.append(
                 relative(rng, rng.choice(members), letters, rng.uniform(0, highest_rate))
             )
+        label = (f"1.1.1.{family % 7 + 1}",)
+        if family % 10 == 0:
+            yield Protein(f"F{family}", label, "", faint_fragment(members[0], letters))
         for number, text in enumerate(members):
             if letters == "ACGT":
                 text = rng.choice([text, other_strand(text), text.replace("T", "U")])
-            yield Protein(f"S{family}_{number}", (f"1.1.1.{family % 7 + 1}",), "", text)
+            yield Protein(f"S{family}_{number}", label, "", text)
 
 
 @cache

@@ -123,6 +123,27 @@ def test_a_relative_of_a_deleted_train_protein_is_never_held_out(step):
         assert [new[p.accession] for p in relatives] == [old[p.accession] for p in proteins[:2]]
 
 
+def test_a_replaced_sequence_is_remembered_two_releases_later(step):
+    proteins, others = families(10), families(10, seed=1)
+    first = step(proteins)
+    corrected = [p._replace(sequence=o.sequence) for p, o in zip(proteins, others, strict=True)]
+    returned = [p._replace(accession=f"N{p.accession}", cluster=f"N{p.cluster}") for p in proteins]
+    third = step(corrected + returned, step(corrected, first), seed=1)
+    for old, new in zip(folds_of(first), folds_of(third), strict=True):
+        assert {name: new[f"N{name}"] for name in old} == old
+
+
+def test_a_replaced_label_is_not_novel_two_releases_later(step):
+    proteins = families(10)
+    first = step(proteins)
+    relabelled = [p._replace(labels=("2.2.2.2",)) for p in proteins]
+    known = Protein("known", proteins[0].labels, "known", "MKWVHHH")
+    novel = Protein("novel", ("3.3.3.3",), "novel", "MDDEEYY")
+    folds = folds_of(step([*relabelled, known, novel], step(relabelled, first)))
+    assert {fold["known"] for fold in folds} == {"train"}
+    assert "test2" in {fold["novel"] for fold in folds}
+
+
 def test_a_train_protein_that_a_filter_took_out_still_binds_its_cluster(step):
     proteins = families(1, 3)
     first = step(proteins)

@@ -1,0 +1,92 @@
+"""Every build and `grimm verify` rely on the rules' checker, so each of its rules must fire."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from proteins import families, write_table
+
+import grimm
+from grimm.model.rules import broken_rules
+from grimm.model.version import PARTITIONS
+
+# The last protein is an orphan.
+PROTEINS = families(10, 1)
+FIRST, SECOND, ORPHAN = (PROTEINS[row].accession for row in (0, 1, -1))
+
+
+@pytest.fixture
+def split(tmp_path):
+    def run(proteins=PROTEINS, **settings):
+        version = grimm.split(write_table(tmp_path / "in.tsv", proteins), identity=None, **settings)
+        assert broken_rules(version) == []
+        return version
+
+    return run
+
+
+def moved(version, **partitions):
+    """The version with each named protein in that partition, in every fold."""
+    accessions, matrix = version.proteins["accession"].to_pylist(), np.array(version.partitions)
+    for accession, partition in partitions.items():
+        matrix[:, accessions.index(accession)] = PARTITIONS.index(partition)
+    return replace(version, partitions=matrix)
+
+
+def faults(version, **links):
+    return "\n".join(broken_rules(version, **links))
+
+
+@pytest.mark.parametrize(
+    ("protocol", "partition", "fault"),
+    [
+        ("strict", "test", "a partition is not the protocol's"),
+        ("strict", "test1", "a validation or test1 label is missing from train"),
+        ("strict", "validation", "a validation or test1 label is missing from train"),
+        ("strict", "test2", "a protein is in test or test2 in several folds"),
+        ("strict", "excluded", "a protein is excluded without a reason"),
+        ("kfold", "test", "a protein is in test or test2 in several folds"),
+        ("kfold", "train", "a protein is never tested"),
+    ],
+)
+def test_a_misplaced_protein_is_named(split, protocol, partition, fault):
+    version = moved(split(protocol=protocol), **{ORPHAN: partition})
+    assert f"{fault} (1 proteins, such as {ORPHAN})" in faults(version)
+
+
+def test_a_given_link_across_partitions(split):
+    version = moved(split(), **{FIRST: "train", SECOND: "test1"})
+    links = pa.table({"a": [FIRST], "b": [SECOND]})
+    assert "a given link lies in two partitions" in faults(version, given_links=links)
+
+
+def test_a_held_out_copy_under_per_label(split):
+    proteins = [PROTEINS[0]._replace(sequence=PROTEINS[1].sequence), *PROTEINS[1:]]
+    version = moved(split(proteins, protocol="per-label"), **{FIRST: "train", SECOND: "test1"})
+    assert "a held-out sequence is in train with the same label" in faults(version)
+
+
+def test_an_open_set_of_numbers():
+    ids, _, _, sequences = zip(*PROTEINS, strict=True)
+    version = grimm.split(pa.table({"id": ids, "sequence": sequences, "y": range(11)}), target="y")
+    assert "without an open set has a test2" in faults(moved(version, **{FIRST: "test2"}))
+
+
+@pytest.mark.parametrize(
+    ("was", "shared", "now", "fault"),
+    [
+        ("train", "accession", "test1", "an earlier version trained on a held-out protein"),
+        ("train", "sequence", "validation", "an earlier version trained on a held-out protein"),
+        ("train", "labels", "test2", "an earlier version trained on a test2 label"),
+        ("validation", "accession", "test1", "a test protein served as validation before"),
+    ],
+)
+def test_a_promise_to_an_earlier_version(split, was, shared, now, fault):
+    version = split()
+    stranger = {"fold": 2, "partition": was, "accession": "X", "labels": [], "sequence": "MKW"}
+    row = stranger | {shared: getattr(PROTEINS[-1], shared)}
+    for earlier, expected in ((row, True), (stranger, False)):
+        history = pa.Table.from_pylist([earlier], version.history.schema)
+        broken = moved(replace(version, history=history), **{ORPHAN: now})
+        assert (f"fold 2: {fault}" in faults(broken)) == expected
