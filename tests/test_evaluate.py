@@ -220,6 +220,8 @@ def test_the_curve_finds_where_a_model_stops_working(version):
         else:
             assert each.micro_f1.high - each.micro_f1.low > 0.03, "few clusters prove little"
     assert curve.under_floor_below == 0.6
+    lowered = grimm.evaluate(table_of(rows), version=version, resamples=100, floor=0.01).curve
+    assert lowered.under_floor_below is None
     large = [each.identity_over >= 0.6 for each in filled if each.clusters >= 10]
     assert 1 < len(large) < len(filled)
     assert curve.area.value == pytest.approx(np.mean(large))
