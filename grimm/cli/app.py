@@ -29,7 +29,7 @@ def _print_version(asked: bool) -> None:
 @app.callback(
     epilog=examples(
         "grimm split proteins.tsv -o my_split",
-        "grimm init my_benchmark && cd my_benchmark && dvc repro",
+        "grimm init my_benchmark && cd my_benchmark && grimm repro",
         'grimm sql "SELECT fold, count(*) FROM ec.test1 GROUP BY 1"',
     )
 )

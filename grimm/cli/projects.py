@@ -22,10 +22,10 @@ from grimm.cli.input_options import (
 from grimm.cli.output import say
 
 
-@app.command(epilog=examples("grimm init my_benchmark && cd my_benchmark && dvc repro"))
+@app.command(epilog=examples("grimm init my_benchmark && cd my_benchmark && grimm repro"))
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="New or empty.")]) -> None:
     """Start a project with git, DVC, params.yaml and the sample."""
-    log.info("Made a project in %s. Change to it and run `dvc repro`.", grimm.init(folder))
+    log.info("Made a project in %s. Change to it and run `grimm repro`.", grimm.init(folder))
 
 
 @app.command(
@@ -83,7 +83,7 @@ def add_release(
         license=license,
         credit=credit,
     )
-    log.info("Added the release %s. Run `dvc repro` to build it.", added)
+    log.info("Added the release %s. Run `grimm repro` to build it.", added)
 
 
 @app.command(epilog=examples("grimm unpin ec_2025_04"))

@@ -34,7 +34,7 @@ def upgrade(
     if done.to_rebuild:
         log.info("To be split again: %s.", ", ".join(done.to_rebuild))
     if done.changed or done.to_rebuild:
-        log.info("Run `dvc repro`. Then commit, and `dvc push` if the project has a remote.")
+        log.info("Run `grimm repro`. Then commit, and `dvc push` if the project has a remote.")
 
 
 @app.command(hidden=True)

@@ -32,7 +32,7 @@ def announcement(name: str, current: str | None, download: Download, servers: Se
         )
     if download.enzyme:
         lines.append("ENZYME, about 10 MB")
-    text = f"For {name}, `dvc repro` will download:\n" + "".join(f"- {line}\n" for line in lines)
+    text = f"For {name}, `grimm repro` will download:\n" + "".join(f"- {line}\n" for line in lines)
     text += (
         f"Expect the protein benchmark after about {round(minutes + _BUILD_MINUTES, -1)} minutes, "
         f"of which {_BUILD_MINUTES} are for building the default recipes on two cores."

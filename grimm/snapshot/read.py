@@ -56,6 +56,11 @@ def read_manifest(path: Path) -> Manifest:
 
 class Snapshot:
     def __init__(self, folder: Path) -> None:
+        if not folder.exists():
+            raise GrimmError(
+                f"{folder}: there is no such snapshot folder. For a project's version, "
+                "`grimm export` writes one"
+            )
         if not (folder / MANIFEST).is_file():
             raise GrimmError(f"{folder}: not a snapshot, for it has no {MANIFEST}")
         self.folder = folder
