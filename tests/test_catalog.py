@@ -365,3 +365,7 @@ def test_an_updated_catalog_is_the_same_as_a_new_one(cli, annotated, monkeypatch
         shutil.move(root / "data" / "grimm.duckdb", root / "updated.duckdb")
         assert (updated, order) == (whole_catalog(), grimm.versions())
         shutil.move(root / "updated.duckdb", root / "data" / "grimm.duckdb")
+
+
+def test_a_view_without_its_version_gets_a_hint(cli, project):
+    assert "write ec.train, or give --version" in cli("sql", "FROM train", code=2).err

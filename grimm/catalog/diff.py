@@ -30,7 +30,7 @@ def find_changes(a: Version, b: Version) -> Changes:
         database.execute(diff_macros())
         queries = [
             "FROM listed_changes('a', 'b')",
-            f"SELECT * EXCLUDE (earlier, later) FROM label_changes({_PAIR}) ORDER BY label",
+            f"SELECT * EXCLUDE (earlier, later) FROM label_changes({_PAIR}, NULL) ORDER BY label",
             f"SELECT old, current FROM renumberings({_PAIR}) ORDER BY old",
         ]
         return Changes(*(database.sql(query).to_arrow_table() for query in queries))

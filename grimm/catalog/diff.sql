@@ -16,39 +16,48 @@ CREATE MACRO target_text(labels, value) AS coalesce(value::VARCHAR, array_to_str
 CREATE MACRO partition_in(partitions, fold) AS
 ['train', 'validation', 'test1', 'test2', 'test', 'excluded'][ascii(partitions[fold]) - 47];
 
-CREATE MACRO changes(pairs) AS TABLE
-WITH changed AS (
-    SELECT earlier, later, was.accession,
+-- Of the proteins that `accessions` lists, or of all if it is null.
+CREATE MACRO changes(pairs, accessions) AS TABLE
+WITH chosen AS NOT MATERIALIZED (
+    FROM main.member WHERE accessions IS NULL OR list_contains(accessions, accession)
+), differing AS MATERIALIZED (
+    SELECT earlier, later, accession, now.split IS NULL AS is_removed, was.split IS NULL AS is_added,
            was.labels AS labels_before, now.labels AS labels_after,
            was.value AS value_before, now.value AS value_after,
            was.sequence_id AS sequence_before, now.sequence_id AS sequence_after,
            was.partitions AS partitions_before, now.partitions AS partitions_after
-    FROM main.pairs_in(pairs)
-    JOIN main.member was ON was.split = earlier
-    JOIN main.member now ON now.split = later AND now.accession = was.accession
-    WHERE was.labels != now.labels OR was.value IS DISTINCT FROM now.value
+    FROM (FROM chosen JOIN main.pairs_in(pairs) ON split = earlier) was
+    FULL JOIN (FROM chosen JOIN main.pairs_in(pairs) ON split = later) now
+        USING (earlier, later, accession)
+    WHERE was.split IS NULL OR now.split IS NULL
+       OR was.labels != now.labels OR was.value IS DISTINCT FROM now.value
        OR was.sequence_id != now.sequence_id OR was.partitions != now.partitions
+), changed AS NOT MATERIALIZED (
+    FROM differing WHERE NOT is_added AND NOT is_removed
+), texts AS MATERIALIZED (
+    SELECT id, residues FROM main.sequence
+    WHERE id IN (SELECT unnest([sequence_before, sequence_after]) FROM changed
+                 WHERE sequence_before != sequence_after)
 )
-SELECT earlier, later, 'added' AS change, now.accession, NULL::INTEGER AS fold,
-       NULL::VARCHAR AS "before", main.target_text(labels, value) AS "after",
+SELECT earlier, later, 'added' AS change, accession, NULL::INTEGER AS fold,
+       NULL::VARCHAR AS "before", main.target_text(labels_after, value_after) AS "after",
        NULL::VARCHAR AS reason
-FROM main.pairs_in(pairs)
-JOIN main.member now ON now.split = later
-ANTI JOIN main.member was ON was.split = earlier AND was.accession = now.accession
+FROM differing
+WHERE is_added
 
 UNION ALL
-SELECT earlier, later, 'removed', was.accession, NULL, main.target_text(labels, value), heirs.names,
+SELECT earlier, later, 'removed', accession, NULL, main.target_text(labels_before, value_before),
+       heirs.names,
        CASE WHEN heirs.entries = 1 THEN 'merged' WHEN heirs.entries > 1 THEN 'demerged' END
-FROM main.pairs_in(pairs)
-JOIN main.member was ON was.split = earlier
-ANTI JOIN main.member now ON now.split = later AND now.accession = was.accession
+FROM differing
 LEFT JOIN (
     SELECT split, secondary, count(*) AS entries,
            string_agg(accession, ';' ORDER BY accession) AS names
     FROM main.former_accession
-    WHERE split IN (SELECT later FROM main.pairs_in(pairs))
+    WHERE secondary IN (SELECT accession FROM differing WHERE is_removed)
     GROUP BY split, secondary
-) heirs ON heirs.split = later AND heirs.secondary = was.accession
+) heirs ON heirs.split = later AND heirs.secondary = accession
+WHERE is_removed
 
 -- A protein is only renumbered if its labels are the same under their current numbers.
 UNION ALL
@@ -80,8 +89,8 @@ WHERE value_before IS DISTINCT FROM value_after
 UNION ALL
 SELECT earlier, later, 'sequence_changed', accession, NULL, was.residues, now.residues, NULL
 FROM changed
-JOIN main.sequence was ON was.id = sequence_before
-JOIN main.sequence now ON now.id = sequence_after
+JOIN texts was ON was.id = sequence_before
+JOIN texts now ON now.id = sequence_after
 WHERE sequence_before != sequence_after
 
 UNION ALL
@@ -147,7 +156,7 @@ WHERE (folds >> (fold - 1)) & 1 = 1;
 -- The rows of `grimm diff --rows`.
 CREATE MACRO listed_changes(a, b) AS TABLE
 FROM (
-    SELECT * EXCLUDE (earlier, later) FROM main.changes([{'earlier': a, 'later': b}])
+    SELECT * EXCLUDE (earlier, later) FROM main.changes([{'earlier': a, 'later': b}], NULL)
     UNION ALL
     SELECT 'contaminated', accession, fold, NULL, partition, NULL FROM main.contaminated(a, b)
 )
@@ -156,22 +165,32 @@ ORDER BY list_position(
     change
 ), fold, accession;
 
--- Each label of either version, under its current number.
-CREATE MACRO label_changes(pairs) AS TABLE
+-- Each label of either version, under its current number. Unless `only_these` is null, the counts
+-- are right only for the labels that it lists with all their numbers.
+CREATE MACRO label_changes(pairs, only_these) AS TABLE
 WITH sides AS (
     SELECT earlier, later, earlier AS split, false AS is_later FROM main.pairs_in(pairs)
     UNION ALL
     SELECT earlier, later, later, true FROM main.pairs_in(pairs)
+), alike AS (
+    -- The members of a cluster mostly have the same labels, and are counted together.
+    SELECT split, cluster, labels, count(*) AS proteins FROM main.member
+    WHERE only_these IS NULL OR list_has_any(labels, only_these)
+    GROUP BY ALL
 ), written AS (
-    SELECT earlier, later, is_later, accession, cluster, unnest(labels) AS written
-    FROM sides JOIN main.member USING (split)
-), counted AS (
-    SELECT w.earlier, w.later, is_later, coalesce(r.current, written) AS label,
-           list_sort(list(DISTINCT written)) AS names,
-           count(DISTINCT accession) AS proteins, count(DISTINCT cluster) AS clusters
+    SELECT earlier, later, is_later, cluster, proteins, unnest(labels) AS written, labels
+    FROM alike JOIN sides USING (split)
+), named AS (
+    SELECT w.*, coalesce(r.current, written) AS label,
+           row_number() OVER (PARTITION BY w.earlier, w.later, is_later, cluster, labels, label) = 1
+               AS counts
     FROM written w
     LEFT JOIN main.renumberings(pairs) r
       ON r.earlier = w.earlier AND r.later = w.later AND r.old = written
+), counted AS (
+    SELECT earlier, later, is_later, label, list_sort(list(DISTINCT written)) AS names,
+           (sum(proteins) FILTER (counts))::BIGINT AS proteins, count(DISTINCT cluster) AS clusters
+    FROM named
     GROUP BY ALL
 )
 SELECT earlier, later, label,

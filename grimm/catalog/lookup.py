@@ -8,7 +8,10 @@ from grimm.catalog.query import Connection, ask
 from grimm.project.layout import Project
 
 _IN_ORDER = "JOIN split v ON v.name = split JOIN release r ON r.name = v.release"
-_BY_FOLD = "string_agg(partition, ' ' ORDER BY fold)"
+# The view `assignment` would be built for all proteins, and only then be narrowed to a few.
+_PLACED = """(FROM member WHERE partitions IS NOT NULL) m
+             JOIN (SELECT split, fold FROM fold) USING (split)"""
+_BY_FOLD = "string_agg(partition_in(m.partitions, fold), ' ' ORDER BY fold)"
 # Most events befall every recipe of a release alike, and are listed once.
 _RECIPES = """if(count(*) > 1 AND count(*) = (SELECT count(*) FROM split WHERE release = h.release),
                  'all', string_agg(recipe, ' ' ORDER BY recipe))"""
@@ -19,9 +22,9 @@ _QUERIES = {
         WHERE lower(accession) = $name ORDER BY position""",
     "history": f"""
         WITH events AS (
-            SELECT * EXCLUDE (fold), string_agg(fold, ' ' ORDER BY fold) AS folds FROM history
-            WHERE accession IN (SELECT unnest($accessions::VARCHAR[]))
-              AND (lower(accession) = $name OR event IN ('merged', 'demerged'))
+            SELECT * EXCLUDE (fold), string_agg(fold, ' ' ORDER BY fold) AS folds
+            FROM history_of($accessions::VARCHAR[])
+            WHERE lower(accession) = $name OR event IN ('merged', 'demerged')
             GROUP BY ALL)
         SELECT h.release, event, accession, "before", "after", {_RECIPES} AS recipes,
                h.folds, reason
@@ -31,8 +34,8 @@ _QUERIES = {
     "protein in each version": f"""
         SELECT split AS version, m.labels, m.value, cluster, {_BY_FOLD} AS "partition in each fold",
                string_agg(DISTINCT reason, '; ' ORDER BY reason) AS reason
-        FROM member m JOIN assignment USING (split, accession) {_IN_ORDER}
-        WHERE lower(accession) = $name
+        FROM {_PLACED} LEFT JOIN assignment_reason USING (split, fold, accession) {_IN_ORDER}
+        WHERE list_contains($accessions::VARCHAR[], accession) AND lower(accession) = $name
         GROUP BY position, split, accession, m.labels, m.value, cluster ORDER BY position, split""",
     "dropped": """
         SELECT split AS version, line, reason FROM dropped
@@ -49,7 +52,8 @@ _QUERIES = {
                proteins_before || ' to ' || proteins_after AS proteins,
                if(event LIKE '%testable', clusters_before || ' to ' || clusters_after, NULL)
                    AS clusters
-        FROM label_history h JOIN split v ON v.name = version JOIN release r ON r.name = h.release
+        FROM label_history_of($labels::VARCHAR[]) h
+        JOIN split v ON v.name = version JOIN release r ON r.name = h.release
         WHERE lower(label) = $name
         GROUP BY position, h.release, event, "before", "after", 6, 7
         ORDER BY position, event LIKE '%testable', event, recipes""",
@@ -60,14 +64,16 @@ _QUERIES = {
                count(*) FILTER (partition = 'test1') AS test1,
                count(*) FILTER (partition = 'test2') AS test2,
                count(*) FILTER (partition = 'test') AS test
-        FROM protein_label JOIN assignment USING (split, accession) {_IN_ORDER}
-        WHERE lower(label) = $name AND fold = 1
+        FROM (
+            SELECT split, cluster, unnest(labels) AS label, partition_in(partitions, 1) AS partition
+            FROM member WHERE list_has_any(labels, $labels::VARCHAR[])) {_IN_ORDER}
+        WHERE lower(label) = $name AND partition IS NOT NULL
         GROUP BY position, split ORDER BY position, split""",
     "cluster in each version": f"""
         WITH members AS (
             SELECT split, accession, labels, {_BY_FOLD} AS partitions
-            FROM member JOIN assignment USING (split, accession)
-            WHERE lower(cluster) = $name GROUP BY ALL)
+            FROM {_PLACED}
+            WHERE list_contains($clusters::VARCHAR[], cluster) GROUP BY ALL)
         SELECT split AS version, count(*) AS proteins, partitions AS "partition in each fold",
                list_sort(list_distinct(flatten(list(m.labels)))) AS labels,
                list(accession ORDER BY accession) AS members
@@ -76,10 +82,17 @@ _QUERIES = {
 }
 
 
-_ACCESSIONS = """
-    SELECT accession FROM member WHERE lower(accession) = $name
-    UNION SELECT secondary FROM former_accession WHERE lower(accession) = $name"""
-_IS_LABEL = "SELECT 1 FROM protein_label WHERE lower(label) = $name LIMIT 1"
+# The exact names that a query needs. It is not asked if there are none.
+_NAMES = {
+    "accessions": """
+        SELECT accession FROM member WHERE lower(accession) = $name
+        UNION SELECT secondary FROM former_accession WHERE lower(accession) = $name""",
+    "labels": """
+        WITH own AS (SELECT DISTINCT label FROM protein_label WHERE lower(label) = $name),
+        newer AS (FROM own UNION SELECT current FROM renumbering WHERE old IN (FROM own))
+        FROM newer UNION SELECT old FROM renumbering WHERE current IN (FROM newer)""",
+    "clusters": "SELECT DISTINCT name FROM cluster WHERE lower(name) = $name",
+}
 
 
 def look_up(source: Project | Contents, name: str) -> dict[str, pa.Table]:
@@ -98,17 +111,14 @@ def look_up(source: Project | Contents, name: str) -> dict[str, pa.Table]:
 
 
 def _tables(catalog: Connection, name: str, *, with_history: bool) -> dict[str, pa.Table]:
-    named = {"name": name}
-    accessions = [row[0] for row in catalog.sql(_ACCESSIONS, params=named).fetchall()]
-    is_label = bool(catalog.sql(_IS_LABEL, params=named).fetchall())
+    known: dict[str, str | list[str]] = {"name": name}
+    for kind, query in _NAMES.items():
+        known[kind] = [row[0] for row in catalog.execute(query, {"name": name}).fetchall()]
     tables = {}
     for title, query in _QUERIES.items():
-        if title.startswith("history") and not with_history:
+        params = {kind: names for kind, names in known.items() if f"${kind}" in query}
+        if not all(params.values()) or (title.startswith("history") and not with_history):
             continue
-        # These go through all versions, so they are asked only about what they can know.
-        if (title == "history" and not accessions) or ("label" in title and not is_label):
-            continue
-        params = {**named, "accessions": accessions} if title == "history" else named
         if len(table := catalog.sql(query, params=params).to_arrow_table()):
             tables[title] = _without_empty_columns(title, table)
     return tables

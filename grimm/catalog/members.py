@@ -40,19 +40,8 @@ class Members:
 
     def of(self, version: Version) -> pa.Table:
         sequences, molecule = version.proteins["sequence"], version.record.molecule
-        ids, canonical = self.ids.of(sequences), self._canonical(sequences, molecule)
-        digits = np.ascontiguousarray(version.partitions.T + ord("0"), np.uint8)
-        values = pa.nulls(len(ids), pa.float64()) if version.values is None else version.values
-        columns = {
-            "accession": version.proteins["accession"].cast(pa.string()),
-            "labels": version.proteins["labels"].cast(pa.list_(pa.string())),
-            "cluster": version.proteins["cluster"].cast(pa.string()),
-            "value": values,
-            "partitions": pa.array(digits.view(f"S{version.folds}").ravel()).cast(pa.string()),
-            "sequence_id": ids,
-            "canonical_id": canonical,
-        }
-        return pa.table(columns)
+        rows = member_rows(version).append_column("sequence_id", [self.ids.of(sequences)])
+        return rows.append_column("canonical_id", [self._canonical(sequences, molecule)])
 
     def unlisted_train(self, version: Version) -> pa.Table:
         """The rows of an import's train files that were dropped or renamed."""
@@ -72,6 +61,20 @@ class Members:
             self._strand_of_id = np.concatenate([self._strand_of_id, strands])
         # Negative, so that they differ from every protein's.
         return -1 - self._strand_of_id[ids]
+
+
+def member_rows(version: Version) -> pa.Table:
+    """Without the sequences' ids."""
+    digits = np.ascontiguousarray(version.partitions.T + ord("0"), np.uint8)
+    values = pa.nulls(len(digits), pa.float64()) if version.values is None else version.values
+    columns = {
+        "accession": version.proteins["accession"].cast(pa.string()),
+        "labels": version.proteins["labels"].cast(pa.list_(pa.string())),
+        "cluster": version.proteins["cluster"].cast(pa.string()),
+        "value": values,
+        "partitions": pa.array(digits.view(f"S{version.folds}").ravel()).cast(pa.string()),
+    }
+    return pa.table(columns)
 
 
 def reason_rows(version: Version) -> pa.Table:

@@ -1,5 +1,6 @@
 """Open the catalog, rebuilding it where it is missing, damaged or out of date."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -115,5 +116,20 @@ def run_query(source: Project | Contents, query: str, version: str | None = None
             if "single SELECT" in str(error):
                 raise GrimmError("the catalog is read-only: give one SELECT statement") from None
             raise
+        except duckdb.CatalogException as error:
+            missing = re.search(r"Table with name (\w+) does not exist", str(error))
+            if missing and not version and (schema := _schema_with(catalog, view := missing[1])):
+                raise GrimmError(
+                    f"each version has its own {view}: write {schema}.{view}, or give --version"
+                ) from None
+            raise
 
     return ask(source, question)
+
+
+def _schema_with(catalog: Connection, view: str) -> str | None:
+    query = (
+        "SELECT min(schema_name) FROM duckdb_views() WHERE view_name = lower(?) AND NOT internal"
+    )
+    schema: str | None = catalog.execute(query, [view]).fetchall()[0][0]
+    return None if schema == "main" else schema

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import codes
-from grimm.catalog.members import Members, reason_rows
+from grimm.catalog.members import Members, member_rows, reason_rows
 from grimm.model.version import PARTITIONS, Version
 from grimm.schemas import entities
 from grimm.schemas.manifest import VersionRecord
@@ -18,7 +18,7 @@ def validate_version(version: Version) -> None:
 
 
 def version_rows(version: Version, members: Members | None = None) -> dict[Entity, pa.Table]:
-    """With `members`, the proteins are in the catalog's compact form, partitions included."""
+    """As the catalog stores them. `members` numbers the sequences."""
     proteins, secondaries = version.proteins, version.secondaries
     placed: dict[Entity, pa.Table]
     if version.is_coding:
@@ -26,10 +26,9 @@ def version_rows(version: Version, members: Members | None = None) -> dict[Entit
         # Some of the proteins cite no coding sequence.
         secondaries = secondaries.filter(pc.is_in(secondaries["accession"], proteins["accession"]))
         placed = {entities.CodingAssignment: version.assignments()}
-    elif members:
-        proteins, placed = members.of(version), {entities.AssignmentReason: reason_rows(version)}
     else:
-        placed = {entities.Assignment: version.assignments()}
+        proteins = members.of(version) if members else member_rows(version)
+        placed = {entities.AssignmentReason: reason_rows(version)}
     names, sizes = pc.value_counts(proteins["cluster"]).flatten()
     folds = [
         {"fold": fold, **{name: counts.get(name, 0) for name in PARTITIONS}}

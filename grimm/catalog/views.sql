@@ -85,18 +85,20 @@ CREATE MACRO successions() AS (
     LEFT JOIN main.split parent ON parent.name = v.parent AND parent.name != v.name
     LEFT JOIN main.split former ON former.recipe = v.recipe AND former.release = r.previous);
 
-CREATE VIEW history AS
+CREATE MACRO history_of(accessions) AS TABLE
 SELECT v.release, v.name AS version, c.accession,
        CASE c.change WHEN 'added' THEN 'entered'
                      WHEN 'removed' THEN coalesce(c.reason, 'removed') ELSE c.change END AS event,
        c.fold, c."before", c."after", if(c.change = 'removed', d.reason, c.reason) AS reason
-FROM main.changes(main.successions()) c
+FROM main.changes(main.successions(), accessions) c
 JOIN main.split v ON v.name = c.later
 LEFT JOIN (
     SELECT split, accession, min(reason) AS reason FROM main.dropped GROUP BY ALL
 ) d ON d.split = c.later AND d.accession = c.accession;
 
-CREATE VIEW label_history AS
+CREATE VIEW history AS FROM main.history_of(NULL);
+
+CREATE MACRO label_history_of(only_these) AS TABLE
 WITH events AS (
     SELECT *, unnest([
         CASE WHEN proteins_before = 0 THEN 'entered'
@@ -107,7 +109,7 @@ WITH events AS (
         CASE WHEN testable_after AND NOT testable_before THEN 'became testable'
              WHEN testable_before AND NOT testable_after THEN 'ceased to be testable' END
     ]) AS event
-    FROM main.label_changes(main.successions())
+    FROM main.label_changes(main.successions(), only_these)
 )
 SELECT v.release, v.name AS version,
        unnest(list_distinct(list_concat(written_before, written_after))) AS label, event,
@@ -116,3 +118,5 @@ SELECT v.release, v.name AS version,
        proteins_before, proteins_after, clusters_before, clusters_after
 FROM events JOIN main.split v ON v.name = later
 WHERE event IS NOT NULL;
+
+CREATE VIEW label_history AS FROM main.label_history_of(NULL);
