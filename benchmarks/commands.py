@@ -9,6 +9,7 @@ from which the tables of docs/timings.md are then written again.
 import argparse
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -25,7 +26,7 @@ from timing import RESULTS, median, record, timed
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "timings.md"
 MARKER = "<!-- benchmarks/commands.py writes all that follows. -->"
-SMALL, PROJECT, LARGE = 1000, 100_000, 202_030
+SMALL, PROJECT, LARGE = 1000, 50_000, 202_030
 UNALIGNED = "--identity none"
 # Each kind's option for `split` and for `evaluate --truth`.
 KINDS = {
@@ -77,15 +78,21 @@ def small(_: Path) -> Iterator[Step]:
     yield Step("`import`", f"grimm import {files} -o imported", False)
 
 
-def tenfold(_: Path) -> Iterator[Step]:
+def unaligned(_: Path) -> Iterator[Step]:
     yield from two_snapshots(UNALIGNED)
     yield Step("`verify --no-align`", "grimm verify b --no-align")
     truth = "{inputs}/predictions.tsv --truth {inputs}/test.tsv"
     yield Step("`evaluate --truth`, a tenth of the rows", f"grimm evaluate {truth}")
 
 
+def tenfold(folder: Path) -> Iterator[Step]:
+    """To save minutes, the baseline runs only what needs no second snapshot."""
+    for step in unaligned(folder):
+        yield step._replace(in_baseline="b" not in re.findall(r"\w+", step.command))
+
+
 def large(folder: Path) -> Iterator[Step]:
-    yield from tenfold(folder)
+    yield from unaligned(folder)
     yield python("`split`, nothing written", 'grimm.split("{inputs}/r1.tsv", identity="none")')
     files = "--train {inputs}/train.tsv --test {inputs}/test.tsv"
     yield Step("`import`", f"grimm import {files} -o imported {UNALIGNED}", False)

@@ -1,5 +1,7 @@
 """A version as rows of the entities."""
 
+from collections import defaultdict
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,9 +14,13 @@ from grimm.schemas.manifest import VersionRecord
 from grimm.schemas.tables import Entity, shaped, validate
 
 
-def validate_version(version: Version) -> None:
-    """Check every table of a version with pandera: types, values, keys and foreign keys."""
-    validate(version_rows(version))
+def validate_version(*versions: Version) -> None:
+    """Check every table of the versions with pandera: types, values, keys and foreign keys."""
+    tables: dict[Entity, list[pa.Table]] = defaultdict(list)
+    for version in versions:
+        for entity, rows in version_rows(version).items():
+            tables[entity].append(rows)
+    validate({entity: pa.concat_tables(parts) for entity, parts in tables.items()})
 
 
 def version_rows(version: Version, members: Members | None = None) -> dict[Entity, pa.Table]:

@@ -2,8 +2,10 @@
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
@@ -41,6 +43,8 @@ from grimm.similarity import Search
 from grimm.sources.release import Release
 from grimm.splitting.build import make_version
 
+# A check has a fixed cost of about that of so many proteins, so small versions wait for each other.
+_CHECKED_AT_ONCE = 50_000
 _DIVERSITY = pa.schema(
     {
         "version": pa.string(),
@@ -78,12 +82,20 @@ def _write_diversity(project: Project) -> None:
         arrow_csv.write_csv(pa.Table.from_pylist(rows, _DIVERSITY).sort_by(order), file)
 
 
+class _Unwritten(NamedTuple):
+    slot: Slot
+    version: Version
+    inputs: SplitInputs
+    pipeline: int
+
+
 class _ReleaseSplitter:
     """Loads the release and its index when the first of its versions needs them."""
 
     def __init__(self, project: Project, release: str) -> None:
         self.project, self.name = project, release
         self.sequences = SequenceFiles()
+        self.waiting: list[_Unwritten] = []
 
     @cached_property
     def release(self) -> Release:
@@ -106,10 +118,10 @@ class _ReleaseSplitter:
         }
         for slot in sorted(slots, key=lambda slot: slot not in renamed):
             if kept := found[slot]:
-                stored = self._keep(slot, kept.stored, renamed.pop(slot, None))
+                self._keep(slot, kept.stored, renamed.pop(slot, None))
             else:
-                stored = self._split(slot, inputs[slot])
-            track_version(project, slot, stored)
+                self._split(slot, inputs[slot])
+        self._write_waiting()
 
     def _parent(self, slot: Slot) -> Parent | None:
         parent = self.project.parent(slot)
@@ -124,7 +136,7 @@ class _ReleaseSplitter:
             parent=parent.digest if parent else None,
         )
 
-    def _split(self, slot: Slot, inputs: SplitInputs) -> StoredVersion:
+    def _split(self, slot: Slot, inputs: SplitInputs) -> None:
         project, recipe = self.project, self.project.params.recipes[slot.recipe]
         previous = None if recipe.fresh else continued_snapshot(project, self.name)
         if parent := project.parent(slot):
@@ -134,9 +146,9 @@ class _ReleaseSplitter:
         version = make_version(self.release, recipe, slot.recipe, previous, self.search)
         for note in version.record.notes:
             log.warning("%s: %s", slot.name, note)
-        return self._store(slot, version, inputs, PIPELINE)
+        self._store(_Unwritten(slot, version, inputs, PIPELINE))
 
-    def _keep(self, slot: Slot, stored: StoredVersion, renamed: Version | None) -> StoredVersion:
+    def _keep(self, slot: Slot, stored: StoredVersion, renamed: Version | None) -> None:
         """The same rows, under today's names, licence and credit."""
         project = self.project
         record = stored.record.model_copy(
@@ -150,27 +162,40 @@ class _ReleaseSplitter:
         views = hashlib.sha256(self._views(slot, record).encode()).hexdigest()
         if record == stored.record and views == stored.files[VIEWS]:
             check_pin(project, slot.name, record.digest)
-            return stored
+            track_version(project, slot, stored)
+            return
         version = replace(renamed or read_version_files(project, slot, stored), record=record)
-        return self._store(slot, version, stored.inputs, stored.pipeline)
+        self._store(_Unwritten(slot, version, stored.inputs, stored.pipeline))
 
     def _views(self, slot: Slot, record: VersionRecord) -> str:
         return version_views(record, has_coding(self.project, slot.release))
 
-    def _store(
-        self, slot: Slot, version: Version, inputs: SplitInputs, pipeline: int
-    ) -> StoredVersion:
-        project = self.project
+    def _store(self, new: _Unwritten) -> None:
+        project, slot, version = self.project, new.slot, new.version
         check_pin(project, slot.name, version.digest)
         check_descendants(project, slot, version.digest)
         if coding_is_pinned(project, slot) and self.release.coding is not None:
             check_coding_pin(project, version, self.release)
-        views = self._views(slot, version.record)
-        with whole_folder(project.version_folder(slot)) as draft, ThreadPoolExecutor(1) as pool:
-            validation = pool.submit(validate_version, version)
-            stored = write_version_files(draft, version, inputs, pipeline, views, self.sequences)
+        self.waiting.append(new)
+        if sum(len(each.version.proteins) for each in self.waiting) > _CHECKED_AT_ONCE:
+            self._write_waiting()
+
+    def _write_waiting(self) -> None:
+        """The drafts are written while pandera checks, and swapped in once it has."""
+        waiting, self.waiting, written = self.waiting, [], {}
+        if not waiting:
+            return
+        with ExitStack() as drafts, ThreadPoolExecutor(1) as meanwhile:
+            validation = meanwhile.submit(validate_version, *(each.version for each in waiting))
+            for slot, version, inputs, pipeline in waiting:
+                draft = drafts.enter_context(whole_folder(self.project.version_folder(slot)))
+                views = self._views(slot, version.record)
+                written[slot] = write_version_files(
+                    draft, version, inputs, pipeline, views, self.sequences
+                )
             validation.result()
-        return stored
+        for slot, stored in written.items():
+            track_version(self.project, slot, stored)
 
 
 def check_coding_pin(project: Project, version: Version, release: Release) -> None:

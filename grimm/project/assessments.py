@@ -10,9 +10,7 @@ import pyarrow.parquet as pq
 
 from grimm.base.files import read_parquet, sha256, write_parquet
 from grimm.base.progress import log
-from grimm.evaluation.results import Evaluation
 from grimm.project.layout import LOCK_FILE, Project, Slot
-from grimm.project.scores import read_evaluations
 from grimm.project.stored import files_record, stored_file, write_files_record
 from grimm.schemas.engine import Engine
 from grimm.schemas.stored import StoredFiles
@@ -67,10 +65,6 @@ def baseline_files(project: Project, slot: Slot, digest: str) -> list[Path]:
     folder = baselines_record_file(project, slot).parent
     files = stored.files if stored else {}
     return [stored_file(folder, files, name) for name in files if name.endswith(".json")]
-
-
-def stored_homology(project: Project, slot: Slot, digest: str) -> Evaluation | None:
-    return next(iter(read_evaluations(baseline_files(project, slot, digest)[:1])), None)
 
 
 def _nearest_of_format_1(project: Project, slot: Slot) -> StoredFiles | None:

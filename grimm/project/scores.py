@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import RootModel
+from pydantic_core import to_json
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import lock, write_json
+from grimm.base.files import lock, write_text
 from grimm.base.progress import log
 from grimm.evaluation.format_1 import from_format_1
 from grimm.evaluation.results import Estimate, Evaluation
 from grimm.model.records import parsed, read_record
-from grimm.project.layout import Project
+from grimm.project.assessments import baseline_files
+from grimm.project.layout import Project, Slot
 
 DECIMALS = 6
 BASELINES = ("homology", "no_skill")  # GRIMM's own rows on the leaderboard
@@ -37,7 +39,8 @@ def rounded(content: Any) -> Any:
 
 
 def write_evaluation(path: Path, evaluation: Evaluation) -> None:
-    write_json(path, rounded(evaluation.model_dump(mode="json", exclude={"comparison"})))
+    content = rounded(evaluation.model_dump(mode="json", exclude={"comparison"}))
+    write_text(path, to_json(content, indent=2).decode() + "\n")  # far quicker than json.dumps
 
 
 def read_evaluation(path: Path) -> Evaluation:
@@ -54,6 +57,10 @@ def read_evaluations(paths: Iterable[Path]) -> list[Evaluation]:
     """Of two with the same version, model and folds, the later one."""
     found = (read_evaluation(path) for path in paths)
     return list({_key(evaluation): evaluation for evaluation in found}.values())
+
+
+def stored_homology(project: Project, slot: Slot, digest: str) -> Evaluation | None:
+    return next(iter(read_evaluations(baseline_files(project, slot, digest)[:1])), None)
 
 
 def store(project: Project, evaluation: Evaluation, named: bool) -> Evaluation:

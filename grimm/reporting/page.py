@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
 from importlib.resources import files
+from threading import Lock
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +25,9 @@ from grimm.reporting import score_figures, split_figures, tables
 from grimm.reporting.contents import Contents, Sibling, gather, label_support
 from grimm.schemas.engine import Engine
 from grimm.similarity import Search
+
+# Pages are written by several threads, and only the first should pack Plotly.
+_PREPARING = Lock()
 
 
 def report_page(
@@ -59,7 +63,9 @@ def report_page(
 def _render(contents: Contents) -> str:
     record, proteins = contents.version.record, contents.version.proteins
     settings = record.recipe.model_dump(exclude_none=True) | {"identity": record.recipe.identity}
-    return _template().render(
+    with _PREPARING:
+        template, scripts = _template(), _scripts()
+    return template.render(
         contents=contents,
         record=record,
         wording=wording,
@@ -71,7 +77,7 @@ def _render(contents: Contents) -> str:
         recipe={name: _setting(value) for name, value in settings.items()},
         fewest_sampled=FEWEST_SAMPLED,
         external_sample=EXTERNAL_SAMPLE,
-        scripts=_scripts(),
+        scripts=scripts,
     )
 
 

@@ -112,7 +112,7 @@ def _baseline_move(
 def _stored_baseline(side: Located) -> "Evaluation | None":
     if side.project is None or side.slot is None:
         return None
-    from grimm.project.assessments import stored_homology
+    from grimm.project.scores import stored_homology
 
     return stored_homology(side.project, side.slot, side.version.digest)
 

@@ -11,9 +11,9 @@ from grimm.base.files import write_text
 from grimm.baselines.scored import scored_baselines
 from grimm.evaluation.results import Evaluation
 from grimm.model.version import Version
-from grimm.project.assessments import baseline_files, stored_homology, stored_nearest
+from grimm.project.assessments import baseline_files, stored_nearest
 from grimm.project.layout import Project, Slot
-from grimm.project.scores import read_evaluations, stored_files
+from grimm.project.scores import read_evaluations, stored_files, stored_homology
 from grimm.project.stored import NotBuilt
 from grimm.project.versions import load_version, version_record
 from grimm.reporting.contents import Sibling
