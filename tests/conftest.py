@@ -20,7 +20,8 @@ SHARED = Path(__file__).parents[2] / "shared"
 # while the other worker runs the next few, which need none.
 FIRST = (
     "similarity remote service_faults readers flatfile_fuzz split chain "
-    "pipeline stored_formats docs real_data similarity_runs accidents catalog uniprot_project"
+    "pipeline similarity_runs stored_formats docs catalog real_data accidents uniprot_project "
+    "diff report bound_judged table1 evaluate bound evaluate_project"
 )
 
 

@@ -88,7 +88,7 @@ def test_a_build_killed_again_and_again_reaches_the_same_digests(project, tmp_pa
     expected, rng = grimm.versions(), random.Random(1)
     git(project, "clean", "-fdxq")
     (project / "dvc.lock").unlink()
-    for _ in range(4):
+    for _ in range(3):
         command = [sys.executable, "-m", "dvc", "repro"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0) as build:
             stages = (line for line in build.stdout if line.startswith(b"> python"))

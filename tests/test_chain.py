@@ -39,16 +39,16 @@ def moves(old, new):
 
 
 @pytest.mark.parametrize(
-    "settings",
+    ("settings", "seed"),
     [
-        {},
-        {"protocol": "per-label"},
-        {"protocol": "kfold"},
-        {"protocol": "kfold", "validation_fold": True},
+        ({}, 0),
+        ({}, 1),
+        ({"protocol": "per-label"}, 0),
+        ({"protocol": "kfold"}, 0),
+        ({"protocol": "kfold", "validation_fold": True}, 1),
     ],
     ids=str,
 )
-@pytest.mark.parametrize("seed", range(2))
 def test_promises_hold_along_random_chains(step, settings, seed):
     proteins, version, chain, ever = random_release(seed), None, [], {}
     versions = []

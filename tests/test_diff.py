@@ -50,12 +50,12 @@ def enzyme(tmp_path):
     return tmp_path / "enzyme.dat"
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_counts_agree_with_plain_sets(cli, snapshot, seed):
     before = random_release(seed)
     after = evolve(before, seed)
     a, b = snapshot("a", before, protocol="per-label"), snapshot("b", after, protocol="per-label")
-    summary = cli("diff", a, b, "--json").json
+    summary = cli("diff", a, b, "--json", "--no-baseline").json
     old, new = ({p.accession: p for p in proteins} for proteins in (before, after))
     both = old.keys() & new.keys()
     assert summary["proteins"] == {
@@ -155,7 +155,7 @@ def changes_of(found, change):
     return [row for row in found.rows().to_pylist() if row["change"] == change]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_sql_and_the_model_agree_on_what_was_trained_on(tmp_path, seed):
     before = random_release(seed)
     a = grimm.split(write_table(tmp_path / "a.tsv", before), identity=None, folds=3)

@@ -5,6 +5,7 @@ import io
 import json
 import random
 import resource
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -14,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from grimm.schemas.recipe import Recipe
+from projects import file_bytes
 from proteins import families, random_release, write_table
 
 import grimm
@@ -257,15 +259,21 @@ FAULTS = {
 }
 
 
+@pytest.fixture(scope="module")
+def earlier(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("earlier")
+    grimm.split(write_table(folder / "good.tsv", families(3)), folder / "out", identity=None)
+    return folder / "out"
+
+
 @pytest.mark.parametrize("message", FAULTS)
-def test_a_fault_is_named_and_earlier_output_stays(cli, save, tmp_path, message):
-    out = tmp_path / "out"
-    grimm.split(write_table(tmp_path / "good.tsv", families(3)), out, identity=None)
+def test_a_fault_is_named_and_earlier_output_stays(cli, save, earlier, tmp_path, message):
+    out = shutil.copytree(earlier, tmp_path / "out")
     ran = cli("split", save(FAULTS[message]), "-o", out, "--identity", "none", code=2)
     assert "g[1].csv" in ran.err
     assert message in ran.err
     assert (ran.out, ran.err.count("\n")) == ("", 1)
-    assert grimm.verify(out).ok
+    assert file_bytes(out) == file_bytes(earlier)
 
 
 def test_a_side_file_that_matches_nothing_is_refused(cli, save, tmp_path):

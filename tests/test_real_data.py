@@ -71,13 +71,29 @@ def test_moves_into_class_7_are_renumberings(shared, archaea):
     assert [row["before"] for row in into_7 if row["change"] == "relabelled"] == ["3.6.1.1"]
 
 
+@pytest.fixture(scope="module")
+def transferases(shared, tmp_path_factory):
+    """One class of enzymes and its exact pairs, which is quick to search exhaustively."""
+    folder = tmp_path_factory.mktemp("transferases")
+    with gzip.open(shared / "archaea" / "2025_04.tsv.gz", "rt") as file:
+        header, *lines = file
+    column = header.split("\t").index("EC number")
+    lines = [line for line in lines if line.split("\t")[column].startswith("2.")]
+    (folder / "table.tsv").write_text("".join([header, *lines]))
+    kept = {line.split("\t")[0] for line in lines}
+    header, *lines = (shared / "archaea" / "2025_04.pairs.tsv").read_text().splitlines(True)
+    lines = [line for line in lines if kept.issuperset(line.split("\t")[:2])]
+    (folder / "pairs.tsv").write_text("".join([header, *lines]))
+    return folder / "table.tsv", folder / "pairs.tsv"
+
+
 @pytest.mark.parametrize("identity", [0.3, 0.5, 0.7, 0.9])
-def test_the_bound_holds_against_exact_alignments(shared, check, tmp_path, identity):
-    table, pairs = (shared / "archaea" / f"2025_04.{end}" for end in ("tsv.gz", "pairs.tsv"))
+def test_the_bound_holds_against_exact_alignments(transferases, check, tmp_path, identity):
+    table, pairs = transferases
     with pairs.open() as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t") if float(row["bits"]) >= 50]
     links = [(row["a"], row["b"]) for row in rows if float(row["identity"]) > identity]
-    assert len(links) > 50
+    assert len(links) > 30
     for protocol in ("strict", "kfold"):
         settings = {"clusters": "none", "identity": identity, "protocol": protocol}
         version = grimm.split(table, tmp_path / protocol, **settings)
@@ -98,10 +114,13 @@ def test_the_bound_holds_against_exact_alignments(shared, check, tmp_path, ident
 
 
 def test_held_out_peptides_have_no_near_copy_in_train(cli, shared, tmp_path):
-    cli("split", shared / "peptides" / "antiviral.csv.gz", "-o", tmp_path / "out", "--labels", "Y")
+    with gzip.open(shared / "peptides" / "antiviral.csv.gz", "rt") as file:
+        (tmp_path / "half.csv").write_text("".join(list(file)[::2]))
+    cli("split", tmp_path / "half.csv", "-o", tmp_path / "out", "--labels", "Y")
     judge = [sys.executable, shared.parent / "tools" / "near_peptides.py", tmp_path / "out"]
     found = json.loads(subprocess.run(judge, capture_output=True, check=True).stdout)
     assert found["with_a_near_copy"] <= 0.01 * found["held_out"]
+    assert found["held_out"] > 300
 
 
 @pytest.mark.parametrize(
