@@ -8,16 +8,8 @@ import typer
 
 import grimm
 from grimm.cli.app import app, examples
-from grimm.cli.input_options import (
-    IdColumn,
-    MoleculeOption,
-    SequenceColumn,
-)
-from grimm.cli.options import (
-    AsJson,
-    ProjectOption,
-    aligning,
-)
+from grimm.cli.input_options import IdColumn, MoleculeOption, SequenceColumn
+from grimm.cli.options import AsJson, ProjectOption, aligning
 from grimm.cli.output import grid, say, say_json
 
 if TYPE_CHECKING:

@@ -19,13 +19,7 @@ from grimm.cli.input_options import (
     SequenceColumn,
     TargetColumn,
 )
-from grimm.cli.options import (
-    AsJson,
-    Force,
-    Format,
-    Output,
-    aligning,
-)
+from grimm.cli.options import AsJson, Force, Format, Output, aligning
 from grimm.cli.summary import say_record
 
 if TYPE_CHECKING:

@@ -7,10 +7,7 @@ import typer
 
 import grimm
 from grimm.cli.app import app, examples
-from grimm.cli.input_options import (
-    IdColumn,
-    SequenceColumn,
-)
+from grimm.cli.input_options import IdColumn, SequenceColumn
 from grimm.cli.options import (
     AsJson,
     External,

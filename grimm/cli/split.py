@@ -21,13 +21,7 @@ from grimm.cli.input_options import (
     TargetColumn,
     UniRef,
 )
-from grimm.cli.options import (
-    AsJson,
-    Force,
-    Format,
-    Output,
-    aligning,
-)
+from grimm.cli.options import AsJson, Force, Format, Output, aligning
 from grimm.cli.summary import say_record
 
 if TYPE_CHECKING:

@@ -6,14 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import (
-    codes,
-    distinct_pairs,
-    first_true,
-    numpy,
-    paired,
-    with_column,
-)
+from grimm.base.arrays import codes, distinct_pairs, first_true, numpy, paired, with_column
 from grimm.base.cells import LINE, Rows, formula_like, known_as, parsed_lists, without
 from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError

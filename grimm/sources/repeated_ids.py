@@ -7,16 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import (
-    TEXT,
-    Column,
-    Ints,
-    Mask,
-    collected,
-    first_true,
-    numpy,
-    whole,
-)
+from grimm.base.arrays import TEXT, Column, Ints, Mask, collected, first_true, numpy, whole
 from grimm.base.cells import LINE, Rows
 from grimm.base.class_names import MISSING
 from grimm.base.errors import GrimmError

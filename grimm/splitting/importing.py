@@ -6,11 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import (
-    positions,
-    sorted_by,
-    whole,
-)
+from grimm.base.arrays import positions, sorted_by, whole
 from grimm.model.imported import with_import_leaks
 from grimm.model.version import SIDE_TABLES, Version, held_out, row_digest
 from grimm.schemas.counts import Leakage
