@@ -74,7 +74,7 @@ def test_an_open_set_of_numbers():
 
 
 @pytest.mark.parametrize(
-    ("was", "shared", "now", "fault"),
+    ("was", "in_common", "now", "fault"),
     [
         ("train", "accession", "test1", "an earlier version trained on a held-out protein"),
         ("train", "sequence", "validation", "an earlier version trained on a held-out protein"),
@@ -82,10 +82,10 @@ def test_an_open_set_of_numbers():
         ("validation", "accession", "test1", "a test protein served as validation before"),
     ],
 )
-def test_a_promise_to_an_earlier_version(split, was, shared, now, fault):
+def test_a_promise_to_an_earlier_version(split, was, in_common, now, fault):
     version = split()
     stranger = {"fold": 2, "partition": was, "accession": "X", "labels": [], "sequence": "MKW"}
-    row = stranger | {shared: getattr(PROTEINS[-1], shared)}
+    row = stranger | {in_common: getattr(PROTEINS[-1], in_common)}
     for earlier, expected in ((row, True), (stranger, False)):
         history = pa.Table.from_pylist([earlier], version.history.schema)
         broken = moved(replace(version, history=history), **{ORPHAN: now})
