@@ -19,6 +19,7 @@ def diff_macros() -> str:
 
 def find_changes(a: Version, b: Version) -> Changes:
     members = Members()
+    members.ids.add(a.proteins["sequence"], b.proteins["sequence"])
     sides = [_tables("a", a, members), _tables("b", b, members)]
     sequences = members.ids.sequences
     with duckdb.connect() as database:

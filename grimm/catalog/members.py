@@ -14,20 +14,26 @@ class SequenceIds:
     """Numbers the distinct sequences of several tables."""
 
     def __init__(self, numbered: Column | None = None) -> None:
-        none = pa.array([], TEXT)
-        self.sequences = none if numbered is None else whole(numbered).cast(TEXT)
-        self._last: tuple[pa.Array, Ints] = (none, np.arange(0))
+        self.sequences = pa.array([], TEXT) if numbered is None else whole(numbered).cast(TEXT)
+        self._last: list[tuple[pa.Array, Ints]] = []
+
+    def add(self, *columns: Column) -> None:
+        """Several at once are quicker, since each call hashes the known sequences again."""
+        given = [whole(column).cast(TEXT) for column in columns]
+        encoded = pc.dictionary_encode(pa.chunked_array([self.sequences, *given]))
+        ids = np.concatenate([numpy(chunk.indices) for chunk in encoded.chunks])
+        starts = np.cumsum([len(each) for each in (self.sequences, *given)])
+        self._last = list(zip(given, np.split(ids, starts)[1:-1], strict=True))
+        self.sequences = encoded.chunks[-1].dictionary
 
     def of(self, sequences: Column) -> Ints:
         sequences = whole(sequences).cast(TEXT)
         # Most recipes of a release have the same sequences.
-        if not sequences.equals(self._last[0]):
-            known = len(self.sequences)
-            encoded = pc.dictionary_encode(pa.chunked_array([self.sequences, sequences]))
-            self.sequences = encoded.chunks[-1].dictionary
-            ids = np.concatenate([numpy(chunk.indices) for chunk in encoded.chunks])
-            self._last = (sequences, ids[known:])
-        return self._last[1]
+        for known, ids in self._last:
+            if sequences.equals(known):
+                return ids
+        self.add(sequences)
+        return self._last[0][1]
 
 
 class Members:

@@ -1,5 +1,7 @@
 """Find a project's versions, and serve only those that params.yaml and git ask for today."""
 
+from collections.abc import Mapping
+
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_json
 from grimm.base.progress import log
@@ -73,8 +75,17 @@ def track_version(project: Project, slot: Slot, stored: StoredVersion) -> None:
     write_json(project.version_metrics_file(slot.name), version_metrics(stored))
 
 
-def version_record(project: Project, slot: Slot, *, read_sources: bool = False) -> StoredVersion:
-    """The record of a current version. With `read_sources`, its source files are checked too."""
+def version_record(
+    project: Project,
+    slot: Slot,
+    *,
+    read_sources: bool = False,
+    current: Mapping[Slot, StoredVersion] | None = None,
+) -> StoredVersion:
+    """The record of a current version. With `read_sources`, its source files are checked too.
+
+    Its chain is checked back to the first version that is known to be `current`.
+    """
     stored = read_version_record(project, slot)
     tracked = tracked_version(project, slot.name)
     pinned = read_pins(project).get(slot.name)
@@ -93,7 +104,9 @@ def version_record(project: Project, slot: Slot, *, read_sources: bool = False) 
         )
     parent = project.parent(slot)
     if parent and project.version_folder(parent).is_dir():
-        continued = version_record(project, parent, read_sources=read_sources)
+        continued = (current or {}).get(parent) or version_record(
+            project, parent, read_sources=read_sources
+        )
         if continued.record.digest != stored.inputs.parent:
             raise Outdated(f"{slot.name} is older than {parent.name}; run `dvc repro`")
     return stored
@@ -112,10 +125,11 @@ def _changes(project: Project, slot: Slot, stored: StoredVersion, read_sources: 
 
 def built_versions(project: Project) -> dict[Slot, StoredVersion]:
     """The current versions. The others are left out with a warning."""
-    built, unbuilt, outdated = {}, [], []
+    built: dict[Slot, StoredVersion] = {}
+    unbuilt, outdated = [], []
     for slot in all_slots(project):
         try:
-            built[slot] = version_record(project, slot)
+            built[slot] = version_record(project, slot, current=built)
         except Outdated as error:
             outdated.append((slot, error))
         except NotBuilt:
