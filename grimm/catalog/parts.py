@@ -91,7 +91,7 @@ class PartWriter:
 
     def _add_release(self, shown: ShownRelease, entries: Tables, *, check: bool) -> None:
         row = {name: [getattr(shown, name)] for name in ("name", "position", "previous", "sample")}
-        given = {entities.Release: pa.table(row), **entries}
+        given: Tables = {entities.Release: pa.table(row), **entries}
         tables = {kind: shaped(kind, rows, release=shown.name) for kind, rows in given.items()}
         self._queue(tables, unchecked=tables if check else {})
         self.parts.append({"stamp": shown.stamp, "split": None, "fixed": True})
@@ -144,7 +144,7 @@ class PartWriter:
             for queue in (self.waiting, self.unchecked)
         )
         with ThreadPoolExecutor(1) as meanwhile:
-            referred = {**tables, entities.Sequence: self.digests.rows()}
+            referred: Tables = {**tables, entities.Sequence: self.digests.rows()}
             check = meanwhile.submit(validate, unchecked, referred) if unchecked else None
             for entity, rows in tables.items():
                 if entity is not entities.Split:  # `fill` writes them all, in their order
