@@ -24,6 +24,7 @@ from tables import read, write
 from timing import RESULTS, record
 
 COLUMNS = ("seconds", "peak GB", "leaks", "worst leak", "dropped", "label imbalance", "part sizes")
+TITLES = {"Hestia-GOOD": "Hestia-GOOD (two parts)"}
 LOWER_IS_BETTER = {
     "seconds": "time",
     "peak_gb": "memory",
@@ -107,7 +108,7 @@ def cells(row: dict[str, Any]) -> list[str]:
         f"{row['seconds']:.1f}",
         f"{row['peak_gb']:.2f}",
         f"{row['leaks']:,}",
-        f"{row['worst_leak']:.2f}" if row["leaks"] else "",
+        f"{row['worst_leak']:.3f}" if row["leaks"] else "",
         f"{row['dropped']:,}",
         f"{row['label_imbalance']:.1%}",
         f"{row['part_sizes'][0]:,} to {row['part_sizes'][-1]:,}",
@@ -124,7 +125,11 @@ def wins(rows: dict[str, dict[str, Any]]) -> str:
         for key, column in LOWER_IS_BETTER.items()
         if (better := [tool for tool, row in finished.items() if row[key] < rows["GRIMM"][key]])
     ]
-    return f"Peers beat GRIMM in {' and in '.join(found)}." if found else "No peer beats GRIMM."
+    return (
+        f"Peers beat GRIMM in {' and in '.join(found)}."
+        if found
+        else "No peer that finished beats GRIMM."
+    )
 
 
 def page(given: argparse.Namespace) -> None:
@@ -148,7 +153,7 @@ def page(given: argparse.Namespace) -> None:
             f"### {dataset.title}",
             f"The bound is {dataset.identity}. The judge {method}, and finds {len(found):,} links "
             f"{among}.",
-            markdown(("tool", *COLUMNS), ([tool, *cells(row)] for tool, row in rows.items())),
+            markdown(("tool", *COLUMNS), ([TITLES.get(t, t), *cells(r)] for t, r in rows.items())),
             wins(rows),
         ]
     record("peers", {"versions": versions, "datasets": results})
