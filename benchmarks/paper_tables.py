@@ -1,71 +1,175 @@
-"""The paper's Tables 1 and 2 under four protocols, for both baselines. Needs the `clean` extra."""
+"""The paper's Tables 1 and 2 under four protocols. Writes the tables of docs/results.md.
+
+    python benchmarks/paper_tables.py project PROJECT OLD NEW --external NAME=FILE...
+    python benchmarks/paper_tables.py clean TABLE [--size N]
+    python benchmarks/paper_tables.py page
+
+`project` reads a built project with the default recipes and the releases OLD and NEW. `clean`
+splits a part of TABLE and trains the CLEAN-style baseline, so it needs the extra of that name. Each
+step stores its figures in results/, from which `page` writes the tables.
+"""
 
 import argparse
-import tempfile
+import json
 import time
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from paper_fall import explained_fall, outcomes
+from paper_page import write_page
+from tables import read
 from timing import record
 
 import grimm
-from grimm.project.scores import rounded
+from grimm.analysis.nearest import nearest_among
+from grimm.evaluation.table1 import similarity_in_sample
+from grimm.evaluation.truth import Truth
+from grimm.model.version import TRAIN
+from grimm.project.index import indexed
+from grimm.project.layout import Project
+from grimm.workflows.truth import read_externals
 
+# Each protocol's recipe in the default params.yaml, and the same as options of `grimm.split`.
+PROTOCOLS = {
+    "random": ("random", {"protocol": "random"}),
+    "per-label": ("published", {"protocol": "per-label"}),
+    "strict": ("ec", {}),
+    "identity 0.3": ("identity_30", {"clusters": "none", "identity": 0.3}),
+}
 # CLEAN makes its calls by max-separation, so no threshold is to thin them out.
 EVERY_ROW = -1e9
-RECIPES = {
-    "random": {"protocol": "random"},
-    "per-label": {"protocol": "per-label"},
-    "strict": {},
-    "identity 0.3": {"identity": 0.3},
-}
+# Long proteins are slow to embed, and one large EC number would fill the subset.
+LONGEST, MOST_PER_LABEL = 400, 100
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("proteins", type=Path)
-    parser.add_argument("--external", action="append", default=[], metavar="NAME=FILE")
-    parser.add_argument("--model", default="facebook/esm2_t6_8M_UR50D")
-    parser.add_argument("--epochs", type=int, default=300)
-    parser.add_argument("--masked-copies", type=int, default=2)
-    given = parser.parse_args()
-    external = dict(text.split("=", 1) for text in given.external)
-    clean = {"model": given.model, "epochs": given.epochs, "masked_copies": given.masked_copies}
-
-    results = {}
-    for name, recipe in RECIPES.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            version = grimm.split(given.proteins, **recipe)
-            found = {"digest": version.digest, "table1": {}, "table2": {}}
-            for engine in ("builtin", "mmseqs") if name == "per-label" else ("builtin",):
-                search = grimm.Search(engine=engine)
-                table = grimm.similarity_table(version, external=external, search=search)
-                found["table1"][engine] = table.model_dump(include={"engine", "rows"})
-            homology, model = Path(scratch, "homology.tsv"), Path(scratch, "clean.tsv")
-            grimm.baseline(version, homology, external=external)
-            grimm.baseline(version, model, method="clean", external=external, **clean)
-            for file, rival in ((homology, None), (model, homology)):
-                scores = grimm.evaluate(
-                    file, version=version, external=external, against=rival, threshold=EVERY_ROW
-                )
-                found["table2"][file.stem] = figures(scores)
-        results[name] = found
-        print(f"{name}: {time.process_time():.0f} CPU seconds so far", flush=True)
-    record("paper_tables", rounded({"proteins": given.proteins.name, "clean": clean, **results}))
-
-
-def figures(scores: "grimm.Evaluation") -> dict[str, object]:
+def figures(scores: "grimm.Evaluation") -> dict[str, Any]:
+    metrics = ("weighted_f1", "micro_f1", "accuracy_level_3")
     partitions = {
         name: {
             **part.model_dump(include={"pairs", "missing", "clusters"}),
-            **{key: part.metrics[key].value for key in ("micro_f1", "accuracy_level_3")},
-            "weighted_f1": part.metrics["weighted_f1"].model_dump(),
+            **{metric: part.metrics[metric].model_dump() for metric in metrics},
         }
         for name, part in scores.partitions.items()
     }
-    found = {"partitions": partitions, **scores.model_dump(include={"novelty_auroc", "external"})}
-    if scores.comparison:
-        found["minus_homology"] = scores.comparison.partitions["test1"]["weighted_f1"].model_dump()
-    return found
+    return {"partitions": partitions, **scores.model_dump(include={"novelty_auroc"})}
+
+
+def across_releases(old: str, new: str, **options: Any) -> dict[str, Any]:
+    try:
+        predictions = grimm.baseline(new, trained_on=old, **options)
+    except grimm.CheckFailed as refusal:
+        return {"refused": str(refusal)}
+    return figures(grimm.evaluate(predictions, version=new, trained_on=old, store=False, **options))
+
+
+def external_homology(
+    versions: list["grimm.Version"], externals: dict[str, Truth], search: "grimm.Search"
+) -> list[pa.Table]:
+    """Each version's homology calls for the external proteins.
+
+    `grimm.baseline` would search the release once for each version; here all folds share a search.
+    """
+    proteins, columns = versions[0].proteins, ["accession", "sequence"]
+    if not all(version.proteins["accession"] == proteins["accession"] for version in versions):
+        raise ValueError("the recipes must choose the same proteins")
+    sides = [
+        table.select(columns) for table in (proteins, *(e.proteins for e in externals.values()))
+    ]
+    both = pa.concat_tables(side.cast(sides[0].schema) for side in sides)
+    train = np.vstack([version.partitions == TRAIN for version in versions])
+    targets = np.pad(train, ((0, 0), (0, len(both) - len(proteins))))
+    queries = np.tile(np.arange(len(both)) >= len(proteins), (len(train), 1))
+    nearest = nearest_among(both, queries, targets, search)[0]
+    donor = pc.index_in(nearest["train_accession"], proteins["accession"].combine_chunks())
+    owner, fold = np.divmod(nearest["fold"].to_numpy() - 1, versions[0].folds)
+    calls = pc.binary_join(proteins["labels"].take(donor), ";").fill_null("")
+    table = pa.table({"accession": nearest["accession"], "prediction": calls, "fold": fold + 1})
+    return [table.filter(owner == number) for number in range(len(versions))]
+
+
+def on_project(given: argparse.Namespace) -> dict[str, Any]:
+    names = {protocol: f"{recipe}_{given.new}" for protocol, (recipe, _) in PROTOCOLS.items()}
+    versions = [grimm.load(name, project=given.project) for name in names.values()]
+    files = {name: Path(file) for name, file in (text.split("=", 1) for text in given.external)}
+    externals = read_externals(files, versions[0])
+    # Each call would load the release's index for itself.
+    search = indexed(grimm.Search(), Project.find(given.project), given.new)
+    options, results, cases = {"project": given.project, "search": search}, {}, {}
+    outside = external_homology(versions, externals, search)
+    for (protocol, new), version, calls in zip(names.items(), versions, outside, strict=True):
+        predictions = grimm.baseline(new, **options)
+        homology = figures(grimm.evaluate(predictions, version=new, store=False, **options))
+        for name, file in files.items():
+            scores = grimm.evaluate(calls, truth=file)
+            homology["partitions"][name] = figures(scores)["partitions"][scores.partition]
+        cases[protocol] = outcomes(version, predictions)
+        table1 = similarity_in_sample(version, externals, given.sample, grimm.Search("seeded"))
+        old = f"{PROTOCOLS[protocol][0]}_{given.old}"
+        results[protocol] = {
+            "digest": version.digest,
+            "table1": table1.model_dump(include={"engine", "rows"}),
+            "homology": homology,
+            "fall": explained_fall(cases[protocol], cases["random"]),
+            "trained_on_old": across_releases(old, new, **options),
+        }
+        print(f"{protocol}: {time.process_time():.0f} CPU seconds so far", flush=True)
+    return {"proteins": len(versions[0].proteins), "sample": given.sample, "protocols": results}
+
+
+def whole_labels(proteins: pa.Table, size: int) -> pa.Table:
+    """The short proteins of randomly chosen EC numbers, so that families stay whole."""
+    proteins = proteins.filter(pc.less_equal(pc.utf8_length(proteins["Sequence"]), LONGEST))
+    counts = proteins["EC number"].value_counts()
+    counts = counts.filter(pc.less_equal(counts.field("counts"), MOST_PER_LABEL))
+    counts = counts.take(np.random.default_rng(0).permutation(len(counts)))
+    enough = np.searchsorted(np.cumsum(counts.field("counts")), size)
+    return proteins.filter(pc.is_in(proteins["EC number"], counts.field("values")[:enough]))
+
+
+def with_clean(given: argparse.Namespace) -> dict[str, Any]:
+    proteins = whole_labels(read(given.table), given.size)
+    settings = {"model": given.model, "epochs": given.epochs, "masked_copies": given.masked_copies}
+    results = {}
+    for protocol, (_, recipe) in PROTOCOLS.items():
+        version = grimm.split(proteins, **recipe)
+        predictions = {
+            "homology": grimm.baseline(version),
+            "clean": grimm.baseline(version, method="clean", **settings),
+        }
+        results[protocol] = {"digest": version.digest} | {
+            model: figures(grimm.evaluate(table, version=version, threshold=EVERY_ROW))
+            for model, table in predictions.items()
+        }
+        print(f"{protocol}: {time.process_time():.0f} CPU seconds so far", flush=True)
+    labels = len(pc.list_flatten(version.proteins["labels"]).unique())
+    return {"proteins": len(proteins), "labels": labels, "clean": settings, "protocols": results}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    steps = parser.add_subparsers(dest="step", required=True)
+    project, clean, _ = map(steps.add_parser, ("project", "clean", "page"))
+    project.add_argument("project", type=Path)
+    project.add_argument("old")
+    project.add_argument("new")
+    project.add_argument("--external", action="append", required=True, metavar="NAME=FILE")
+    project.add_argument("--sample", type=int, default=8000, help="proteins for Table 1")
+    clean.add_argument("table", type=Path)
+    clean.add_argument("--size", type=int, default=900)
+    clean.add_argument("--model", default="facebook/esm2_t6_8M_UR50D")
+    clean.add_argument("--epochs", type=int, default=300)
+    clean.add_argument("--masked-copies", type=int, default=2)
+    given = parser.parse_args()
+    if step := {"project": on_project, "clean": with_clean}.get(given.step):
+        found = step(given) | {"cpu_seconds": round(time.process_time())}
+        rounded = json.loads(json.dumps(found), parse_float=lambda text: round(float(text), 5))
+        record(f"paper_{given.step}", rounded)
+    write_page()
 
 
 if __name__ == "__main__":
