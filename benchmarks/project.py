@@ -14,10 +14,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import judge
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-import pyopal
 from ruamel.yaml import YAML
 from timing import RESULTS, record, timed
 
@@ -92,44 +92,22 @@ class Build:
         )
 
     def exhaustive(self, recipe: str) -> dict[str, float]:
-        """Test proteins against all of train. DIAMOND aligns every pair, and Opal aligns again each
-        pair that could be related. Neither shares code with GRIMM's search."""
+        """Test proteins against all of train, by a judge that shares no code with GRIMM."""
         ours = f"FROM placement WHERE split = '{recipe}_first' AND fold = 1"
         tests = self.rows(
             f"SELECT sequence {ours} AND partition LIKE 'test_' "
             f"ORDER BY md5(accession) LIMIT {QUERIES}"
         )
         train = self.rows(f"SELECT DISTINCT sequence {ours} AND partition = 'train'")
-        as_x = str.maketrans("JOU", "XXX")
-        sides = [[row["sequence"].translate(as_x) for row in rows] for rows in (tests, train)]
-        for name, texts in zip(("test", "train"), sides, strict=True):
-            records = (f">{number}\n{text}\n" for number, text in enumerate(texts))
-            (self.folder / f"{name}.fasta").write_text("".join(records))
-        command = (
-            "diamond blastp -q test.fasta -d train.fasta -o hits.tsv --swipe -k 0 --min-score 15 "
-            "--masking 0 --comp-based-stats 0 --outfmt 6 qseqid sseqid score --quiet"
-        )
-        subprocess.run(command.split(), cwd=self.folder, check=True)
-        hits = np.loadtxt(self.folder / "hits.tsv", dtype=np.int64, ndmin=2)
-        highest, aligner = np.zeros(len(tests)), pyopal.Aligner("BLOSUM62", 12, 1)
-        for query, target, score in hits[hits[:, 2] >= 60].tolist():
-            a, b = sides[0][query], sides[1][target]
-            short, long = sorted((len(a), len(b)))
-            bits = (0.267 * score - np.log(0.041)) / np.log(2)
-            if bits < 50 and short >= 50 and short <= long / 2:
-                continue
-            [found] = aligner.align(a, pyopal.Database([b]), mode="full")
-            same = found.alignment.count("M")
-            peptide = short < 50 and (bits >= np.log2(short * long) + 20 or same >= 0.9 * short)
-            if bits >= 50 or same > long / 2 or peptide:
-                highest[query] = max(highest[query], same / short)
+        [bound] = self.rows(f"SELECT identity FROM split WHERE name = '{recipe}_first'")[0].values()
+        sides = ([row["sequence"] for row in rows] for rows in (tests, train))
+        found = judge.links(*sides, bound)
         return {
             "test_proteins": len(tests),
             "distinct_train_sequences": len(train),
-            "with_a_relative": int((highest > 0).sum()),
-            "above_0.3": int((highest > 0.3).sum()),
-            "above_0.5": int((highest > 0.5).sum()),
-            "highest_identity": round(highest.max(), 3),
+            "bound": bound,
+            "above_the_bound": len(set(found["query"])),
+            "highest_above": round(float(found["identity"].max(initial=0)), 3),
         }
 
 

@@ -26,7 +26,7 @@ from grimm.similarity import (
 )
 from grimm.similarity.align import align
 from grimm.similarity.molecules import molecule_named
-from grimm.similarity.pairs import ALIGNMENT, FULL, credited_identity, pack
+from grimm.similarity.pairs import pack
 from grimm.similarity.sequences import distinct_sequences
 from grimm.similarity.subsequence import most_identical
 
@@ -292,11 +292,6 @@ def test_regular_changes_and_insertions_do_not_hide_a_link(pattern, threshold):
     )
     assert (exact[::2] == exact[1::2]).any()
     assert (found == exact).all()
-
-
-def test_a_measured_identity_far_above_its_ceiling_is_not_held_back():
-    pairs = np.array([(1, 0, FULL * 0.4, 300, count, 0) for count in (164, 220)], ALIGNMENT)
-    assert credited_identity(pairs, np.array([400, 400])) == pytest.approx([0.4, 0.55], abs=1e-4)
 
 
 def test_a_repeated_domain_does_not_hide_a_link_from_the_seeded_engine():

@@ -123,7 +123,7 @@ def test_a_search_without_an_index_gives_the_same(engine, cold, monkeypatch):
     monkeypatch.setattr(indexing, "MOST_PER_SEQUENCE", 0)
     monkeypatch.setattr(indexing, "MOST_CANDIDATES", -1)
     for prefilter in (engines.Builtin, engines.Seeded):
-        monkeypatch.setattr(prefilter, "largest_block", 100_000)
+        monkeypatch.setattr(prefilter, "largest_block", 600 * prefilter.smallest_size)
     assert results(Search(engine)) == listed
     assert build_index(pa.array(SEQUENCES), Search(engine)).candidates is None
     spanning = links(SEQUENCES, 0.3, Search(engine, threads=1))

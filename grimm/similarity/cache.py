@@ -12,10 +12,12 @@ from grimm.base.files import cache_folder, whole_file
 from grimm.schemas.engine import Engine
 from grimm.similarity.molecules import Molecule
 from grimm.similarity.pairs import Array
+from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import positive_setting
 
-METHOD = 3  # raise it when a search of the same sequences can give another result
+METHOD = 4  # raise it when a search of the same sequences can give another result
 DEFAULT_GB = 5
+RECENT = 24  # how many entries are considered as a starting point
 DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile)
 
 
@@ -46,6 +48,29 @@ def read(path: Path, name: str) -> Array | None:
         with archive.open(f"{name}.npy") as member:
             return np.lib.format.read_array(member)
     return None
+
+
+def entry(folder: Path, sequences: Sequences) -> Path:
+    """The file for an array about the rows of these sequences. It holds their `digests` too."""
+    return folder / f"{key(sequences.digests)}.npz"
+
+
+def entries(folder: Path, sequences: Sequences) -> list[tuple[Path, Array]]:
+    """The recent entries, each with the rows that its sequences have in these, or -1."""
+    recent = [path for path, _ in latest_first(folder, "*.npz")[:RECENT]]
+    digests = {path: read(path, "digests") for path in [entry(folder, sequences), *recent]}
+    return [(path, sequences.find(each)) for path, each in digests.items() if each is not None]
+
+
+def read_closest(folder: Path, sequences: Sequences, name: str) -> tuple[Array | None, Array]:
+    """An array of the entry that shares the most residues with these, and that entry's rows."""
+    found = [(path, rows) for path, rows in entries(folder, sequences) if (rows >= 0).any()]
+    shared = {path: sequences.lengths[rows[rows >= 0]].sum() for path, rows in found}
+    for path, rows in sorted(found, key=lambda each: -shared[each[0]]):
+        if (array := read(path, name)) is not None:
+            mark_used(path)
+            return array, rows
+    return None, np.empty(0, np.int64)
 
 
 def mark_used(path: Path) -> None:

@@ -35,6 +35,8 @@ class Prefilter(ABC):
     record: Engine
     largest_block: int  # as a size
     bytes_per_residue: int  # of a block, while a shard runs
+    # A sequence counts as this long at least, since a shard's memory also grows with its pairs.
+    smallest_size = 200
     has_threads = False
 
     @abstractmethod
@@ -62,9 +64,10 @@ class Builtin(Prefilter):
 class Seeded(Prefilter):
     """Proposes the pairs that share seeds or many words. `thorough` is the search of `verify`."""
 
-    record = Engine("seeded", "3", exhaustive=False, rule=RULE)
-    largest_block = 15_000_000
-    bytes_per_residue = 70
+    record = Engine("seeded", "4", exhaustive=False, rule=RULE)
+    largest_block = 40_000_000
+    bytes_per_residue = 28
+    smallest_size = 700
 
     def __init__(self, thorough: bool = False) -> None:
         self.thorough = thorough

@@ -19,6 +19,7 @@ from grimm.similarity.pairs import (
 )
 
 FEW = 200  # candidates, which are aligned at once rather than in rounds
+MOST_BATCHES, SMALLEST_BATCH = 48, 20_000
 
 
 @dataclass
@@ -111,20 +112,37 @@ class Clusters(Links):
 
 
 def settle(goal: Goal, candidates: Array, relate: Callable[[Array], Array]) -> Array:
-    """Align candidates in rounds until the goal wants no more, and return what it kept."""
+    """Align candidates until the goal wants no more, and return what it kept."""
+    kept = [in_rounds(goal, batch, relate) for batch in highest_first(goal, candidates)]
+    return np.concatenate([NO_ALIGNMENTS, *kept])
+
+
+def highest_first(goal: Goal, candidates: Array) -> list[Array]:
+    """The wanted candidates in batches of falling ceilings. Early results spare later pairs."""
+    parts = [chunk[goal.wants(chunk)] for chunk in chunks(candidates)]
+    tally = sum(np.bincount(FULL - ceiling_of(part), minlength=FULL + 1) for part in parts)
+    totals = np.cumsum(tally)
+    batch_of = (totals // max(totals[-1] // MOST_BATCHES, SMALLEST_BATCH)).astype(np.uint8)
+    pieces = []
+    while parts:
+        part = parts.pop(0)
+        numbers = batch_of[FULL - ceiling_of(part)]
+        bounds = np.bincount(numbers, minlength=batch_of[-1] + 1).cumsum()[:-1]
+        pieces.append(np.split(part[np.argsort(numbers, kind="stable")], bounds))
+    return [np.concatenate(batch) for batch in zip(*pieces, strict=True)]
+
+
+def in_rounds(goal: Goal, candidates: Array, relate: Callable[[Array], Array]) -> Array:
+    """Align the likeliest candidates, then those that are still wanted, and so on."""
     kept, pays = [NO_ALIGNMENTS], True
-    candidates = still_wanted(goal, candidates)
+    candidates = candidates[goal.wants(candidates)]
     while len(candidates):
         chosen = goal.likeliest(candidates) | (len(candidates) <= FEW)
         if not pays:  # the rounds spare too little to be kept so small
             ceilings = ceiling_of(candidates)
-            chosen[np.argsort(-ceilings, kind="stable")[: len(ceilings) // 3]] = True
+            chosen[np.argsort(-ceilings, kind="stable")[: len(ceilings) // 2]] = True
         kept.append(goal.add(relate(candidates[chosen])))
         rest = candidates[~chosen]
-        candidates = still_wanted(goal, rest)
-        pays = len(rest) - len(candidates) > chosen.sum()
+        candidates = rest[goal.wants(rest)]
+        pays = len(rest) - len(candidates) > chosen.sum() / 2
     return np.concatenate(kept)
-
-
-def still_wanted(goal: Goal, candidates: Array) -> Array:
-    return np.concatenate([chunk[goal.wants(chunk)] for chunk in chunks(candidates)])

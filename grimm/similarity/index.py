@@ -7,7 +7,6 @@ sequences alone, a subset's index is a part of this one, and a superset's adds t
 
 import json
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,11 +15,12 @@ import pyarrow as pa
 from grimm.base.arrays import numpy, whole
 from grimm.schemas.engine import Engine
 from grimm.similarity import cache
-from grimm.similarity.goals import Goal, settle, still_wanted
+from grimm.similarity.goals import Goal, highest_first, in_rounds
 from grimm.similarity.molecules import molecule_named
 from grimm.similarity.pairs import (
     ALIGNMENT,
     CEILING_BITS,
+    FULL,
     NO_ALIGNMENTS,
     NO_CANDIDATES,
     ROW_BITS,
@@ -28,13 +28,14 @@ from grimm.similarity.pairs import (
     ceiling_of,
     chunks,
     ends,
+    merged,
     pack,
     renumbered,
     renumbered_candidates,
 )
 from grimm.similarity.sequences import Sequences, distinct_sequences
 from grimm.similarity.shards import align_on_workers, related
-from grimm.similarity.tasks import Runner
+from grimm.similarity.tasks import Runner, time_left
 
 INDEX_METHOD = cache.METHOD
 INDEX_TABLES = ("sequences", "candidates", "alignments")
@@ -46,7 +47,7 @@ class Index:
     engine: Engine
     # Sorted, with a > b. None if the sequences are so alike that there are too many to list.
     candidates: Array | None
-    alignments: Array  # of the candidates that most questions need, related or not; sorted
+    alignments: Array  # of some candidates, related or not; sorted
 
     def covers(self, sequences: pa.Array | pa.ChunkedArray) -> bool:
         return self.holds(distinct_sequences(sequences, self.sequences.molecule)[0])
@@ -54,11 +55,6 @@ class Index:
     def holds(self, sequences: Sequences) -> bool:
         same_kind = sequences.molecule.name == self.sequences.molecule.name
         return same_kind and bool(np.all(self.sequences.find(sequences.digests) >= 0))
-
-    @cached_property
-    def stamp(self) -> str:
-        """Tells this index from one of the same engine that could answer differently."""
-        return cache.key(self.sequences.digests, str(len(self.alignments)))
 
     def moved_to(self, sequences: Sequences) -> Self:
         """What this index knows of other sequences, by their rows."""
@@ -71,25 +67,35 @@ class Index:
         return replace(self, sequences=sequences, candidates=candidates, alignments=alignments)
 
     def answer(self, goal: Goal, runner: Runner) -> tuple[Array, Array]:
-        """The alignments that the goal keeps, and all that had to be made for it."""
+        """The alignments that the goal keeps, and all that were needed to find them.
+
+        A stored alignment saves its work and changes nothing else, so no answer depends on which
+        questions came before.
+        """
         assert self.candidates is not None
         known = NO_ALIGNMENTS if goal.needs_columns else self.alignments
-        kept, made = goal.add(related(self.sequences, known)), [NO_ALIGNMENTS]
-        wanted = still_wanted(goal, self.candidates)
-        if len(known):
-            done = pack(known["a"], known["b"], known["ceiling"])
-            wanted = wanted[done[np.searchsorted(done[:-1], wanted)] != wanted]
+        keys, needed = np.append(pack(known["a"], known["b"]), -1), [NO_ALIGNMENTS]
 
         def relate(candidates: Array) -> Array:
-            made.append(align_on_workers(self.sequences, candidates, goal.needs_columns, runner))
-            return related(self.sequences, made[-1])
+            places = np.searchsorted(keys[:-1], candidates)
+            is_new = keys[places] != candidates | FULL
+            alignments = np.empty(len(candidates), ALIGNMENT)
+            alignments[~is_new] = known[places[~is_new]]
+            alignments[is_new] = align_on_workers(
+                self.sequences, candidates[is_new], goal.needs_columns, runner
+            )
+            needed.append(alignments)
+            return related(self.sequences, alignments)
 
-        return np.concatenate([kept, settle(goal, wanted, relate)]), np.concatenate(made)
+        batches, kept = highest_first(goal, self.candidates), [NO_ALIGNMENTS]
+        with time_left("Aligning", sum(map(len, batches))) as bar:
+            for batch in batches:
+                kept.append(in_rounds(goal, batch, relate))
+                bar.update(len(batch))
+        return np.concatenate(kept), np.concatenate(needed)
 
     def with_alignments(self, more: Array) -> Self:
-        alignments = np.concatenate([self.alignments, more])
-        order = np.argsort(pack(alignments["a"], alignments["b"]), kind="stable")
-        return replace(self, alignments=alignments[order])
+        return replace(self, alignments=merged(self.alignments, more))
 
     def tables(self) -> dict[str, pa.Table]:
         """Arrow tables under the names INDEX_TABLES. Rows a and b are rows of `sequences`."""

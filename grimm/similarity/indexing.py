@@ -1,5 +1,6 @@
 """Builds an index, starting from the most that an earlier one or the cache can give it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 from grimm.base.arrays import flags
 from grimm.base.files import lock
 from grimm.similarity import cache
-from grimm.similarity.engines import Prefilter, choose, sizes, slack, work
+from grimm.similarity.engines import Prefilter, choose, slack, work
 from grimm.similarity.goals import Clusters
 from grimm.similarity.index import Index
 from grimm.similarity.molecules import molecule_named
@@ -17,6 +18,7 @@ from grimm.similarity.pairs import (
     NO_ALIGNMENTS,
     NO_CANDIDATES,
     Array,
+    merged,
     renumbered,
     renumbered_candidates,
 )
@@ -29,9 +31,7 @@ from grimm.similarity.tasks import Runner, running
 # and skips the pairs that it has settled.
 MOST_PER_SEQUENCE, MOST_CANDIDATES = 800, 200_000_000
 SAMPLE = 1000  # sequences at most, from which the number of candidates is estimated
-RECENT = 24  # how many cached indexes are considered as a starting point
-# A stored index holds the alignments for splits at these thresholds, and for their neighbours.
-USUAL_THRESHOLDS, USUAL_FOLDS = (1.0, 0.9, 0.7, 0.5, 0.3), 5
+USUAL_THRESHOLDS = (0.3, 0.5, 0.7, 0.9)  # a stored index holds the alignments of their clusters
 
 
 def build_index(
@@ -51,7 +51,8 @@ def build_index(
     prefilter = choose(search.engine, work(unique), kind)
     path = _path(unique, prefilter)
     if earlier and earlier.engine == prefilter.record and earlier.candidates is not None:
-        with lock(path), running(search, _checkpoints(path, earlier.stamp)) as runner:
+        start = cache.key(earlier.sequences.digests)
+        with lock(path), running(search, _checkpoints(path, start)) as runner:
             index = Index(unique, prefilter.record, None, NO_ALIGNMENTS)
             if not is_too_dense(unique, prefilter, search):
                 rows = unique.find(earlier.sequences.digests)
@@ -82,7 +83,7 @@ def cached_index(sequences: Sequences, prefilter: Prefilter, search: Search) -> 
 
 def is_cached(sequences: Sequences, prefilter: Prefilter) -> bool:
     """Whether a cached index covers these sequences."""
-    entries = _entries(sequences, _path(sequences, prefilter).parent)
+    entries = cache.entries(_path(sequences, prefilter).parent, sequences)
     return any((rows >= 0).sum() == len(sequences) for _, rows in entries)
 
 
@@ -100,32 +101,18 @@ def is_too_dense(sequences: Sequences, prefilter: Prefilter, search: Search) -> 
 
 def _path(sequences: Sequences, prefilter: Prefilter) -> Path:
     folder = cache.folder(prefilter.record, sequences.molecule)
-    return folder / "indexes" / f"{cache.key(sequences.digests)}.npz"
+    return cache.entry(folder / "indexes", sequences)
 
 
 def _checkpoints(path: Path, step: str) -> Path:
     return path.parents[1] / "unfinished" / cache.key(path.name, step)
 
 
-def _entries(sequences: Sequences, folder: Path) -> list[tuple[Path, Array]]:
-    """The recent cached indexes, each with the rows that its sequences have here, or -1."""
-    paths = [path for path, _ in cache.latest_first(folder, "*.npz")[:RECENT]]
-    paths = list(dict.fromkeys([folder / f"{cache.key(sequences.digests)}.npz", *paths]))
-    digests = {path: cache.read(path, "digests") for path in paths}
-    return [(path, sequences.find(each)) for path, each in digests.items() if each is not None]
-
-
 def _starting_point(sequences: Sequences, folder: Path) -> tuple[Array, Array]:
     """The candidates of the cached index that shares the most, and which sequences it lacks."""
-    size, is_new = sizes(sequences), np.ones(len(sequences), bool)
-    entries = [(path, rows) for path, rows in _entries(sequences, folder) if (rows >= 0).any()]
-    shared = {path: size[rows[rows >= 0]].sum() for path, rows in entries}
-    for path, rows in sorted(entries, key=lambda entry: -shared[entry[0]]):
-        if (candidates := cache.read(path, "candidates")) is not None:
-            cache.mark_used(path)
-            is_new[rows[rows >= 0]] = False
-            return renumbered_candidates(candidates, rows), is_new
-    return NO_CANDIDATES, is_new
+    candidates, rows = cache.read_closest(folder, sequences, "candidates")
+    is_new = ~flags(rows[rows >= 0], len(sequences))
+    return NO_CANDIDATES if candidates is None else renumbered_candidates(candidates, rows), is_new
 
 
 def _extended(
@@ -138,21 +125,8 @@ def _extended(
 
 
 def _with_usual_alignments(index: Index, runner: Runner) -> Index:
-    """Make the alignments that made-up splits need. Real splits then need few more."""
-    from grimm.similarity.neighbours import Nearest
-
-    lengths, folds = index.sequences.lengths, []
-    # The clusters of one threshold are where those of the next start from.
-    groups = np.arange(len(lengths))
-    numbers = index.sequences.digests.astype("S8").view(np.uint64)
+    lengths, needed = index.sequences.lengths, NO_ALIGNMENTS
     for threshold in USUAL_THRESHOLDS:
-        goal = Clusters(lengths, groups, threshold, slack(index.engine, threshold))
-        if threshold < 1:
-            index = index.with_alignments(index.answer(goal, runner)[1])
-        groups = goal.groups
-        # A cluster's fold follows its lowest digest, so it is mostly the same next release.
-        lowest = numbers.copy()
-        np.minimum.at(lowest, groups, numbers)
-        folds += [lowest[groups] % USUAL_FOLDS == fold for fold in range(USUAL_FOLDS)]
-    queries = np.array(folds)
-    return index.with_alignments(index.answer(Nearest.of(lengths, queries, ~queries), runner)[1])
+        goal = Clusters(lengths, np.arange(len(lengths)), threshold, slack(index.engine, threshold))
+        needed = merged(needed, index.with_alignments(needed).answer(goal, runner)[1])
+    return replace(index, alignments=needed)

@@ -16,7 +16,7 @@ FULL = 2**CEILING_BITS - 1  # a ceiling counts in steps of 1 / FULL
 MOST_ROWS = 2 ** (ROW_BITS - 1)
 NO_CANDIDATES = np.empty(0, np.int64)
 CHUNK = 2_000_000
-SLACK = 0.02  # how far a ceiling of `seeded` may fall short without a link being missed
+SLACK = 0.025  # how far a ceiling of `seeded` may fall short without a link being missed
 
 # `columns`, the alignment's length, is 0 unless it was asked for.
 ALIGNMENT = np.dtype(
@@ -67,6 +67,14 @@ def renumbered(alignments: Array, rows: Array) -> Array:
     return np.asarray(alignments[alignments["b"] >= 0])
 
 
+def merged(*parts: Array) -> Array:
+    """Each of these alignments once, sorted."""
+    alignments = np.concatenate(parts)
+    keys = pack(alignments["a"], alignments["b"])
+    order = np.argsort(keys, kind="stable")
+    return np.asarray(alignments[order[np.diff(keys[order], prepend=-1) > 0]])
+
+
 def both_ways(alignments: Array) -> Array:
     others = alignments[alignments["a"] != alignments["b"]]
     mirrored = others.copy()
@@ -81,16 +89,13 @@ def identity(alignments: Array, lengths: Array) -> Array:
 
 def slack_factor(shorter: Array) -> Array:
     """How many times SLACK a pair gets. A few positions weigh more in a short one."""
-    return np.asarray(np.minimum(1 + 200 / shorter, 3.5))
+    return np.asarray(np.minimum(1 + 140 / shorter, 2.8))
 
 
 def credited_identity(related: Array, lengths: Array) -> Array:
     """What a pair competes with to be the nearest.
 
     A likely ceiling can fall a little short. Such a pair competes with its ceiling, and so ranks
-    the same whether or not another fold had it aligned. A pair that passes its ceiling by more than
-    the slack could be a missed link, so it is never held back.
+    the same whether or not another fold had it aligned.
     """
-    measured, ceilings = identity(related, lengths), related["ceiling"] / FULL
-    slack = SLACK * slack_factor(np.minimum(lengths[related["a"]], lengths[related["b"]]))
-    return np.where(measured > ceilings + slack, measured, np.minimum(measured, ceilings))
+    return np.asarray(np.minimum(identity(related, lengths), related["ceiling"] / FULL))

@@ -11,11 +11,11 @@ from grimm.similarity.engines import Prefilter, choose, slack, work
 from grimm.similarity.goals import Clusters, Facing, Goal
 from grimm.similarity.index import Index
 from grimm.similarity.indexing import cached_index, is_cached
-from grimm.similarity.pairs import NO_ALIGNMENTS, Array, pack, renumbered
+from grimm.similarity.pairs import NO_ALIGNMENTS, Array, merged, pack, renumbered
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import Scope, aligned, search_directly
-from grimm.similarity.tasks import running
+from grimm.similarity.tasks import Runner, running
 
 MOST_FOLDS = 64  # in one search, which has a bit for each
 
@@ -94,8 +94,23 @@ class Questions:
         index = self._index()
         with running(self.search, path.parents[1] / "unfinished" / path.stem) as runner:
             if index and index.candidates is not None:
-                return index.answer(goal, runner)[0]
+                return self._answer(index, goal, runner)
             return search_directly(self.sequences, self.scope, goal, self._prefilter(), runner)
+
+    def _answer(self, index: Index, goal: Goal, runner: Runner) -> Array:
+        """The cache keeps the alignments, most of which the next question needs again."""
+        if goal.needs_columns:
+            return index.answer(goal, runner)[0]
+        folder = self._folder() / "alignments"
+        earlier, rows = cache.read_closest(folder, self.sequences, "alignments")
+        if earlier is not None:
+            index = index.with_alignments(renumbered(earlier, rows))
+        kept, needed = index.answer(goal, runner)
+        alignments = merged(index.alignments, needed)
+        if len(alignments) > len(index.alignments):
+            entry = cache.entry(folder, self.sequences)
+            cache.write(entry, digests=self.sequences.digests, alignments=alignments)
+        return kept
 
     def _index(self) -> Index | None:
         if self.given:
@@ -111,8 +126,10 @@ class Questions:
         return choose(name, self.cells, self.sequences.molecule)
 
     def _path(self, *question: Array | str) -> Path:
-        name = cache.key(self.given.stamp if self.given else "", *question)
-        return cache.folder(self.engine, self.sequences.molecule) / "answers" / f"{name}.npz"
+        return self._folder() / "answers" / f"{cache.key(*question)}.npz"
+
+    def _folder(self) -> Path:
+        return cache.folder(self.engine, self.sequences.molecule)
 
     def _selves(self, chosen: Array) -> Array:
         if not len(rows := np.flatnonzero(chosen)):

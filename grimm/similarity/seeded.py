@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from grimm.similarity.ceilings import with_ceilings
 from grimm.similarity.engines import Shard
 from grimm.similarity.goals import Clusters
 from grimm.similarity.lanes import kernel, lowest_bit
@@ -13,7 +14,6 @@ from grimm.similarity.pairs import CHUNK, Array, ends, pack
 from grimm.similarity.screen import screened
 from grimm.similarity.seeds import mark_shared_seeds
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.sketch import with_ceilings
 from grimm.similarity.words import mark_shared_words
 
 THOROUGH_WINDOW, THOROUGH_WORDS = 1, 0.8  # fewer identical positions, and a share of the words
@@ -26,7 +26,9 @@ def seeded(shard: Shard, thorough: bool) -> Iterator[Array]:
     if thorough:
         passes = [
             each._replace(
-                shapes=each.shapes + each.spare_shapes, identical=each.identical - THOROUGH_WINDOW
+                shapes=each.shapes + each.spare_shapes,
+                identical=each.identical - THOROUGH_WINDOW,
+                close=NEVER,
             )
             for each in passes
         ]

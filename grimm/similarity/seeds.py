@@ -20,18 +20,20 @@ from grimm.similarity.lanes import (
     subroutine,
     vector_memory,
 )
-from grimm.similarity.molecules.molecule import Seeds
+from grimm.similarity.molecules.molecule import NEVER, Seeds
 from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
+from grimm.similarity.shapes import PADDING, UNKNOWN, offsets_of, padded, spell
 
 WINDOW = VECTOR_BYTES
 BEFORE = 26  # a window's residues before the seed
-PADDING = 48  # between sequences, so that no window reads a neighbour
 DROP = 25  # a gapless extension stops this far below its best score
 AHEAD = 12  # windows that are on their way from memory
 CHUNK = 4096  # positions whose seeds are worked out together
 # An entry of the index is a position, its sequence, and the low part of its seed.
 POSITION_BITS, SEQUENCE_BITS, MOST_LOW_SEEDS = 28, 20, 2000
+FIRST_SHAPES = 3  # see `Seeds.close`
+PIECE = 32  # windows that are tested between two looks at their group
 
 
 def mark_shared_seeds(
@@ -44,15 +46,13 @@ def mark_shared_seeds(
 ) -> None:
     """Test each occurrence of a seed against the `reach` before it, and mark those that pass."""
     molecule, lengths = sequences.molecule, sequences.lengths
-    class_of = np.full(len(molecule.alphabet) + 1, -1, np.int8)  # the last is the padding's
+    class_of = np.full(len(molecule.alphabet), UNKNOWN)
     for number, letters in enumerate(molecule.classes):
         class_of[molecule.codes[list(letters.encode())]] = number
     radix = len(molecule.classes)
     low_digits = int(math.log(MOST_LOW_SEEDS, radix))
-    starts = sequences.starts + PADDING * np.arange(1, len(sequences) + 2)
-    text = np.full(starts[-1] + PADDING, -1, np.int8)
-    _spread(sequences.residues, sequences.starts, text)
-    classes, entries = class_of[text], np.empty(len(text), np.int64)
+    text, starts = padded(sequences, np.arange(len(class_of)))
+    classes, entries = padded(sequences, class_of)[0], np.empty(len(text), np.int64)
     block = text, molecule.scores, lengths, groups.astype(np.int32), second
     longest_of_both = min(lengths[(second or len(lengths)) - 1], lengths[-1])
     for seeds in passes:
@@ -60,19 +60,12 @@ def mark_shared_seeds(
         if longest_of_both < seeds.shortest or lengths[rows].min() >= seeds.below:
             continue
         gapless = np.minimum(seeds.gapless, molecule.gapless_per_residue * lengths).astype(np.int32)
-        for shape in seeds.shapes:
-            offsets = np.flatnonzero(np.array(list(shape)) == "1")
-            bounds = _index(classes, starts, rows, offsets, radix, low_digits, entries)
+        for number, shape in enumerate(seeds.shapes):
+            bounds = _index(classes, starts, rows, offsets_of(shape), radix, low_digits, entries)
             windows = vector_memory(np.diff(bounds, prepend=0).max() * WINDOW, np.int8)
-            tests = seeds.below, seeds.identical, gapless, reach
+            too_many = seeds.close if number >= FIRST_SHAPES else NEVER
+            tests = seeds.below, seeds.identical, too_many, gapless, reach
             _compare(*block, entries, bounds, *tests, radix**low_digits, windows, proposed)
-
-
-@kernel
-def _spread(residues: Array, starts: Array, text: Array) -> None:
-    for row in range(len(starts) - 1):
-        for i in range(starts[row], starts[row + 1]):
-            text[i + PADDING * (row + 1)] = residues[i]
 
 
 @kernel
@@ -93,8 +86,8 @@ def _index(
             stop = starts[row + 1] - PADDING - offsets[-1]
             for start in range(starts[row], stop, CHUNK):
                 count = min(CHUNK, stop - start)
-                _digits(classes, start, count, offsets[:-low_digits], radix, high)
-                _digits(classes, start, count, offsets[-low_digits:], radix, low)
+                spell(classes, start, offsets[:-low_digits], radix, high[:count])
+                spell(classes, start, offsets[-low_digits:], radix, low[:count])
                 for i in range(count):
                     if high[i] | low[i] >= 0:
                         place = np.uint64(high[i])
@@ -109,19 +102,6 @@ def _index(
     return ends[:-1]
 
 
-@subroutine
-def _digits(
-    classes: Array, start: int, count: int, offsets: Array, radix: int, numbers: Array
-) -> None:
-    """The classes at these offsets from each position, as a number; negative if one is unknown."""
-    for i in range(count):
-        numbers[i] = 0
-    for offset in offsets:
-        digits = classes[start + offset :]
-        for i in range(count):
-            numbers[i] = (numbers[i] * np.int16(radix) + digits[i]) | (numbers[i] | digits[i]) >> 15
-
-
 @kernel
 def _compare(
     text: Array,
@@ -133,6 +113,7 @@ def _compare(
     bounds: Array,
     below: int,
     identical: int,
+    too_many: int,
     gapless: Array,
     reach: int,
     low_seeds: int,
@@ -145,6 +126,7 @@ def _compare(
     group, hits = np.empty(largest, np.int32), np.empty(largest, np.uint32)
     group_end = np.empty(largest, np.int64)
     ends = np.empty(low_seeds, np.int64)
+    allowed = np.uint64(too_many - identical)  # one unsigned comparison tests both ends
     for number in range(len(bounds)):
         chosen = entries[bounds[number - 1] if number else 0 : bounds[number]]
         if len(chosen) < 2:
@@ -194,23 +176,22 @@ def _compare(
                 inside = ~equal_lanes(window, broadcast(text, -1))
                 j = max(0, stop - reach)
                 while j < stop:
-                    if (
-                        count_bits(equal_lanes(window, load(windows, j * WINDOW)) & inside)
-                        >= identical
-                    ):
-                        if group[np.uint64(j)] == own:
-                            j = group_end[np.uint64(j)] - 1
-                        else:
-                            hits[count] = start + j
-                            count += np.uint64(1)
-                    j += 1
-                for hit in range(np.int64(count)):
-                    b = rows[hits[hit]]
-                    bit = np.uint64(1) << np.uint64(b & 63)
-                    if not proposed[a - second, b >> 6] & bit:
+                    if group[np.uint64(j)] == own:
+                        j = group_end[np.uint64(j)]
+                        continue
+                    piece_end = min(j + PIECE, stop)
+                    for other in range(j, piece_end):
+                        same = equal_lanes(window, load(windows, other * WINDOW)) & inside
+                        hits[count] = other
+                        count += np.uint64(np.uint64(count_bits(same) - identical) < allowed)
+                    j = piece_end
+                for hit in range(count):
+                    b = rows[np.uint64(start + hits[hit])]
+                    word, bit = b >> np.uint32(6), np.uint64(1) << np.uint64(b & 63)
+                    if not proposed[np.uint64(a - second), word] & bit and group[hits[hit]] != own:
                         needed = min(gapless[a], gapless[b])
-                        if _extends(text, scores, places[i], places[hits[hit]], needed):
-                            proposed[a - second, b >> 6] |= bit
+                        if _extends(text, scores, places[i], places[start + hits[hit]], needed):
+                            proposed[a - second, word] |= bit
 
 
 @subroutine

@@ -24,8 +24,7 @@ from grimm.similarity.pairs import (
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.tasks import Runner, Task, time_left
 
-SMALLEST_BLOCK = 20_000
-SMALLEST_SIZE = 200  # so that a block of peptides has not many more pairs than one of proteins
+FEWEST_IN_BLOCK = 80
 TASK_CELLS = (1e8, 4e9)  # the least and the most in one task of alignments
 
 
@@ -97,11 +96,8 @@ def align_on_workers(
         rows, local = np.unique([a[part], b[part]], return_inverse=True)
         return sequences.take(rows), pack(local[0], local[1], ceiling_of(candidates[part])), columns
 
-    tasks = [
-        Task(cache.key(candidates[part]), len(part), partial(arguments, part)) for part in parts
-    ]
-    with time_left("Aligning", len(a)) as bar:
-        results = dict(runner.run(aligned, tasks, runner.workers.threads, bar))
+    tasks = [Task(cache.key(candidates[part]), partial(arguments, part)) for part in parts]
+    results = dict(runner.run(aligned, tasks, runner.workers.threads))
     alignments = np.concatenate([results[number] for number in range(len(parts))])
     alignments["a"], alignments["b"] = a, b
     return alignments
@@ -118,7 +114,7 @@ def _run(
     """Yield each shard's rows and result. A shard skips what the goal has taken in before it."""
     if not (scope.queries.any() and scope.targets.any()):
         return
-    size = np.maximum(sizes(sequences), SMALLEST_SIZE) * sequences.molecule.strand_count
+    size = np.maximum(sizes(sequences), prefilter.smallest_size) * sequences.molecule.strand_count
     # Which links span a cluster depends on the order of the search, so that order is fixed.
     in_waves = isinstance(goal, Clusters)
     affordable = runner.search.memory_budget() / 2 / prefilter.bytes_per_residue  # half is spare
@@ -129,6 +125,8 @@ def _run(
     )
     slots = runner.workers.slots(affordable / limit)
     plan = _plan(size, scope, limit)
+    if not in_waves:  # the largest first, so that no thread is left with it at the end
+        plan.sort(key=lambda each: -_cost(sequences, *each[1:]))
     threads = runner.workers.threads_for_each(min(slots, len(plan)))
 
     def rows_of(number: int) -> Array:
@@ -141,11 +139,7 @@ def _run(
         return prefilter, Shard(sequences.take(rows), second_start, goal.take(rows), threads)
 
     tasks = [
-        Task(
-            f"{limit:.0f}-{number}",
-            float(size[first].sum()) * size[second].sum(),
-            partial(arguments, number),
-        )
+        Task(f"{limit:.0f}-{number}", partial(arguments, number), _cost(sequences, first, second))
         for number, (_, first, second) in enumerate(plan)
     ]
     waves = groupby(range(len(plan)), lambda number: in_waves and plan[number][0].bit_length())
@@ -159,12 +153,18 @@ def _run(
                 yield rows_of(numbers[place]), result
 
 
+def _cost(sequences: Sequences, first: Array, second: Array) -> float:
+    """A block against itself has half the pairs, but most of the relatives."""
+    size = sizes(sequences)
+    return float(size[first].sum()) * float(size[second].sum())
+
+
 def _block_limit(size: Array, affordable: float, prefilter: Prefilter, runner: Runner) -> float:
-    limit = min(prefilter.largest_block, max(affordable, SMALLEST_BLOCK))
+    limit = min(prefilter.largest_block, max(affordable, FEWEST_IN_BLOCK * prefilter.smallest_size))
     if (saved := runner.saved("limit")) is not None and saved <= limit:
         return float(saved)  # the blocks of the run that this one resumes
     if not prefilter.has_threads:  # enough shards to keep every thread busy
-        share = size.sum() / math.sqrt(4 * runner.workers.threads)
+        share = size.sum() / math.sqrt(2 * runner.workers.threads)
         limit = min(limit, max(share, prefilter.largest_block / 16))
     runner.save("limit", np.array(limit))
     return limit

@@ -1,8 +1,7 @@
-"""A likely ceiling on identity, from a rough alignment that costs a tenth of an exact one.
+"""A rough alignment, which costs a tenth of an exact one.
 
-The rough alignment first finds a path in steps of eight residues, with gaps only between steps.
-It then joins the path's gapless segments exactly. Its identical positions, plus an allowance for
-its gaps and for the residues that it left out, are seldom fewer than the best alignment's.
+It first finds a path in steps of eight residues, with gaps only between steps. It then joins the
+path's gapless segments exactly.
 """
 
 import numpy as np
@@ -21,56 +20,17 @@ from grimm.similarity.lanes import (
     subroutine,
     vector_memory,
 )
-from grimm.similarity.pairs import Array, as_ceiling, pack
+from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.subsequence import most_identical
 
 LANES, STEP, LOWEST = VECTOR_BYTES, 8, -128
 GAP_OPEN = 7  # of the path, which is lower than an alignment's since its gaps are misplaced
 OVERHANG = 12  # how far a segment may grow past its steps
 FAR = 36  # the most that a gap costs, so that a weak part beyond a long gap is not lost
+# In a wide matrix, a path that has gained this much in its recent steps is followed in a band. The
+# band holds the path, the diagonals of the sequences' two ends, and a margin.
+WIDE, RECENT, GAIN, MARGIN = 4 * LANES, 3, 24, 24
 FIELD = 20  # bits each for the identical and the aligned positions, below the score
-SHORTEST, LONGEST = 80, 8000
-
-# The allowance, in identical positions.
-PER_PAIR, PER_GAP, PER_LEFT_OUT = 1.5, 0.5, 0.25
-# Below this identity a pair is only ever a distant neighbour, and gets a small allowance.
-DISTANT, PER_LEFT_OUT_IF_DISTANT = 0.28, 0.02
-UNRELATED_BELOW = 0.55  # of the score that relates a pair
-
-
-def with_ceilings(sequences: Sequences, a: Array, b: Array) -> Array:
-    """These pairs as candidates, less those that are plainly unrelated."""
-    swap = sequences.ranks[a] < sequences.ranks[b]
-    a, b = np.where(swap, b, a), np.where(swap, a, b)
-    if swap.any():
-        order = np.argsort(a, kind="stable")
-        a, b = a[order], b[order]
-    molecule, shorter, longer = sequences.molecule, sequences.lengths[b], sequences.lengths[a]
-    most = most_identical(sequences, a, b)
-    # The common subsequence of unrelated sequences, by Seppalainen's formula.
-    p, ratio = molecule.chance, longer / shorter
-    by_chance = (2 * np.sqrt(p * ratio) - p * (1 + ratio)) / (1 - p)
-    rough = (shorter >= SHORTEST) & (longer <= LONGEST) & (most < 0.95 * shorter) & (ratio < 6)
-    kept = np.ones(len(a), bool)
-    if molecule.has_sketch and rough.any():
-        m, n, common, chance = shorter[rough], longer[rough], most[rough], by_chance[rough]
-        score, identical, aligned, gaps = sketch(sequences, a[rough], b[rough])
-        found = identical + PER_PAIR + PER_GAP * gaps
-        above_chance = (common / m - chance) / (1 - chance)
-        # A repeated domain can lead the path past a part that is as alike as the part it found.
-        misled = (above_chance > 0.15) & (aligned < 0.8 * m)
-        rate = np.maximum(PER_LEFT_OUT, misled * identical / np.maximum(aligned, 1))
-        likely = found + rate * (m - aligned)
-        # Gaps every few residues defeat the path, but leave a long common subsequence.
-        defeated = (above_chance > 0.2) & ((identical < above_chance * m) | (20 * gaps > m))
-        # So do many long insertions, after which one sequence is much the longer.
-        defeated |= (above_chance > 0.1) & (n > 1.4 * m) & (gaps >= 3)
-        distant = found + PER_LEFT_OUT_IF_DISTANT * (m - aligned)
-        likely = np.where(likely < DISTANT * m, distant, likely)
-        most[rough] = np.where(defeated, common, np.minimum(np.ceil(likely), common))
-        kept[rough] = defeated | (score >= UNRELATED_BELOW * molecule.least_score(m, n))
-    return np.asarray(pack(a, b, as_ceiling(most, shorter))[kept])
 
 
 def sketch(sequences: Sequences, a: Array, b: Array) -> Array:
@@ -84,7 +44,9 @@ def sketch(sequences: Sequences, a: Array, b: Array) -> Array:
     tops, segments = np.empty((steps, 3), np.int64), np.empty((steps, 6), np.int64)
     cells = np.empty(steps * (STEP + 2 * OVERHANG), np.int64)
     results = np.empty((4, len(a)), np.int64)
-    scoring = molecule.scores, molecule.gap_open, molecule.gap_extend
+    same = np.eye(len(molecule.alphabet), dtype=np.int64)
+    gains = (molecule.scores.astype(np.int64) << 2 * FIELD) + (same << FIELD) + 1
+    scoring = molecule.scores, gains, molecule.gap_open, molecule.gap_extend
     _sketch(
         sequences.residues,
         sequences.starts,
@@ -109,6 +71,7 @@ def _sketch(
     a: Array,
     b: Array,
     scores: Array,
+    gains: Array,
     gap_open: int,
     gap_extend: int,
     jumps: Array,
@@ -127,9 +90,9 @@ def _sketch(
             for letter in range(len(scores)):
                 for i in range(width):
                     profile[letter * width + i] = scores[letter, x[i]] if i < len(x) else -4
-        last = _climb(profile, width, y, jumps, heights, tops)
+        last = _climb(profile, width, y, len(x) - len(y), jumps, heights, tops)
         count = _trace(width, last, jumps, heights, tops, segments)
-        best = _join(x, y, scores, gap_open, gap_extend, segments, count, cells)
+        best = _join(x, y, gains, gap_open, gap_extend, segments, count, cells)
         results[0, pair], results[3, pair] = best >> 2 * FIELD, count - 1
         results[1, pair], results[2, pair] = (
             best >> FIELD & (1 << FIELD) - 1,
@@ -138,7 +101,9 @@ def _sketch(
 
 
 @subroutine
-def _climb(profile: Array, width: int, y: Array, jumps: Array, heights: Array, tops: Array) -> int:
+def _climb(
+    profile: Array, width: int, y: Array, longer_by: int, jumps: Array, heights: Array, tops: Array
+) -> int:
     """Score the paths step by step along y, and return the step at which the best one ends.
 
     heights[step * width + LANES + i] is the best path whose step starts at position i of x, less
@@ -163,9 +128,23 @@ def _climb(profile: Array, width: int, y: Array, jumps: Array, heights: Array, t
         )
         afresh, lowering = broadcast(heights, max(-total, LOWEST)), broadcast(heights, -top)
         origin = len(jumps) // 2 - position - STEP
+        first, stop = 0, width - LANES
         store(heights, row - LANES, lowest)
-        best, i = lowest, 0
-        while i < width - LANES:
+        if (
+            width > WIDE
+            and step > RECENT
+            and top > 0
+            and total - tops[step - 1 - RECENT, 2] >= GAIN
+        ):
+            for i in range(stop // LANES):
+                store(heights, row + i * LANES, lowest)
+            span = max(position + STEP, j + longer_by) + MARGIN
+            first = max(min(position + STEP, j) - MARGIN, 0)
+            span = (min(span, stop) - first + LANES - 1) // LANES * LANES
+            first = min(first, stop - span)
+            stop = first + span
+        best, i = lowest, first
+        while i < stop:
             gain = load(profile, p0 + i) + load(profile, p1 + i) + load(profile, p2 + i)
             gain = gain + load(profile, p3 + i) + load(profile, p4 + i) + load(profile, p5 + i)
             gain = gain + load(profile, p6 + i) + load(profile, p7 + i)
@@ -177,7 +156,7 @@ def _climb(profile: Array, width: int, y: Array, jumps: Array, heights: Array, t
             store(heights, row + i, height)
             best, i = maximum(best, height), i + LANES
         top = np.int64(highest(best))  # type: ignore[assignment]
-        best, i = broadcast(heights, top), 0
+        best, i = broadcast(heights, top), first
         while not equal_lanes(load(heights, row + i), best):
             i += LANES
         position, total = i + lowest_bit(equal_lanes(load(heights, row + i), best)), total + top
@@ -216,7 +195,7 @@ def _trace(
 def _join(
     x: Array,
     y: Array,
-    scores: Array,
+    gains: Array,
     gap_open: int,
     gap_extend: int,
     segments: Array,
@@ -249,13 +228,14 @@ def _join(
                     max(start, segments[before, 5] + back), min(stop, start + 3 * OVERHANG)
                 ):
                     cells[np.uint64(offset + j)] = max(cells[np.uint64(offset + j)], from_afar)
-        cell = peak = peak_at = 0
+        cell = peak = 0
         for j in range(start, stop):
             own, other, place = x[np.uint64(j + diagonal)], y[np.uint64(j)], np.uint64(offset + j)
-            gain = ((np.int64(scores[own, other]) << FIELD) + (own == other) << FIELD) + 1
-            cell = cells[place] = max(cell, cells[place]) + gain
-            if cell > peak:
-                peak, peak_at = cell, j
+            cell = cells[place] = max(cell, cells[place]) + gains[own, other]
+            peak = max(peak, cell)
+        peak_at = stop - 1
+        while peak and cells[np.uint64(offset + peak_at)] != peak:
+            peak_at -= 1
         segments[segment, 4], segments[segment, 5] = peak, peak_at
         best = max(best, peak)
     return best

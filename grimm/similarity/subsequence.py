@@ -10,13 +10,37 @@ from grimm.similarity.sequences import Sequences
 
 def most_identical(sequences: Sequences, a: Array, b: Array) -> Array:
     """Fastest where equal values of `a` follow each other."""
-    places = vector_memory(8 * len(sequences.molecule.alphabet), np.int64)
-    carries = vector_memory(8 * sequences.lengths.max(initial=0), np.int64)
+    return _longest(sequences, a, sequences.starts[b], sequences.lengths[b])
+
+
+def most_identical_in_a_part(sequences: Sequences, a: Array, b: Array, parts: int) -> Array:
+    """The most that `b` has in common with any stretch of `a` that is `parts` times as long."""
+    size, stride = parts * sequences.lengths[b], sequences.lengths[b] // 2
+    last = sequences.lengths[a] - size
+    counts = -(-last // stride) + 1
+    firsts, pair = counts.cumsum() - counts, np.repeat(np.arange(len(a)), counts)
+    offsets = np.minimum((np.arange(len(pair)) - firsts[pair]) * stride[pair], last[pair])
+    common = _longest(sequences, b[pair], sequences.starts[a[pair]] + offsets, size[pair])
+    return np.asarray(np.maximum.reduceat(common, firsts))
+
+
+def _longest(sequences: Sequences, rows: Array, starts: Array, lengths: Array) -> Array:
+    """Of each row's sequence with a stretch of the residues, on either strand."""
     letters = len(sequences.molecule.alphabet)
-    common = np.zeros((len(sequences.strands), len(a)), np.int64)
+    places = vector_memory(8 * letters, np.int64)
+    carries = vector_memory(8 * sequences.lengths.max(initial=0), np.int64)
+    common = np.zeros((len(sequences.strands), len(rows)), np.int64)
     for strand, results in zip(sequences.strands, common, strict=True):
+        stretches = strand, starts, lengths
         _common(
-            sequences.residues, strand, sequences.starts, a, b, letters, places, carries, results
+            sequences.residues,
+            sequences.starts,
+            rows,
+            *stretches,
+            letters,
+            places,
+            carries,
+            results,
         )
     return np.asarray(common.max(axis=0))
 
@@ -24,10 +48,11 @@ def most_identical(sequences: Sequences, a: Array, b: Array) -> Array:
 @kernel
 def _common(
     residues: Array,
-    strand: Array,
     starts: Array,
     a: Array,
-    b: Array,
+    strand: Array,
+    b_starts: Array,
+    b_lengths: Array,
     letters: int,
     places: Array,
     carries: Array,
@@ -39,7 +64,7 @@ def _common(
     while first < len(a):
         count = rows = 0
         while count < 8 and first + count < len(a) and a[first + count] == a[first]:
-            rows = max(rows, starts[b[first + count] + 1] - starts[b[first + count]])
+            rows = max(rows, b_lengths[first + count])
             count += 1
         query = residues[starts[a[first]] : starts[a[first] + 1]]
         for column in range(len(query)):
@@ -48,8 +73,8 @@ def _common(
             for letter in range(letters):
                 store(places, 8 * letter, zero)
             for lane in range(count):
-                start = starts[b[first + lane]] + row
-                for bit in range(min(63, starts[b[first + lane] + 1] - start)):
+                start = b_starts[first + lane] + row
+                for bit in range(min(63, b_lengths[first + lane] - row)):
                     places[np.uint64(8 * strand[np.uint64(start + bit)] + lane)] |= 1 << bit
             word = ones
             for column in range(len(query)):

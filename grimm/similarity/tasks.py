@@ -19,8 +19,8 @@ CHECKPOINT_SECONDS = 2  # a search that ends sooner saves nothing
 
 class Task(NamedTuple):
     name: str  # the same in a run that resumes this one
-    cost: float
     arguments: Callable[[], tuple[Any, ...]]  # called when a worker is free
+    cost: float = 0  # its part of a progress bar
 
 
 class Runner:
@@ -40,7 +40,7 @@ class Runner:
             cache.write(self.checkpoints / f"{name}.npz", result=result)
 
     def run(
-        self, function: Callable[..., Array], tasks: Sequence[Task], slots: int, bar: Any
+        self, function: Callable[..., Array], tasks: Sequence[Task], slots: int, bar: Any = None
     ) -> Iterator[tuple[int, Array]]:
         """Yield each task's number and result, in any order."""
         waiting = []
@@ -48,13 +48,15 @@ class Runner:
             if (result := self.saved(task.name)) is None:
                 waiting.append(number)
             else:
-                bar.total -= task.cost
+                if bar is not None:
+                    bar.total -= task.cost
                 yield number, result
         calls = ((number, tasks[number].arguments()) for number in waiting)
         for number, result in self.workers.run(function, calls, slots):
             if time.monotonic() - self._started >= CHECKPOINT_SECONDS:
                 self.save(tasks[number].name, result)
-            bar.update(tasks[number].cost)
+            if bar is not None:
+                bar.update(tasks[number].cost)
             yield number, result
 
 

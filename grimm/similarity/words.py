@@ -2,7 +2,14 @@
 
 A word is the letters that a shape marks. The shapes of one set share their words, so
 a contiguous word also meets its letters with an insertion between them.
+
+Words of abundant letters are half of all words, but most of those shared by chance. Two long
+sequences have enough without them.
+
+Each sequence looks up the holders of its words, and adds one to the count of each holder.
 """
+
+from functools import reduce
 
 import numpy as np
 
@@ -16,13 +23,23 @@ from grimm.similarity.lanes import (
     store,
     subroutine,
 )
+from grimm.similarity.molecules import Molecule
 from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
+from grimm.similarity.shapes import UNKNOWN, offsets_of, padded, spell
+
+# What `_keys` needs to list a sequence's words.
+Words = tuple[Array, Array, Array, Array, int, Array, int, Array, Array]
 
 LANES = VECTOR_BYTES // 2
-KINDS = 2**22 - 3  # words are numbered modulo this prime
 # A pair needs this many words in common, beyond a multiple of what chance gives it.
 FEWEST, PER_RESIDUE, PER_RESIDUE_IF_SHORT, TIMES_CHANCE = 3, 0.04, 1 / 6, 1.5
+# A set with more possible words than this has rare ones, which are hashed to as many numbers.
+RARE_BITS, GOLDEN_RATIO = 22, 2654435761
+# A common word has a list of holders for each band of rows, whose counts fit the fastest cache.
+BAND = 12288
+LONG = 200  # residues
+AHEAD = 6  # lists that are on their way from memory
 
 
 def mark_shared_words(
@@ -30,123 +47,168 @@ def mark_shared_words(
 ) -> None:
     """Set the bit of each such pair in `proposed`, as `seeded` lays it out."""
     molecule, lengths = sequences.molecule, sequences.lengths
-    sets = molecule.word_shapes
-    # Each shape's set, and its marks as bits.
-    shapes = np.array([(i, int(shape[::-1], 2)) for i, each in enumerate(sets) for shape in each])
-    by_chance = sum(len(each) ** 2 * molecule.chance ** each[0].count("1") for each in sets)
-    by_chance += len(shapes) ** 2 / KINDS
-    needs = np.minimum(PER_RESIDUE_IF_SHORT * lengths, FEWEST + PER_RESIDUE * lengths)
+    letters, first_end = len(molecule.alphabet) - 1, second or len(sequences)
+    shapes, is_telling, by_chance = _numbering(molecule, letters)
+    common, shorts = len(is_telling), int(np.searchsorted(lengths[:first_end], LONG))
+    edges = np.r_[0:shorts:BAND, shorts:first_end:BAND, first_end]
+    bands = len(edges) - 1
+    # A row for pairs with a short sequence, and one for long pairs.
+    per_residue = PER_RESIDUE * np.array([[1], [molecule.telling_share]])
+    needs = np.minimum(PER_RESIDUE_IF_SHORT * lengths, FEWEST + per_residue * lengths)
     needs, per_cell = np.maximum(lenience * needs, 1.5), TIMES_CHANCE * by_chance
 
-    text = sequences.residues, sequences.starts, shapes, len(molecule.alphabet) - 1
-    scratch = np.empty(len(shapes) * lengths.max(), np.int64), np.zeros(KINDS, bool)
-    first_end = second or len(sequences)
-    spans = np.zeros((KINDS, 2), np.uint32)
-    holders = np.empty(len(shapes) * sequences.starts[first_end], np.uint32)
-    _list_holders(*text, *scratch, first_end, spans, holders)
-    if not second:  # each row joins the holders once it has been counted
-        spans[:, 1] = spans[:, 0]
-    counts = np.zeros(first_end + LANES, np.int16)
+    text, starts = padded(sequences, np.append(np.arange(letters), UNKNOWN))
+    keys = np.empty(len(shapes) * lengths.max(), np.int32)
+    seen = np.zeros((common + 2**RARE_BITS) // 8 + 1, np.uint8)
+    words = text, starts, lengths, shapes, letters, is_telling, bands, keys, seen
+    spans = np.zeros((common * bands + 2**RARE_BITS, 2), np.uint32)
+    row_type = np.uint16 if first_end <= 2**16 else np.uint32
+    holders = np.empty(len(shapes) * sequences.starts[first_end], row_type)
+    band_of = np.repeat(np.arange(bands), np.diff(edges))
+    _make_room(words, band_of, spans)
+    counts, lists = np.zeros(first_end + LANES, np.int16), np.empty((len(keys), 2), np.uint32)
     _count(
-        *text, *scratch, second, spans, holders, groups, needs, lengths, per_cell, counts, proposed
+        words,
+        second,
+        edges,
+        band_of,
+        spans,
+        holders,
+        lists,
+        groups,
+        needs,
+        per_cell,
+        counts,
+        proposed,
     )
 
 
+def _numbering(molecule: Molecule, letters: int) -> tuple[Array, Array, Array]:
+    """The shapes, which common words long pairs count, and the words that a cell shares by chance.
+
+    A shape's row has its first number (-1 if its words are rare), its weight and its offsets.
+    Common words come first.
+    """
+    rows, is_telling, by_chance = [], np.empty(0, bool), np.zeros(2)
+    for shapes in molecule.word_shapes:
+        weight = shapes[0].count("1")
+        is_rare = letters**weight > 2**RARE_BITS
+        rows += [[-1 if is_rare else len(is_telling), weight, *offsets_of(each)] for each in shapes]
+        chance = len(shapes) ** 2 * molecule.chance**weight
+        if is_rare:
+            by_chance += chance + len(shapes) ** 2 / 2**RARE_BITS
+        else:
+            by_chance += chance, chance * molecule.telling_chance
+            rarity = reduce(np.add.outer, [molecule.rarity[:letters]] * weight).ravel()
+            is_telling = np.append(is_telling, rarity >= molecule.telling_rarity)
+    width = max(map(len, rows))
+    return np.array([row + [0] * (width - len(row)) for row in rows]), is_telling, by_chance
+
+
 @subroutine
-def _words(residues: Array, shapes: Array, letters: int, words: Array, seen: Array) -> int:
-    """List the numbers of a sequence's distinct words, and return how many there are."""
-    listed = 0
+def _keys(words: Words, row: int) -> tuple[int, int, int]:
+    """List the rows of `spans` for a sequence's distinct words: those of the first band for
+    common words, telling ones first, then the rare ones. Return where the three runs end."""
+    text, starts, lengths, shapes, letters, is_telling, bands, keys, seen = words
+    common, telling, commons, count = len(is_telling), 0, 0, 0
     for number in range(len(shapes)):
-        shape, span = shapes[number, 1], 0
-        while shape >> span:
-            span += 1
-        own = words[listed : listed + max(0, len(residues) - span + 1)]
-        for i in range(len(own)):
-            own[i] = 1 + shapes[number, 0]
-        for offset in range(span):
-            if shape >> offset & 1:
-                digits = residues[offset:]
-                for i in range(len(own)):  # an unknown letter makes the word negative
-                    own[i] = own[i] * letters + digits[i] if digits[i] < letters else -1
-        listed += len(own)
-    count = 0
-    for i in range(listed):
-        if words[i] >= 0:
-            word = np.uint32(words[i]) % np.uint32(KINDS)
-            words[np.uint64(count)] = word
-            count += not seen[word]
-            seen[word] = True
+        first, offsets = shapes[number, 0], shapes[number, 2 : 2 + shapes[number, 1]]
+        own = keys[count : count + max(0, lengths[row] - offsets[-1])]
+        spell(text, starts[row], offsets, letters, own)
+        for word in own:
+            if word >= 0:
+                hashed = common + ((word * GOLDEN_RATIO & 2**32 - 1) >> 32 - RARE_BITS)
+                key = np.uint64(hashed if first < 0 else first + word)
+                keys[np.uint64(count)] = key
+                byte, bit = key >> np.uint64(3), np.uint8(1) << np.uint8(key & np.uint64(7))
+                count += not seen[byte] & bit
+                seen[byte] |= bit
+        commons = commons if first < 0 else count
+    for i in range(commons):
+        word = keys[i]
+        keys[i], keys[np.uint64(telling)] = keys[np.uint64(telling)], word
+        telling += is_telling[np.uint64(word)]
     for i in range(count):
-        seen[np.uint64(words[i])] = False
-    return count
+        seen[np.uint64(keys[i] >> 3)] = 0
+        keys[i] = keys[i] * bands if i < commons else keys[i] + common * (bands - 1)
+    return telling, commons, count
 
 
 @kernel
-def _list_holders(
-    residues: Array,
-    starts: Array,
-    shapes: Array,
-    letters: int,
-    words: Array,
-    seen: Array,
-    rows: int,
-    spans: Array,
-    holders: Array,
-) -> None:
-    """The rows that hold a word are holders[spans[word, 0] : spans[word, 1]], in order."""
-    for filling in range(2):
-        for row in range(rows):
-            own = residues[starts[row] : starts[row + 1]]
-            for i in range(_words(own, shapes, letters, words, seen)):
-                word = np.uint64(words[i])
-                if filling:
-                    holders[spans[word, 1]] = row
-                spans[word, 1] += 1
-        if not filling:
-            total = 0
-            for kind in range(KINDS):
-                spans[kind, 0], spans[kind, 1], total = total, total, total + spans[kind, 1]
+def _make_room(words: Words, band_of: Array, spans: Array) -> None:
+    """Start an empty list for each key. It will be holders[spans[key, 0] : spans[key, 1]]."""
+    keys = words[-2]
+    for row in range(len(band_of)):
+        _, commons, count = _keys(words, row)
+        for i in range(count):
+            spans[np.uint64(keys[i] + band_of[row] * (i < commons)), 1] += 1
+    total = 0
+    for key in range(len(spans)):
+        spans[key, 0], spans[key, 1], total = total, total, total + spans[key, 1]
 
 
 @kernel
 def _count(
-    residues: Array,
-    starts: Array,
-    shapes: Array,
-    letters: int,
-    words: Array,
-    seen: Array,
+    words: Words,
     second: int,
+    edges: Array,
+    band_of: Array,
     spans: Array,
     holders: Array,
+    lists: Array,
     groups: Array,
     needs: Array,
-    lengths: Array,
-    per_cell: float,
+    per_cell: Array,
     counts: Array,
     proposed: Array,
 ) -> None:
-    none = broadcast(counts, 0)
-    for a in range(second, len(lengths)):
-        count = _words(residues[starts[a] : starts[a + 1]], shapes, letters, words, seen)
-        # Each word gives way to its span, so that the holders can be fetched ahead of their turn.
-        for i in range(count):
-            word = np.uint64(words[i])
-            words[i] = np.int64(spans[word, 0]) << 32 | spans[word, 1]
-            spans[word, 1] += not second
-        for i in range(count):
-            ahead = words[min(i + 5, count - 1)]
-            for place in range(ahead >> 32, min(ahead & 2**32 - 1, (ahead >> 32) + 96), 16):
-                prefetch(holders, place)
-            for place in range(np.uint64(words[i] >> 32), np.uint64(words[i] & 2**32 - 1)):
-                counts[holders[place]] += 1
-        rows = second if second else a
+    """Count each row's words among the holders so far. A row of the first block then joins them."""
+    lengths, keys, none = words[2], words[-2], broadcast(counts, 0)
+    for a in range(len(lengths)):
+        telling, commons, count = _keys(words, a)
+        rows = 0 if a < second else second or a
+        if rows:
+            _add_holders(keys[commons:count], 0, spans, holders, lists, counts)
+            for band in range(band_of[rows - 1] + 1):
+                stop = telling if min(lengths[a], lengths[edges[band]]) >= LONG else commons
+                _add_holders(keys[:stop], band, spans, holders, lists, counts)
         for first in range(0, rows, LANES):
-            # The rows are in order of length, so the first of these needs the fewest words.
-            fewest = min(needs[a], needs[first]) + per_cell * (lengths[a] * lengths[first])
+            # The rows are in order of length, so none of these needs fewer words than this.
+            cells = lengths[a] * lengths[first]
+            fewest = min(needs[1, a], needs[1, first]) + per_cell[1] * cells
             if highest(load(counts, first)) >= fewest:
                 for b in range(first, min(first + LANES, rows)):
-                    need = min(needs[a], needs[b]) + per_cell * (lengths[a] * lengths[b])
+                    kind = np.uint64(min(lengths[a], lengths[b]) >= LONG)
+                    need = min(needs[kind, a], needs[kind, b])
+                    need += per_cell[kind] * (lengths[a] * lengths[b])
                     if counts[b] >= need and groups[a] != groups[b]:
                         proposed[a - second, b >> 6] |= np.uint64(1) << np.uint64(b & 63)
             store(counts, first, none)
+        if a < second or not second:
+            # In two loops, since the processor can then wait for many places at once.
+            for i in range(count):
+                key = np.uint64(keys[i] + band_of[a] * (i < commons))
+                lists[i, 1] = spans[key, 1]
+                spans[key, 1] += 1
+            for i in range(count):
+                prefetch(holders, lists[min(i + 2 * AHEAD, count - 1), 1])
+                holders[lists[i, 1]] = a
+
+
+@subroutine
+def _add_holders(
+    keys: Array, band: int, spans: Array, holders: Array, lists: Array, counts: Array
+) -> None:
+    for i in range(len(keys)):
+        key = np.uint64(keys[i] + band)
+        lists[i, 0], lists[i, 1] = spans[key, 0], spans[key, 1]
+    for i in range(len(keys)):
+        ahead = np.uint64(min(i + AHEAD, len(keys) - 1))
+        start, stop = np.int64(lists[ahead, 0]), np.int64(lists[ahead, 1])
+        # Fetching the same place twice costs less than a loop whose length cannot be foreseen.
+        prefetch(holders, start)
+        prefetch(holders, min(start + 32, stop))
+        prefetch(holders, min(start + 64, stop))
+        prefetch(holders, min(start + 96, stop))
+        for place in range(np.uint64(lists[i, 0]), np.uint64(lists[i, 1])):
+            counts[holders[place]] += 1

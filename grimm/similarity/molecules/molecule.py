@@ -22,6 +22,8 @@ class Seeds(NamedTuple):
     spare_shapes: tuple[str, ...]  # for `verify`, which also asks less of the window
     identical: int  # among the 64 positions around a seed
     gapless: int  # the score to reach, or less for a short sequence
+    # A window with this many identical positions is full of seeds, and is left to the first shapes.
+    close: int = NEVER
 
 
 class Molecule(ABC):
@@ -47,6 +49,10 @@ class Molecule(ABC):
     seeds: tuple[Seeds, ...]
     word_shapes: tuple[tuple[str, ...], ...]  # in sets; see `words`
     chance: float  # that two residues are identical
+    # A word is telling if its letters' rarities reach a sum. Such words are this share of all
+    # words, and this share of those that two sequences have in common by chance.
+    rarities: tuple[str, ...] = ()  # the letters of rarity 0, 1 and so on; the others come next
+    telling_rarity, telling_share, telling_chance = 0, 1.0, 1.0
     gapless_per_residue: float  # the gapless score that is enough for a short sequence
     all_pairs_below: int  # pairs of sequences this short are all scored
     has_sketch: bool  # whether `sketch` was calibrated for it
@@ -72,6 +78,13 @@ class Molecule(ABC):
         codes = np.full(256, len(self.alphabet) - 1, np.uint8)
         codes[list(self.alphabet.encode())] = range(len(self.alphabet))
         return codes
+
+    @cached_property
+    def rarity(self) -> Array:
+        rarity = np.full(len(self.alphabet), len(self.rarities), np.int8)
+        for number, letters in enumerate(self.rarities):
+            rarity[self.codes[list(letters.encode())]] = number
+        return rarity
 
     def canonical(self, texts: pa.Array) -> pa.Array:
         """One spelling for all the ways to write the same molecule."""

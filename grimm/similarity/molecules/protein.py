@@ -41,12 +41,14 @@ class Protein(Molecule):
         Seeds(8, 50, ("1111", "11011"), ("101011",), 5, 45),
         Seeds(50, 120, ("1100101", "1111", "11011", "1010101"), ("1001011",), 12, 48),
         Seeds(120, 200, MEDIUM, ("110100011", "1011000101"), 12, 50),
-        Seeds(200, NEVER, HEAVY, ("1111111", "11010110001", "1001101000111"), 16, 55),
+        Seeds(200, NEVER, HEAVY, ("1111111", "11010110001", "1001101000111"), 16, 55, 42),
     )
     # Above an identity of 0.7, changes cannot be placed so as to avoid both of the first two. The
     # others reach across gaps that are only three residues apart.
     word_shapes = (("1111",), ("11011",), ("111111", "1110111", "11100111", "111000111"))
     chance = 0.06
+    rarities = ("LAGVE", "ISDKRT", "PNFQ")
+    telling_rarity, telling_share, telling_chance = 4, 0.53, 0.3
     gapless_per_residue = 2
     all_pairs_below = 100
     has_sketch = True
