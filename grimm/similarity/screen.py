@@ -1,4 +1,4 @@
-"""The exhaustive prefilter. It rules a pair out only by its exact score and a certain ceiling.
+"""The exhaustive prefilter. It rules a pair out only by certain ceilings on score and identity.
 
 The scores that make a pair related fit in a byte, so 64 sequences are scored side by side.
 """
@@ -57,12 +57,14 @@ def screened(
 
 
 def _reaches(sequences: Sequences, queries: Array, tile: Array, needed: Array) -> Array:
-    """Whether each query's best local score with each sequence of the tile is the needed one."""
+    """Whether each query's best local score with each sequence of the tile may be the needed one."""
     molecule, lengths = sequences.molecule, sequences.lengths
     reached = needed == ZERO
     if reached.all():
         return np.asarray(reached)
-    width = int(lengths[tile].max())
+    width = (int(lengths[tile].max()) + 1) // 2 * 2  # columns are scored in twos
+    # See `_score` for why it falls short by this much.
+    needed = np.maximum(needed.astype(int) - molecule.gap_open, ZERO).astype(np.int8)
     profile = vector_memory(width * len(molecule.alphabet) * LANES, np.int8)
     memory = vector_memory(2 * lengths[queries].max() * LANES, np.int8)
     for strand in sequences.strands:
@@ -110,28 +112,36 @@ def _score(
     memory: Array,
     results: Array,
 ) -> None:
-    """Smith-Waterman in each lane, until every lane has the score that it needs."""
-    zero = broadcast(memory, ZERO)
-    opening, extension = broadcast(memory, -gap_open), broadcast(memory, -gap_extend)
+    """Smith-Waterman in each lane, until every lane has the score that it needs.
+
+    A gap may here pass from one sequence to the other without being opened again. That can only
+    raise a score, and leaves one state for gaps instead of two. The result is the best such state
+    in every second column, which is at most `gap_open` below the best score.
+    """
+    zero, extension = broadcast(memory, ZERO), broadcast(memory, -gap_extend)
+    opening = broadcast(memory, gap_extend - gap_open)
     for number in range(len(queries)):
         query = residues[starts[queries[number]] : starts[queries[number] + 1]]
         enough, best = load(needed, number * LANES), zero
         for row in range(2 * len(query)):
             store(memory, row * LANES, zero)
-        for column in range(width):
+        for column in range(0, width, 2):
             if not ~equal_lanes(maximum(best, enough), best):
                 break
-            diagonal = down = zero
-            scores, place = column * letters * LANES, 0
+            diagonal = first_cell = first_gap = second_gap = zero
+            first, second, place = column * letters * LANES, (column + 1) * letters * LANES, 0
             for letter in query:
-                across = load(memory, place + LANES)
-                cell = add_capped(diagonal, load(profile, scores + np.int64(letter) * LANES))
-                best = maximum(best, cell)
-                cell = maximum(maximum(cell, across), down)
+                scores = np.int64(letter) * LANES
+                first_match = add_capped(diagonal, load(profile, first + scores))
+                second_match = add_capped(first_cell, load(profile, second + scores))
                 diagonal = load(memory, place)
-                store(memory, place, cell)
-                opened = add_capped(cell, opening)
-                store(memory, place + LANES, maximum(add_capped(across, extension), opened))
-                down = maximum(add_capped(down, extension), opened)
+                gap = add_capped(maximum(first_gap, load(memory, place + LANES)), extension)
+                first_cell = maximum(first_match, gap)
+                first_gap = maximum(add_capped(first_match, opening), gap)
+                gap = add_capped(maximum(second_gap, first_gap), extension)
+                store(memory, place, maximum(second_match, gap))
+                second_gap = maximum(add_capped(second_match, opening), gap)
+                store(memory, place + LANES, second_gap)
+                best = maximum(best, second_gap)
                 place += 2 * LANES
         store(results, number * LANES, best)
