@@ -1,13 +1,11 @@
 """The engines' speed and misses. Each step writes results/engines_STEP.json.
 
     python benchmarks/engines.py speed TABLE TRAIN TEST --baseline FOLDER
-    python benchmarks/engines.py exact TABLE PAIRS
     python benchmarks/engines.py misses TABLE
 
 `speed` times whole commands from cold caches beside the `grimm` of an older version in FOLDER, on
-cuts of TABLE and on an audit of TEST against TRAIN. `exact` holds every engine against PAIRS (a, b,
-bits, identity) from another program's exhaustive search of TABLE's enzymes. `misses` maps what
-`seeded` misses of `builtin`'s links, on generated pairs and on whole families cut from TABLE.
+cuts of TABLE and on an audit of TEST against TRAIN. `misses` counts the links that `seeded` misses:
+on generated pairs by an outside judge, and on whole families cut from TABLE beside `builtin`.
 """
 
 import argparse
@@ -16,8 +14,10 @@ import random
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 
+import judge
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,15 +25,15 @@ from peers_measure import measure
 from tables import read, subset, write
 from timing import GRIMM, record
 
-from grimm.similarity import ENGINES, Search, nearest, related_pairs, single_linkage
+from grimm.similarity import Search, nearest, single_linkage
 
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 RANDOM = random.Random(0)
 
 
-def changed(sequence: str, share: float) -> str:
-    return "".join(RANDOM.choice(AMINO_ACIDS) if RANDOM.random() < share else x for x in sequence)
+def changed(sequence: str, share: float, letters: str = AMINO_ACIDS) -> str:
+    return "".join(RANDOM.choice(letters) if RANDOM.random() < share else x for x in sequence)
 
 
 def as_table(sequences: list[str]) -> pa.Table:
@@ -78,77 +78,60 @@ def speed(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
     return dict(results)
 
 
-def exact(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
-    proteins = read(arguments.table)
-    proteins = proteins.filter(pc.match_substring_regex(proteins["EC number"], r"^(\d+\.){3}n?\d+"))
-    pairs = read(arguments.pairs).filter(pc.field("bits") >= 50)
-    a, b = (pc.index_in(pairs[end], proteins["Entry"].combine_chunks()).to_numpy() for end in "ab")
-    identity = pairs["identity"].to_numpy()
-    results: dict[str, object] = {"table": arguments.table.name, "proteins": len(proteins)}
-    for engine in ENGINES:
-        single_linkage(proteins["Sequence"][:200], 0.3, Search(engine))  # compiles the kernels
-        os.environ["GRIMM_CACHE"], start, misses = str(folder / engine), sum(os.times()[:4]), {}
-        for threshold in THRESHOLDS:
-            linkage = single_linkage(proteins["Sequence"], threshold, Search(engine))
-            apart = linkage.component[a] != linkage.component[b]
-            misses[threshold] = {
-                "pairs": int((identity > threshold).sum()),
-                "pairs_apart": int((apart & (identity > threshold)).sum()),
-                "clusters": len(np.unique(linkage.component)),
-            }
-        seconds = round(sum(os.times()[:4]) - start, 1)
-        results[engine] = {"version": linkage.engine.version, "cpu_seconds": seconds, **misses}
-    return results
+def relatives(letters: str) -> dict[str, Callable[[str], str]]:
+    """Ways to make a relative of a sequence, by name."""
 
+    def noise(size: int) -> str:
+        return "".join(RANDOM.choices(letters, k=size))
 
-def with_gaps(sequence: str, period: int, regular: bool, size: int = 1) -> str:
-    """Insertions of `size` residues every `period`, or gaps of either kind as often at random."""
-    if regular:
+    def regular(sequence: str, period: int, size: int = 1) -> str:
         runs = (sequence[i : i + period] for i in range(0, len(sequence), period))
-        return "".join(run + changed("A" * size, 1) for run in runs)
-    gaps = (lambda x: "", lambda x: x + changed("A" * RANDOM.randint(1, 4), 1))
-    return "".join(RANDOM.choice(gaps)(x) if RANDOM.random() < 1 / period else x for x in sequence)
+        return "".join(run + noise(size) for run in runs)
 
+    def irregular(sequence: str, period: int) -> str:
+        gaps = (lambda x: "", lambda x: x + noise(RANDOM.randint(1, 4)))
+        return "".join(
+            RANDOM.choice(gaps)(x) if RANDOM.random() < 1 / period else x for x in sequence
+        )
 
-def generated(texts: list[str], folder: Path) -> dict[str, object]:
-    """For each kind of pair and threshold: `builtin`'s links, and how many `seeded` misses."""
-
-    def inside(sequence: str) -> str:
-        host = changed("A" * 600, 1)
-        return host[:300] + sequence + host[300:]
-
-    kinds: dict[str, Callable[[str], str]] = {
+    return {
         "no gaps": lambda x: x,
-        **{
-            f"a gap every {n}": partial(with_gaps, period=n, regular=True) for n in (3, 4, 6, 9, 14)
-        },
-        **{f"random gaps, 1 in {n}": partial(with_gaps, period=n, regular=False) for n in (8, 30)},
-        "2 inserted every 3": lambda x: with_gaps(x, 3, regular=True, size=2),
-        "30 inserted every 30": lambda x: with_gaps(x, 30, regular=True, size=30),
-        "fragment": inside,
-        "gapped fragment": lambda x: inside(with_gaps(x, 9, regular=True)),
-        "two distant halves": lambda x: x[: len(x) // 2] + inside("")[:80] + x[len(x) // 2 :],
+        **{f"a gap every {n}": partial(regular, period=n) for n in (3, 4, 6, 9, 14)},
+        **{f"random gaps, 1 in {n}": partial(irregular, period=n) for n in (8, 30)},
+        "2 inserted every 3": partial(regular, period=3, size=2),
+        "30 inserted every 30": partial(regular, period=30, size=30),
+        "fragment": lambda x: noise(300) + x + noise(300),
+        "gapped fragment": lambda x: noise(300) + regular(x, 9) + noise(300),
+        "two distant halves": lambda x: x[: len(x) // 2] + noise(80) + x[len(x) // 2 :],
         "repeats": lambda x: x,
     }
-    sources, results = [text for text in texts if len(text) >= 500], {}
-    for kind, make in kinds.items():
-        links, missed = dict.fromkeys(THRESHOLDS, 0), dict.fromkeys(THRESHOLDS, 0)
-        for length in (15, 30, 60, 110, 180, 300, 500):
-            pairs = []
-            for share in np.linspace(0, 0.7, 21):
-                a = RANDOM.choice(sources)[:length]
-                a = (a[-7:] * length)[:length] if kind == "repeats" else a
-                pairs += [a, make(changed(a, share))]
-            # Which links an engine finds shows in its clusters of each pair alone.
-            for pair in zip(pairs[::2], pairs[1::2], strict=True):
-                os.environ["GRIMM_CACHE"] = tempfile.mkdtemp(dir=folder)
-                true = related_pairs(pa.array(pair[:1]), pa.array(pair[1:]), Search("builtin"))[0]
-                above = [t for t in THRESHOLDS if len(true) and true["identity"][0].as_py() > t]
-                for threshold in above:
-                    links[threshold] += 1
-                    found = single_linkage(pa.array(pair), threshold, Search("seeded"))
-                    missed[threshold] += not len(found.links)
-        results[kind] = {"links": links, "missed": missed}
+
+
+def generated(sources: list[str], molecule: str) -> dict[str, object]:
+    """For each kind of pair and threshold: the judge's links, and how many `seeded` misses.
+
+    Sources are shuffled, so that only its own link can put a pair in one cluster.
+    """
+    nucleotide, results = molecule == "nucleotide", {}
+    letters = "ACGT" if nucleotide else AMINO_ACIDS
+    rule = judge.Nucleotide() if nucleotide else judge.Protein()
+    for kind, make in relatives(letters).items():
+        pairs = []
+        for length, share in product((15, 30, 60, 110, 180, 300, 500), np.linspace(0, 0.7, 50)):
+            a = "".join(RANDOM.sample(RANDOM.choice(sources), length))
+            a = (a[-7:] * length)[:length] if kind == "repeats" else a
+            pairs.append((a, make(changed(a, share, letters))))
+        identity = np.concatenate(
+            [judge.Targets([b], rule).identities(a, np.zeros(1, int)) for a, b in pairs]
+        )
+        sequences, results[kind] = pa.array(np.ravel(pairs)), {}
+        for threshold in THRESHOLDS:
+            found = single_linkage(sequences, threshold, Search("seeded"), molecule=molecule)
+            linked, apart = identity > threshold, found.component[::2] != found.component[1::2]
+            results[kind][threshold] = {
+                "links": int(linked.sum()),
+                "missed": int((linked & apart).sum()),
+            }
     return dict(results)
 
 
@@ -192,8 +175,10 @@ def families(proteins: pa.Table, size: int) -> dict[str, object]:
 
 def misses(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
     proteins = read(arguments.table)
+    texts = subset(proteins, 5000)["Sequence"].to_pylist()
     return {
-        "generated": generated(subset(proteins, 5000)["Sequence"].to_pylist(), folder),
+        "proteins": generated([text for text in texts if len(text) >= 500], "protein"),
+        "nucleotides": generated(["ACGT" * 1000], "nucleotide"),
         "families": families(proteins, arguments.size),
     }
 
@@ -203,7 +188,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     steps = parser.add_subparsers(required=True)
-    for step, paths in ((speed, ("train", "test")), (exact, ("pairs",)), (misses, ())):
+    for step, paths in ((speed, ("train", "test")), (misses, ())):
         options = steps.add_parser(step.__name__)
         options.set_defaults(step=step)
         for name in ("table", *paths):
