@@ -67,6 +67,10 @@ def _align(
     """Raise `cells` to the best cell of each a in `residues` with its b in `strand`."""
     lanes = VECTOR_BYTES // memory.itemsize
     column = 1 if position > 1 else 0
+    striped, gains = (
+        np.empty(len(memory) // len(scores), np.uint8),
+        np.empty(len(scores) + 1, memory.dtype),
+    )
     size = point = 0
     for i in range(len(a)):
         if i == 0 or a[i] != a[i - 1]:
@@ -74,16 +78,17 @@ def _align(
             query = residues[starts[a[i]] : starts[a[i] + 1]]
             stretch = (len(query) + lanes - 1) // lanes
             size, point = stretch * lanes, (len(query) + 1) * position
+            padding = len(scores)
+            for lane in range(lanes):
+                for step in range(stretch):
+                    row = lane * stretch + step
+                    striped[step * lanes + lane] = query[row] if row < len(query) else padding
             for letter in range(len(scores)):
-                for lane in range(lanes):
-                    place = (2 + letter) * size + lane
-                    for row in range(lane * stretch, (lane + 1) * stretch):
-                        gain = -point
-                        if row < len(query):
-                            own = query[np.uint64(row)]
-                            gain = scores[letter, own] * point - column + position * (own == letter)
-                        memory[np.uint64(place)] = gain
-                        place += lanes
+                for own in range(len(scores)):
+                    gains[own] = scores[letter, own] * point - column + position * (own == letter)
+                gains[padding], profile = -point, memory[(2 + letter) * size :]
+                for place in range(size):
+                    profile[place] = gains[striped[place]]
         target = strand[starts[b[i]] : starts[b[i] + 1]]
         opening, extension = gap_open * point + column, gap_extend * point + column
         cells[i] = max(cells[i], _best_cell(memory, size, target, opening, extension))

@@ -27,12 +27,13 @@ from grimm.similarity.shapes import PADDING, UNKNOWN, offsets_of, padded, spell
 
 WINDOW = VECTOR_BYTES
 BEFORE = 26  # a window's residues before the seed
-DROP = 25  # a gapless extension stops this far below its best score
+DROP, STRIDE = 25, 4  # a gapless extension stops this far below its best, after a whole stride
 AHEAD = 12  # windows that are on their way from memory
 CHUNK = 4096  # positions whose seeds are worked out together
 # An entry of the index is a position, its sequence, and the low part of its seed.
 POSITION_BITS, SEQUENCE_BITS, MOST_LOW_SEEDS = 28, 20, 2000
 FIRST_SHAPES = 3  # see `Seeds.close`
+RELATIVES = 16  # if more than one window in this many passes
 PIECE = 32  # windows that are tested between two looks at their group
 
 
@@ -53,7 +54,11 @@ def mark_shared_seeds(
     low_digits = int(math.log(MOST_LOW_SEEDS, radix))
     text, starts = padded(sequences, np.arange(len(class_of)))
     classes, entries = padded(sequences, class_of)[0], np.empty(len(text), np.int64)
-    block = text, molecule.scores, lengths, groups.astype(np.int32), second
+    scores = np.full(
+        (256, 256), -128, np.int8
+    )  # of any two bytes, so that padding ends an extension
+    scores[: len(class_of), : len(class_of)] = molecule.scores
+    block = text, scores.ravel(), lengths, groups.astype(np.int32), second
     longest_of_both = min(lengths[(second or len(lengths)) - 1], lengths[-1])
     for seeds in passes:
         rows = np.flatnonzero(lengths >= seeds.shortest)
@@ -80,6 +85,7 @@ def _index(
 ) -> Array:
     """Fill `entries`, binned by the high part of the seed, and return the bins' bounds."""
     ends = np.zeros(radix ** (len(offsets) - low_digits) + 1, np.int64)
+    # 16 bits hold the high part of a seed of up to 7 protein classes, or 12 bases.
     high, low = np.empty(CHUNK, np.int16), np.empty(CHUNK, np.int16)
     for filling in (False, True):
         for row in rows:
@@ -185,13 +191,17 @@ def _compare(
                         hits[count] = other
                         count += np.uint64(np.uint64(count_bits(same) - identical) < allowed)
                     j = piece_end
+                # Among relatives most pairs are marked already. Elsewhere a look costs more than it saves.
+                among_relatives = RELATIVES * count > stop - max(0, stop - reach)
+                row = np.uint64(a - second)
                 for hit in range(count):
                     b = rows[np.uint64(start + hits[hit])]
                     word, bit = b >> np.uint32(6), np.uint64(1) << np.uint64(b & 63)
-                    if not proposed[np.uint64(a - second), word] & bit and group[hits[hit]] != own:
-                        needed = min(gapless[a], gapless[b])
-                        if _extends(text, scores, places[i], places[start + hits[hit]], needed):
-                            proposed[a - second, word] |= bit
+                    if (among_relatives and proposed[row, word] & bit) or group[hits[hit]] == own:
+                        continue
+                    needed = min(gapless[a], gapless[b])
+                    if _extends(text, scores, places[i], places[start + hits[hit]], needed):
+                        proposed[row, word] |= bit
 
 
 @subroutine
@@ -200,10 +210,9 @@ def _extends(text: Array, scores: Array, x: int, y: int, needed: int) -> bool:
     best = 0
     for step in (1, -1):
         score, i, j = best, x + min(step, 0), y + min(step, 0)
-        while score > best - DROP and text[np.uint64(i)] | text[np.uint64(j)] >= 0:
-            score += scores[np.uint8(text[np.uint64(i)]), np.uint8(text[np.uint64(j)])]
-            best = max(best, score)
-            if best >= needed:
-                return True
-            i, j = i + step, j + step
-    return False
+        while best - DROP < score and best < needed:
+            for _ in range(STRIDE):
+                own, other = np.uint8(text[np.uint64(i)]), np.uint8(text[np.uint64(j)])
+                score += scores[np.uint64(256 * np.int64(own) + other)]
+                best, i, j = max(best, score), i + step, j + step
+    return best >= needed
