@@ -28,7 +28,6 @@ def seeded(shard: Shard, thorough: bool) -> Iterator[Array]:
             each._replace(
                 shapes=each.shapes + each.spare_shapes,
                 identical=each.identical - THOROUGH_WINDOW,
-                close=NEVER,
             )
             for each in passes
         ]
@@ -50,9 +49,9 @@ def _proposals(
     strands, second = _each_strand(sequences), copies * shard.second
     # A bit for each pair: a row for each strand of the second block, a column for the first's.
     proposed = np.zeros((len(strands) - second, (copies * shard.first_end + 63) // 64), np.uint64)
-    mark_shared_seeds(strands, second, groups, passes, reach, proposed)
     if lenience is not None:
         mark_shared_words(strands, second, groups, lenience, proposed)
+    mark_shared_seeds(strands, second, groups, passes, reach, proposed)
     proposed = (
         np.bitwise_or.reduce(proposed.reshape(-1, copies, proposed.shape[1]), axis=1)
         if copies > 1

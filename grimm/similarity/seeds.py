@@ -15,6 +15,7 @@ from grimm.similarity.lanes import (
     equal_lanes,
     kernel,
     load,
+    lowest_bit,
     prefetch,
     store,
     subroutine,
@@ -32,7 +33,7 @@ AHEAD = 12  # windows that are on their way from memory
 CHUNK = 4096  # positions whose seeds are worked out together
 # An entry of the index is a position, its sequence, and the low part of its seed.
 POSITION_BITS, SEQUENCE_BITS, MOST_LOW_SEEDS = 28, 20, 2000
-FIRST_SHAPES = 3  # see `Seeds.close`
+REGROUP_AT = (0, 2)  # the shapes before which `_cliques` runs
 RELATIVES = 16  # if more than one window in this many passes
 PIECE = 32  # windows that are tested between two looks at their group
 
@@ -58,19 +59,54 @@ def mark_shared_seeds(
         (256, 256), -128, np.int8
     )  # of any two bytes, so that padding ends an extension
     scores[: len(class_of), : len(class_of)] = molecule.scores
-    block = text, scores.ravel(), lengths, groups.astype(np.int32), second
+    block = text, scores.ravel(), lengths, second
     longest_of_both = min(lengths[(second or len(lengths)) - 1], lengths[-1])
     for seeds in passes:
         rows = np.flatnonzero(lengths >= seeds.shortest)
         if longest_of_both < seeds.shortest or lengths[rows].min() >= seeds.below:
             continue
         gapless = np.minimum(seeds.gapless, molecule.gapless_per_residue * lengths).astype(np.int32)
+        # This pass does not need its rows in order of length, so it can put relatives side by side.
+        regroups = seeds.below == NEVER and not second and len(np.unique(groups)) == len(groups)
+        apart = groups.astype(np.int32)
         for number, shape in enumerate(seeds.shapes):
+            if regroups and number in REGROUP_AT:
+                apart = _cliques(proposed)
+                rows = rows[np.argsort(apart[rows], kind="stable")]
             bounds = _index(classes, starts, rows, offsets_of(shape), radix, low_digits, entries)
             windows = vector_memory(np.diff(bounds, prepend=0).max() * WINDOW, np.int8)
-            too_many = seeds.close if number >= FIRST_SHAPES else NEVER
-            tests = seeds.below, seeds.identical, too_many, gapless, reach
-            _compare(*block, entries, bounds, *tests, radix**low_digits, windows, proposed)
+            tests = seeds.below, seeds.identical, gapless, reach
+            _compare(*block, apart, entries, bounds, *tests, radix**low_digits, windows, proposed)
+
+
+@kernel
+def _cliques(proposed: Array) -> Array:
+    """Groups of rows in which every pair is marked. Each row joins the largest that it can."""
+    count = len(proposed)
+    clique, sizes, met = (
+        np.empty(count, np.int32),
+        np.zeros(count, np.int32),
+        np.zeros(count, np.int32),
+    )
+    touched = np.empty(count, np.int32)
+    for a in range(count):
+        number = 0
+        for column in range(a // 64 + 1):
+            word = proposed[a, column]
+            while word:
+                other = clique[64 * column + lowest_bit(word)]
+                touched[number] = other
+                number += met[other] == 0
+                met[other] += 1
+                word &= word - np.uint64(1)
+        best = a
+        for other in touched[:number]:
+            if met[other] == sizes[other] and sizes[other] > sizes[best]:
+                best = other
+            met[other] = 0
+        clique[a] = best
+        sizes[best] += 1
+    return clique
 
 
 @kernel
@@ -113,13 +149,12 @@ def _compare(
     text: Array,
     scores: Array,
     lengths: Array,
-    groups: Array,
     second: int,
+    groups: Array,
     entries: Array,
     bounds: Array,
     below: int,
     identical: int,
-    too_many: int,
     gapless: Array,
     reach: int,
     low_seeds: int,
@@ -132,7 +167,6 @@ def _compare(
     group, hits = np.empty(largest, np.int32), np.empty(largest, np.uint32)
     group_end = np.empty(largest, np.int64)
     ends = np.empty(low_seeds, np.int64)
-    allowed = np.uint64(too_many - identical)  # one unsigned comparison tests both ends
     for number in range(len(bounds)):
         chosen = entries[bounds[number - 1] if number else 0 : bounds[number]]
         if len(chosen) < 2:
@@ -189,14 +223,14 @@ def _compare(
                     for other in range(j, piece_end):
                         same = equal_lanes(window, load(windows, other * WINDOW)) & inside
                         hits[count] = other
-                        count += np.uint64(np.uint64(count_bits(same) - identical) < allowed)
+                        count += np.uint64(count_bits(same) >= identical)
                     j = piece_end
                 # Among relatives most pairs are marked already. Elsewhere a look costs more than it saves.
                 among_relatives = RELATIVES * count > stop - max(0, stop - reach)
-                row = np.uint64(a - second)
                 for hit in range(count):
                     b = rows[np.uint64(start + hits[hit])]
-                    word, bit = b >> np.uint32(6), np.uint64(1) << np.uint64(b & 63)
+                    row, column = np.uint64(max(a, b) - second), np.uint64(min(a, b))
+                    word, bit = column >> np.uint64(6), np.uint64(1) << (column & np.uint64(63))
                     if (among_relatives and proposed[row, word] & bit) or group[hits[hit]] == own:
                         continue
                     needed = min(gapless[a], gapless[b])

@@ -22,8 +22,6 @@ class Seeds(NamedTuple):
     spare_shapes: tuple[str, ...]  # for `verify`, which also asks less of the window
     identical: int  # among the 64 positions around a seed
     gapless: int  # the score to reach, or less for a short sequence
-    # A window with this many identical positions is full of seeds, and is left to the first shapes.
-    close: int = NEVER
 
 
 class Molecule(ABC):
