@@ -18,15 +18,19 @@ from grimm.base.errors import GrimmError
 from grimm.similarity import (
     ENGINES,
     Search,
+    build_index,
     crossing_links,
+    engines,
     exhaustive_seconds,
     nearest,
     related_pairs,
     single_linkage,
+    words,
 )
 from grimm.similarity.align import align
+from grimm.similarity.goals import Goal
 from grimm.similarity.molecules import molecule_named
-from grimm.similarity.pairs import pack
+from grimm.similarity.pairs import ends, pack, renumbered_candidates
 from grimm.similarity.sequences import distinct_sequences
 from grimm.similarity.subsequence import most_identical
 
@@ -294,6 +298,32 @@ def test_regular_changes_and_insertions_do_not_hide_a_link(pattern, threshold):
     assert (found == exact).all()
 
 
+def test_seeded_proposes_the_same_pairs_however_its_work_is_cut(monkeypatch):
+    """One block skips relatives and counts words in bands here, which two blocks do not."""
+    sequences = pa.array(families(9, 6, 25, (150, 400), (0.1, 0.4, 0.6, 0.7)))
+    with monkeypatch.context() as patch:
+        patch.setattr(words, "BAND", 7)
+        whole = build_index(sequences, Search("seeded", threads=1)).candidates
+    unique, _ = distinct_sequences(sequences, molecule_named("protein"))
+    halves = np.r_[0 : len(unique) : 2], np.r_[1 : len(unique) : 2]
+    order = np.concatenate(halves)
+    goal = Goal(unique.lengths[order], np.arange(len(order)))
+    shard = engines.Shard(unique.take(order), len(halves[0]), goal, 1)
+    across = renumbered_candidates(np.concatenate([*engines.Seeded().candidates(shard)]), order)
+    assert len(across) > 100
+    assert sorted(across) == [each for each in whole if sum(ends(each)) % 2]
+
+
+def test_a_fragment_of_a_much_longer_protein_is_linked_despite_its_gaps():
+    rng, sequences = random.Random(14), []
+    for period in (3, 4, 6, 9) * 3:
+        a = protein(rng, 120)
+        sequences += [a, protein(rng, 700) + gapped(rng, a, period, 0.1) + protein(rng, 400)]
+    component = single_linkage(pa.array(sequences), 0.7, Search("seeded")).component
+    assert (component[::2] == component[1::2]).all()
+    assert len(set(component)) == 12
+
+
 def test_a_repeated_domain_does_not_hide_a_link_from_the_seeded_engine():
     rng, sequences = random.Random(12), []
     for _ in range(12):
@@ -400,7 +430,8 @@ def test_a_sequence_and_its_other_strand_are_one_at_any_threshold():
 def test_the_default_engine_follows_the_size_of_the_input(monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert single_linkage(pa.array(families(7, 3, 1)), 0.9, Search()).engine.name == "builtin"
-    large = pa.array(families(7, 1500, 1, (1000, 1000)))
+    monkeypatch.setattr(engines, "BUILTIN_WORK", 1e8)
+    large = pa.array(families(7, 15, 1, (1000, 1000)))
     assert single_linkage(large, 0.9, Search()).engine.name == "seeded"
 
 

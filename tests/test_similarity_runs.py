@@ -17,18 +17,19 @@ from test_similarity import families, mutant, partition, protein
 from grimm.base.errors import GrimmError
 from grimm.base.files import read_parquet, write_parquet
 from grimm.similarity import (
-    INDEX_TABLES,
     Index,
     Search,
     build_index,
     crossing_links,
     engines,
+    goals,
     indexing,
     nearest,
     related_pairs,
     shards,
     single_linkage,
 )
+from grimm.similarity.pairs import ends
 
 SEQUENCES = families(0, 25, 8, (40, 260), (0.05, 0.3, 0.5, 0.6))
 TINY = 1e-4  # GB: the smallest blocks, so several shards
@@ -139,15 +140,14 @@ def test_a_stored_index_serves_every_threshold_subset_and_fold(engine, cold, sea
 
     expected = results(Search(engine))
     cold()
-    for name, table in build_index(pa.array(SEQUENCES), Search(engine)).tables().items():
+    tables = build_index(pa.array(SEQUENCES), Search(engine)).tables()
+    for name, table in tables.items():
         write_parquet(tmp_path / name, table)
-    index = Index.from_tables({name: read_parquet(tmp_path / name) for name in INDEX_TABLES})
+    index = Index.from_tables({name: read_parquet(tmp_path / name) for name in tables})
     cold()
     searched.clear()
     assert results(Search(engine, index=index)) == expected
     assert not searched
-    assert index.covers(pa.array(SEQUENCES[:5]))
-    assert not index.covers(pa.array(["MKV"]))
     assert clusters(["MKV", *SEQUENCES[:2]], 0.5, Search(index=index))[0] == 0
 
 
@@ -176,8 +176,8 @@ def test_the_next_index_searches_only_new_sequences_and_keeps_deleted_ones(engin
     searched.clear()
     index = build_index(pa.array(SEQUENCES[10:]), Search(engine), earlier=earlier)
     assert sum(searched) == 200 * 199 // 2 - 195 * 194 // 2
-    assert index.tables()["candidates"] == whole.tables()["candidates"]
-    assert index.covers(pa.array(SEQUENCES))
+    assert index.tables() == whole.tables()
+    assert len(index.sequences) == len(SEQUENCES)
     assert neighbours(SEQUENCES, Search(index=index)) == neighbours(SEQUENCES, Search(index=whole))
 
 
@@ -191,6 +191,40 @@ def test_a_fold_has_the_same_neighbours_beside_any_other_folds(cold):
         own = together.filter(together["fold"].to_numpy() == fold)
         assert len(alone) > 10
         assert alone.drop_columns("fold") == own.drop_columns("fold")
+
+
+def test_a_later_question_aligns_no_pair_again(cold, monkeypatch):
+    made, align = [], shards.aligned
+
+    def counting(sequences, candidates, columns):
+        a, b = ends(candidates)
+        made.extend(map(frozenset, zip(sequences.digests[a], sequences.digests[b], strict=True)))
+        return align(sequences, candidates, columns)
+
+    monkeypatch.setattr(shards, "aligned", counting)
+    for seed, threshold in enumerate((0.5, 0.3, 0.4)):
+        clusters(SEQUENCES, threshold, Search("seeded"))
+        neighbours(SEQUENCES, Search("seeded"), seed)
+    assert len(made) == len(set(made)) > 200
+
+
+@ENGINES
+def test_links_are_the_same_from_a_stored_index_and_a_used_cache(engine, cold):
+    expected = links(SEQUENCES, 0.4, Search(engine))
+    cold()
+    index = build_index(pa.array(SEQUENCES), Search(engine))
+    neighbours(SEQUENCES, Search(engine))
+    assert links(SEQUENCES, 0.4, Search(engine, index=index)) == expected
+
+
+@ENGINES
+def test_the_size_of_batches_changes_no_result(engine, cold, monkeypatch):
+    expected = clusters(SEQUENCES, 0.3, Search(engine)), neighbours(SEQUENCES, Search(engine))
+    cold()
+    monkeypatch.setattr(goals, "SMALLEST_BATCH", 20)
+    monkeypatch.setattr(goals, "FEW", 2)
+    assert clusters(SEQUENCES, 0.3, Search(engine)) == expected[0]
+    assert neighbours(SEQUENCES, Search(engine)) == expected[1]
 
 
 def test_a_second_opinion_leaves_the_cache_alone(cold):
@@ -296,7 +330,7 @@ single_linkage(pa.array(sys.stdin.read().split()), 0.3, Search(sys.argv[1], memo
 def test_a_killed_run_resumes(engine, cold, searched):
     expected = clusters(SEQUENCES, 0.3, Search(engine, memory_gb=TINY))
     everything, folder = len(searched), cold()
-    command = [sys.executable, "-c", KILLED_RUN, engine]
+    command = ["python", "-c", KILLED_RUN, engine]
     assert subprocess.run(command, input="\n".join(SEQUENCES), text=True).returncode == -9
     assert clusters(SEQUENCES, 0.3, Search(engine, threads=4)) == expected
     assert len(searched) - everything == everything - 3

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Column, Ints, numpy, whole
+from grimm.base.strands import comparable
 from grimm.model.imported import unlisted_train
-from grimm.model.strands import comparable
 from grimm.model.version import Version
 
 

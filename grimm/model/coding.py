@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Ints, codes, exploded, flags, numpy, positions, sorted_by
+from grimm.base.strands import comparable
 from grimm.model.counts import count
 from grimm.model.rules import enforce_rules
-from grimm.model.strands import comparable
 from grimm.model.version import EXCLUDED, SIDE_TABLES, TEST1, TRAIN, VALIDATION, Version, row_digest
 
 _REASONS = (

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags, ranks
-from grimm.model.strands import comparable
+from grimm.base.strands import comparable
 from grimm.model.trained import TrainedOn, in_same_group
 from grimm.model.version import (
     EXCLUDED,

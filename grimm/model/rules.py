@@ -23,9 +23,9 @@ from grimm.base.arrays import (
     whole,
 )
 from grimm.base.errors import CheckFailed
+from grimm.base.strands import comparable
 from grimm.model.renumbering import current_numbers
 from grimm.model.sizes import size_breaches
-from grimm.model.strands import comparable
 from grimm.model.targets import kind_of
 from grimm.model.version import (
     EXCLUDED,

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import Ints, Mask, codes, exploded, flags, positions, ranks
+from grimm.base.strands import comparable
 from grimm.model.renumbering import current_numbers
-from grimm.model.strands import comparable
 from grimm.schemas.manifest import Molecule
 
 

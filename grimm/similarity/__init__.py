@@ -1,8 +1,9 @@
 """Sequence identity: single-linkage clusters, nearest neighbours and lists of related pairs.
 
-An engine's prefilter (`screen`, `seeded`, `programs`) proposes candidates, which an `index` lists.
-One of the `goals` picks those that a question needs, `align` measures them, and the rule of their
-kind of `molecules` says which are related. `crossing` does without the index, for `verify`.
+An engine's prefilter (`screen`, `seeded`, `programs`) proposes candidates in `shards`, and an
+`index` lists them with their ceilings. One of the `goals` picks those that a question needs,
+`align` measures them, and the rule of their kind of `molecules` says which are related.
+`crossing` does without the index, for `verify`.
 """
 
 from dataclasses import dataclass, replace
@@ -10,12 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import Column, components, flags
+from grimm.base.arrays import Column, components, first_rows, flags
 from grimm.base.errors import GrimmError
 from grimm.schemas.engine import Engine
 from grimm.similarity.crossing import crossing_links, exhaustive_seconds
 from grimm.similarity.engines import choose, work
-from grimm.similarity.index import INDEX_METHOD, INDEX_TABLES, Index
+from grimm.similarity.index import INDEX_METHOD, Index
 from grimm.similarity.indexing import build_index
 from grimm.similarity.molecules import RULE, molecule_named
 from grimm.similarity.pairs import NO_ALIGNMENTS, Array, both_ways, credited_identity, identity
@@ -27,7 +28,6 @@ from grimm.similarity.shards import Scope
 __all__ = [
     "ENGINES",
     "INDEX_METHOD",
-    "INDEX_TABLES",
     "RULE",
     "Index",
     "Linkage",
@@ -66,7 +66,7 @@ def single_linkage(
     questions = Questions(unique, Scope(everyone, everyone), search)
     links = questions.links(float(threshold))
 
-    first_row = np.unique(rows, return_index=True)[1]
+    first_row = first_rows(rows)
     repeats = np.flatnonzero(first_row[rows] != np.arange(len(rows)))
     table = {
         "a": np.concatenate([first_row[links["a"]], first_row[rows[repeats]]]),

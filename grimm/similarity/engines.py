@@ -1,7 +1,7 @@
 """An engine's prefilter proposes candidates; `align` then decides, the same for all engines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from grimm.base.errors import GrimmError
@@ -25,6 +25,12 @@ class Shard:
     second: int  # where the second block begins; 0 if there is one block
     goal: Goal
     threads: int
+    # Takes the share of the work that is done. A shard on a cluster has none.
+    on_progress: Callable[[float], None] | None = None
+
+    def report(self, share: float) -> None:
+        if self.on_progress:
+            self.on_progress(share)
 
     @property
     def first_end(self) -> int:

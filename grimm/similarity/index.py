@@ -33,7 +33,7 @@ from grimm.similarity.pairs import (
     renumbered,
     renumbered_candidates,
 )
-from grimm.similarity.sequences import Sequences, distinct_sequences
+from grimm.similarity.sequences import Sequences
 from grimm.similarity.shards import align_on_workers, related
 from grimm.similarity.tasks import Runner, time_left
 
@@ -48,9 +48,6 @@ class Index:
     # Sorted, with a > b. None if the sequences are so alike that there are too many to list.
     candidates: Array | None
     alignments: Array  # of some candidates, related or not; sorted
-
-    def covers(self, sequences: pa.Array | pa.ChunkedArray) -> bool:
-        return self.holds(distinct_sequences(sequences, self.sequences.molecule)[0])
 
     def holds(self, sequences: Sequences) -> bool:
         same_kind = sequences.molecule.name == self.sequences.molecule.name

@@ -63,7 +63,7 @@ class Nearest(Goal):
 def _raise(pairs: Array, query_in: Array, target_in: Array, heights: Array) -> None:
     """Raise the height of each query in each fold to that of its highest pair with a target."""
     for pair in pairs:
-        a, b = pair >> CEILING_BITS + ROW_BITS, pair >> CEILING_BITS & (1 << ROW_BITS) - 1
+        a, b = pair >> (CEILING_BITS + ROW_BITS), (pair >> CEILING_BITS) & ((1 << ROW_BITS) - 1)
         for query, target in ((a, b), (b, a)):
             folds = query_in[query] & target_in[target]
             while folds:
@@ -78,7 +78,7 @@ def _reach(
 ) -> None:
     """Mark the pairs that reach a query's height in some fold: all, or only the first to do so."""
     for i, pair in enumerate(pairs):
-        a, b = pair >> CEILING_BITS + ROW_BITS, pair >> CEILING_BITS & (1 << ROW_BITS) - 1
+        a, b = pair >> (CEILING_BITS + ROW_BITS), (pair >> CEILING_BITS) & ((1 << ROW_BITS) - 1)
         for query, target in ((a, b), (b, a)):
             folds = query_in[query] & target_in[target]
             while folds:

@@ -135,9 +135,8 @@ class Questions:
         if not len(rows := np.flatnonzero(chosen)):
             return NO_ALIGNMENTS
         pairs = aligned(self.sequences, pack(rows, rows), False)
-        pairs["identical"] = pairs["columns"] = self.sequences.lengths[
-            rows
-        ]  # even with X at an end
+        # A sequence is identical to itself even where its ends are unknown letters.
+        pairs["identical"] = pairs["columns"] = self.sequences.lengths[rows]
         return pairs
 
 

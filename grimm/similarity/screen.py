@@ -57,7 +57,7 @@ def screened(
 
 
 def _reaches(sequences: Sequences, queries: Array, tile: Array, needed: Array) -> Array:
-    """Whether each query's best local score with each sequence of the tile may be the needed one."""
+    """Whether each query may have the needed local score with each sequence of the tile."""
     molecule, lengths = sequences.molecule, sequences.lengths
     reached = needed == ZERO
     if reached.all():

@@ -16,6 +16,7 @@ from grimm.similarity.seeds import mark_shared_seeds
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.words import mark_shared_words
 
+AFTER_WORDS, AFTER_SEEDS = 0.15, 0.65  # about the share of a shard's time that has then passed
 THOROUGH_WINDOW, THOROUGH_WORDS = 1, 0.8  # fewer identical positions, and a share of the words
 
 
@@ -34,12 +35,12 @@ def seeded(shard: Shard, thorough: bool) -> Iterator[Array]:
     if isinstance(shard.goal, Clusters):
         # A quick look joins most of each family, whose pairs the full search then skips.
         first_shapes = [each._replace(shapes=each.shapes[:1]) for each in passes]
-        yield from _proposals(shard, first_shapes, reach=2, lenience=None)
-    yield from _proposals(shard, passes, reach=NEVER, lenience=THOROUGH_WORDS if thorough else 1)
+        yield from _proposals(shard, first_shapes, reach=2, word_share=None)
+    yield from _proposals(shard, passes, reach=NEVER, word_share=THOROUGH_WORDS if thorough else 1)
 
 
 def _proposals(
-    shard: Shard, passes: list[Seeds], reach: int, lenience: float | None
+    shard: Shard, passes: list[Seeds], reach: int, word_share: float | None
 ) -> Iterator[Array]:
     sequences, copies = shard.sequences, len(shard.sequences.strands)
     groups = np.repeat(shard.goal.groups, copies)
@@ -49,9 +50,11 @@ def _proposals(
     strands, second = _each_strand(sequences), copies * shard.second
     # A bit for each pair: a row for each strand of the second block, a column for the first's.
     proposed = np.zeros((len(strands) - second, (copies * shard.first_end + 63) // 64), np.uint64)
-    if lenience is not None:
-        mark_shared_words(strands, second, groups, lenience, proposed)
-    mark_shared_seeds(strands, second, groups, passes, reach, proposed)
+    if word_share is not None:
+        mark_shared_words(strands, second, groups, word_share, proposed)
+    for share in mark_shared_seeds(strands, second, groups, passes, reach, proposed):
+        if word_share is not None:
+            shard.report(AFTER_WORDS + share * (AFTER_SEEDS - AFTER_WORDS))
     proposed = (
         np.bitwise_or.reduce(proposed.reshape(-1, copies, proposed.shape[1]), axis=1)
         if copies > 1
@@ -69,6 +72,8 @@ def _proposals(
         a, b = ends(pairs[shard.goal.wants(pairs)])
         screened_already = is_short[a] & is_short[b]
         yield with_ceilings(sequences, a[~screened_already], b[~screened_already])
+        if word_share is not None:
+            shard.report(AFTER_SEEDS + (1 - AFTER_SEEDS) * (rows[-1] + 1) / len(counts))
 
 
 def _each_strand(sequences: Sequences) -> Sequences:

@@ -5,6 +5,7 @@ shared seed must pass two cheap tests: identical residues in a window of 64, the
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -45,8 +46,11 @@ def mark_shared_seeds(
     passes: list[Seeds],
     reach: int,
     proposed: Array,
-) -> None:
-    """Test each occurrence of a seed against the `reach` before it, and mark those that pass."""
+) -> Iterator[float]:
+    """Test each occurrence of a seed against the `reach` before it, and mark those that pass.
+
+    After each shape, yield the share of the shapes that is done.
+    """
     molecule, lengths = sequences.molecule, sequences.lengths
     class_of = np.full(len(molecule.alphabet), UNKNOWN)
     for number, letters in enumerate(molecule.classes):
@@ -61,7 +65,8 @@ def mark_shared_seeds(
     scores[: len(class_of), : len(class_of)] = molecule.scores
     block = text, scores.ravel(), lengths, second
     longest_of_both = min(lengths[(second or len(lengths)) - 1], lengths[-1])
-    for seeds in passes:
+    shapes_before = np.cumsum([0] + [len(seeds.shapes) for seeds in passes])
+    for seeds, before in zip(passes, shapes_before, strict=False):
         rows = np.flatnonzero(lengths >= seeds.shortest)
         if longest_of_both < seeds.shortest or lengths[rows].min() >= seeds.below:
             continue
@@ -77,6 +82,7 @@ def mark_shared_seeds(
             windows = vector_memory(np.diff(bounds, prepend=0).max() * WINDOW, np.int8)
             tests = seeds.below, seeds.identical, gapless, reach
             _compare(*block, apart, entries, bounds, *tests, radix**low_digits, windows, proposed)
+            yield (before + number + 1) / shapes_before[-1]
 
 
 @kernel
@@ -181,8 +187,8 @@ def _compare(
         for entry in chosen:
             low = np.uint64(entry >> SEQUENCE_BITS + POSITION_BITS)
             slot = np.uint64(ends[low])
-            places[slot] = entry & (1 << POSITION_BITS) - 1
-            rows[slot] = entry >> POSITION_BITS & (1 << SEQUENCE_BITS) - 1
+            places[slot] = entry & ((1 << POSITION_BITS) - 1)
+            rows[slot] = (entry >> POSITION_BITS) & ((1 << SEQUENCE_BITS) - 1)
             ends[low] += 1
 
         fetched = 0
@@ -225,7 +231,7 @@ def _compare(
                         hits[count] = other
                         count += np.uint64(count_bits(same) >= identical)
                     j = piece_end
-                # Among relatives most pairs are marked already. Elsewhere a look costs more than it saves.
+                # Among relatives most pairs are marked already. Elsewhere it is not worth a look.
                 among_relatives = RELATIVES * count > stop - max(0, stop - reach)
                 for hit in range(count):
                     b = rows[np.uint64(start + hits[hit])]

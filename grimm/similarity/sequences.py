@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import concatenated
+from grimm.base.arrays import concatenated, whole
 from grimm.base.errors import GrimmError
+from grimm.base.strands import comparable
 from grimm.similarity.molecules import Molecule
 from grimm.similarity.pairs import Array
 
@@ -80,7 +81,7 @@ def distinct_sequences(
             f"sequence {rows[0] + 1} has {lengths[rows[0]]:,} residues: "
             f"identity is measured for 1 to {LONGEST:,}"
         )
-    encoded = molecule.canonical(column).dictionary_encode()
+    encoded = whole(comparable(column, molecule.name)).cast(pa.large_string()).dictionary_encode()
     texts = encoded.dictionary.cast(pa.large_binary()).to_pylist()
     digests = np.array([hashlib.sha256(text).hexdigest()[:32] for text in texts], "S32")
     unordered = Sequences(encoded.dictionary, digests, molecule)

@@ -1,4 +1,4 @@
-"""How to search, and the record of what searched."""
+"""How to search."""
 
 import math
 import os

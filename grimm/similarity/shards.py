@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement, groupby
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +39,23 @@ class Scope:
 
     def faces(self, a: int, b: int) -> bool:
         return bool((self.queries[a] and self.targets[b]) or (self.targets[a] and self.queries[b]))
+
+
+class Blocks(NamedTuple):
+    """The rows of a shard."""
+
+    first: Array
+    other: Array | None  # None if the block meets itself
+    apart: int  # how far the two blocks are from each other in order
+    cost: float
+
+    @property
+    def rows(self) -> Array:
+        return self.first if self.other is None else np.concatenate([self.first, self.other])
+
+    @property
+    def second(self) -> int:
+        return 0 if self.other is None else len(self.first)
 
 
 def list_candidates(
@@ -124,39 +143,34 @@ def _run(
         else _block_limit(size, affordable, prefilter, runner)
     )
     slots = runner.workers.slots(affordable / limit)
-    plan = _plan(size, scope, limit)
+    plan = _plan(size, sizes(sequences), scope, limit)
     if not in_waves:  # the largest first, so that no thread is left with it at the end
-        plan.sort(key=lambda each: -_cost(sequences, *each[1:]))
-    threads = runner.workers.threads_for_each(min(slots, len(plan)))
+        plan.sort(key=lambda blocks: -blocks.cost)
+    threads, done = runner.workers.threads_for_each(min(slots, len(plan))), np.zeros(len(plan))
+    bar = time_left(
+        f"Comparing sequences ({prefilter.record.name})", sum(blocks.cost for blocks in plan)
+    )
 
-    def rows_of(number: int) -> Array:
-        _, first, second = plan[number]
-        return first if first is second else np.concatenate([first, second])
+    def advance(number: int, share: float) -> None:
+        bar.update((share - done[number]) * plan[number].cost)
+        done[number] = share
 
     def arguments(number: int) -> tuple[Prefilter, Shard]:
-        rows, (_, first, second) = rows_of(number), plan[number]
-        second_start = 0 if first is second else len(first)
-        return prefilter, Shard(sequences.take(rows), second_start, goal.take(rows), threads)
+        rows, second = plan[number].rows, plan[number].second
+        on_progress = None if runner.workers.remote else partial(advance, number)
+        return prefilter, Shard(sequences.take(rows), second, goal.take(rows), threads, on_progress)
 
-    tasks = [
-        Task(f"{limit:.0f}-{number}", partial(arguments, number), _cost(sequences, first, second))
-        for number, (_, first, second) in enumerate(plan)
-    ]
-    waves = groupby(range(len(plan)), lambda number: in_waves and plan[number][0].bit_length())
-    with time_left(
-        f"Comparing sequences ({prefilter.record.name})", sum(task.cost for task in tasks)
-    ) as bar:
-        for _, wave in waves:
-            numbers = list(wave)
-            results = runner.run(function, [tasks[number] for number in numbers], slots, bar)
-            for place, result in sorted(results, key=lambda each: each[0]) if in_waves else results:
-                yield rows_of(numbers[place]), result
+    def finished(numbers: list[int]) -> Iterator[tuple[int, Array]]:
+        tasks = [Task(f"{limit:.0f}-{number}", partial(arguments, number)) for number in numbers]
+        for place, result in runner.run(function, tasks, slots):
+            advance(numbers[place], 1)
+            yield numbers[place], result
 
-
-def _cost(sequences: Sequences, first: Array, second: Array) -> float:
-    """A block against itself has half the pairs, but most of the relatives."""
-    size = sizes(sequences)
-    return float(size[first].sum()) * float(size[second].sum())
+    with bar:
+        for _, wave in groupby(range(len(plan)), lambda n: in_waves and plan[n].apart.bit_length()):
+            results = finished(list(wave))
+            for number, result in sorted(results, key=itemgetter(0)) if in_waves else results:
+                yield plan[number].rows, result
 
 
 def _block_limit(size: Array, affordable: float, prefilter: Prefilter, runner: Runner) -> float:
@@ -170,8 +184,8 @@ def _block_limit(size: Array, affordable: float, prefilter: Prefilter, runner: R
     return limit
 
 
-def _plan(size: Array, scope: Scope, limit: float) -> list[tuple[int, Array, Array]]:
-    """The pairs of blocks to search, each with how far apart the two are in order."""
+def _plan(size: Array, residues: Array, scope: Scope, limit: float) -> list[Blocks]:
+    """The pairs of blocks to search. No block's sizes add up to much more than the limit."""
     roles = scope.queries + 2 * scope.targets
     blocks: list[Array] = []
     for role in np.unique(roles[roles > 0]):
@@ -179,11 +193,13 @@ def _plan(size: Array, scope: Scope, limit: float) -> list[tuple[int, Array, Arr
         totals = np.cumsum(size[rows])
         number = (totals - 1) * math.ceil(totals[-1] / limit) // totals[-1]
         blocks += np.split(rows, np.flatnonzero(np.diff(number)) + 1)
-    plan = [
-        # The screen scores many of the first block's sequences at once, so that is the fuller one.
-        (j - i, x, y) if len(x) >= len(y) else (j - i, y, x)
-        for (i, x), (j, y) in combinations_with_replacement(enumerate(blocks), 2)
-        if scope.faces(x[0], y[0])
-    ]
+    plan = []
+    for (i, x), (j, y) in combinations_with_replacement(enumerate(blocks), 2):
+        if scope.faces(x[0], y[0]):
+            # The screen scores many of the first block's sequences at once, so that is the fuller.
+            first, second = (x, y) if len(x) >= len(y) else (y, x)
+            # A block against itself has half the pairs, but most of the relatives.
+            cost = float(residues[x].sum()) * float(residues[y].sum())
+            plan.append(Blocks(first, None if i == j else second, j - i, cost))
     # Relatives have similar lengths, so neighbouring blocks settle the most.
-    return sorted(plan, key=lambda each: each[0])
+    return sorted(plan, key=lambda each: each.apart)

@@ -90,7 +90,7 @@ def _sketch(
             for letter in range(len(scores)):
                 for i in range(width):
                     profile[letter * width + i] = scores[letter, x[i]] if i < len(x) else -4
-        last = _climb(profile, width, y, len(x) - len(y), jumps, heights, tops)
+        last = _score_paths(profile, width, y, len(x) - len(y), jumps, heights, tops)
         count = _trace(width, last, jumps, heights, tops, segments)
         best = _join(x, y, gains, gap_open, gap_extend, segments, count, cells)
         results[0, pair], results[3, pair] = best >> 2 * FIELD, count - 1
@@ -101,7 +101,7 @@ def _sketch(
 
 
 @subroutine
-def _climb(
+def _score_paths(
     profile: Array, width: int, y: Array, longer_by: int, jumps: Array, heights: Array, tops: Array
 ) -> int:
     """Score the paths step by step along y, and return the step at which the best one ends.
@@ -202,7 +202,10 @@ def _join(
     count: int,
     cells: Array,
 ) -> int:
-    """The best local alignment that keeps to the segments, as in `align` but one cell at a time."""
+    """The best local alignment that keeps to the segments, as in `align` but one cell at a time.
+
+    A segment's last three columns get its place in `cells`, its best cell, and where that is.
+    """
     best = used = 0
     for segment in range(count - 1, -1, -1):
         diagonal = segments[segment, 0]

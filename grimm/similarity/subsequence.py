@@ -17,7 +17,7 @@ def most_identical_in_a_part(sequences: Sequences, a: Array, b: Array, parts: in
     """The most that `b` has in common with any stretch of `a` that is `parts` times as long."""
     size, stride = parts * sequences.lengths[b], sequences.lengths[b] // 2
     last = sequences.lengths[a] - size
-    counts = -(-last // stride) + 1
+    counts = (last + stride - 1) // stride + 1
     firsts, pair = counts.cumsum() - counts, np.repeat(np.arange(len(a)), counts)
     offsets = np.minimum((np.arange(len(pair)) - firsts[pair]) * stride[pair], last[pair])
     common = _longest(sequences, b[pair], sequences.starts[a[pair]] + offsets, size[pair])

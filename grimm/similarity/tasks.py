@@ -20,7 +20,6 @@ CHECKPOINT_SECONDS = 2  # a search that ends sooner saves nothing
 class Task(NamedTuple):
     name: str  # the same in a run that resumes this one
     arguments: Callable[[], tuple[Any, ...]]  # called when a worker is free
-    cost: float = 0  # its part of a progress bar
 
 
 class Runner:
@@ -40,7 +39,7 @@ class Runner:
             cache.write(self.checkpoints / f"{name}.npz", result=result)
 
     def run(
-        self, function: Callable[..., Array], tasks: Sequence[Task], slots: int, bar: Any = None
+        self, function: Callable[..., Array], tasks: Sequence[Task], slots: int
     ) -> Iterator[tuple[int, Array]]:
         """Yield each task's number and result, in any order."""
         waiting = []
@@ -48,15 +47,11 @@ class Runner:
             if (result := self.saved(task.name)) is None:
                 waiting.append(number)
             else:
-                if bar is not None:
-                    bar.total -= task.cost
                 yield number, result
         calls = ((number, tasks[number].arguments()) for number in waiting)
         for number, result in self.workers.run(function, calls, slots):
             if time.monotonic() - self._started >= CHECKPOINT_SECONDS:
                 self.save(tasks[number].name, result)
-            if bar is not None:
-                bar.update(tasks[number].cost)
             yield number, result
 
 

@@ -43,24 +43,24 @@ AHEAD = 6  # lists that are on their way from memory
 
 
 def mark_shared_words(
-    sequences: Sequences, second: int, groups: Array, lenience: float, proposed: Array
+    sequences: Sequences, second: int, groups: Array, share_needed: float, proposed: Array
 ) -> None:
     """Set the bit of each such pair in `proposed`, as `seeded` lays it out."""
     molecule, lengths = sequences.molecule, sequences.lengths
     letters, first_end = len(molecule.alphabet) - 1, second or len(sequences)
-    shapes, is_telling, by_chance = _numbering(molecule, letters)
-    common, shorts = len(is_telling), int(np.searchsorted(lengths[:first_end], LONG))
+    shapes, is_informative, by_chance = _numbering(molecule, letters)
+    common, shorts = len(is_informative), int(np.searchsorted(lengths[:first_end], LONG))
     edges = np.r_[0:shorts:BAND, shorts:first_end:BAND, first_end]
     bands = len(edges) - 1
     # A row for pairs with a short sequence, and one for long pairs.
-    per_residue = PER_RESIDUE * np.array([[1], [molecule.telling_share]])
+    per_residue = PER_RESIDUE * np.array([[1], [molecule.informative_share]])
     needs = np.minimum(PER_RESIDUE_IF_SHORT * lengths, FEWEST + per_residue * lengths)
-    needs, per_cell = np.maximum(lenience * needs, 1.5), TIMES_CHANCE * by_chance
+    needs, per_cell = np.maximum(share_needed * needs, 1.5), TIMES_CHANCE * by_chance
 
     text, starts = padded(sequences, np.append(np.arange(letters), UNKNOWN))
     keys = np.empty(len(shapes) * lengths.max(), np.int32)
     seen = np.zeros((common + 2**RARE_BITS) // 8 + 1, np.uint8)
-    words = text, starts, lengths, shapes, letters, is_telling, bands, keys, seen
+    words = text, starts, lengths, shapes, letters, is_informative, bands, keys, seen
     spans = np.zeros((common * bands + 2**RARE_BITS, 2), np.uint32)
     row_type = np.uint16 if first_end <= 2**16 else np.uint32
     holders = np.empty(len(shapes) * sequences.starts[first_end], row_type)
@@ -89,28 +89,30 @@ def _numbering(molecule: Molecule, letters: int) -> tuple[Array, Array, Array]:
     A shape's row has its first number (-1 if its words are rare), its weight and its offsets.
     Common words come first.
     """
-    rows, is_telling, by_chance = [], np.empty(0, bool), np.zeros(2)
+    rows, is_informative, by_chance = [], np.empty(0, bool), np.zeros(2)
     for shapes in molecule.word_shapes:
         weight = shapes[0].count("1")
         is_rare = letters**weight > 2**RARE_BITS
-        rows += [[-1 if is_rare else len(is_telling), weight, *offsets_of(each)] for each in shapes]
+        rows += [
+            [-1 if is_rare else len(is_informative), weight, *offsets_of(each)] for each in shapes
+        ]
         chance = len(shapes) ** 2 * molecule.chance**weight
         if is_rare:
             by_chance += chance + len(shapes) ** 2 / 2**RARE_BITS
         else:
-            by_chance += chance, chance * molecule.telling_chance
+            by_chance += chance, chance * molecule.informative_chance
             rarity = reduce(np.add.outer, [molecule.rarity[:letters]] * weight).ravel()
-            is_telling = np.append(is_telling, rarity >= molecule.telling_rarity)
+            is_informative = np.append(is_informative, rarity >= molecule.informative_rarity)
     width = max(map(len, rows))
-    return np.array([row + [0] * (width - len(row)) for row in rows]), is_telling, by_chance
+    return np.array([row + [0] * (width - len(row)) for row in rows]), is_informative, by_chance
 
 
 @subroutine
 def _keys(words: Words, row: int) -> tuple[int, int, int]:
     """List the rows of `spans` for a sequence's distinct words: those of the first band for
-    common words, telling ones first, then the rare ones. Return where the three runs end."""
-    text, starts, lengths, shapes, letters, is_telling, bands, keys, seen = words
-    common, telling, commons, count = len(is_telling), 0, 0, 0
+    common words, informative ones first, then the rare ones. Return where the three runs end."""
+    text, starts, lengths, shapes, letters, is_informative, bands, keys, seen = words
+    common, informative, commons, count = len(is_informative), 0, 0, 0
     for number in range(len(shapes)):
         first, offsets = shapes[number, 0], shapes[number, 2 : 2 + shapes[number, 1]]
         own = keys[count : count + max(0, lengths[row] - offsets[-1])]
@@ -126,12 +128,12 @@ def _keys(words: Words, row: int) -> tuple[int, int, int]:
         commons = commons if first < 0 else count
     for i in range(commons):
         word = keys[i]
-        keys[i], keys[np.uint64(telling)] = keys[np.uint64(telling)], word
-        telling += is_telling[np.uint64(word)]
+        keys[i], keys[np.uint64(informative)] = keys[np.uint64(informative)], word
+        informative += is_informative[np.uint64(word)]
     for i in range(count):
         seen[np.uint64(keys[i] >> 3)] = 0
         keys[i] = keys[i] * bands if i < commons else keys[i] + common * (bands - 1)
-    return telling, commons, count
+    return informative, commons, count
 
 
 @kernel
@@ -165,12 +167,12 @@ def _count(
     """Count each row's words among the holders so far. A row of the first block then joins them."""
     lengths, keys, none = words[2], words[-2], broadcast(counts, 0)
     for a in range(len(lengths)):
-        telling, commons, count = _keys(words, a)
+        informative, commons, count = _keys(words, a)
         rows = 0 if a < second else second or a
         if rows:
             _add_holders(keys[commons:count], 0, spans, holders, lists, counts)
             for band in range(band_of[rows - 1] + 1):
-                stop = telling if min(lengths[a], lengths[edges[band]]) >= LONG else commons
+                stop = informative if min(lengths[a], lengths[edges[band]]) >= LONG else commons
                 _add_holders(keys[:stop], band, spans, holders, lists, counts)
         for first in range(0, rows, LANES):
             # The rows are in order of length, so none of these needs fewer words than this.

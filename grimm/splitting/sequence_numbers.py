@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import Ints, first_rows, ranks
-from grimm.model.strands import comparable
+from grimm.base.strands import comparable
 
 
 @dataclass(frozen=True)

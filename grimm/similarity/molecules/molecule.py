@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from grimm.similarity.pairs import Array
 
@@ -47,10 +46,10 @@ class Molecule(ABC):
     seeds: tuple[Seeds, ...]
     word_shapes: tuple[tuple[str, ...], ...]  # in sets; see `words`
     chance: float  # that two residues are identical
-    # A word is telling if its letters' rarities reach a sum. Such words are this share of all
+    # A word is informative if its letters' rarities reach a sum. Such words are this share of all
     # words, and this share of those that two sequences have in common by chance.
     rarities: tuple[str, ...] = ()  # the letters of rarity 0, 1 and so on; the others come next
-    telling_rarity, telling_share, telling_chance = 0, 1.0, 1.0
+    informative_rarity, informative_share, informative_chance = 0, 1.0, 1.0
     gapless_per_residue: float  # the gapless score that is enough for a short sequence
     all_pairs_below: int  # pairs of sequences this short are all scored
     has_sketch: bool  # whether `sketch` was calibrated for it
@@ -83,10 +82,6 @@ class Molecule(ABC):
         for number, letters in enumerate(self.rarities):
             rarity[self.codes[list(letters.encode())]] = number
         return rarity
-
-    def canonical(self, texts: pa.Array) -> pa.Array:
-        """One spelling for all the ways to write the same molecule."""
-        return texts
 
     def bits(self, score: Array) -> Array:
         return np.asarray((self.scale * score - math.log(self.k)) / math.log(2))

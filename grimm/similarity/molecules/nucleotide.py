@@ -3,8 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from grimm.similarity.molecules.molecule import NEVER, Molecule, Seeds
 from grimm.similarity.pairs import Array
@@ -17,7 +15,6 @@ SHORT_FROM, SHORT_BELOW = 30, 60
 # Coding sequences change most at every third position.
 MEDIUM = ("11111111", "11011011011", "111010010111", "1110111011")
 HEAVY = ("1111111111", "11011011011011", "111010010100111", "111101101111")
-PARTNERS = str.maketrans("ACGTRYKMBVDH", "TGCAYRMKVBHD")
 
 
 class Nucleotide(Molecule):
@@ -49,10 +46,6 @@ class Nucleotide(Molecule):
         scores = np.full((5, 5), UNKNOWN, np.int8)
         scores[:4, :4] = np.where(np.eye(4), MATCH, MISMATCH)
         return scores
-
-    def canonical(self, texts: pa.Array) -> pa.Array:
-        forward = pc.replace_substring(texts, "U", "T").to_pylist()
-        return pa.array([min(text, text[::-1].translate(PARTNERS)) for text in forward], texts.type)
 
     def least_score(self, shorter: Array, longer: Array) -> Array:
         chance = np.log2(shorter.astype(float) * longer)

@@ -48,7 +48,7 @@ class Protein(Molecule):
     word_shapes = (("1111",), ("11011",), ("111111", "1110111", "11100111", "111000111"))
     chance = 0.06
     rarities = ("LAGVE", "ISDKRT", "PNFQ")
-    telling_rarity, telling_share, telling_chance = 4, 0.53, 0.3
+    informative_rarity, informative_share, informative_chance = 4, 0.53, 0.3
     gapless_per_residue = 2
     all_pairs_below = 100
     has_sketch = True
