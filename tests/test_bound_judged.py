@@ -12,8 +12,6 @@ from proteins import AMINO_ACIDS, Protein, read_folds, read_rows, sample, write_
 import grimm
 
 THRESHOLDS = [0.3, 0.5, 0.7, 0.9]
-# `seeded` is a heuristic. These two have 72 and 76 bases, 41 bits and an identity of 0.57.
-KNOWN_MISSES = {("nucleotides", "seeded"): {"S9_0", "S9_2"}}
 each_engine = pytest.mark.parametrize("engine", ["builtin", "seeded"])
 each_kind = pytest.mark.parametrize("kind", ["proteins", "peptides", "nucleotides"])
 
@@ -88,7 +86,6 @@ def split(cli, tmp_path):
 def test_no_linked_pair_lies_in_two_partitions(split, kind, engine, threshold):
     rows, identities = judged(kind)
     links = [pair for pair, identity in identities.items() if identity > threshold]
-    links = [pair for pair in links if set(pair) != KNOWN_MISSES.get((kind, engine))]
     snapshot = split(rows, "--identity", threshold, "--engine", engine)
     for fold in read_folds(snapshot):
         assert len(fold) == len(rows) and "excluded" not in fold.values()

@@ -412,6 +412,21 @@ def test_nucleotides_are_related_by_the_definition_on_both_strands(engine):
     assert len(expected) > 15
 
 
+def test_frequent_insertions_do_not_hide_close_nucleotides_from_the_seeds():
+    rng, sequences = random.Random(15), []
+    for length in (70, 150, 400):
+        for period in (4, 5, 6, 7, 9):
+            a = "".join(rng.choices("ACGT", k=length))
+            runs = (a[i : i + period] for i in range(0, length, period))
+            sequences += [a, "".join(run + rng.choice("ACGT") for run in runs)]
+    exact, found = (
+        single_linkage(pa.array(sequences), 0.9, Search(engine), molecule="nucleotide").component
+        for engine in ("builtin", "seeded")
+    )
+    assert (exact[::2] == exact[1::2]).sum() > 10
+    assert (found == exact).all()
+
+
 def test_under_1_percent_of_shuffled_nucleotides_get_a_link():
     rng = random.Random(11)
     texts = ["".join(rng.choices("AATTGC", k=rng.randint(25, 150))) for _ in range(600)]

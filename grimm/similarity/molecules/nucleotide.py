@@ -35,7 +35,11 @@ class Nucleotide(Molecule):
         Seeds(60, 200, MEDIUM, ("11011100111",), 25, 25),
         Seeds(200, NEVER, HEAVY, ("1110110110111",), 30, 26),
     )
-    word_shapes = (("11111111",),)
+    # The second set reaches across insertions that are only four to nine bases apart.
+    word_shapes = (
+        ("11111111",),
+        ("1111111111", "11110111111", "11111011111", "11111101111", "111011110111"),
+    )
     chance = 0.26
     gapless_per_residue = 0.7
     all_pairs_below = 60
