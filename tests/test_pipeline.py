@@ -243,6 +243,17 @@ def test_a_removed_recipe_leaves_nothing_behind_unless_it_was_published(cli, pro
     assert grimm.sql(published, project=clone) == leaderboard
 
 
+def test_a_report_forgets_a_recipe_that_is_no_longer_assessed(cli, project):
+    recipes = {"ec": {"folds": 3}, "random": {"protocol": "random"}, "sweep": {"clusters": "none"}}
+    reports = []
+    for assessed in (["ec"], list(recipes), ["ec"]):
+        set_params(project, recipes=recipes, assessed=assessed)
+        for stage in ("index", "versions", "assess"):
+            cli("stage", stage)
+        reports.append((project / "data" / "reports" / "r2" / "ec.html").read_bytes())
+    assert reports[0] == reports[2] != reports[1]
+
+
 def test_a_stale_version_is_never_served(cli, project):
     first, commands = grimm.load("ec").digest, [["diff", "ec_r1", "ec"], ["sql", "FROM ec.train"]]
     params = (project / "params.yaml").read_text()

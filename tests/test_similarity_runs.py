@@ -217,6 +217,16 @@ def test_links_are_the_same_from_a_stored_index_and_a_used_cache(engine, cold):
     assert links(SEQUENCES, 0.4, Search(engine, index=index)) == expected
 
 
+def test_a_direct_search_leaves_no_links_for_an_index_to_recall(cold, monkeypatch):
+    search = Search("builtin", index=build_index(pa.array(SEQUENCES), Search("builtin")))
+    expected = links(SEQUENCES, 0.3, search)
+    cold()
+    monkeypatch.setattr(indexing, "MOST_PER_SEQUENCE", 0)
+    monkeypatch.setattr(indexing, "MOST_CANDIDATES", -1)
+    assert links(SEQUENCES, 0.3, Search("builtin")) != expected
+    assert links(SEQUENCES, 0.3, search) == expected
+
+
 @ENGINES
 def test_the_size_of_batches_changes_no_result(engine, cold, monkeypatch):
     expected = clusters(SEQUENCES, 0.3, Search(engine)), neighbours(SEQUENCES, Search(engine))

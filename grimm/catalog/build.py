@@ -57,4 +57,5 @@ def _write(contents: Contents, draft: Path) -> None:
         fill(catalog, contents)
         across_versions = (entities.Release, entities.Split, entities.ECLabel)
         validate({e: catalog.table(sql_table(e).name).to_arrow_table() for e in across_versions})
-        catalog.execute("COMMIT")
+        # Closing would write the file too, but would not report a failure such as a full disk.
+        catalog.execute("COMMIT; CHECKPOINT")

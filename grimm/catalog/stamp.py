@@ -53,13 +53,14 @@ def _version(
     project: Project, slot: Slot, stored: StoredVersion, newest: bool, shared: SequenceFiles
 ) -> ShownVersion:
     nearest = nearest_record(project, slot, stored.record.digest)
+    rows = stored.files.get(SEQUENCES, stored.record.digest)  # format 1 has no such file
     return ShownVersion(
         stored.record,
         partial(read_version_files, project, slot, stored, shared),
         partial(_nearest, project, slot, stored.record.digest),
         newest,
         stamp=fingerprint(stored.model_dump(mode="json"), nearest.files if nearest else None),
-        columns_stamp=fingerprint(*map(stored.files.get, (SEQUENCES, "columns.parquet"))),
+        columns_stamp=fingerprint(rows, stored.files.get("columns.parquet")),
     )
 
 

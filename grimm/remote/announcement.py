@@ -11,7 +11,7 @@ _ENTRIES = 575_000
 _FLAT_FILE_GB, _ARCHIVE_GB = 0.7, 1.7
 # Assumptions, which the text states.
 _MB_PER_SECOND, _MINUTES_PER_JOB = 10, 1
-_BUILD_MINUTES = 45
+_BUILD_MINUTES = 30
 
 
 def announcement(name: str, current: str | None, download: Download, servers: Servers) -> str:

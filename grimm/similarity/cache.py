@@ -1,6 +1,7 @@
 """What searches found, kept under digests of their sequences, up to a limit on size."""
 
 import contextlib
+import glob
 import hashlib
 import os
 import zipfile
@@ -80,7 +81,9 @@ def mark_used(path: Path) -> None:
 
 def latest_first(path: Path, pattern: str) -> list[tuple[Path, os.stat_result]]:
     found = []
-    for file in path.glob(pattern):
+    # Unlike pathlib's, this glob passes over a folder that another run has just deleted.
+    for name in glob.glob(pattern, root_dir=path, recursive=True):
+        file = path / name
         with contextlib.suppress(FileNotFoundError):  # another run has just deleted it
             found.append((file, file.stat()))
     return sorted(found, key=lambda each: -each[1].st_mtime)

@@ -33,7 +33,9 @@ class Questions:
 
     def links(self, threshold: float) -> Array:
         """Links that span the single-linkage clusters."""
-        path = self._path(self.sequences.digests, f"links {threshold}")
+        # A direct search finds the same clusters as an index, but may span them with other links.
+        route = "own" if self.given is None else f"given {self.given.candidates is not None}"
+        path = self._path(self.sequences.digests, f"links {threshold} {route}")
         with lock(path):
             if (links := _recall(path)) is None:
                 lengths = self.sequences.lengths

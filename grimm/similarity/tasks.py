@@ -65,6 +65,7 @@ def running(search: Search, checkpoints: Path | None) -> Iterator[Runner]:
 
 
 def time_left(description: str, total: float) -> Any:
-    bar = progress(description, int(total) + 1, "")
+    # A little more than the total, so that rounding never takes the bar past its end.
+    bar = progress(description, int(1.0001 * total) + 1, "")
     bar.bar_format = "{l_bar}{bar}| {elapsed} so far, {remaining} left"
     return bar

@@ -122,9 +122,12 @@ def siblings_in(project: Project, release: str) -> list[Sibling]:
             record = version_record(project, slot).record
         except NotBuilt:
             continue
+        # A recipe that is no longer assessed can have left its files behind.
+        is_assessed = slot.recipe in project.params.assessed
         if record.recipe.scheme.keeps_clusters:
-            siblings.append(Sibling(record, baseline=stored_homology(project, slot, record.digest)))
-        elif stored := stored_nearest(project, slot, record.digest):
+            baseline = stored_homology(project, slot, record.digest) if is_assessed else None
+            siblings.append(Sibling(record, baseline=baseline))
+        elif is_assessed and (stored := stored_nearest(project, slot, record.digest)):
             table, _ = stored
             siblings.append(Sibling(record, nearest=table))
     return siblings
