@@ -126,6 +126,13 @@ def diamond_hits(queries: Sequence[str], targets: Sequence[str], threads: int) -
     return np.split(hits[:, 1], np.searchsorted(hits[:, 0], np.arange(1, len(queries))))
 
 
+def both_ways(hits: list[np.ndarray]) -> list[np.ndarray]:
+    """DIAMOND can report a pair in one direction only."""
+    a, b = np.repeat(np.arange(len(hits)), list(map(len, hits))), np.concatenate(hits)
+    pairs = np.unique(np.column_stack([np.r_[a, b], np.r_[b, a]]), axis=0)
+    return np.split(pairs[:, 1], np.searchsorted(pairs[:, 0], np.arange(1, len(hits))))
+
+
 def links(
     queries: Sequence[str],
     targets: Sequence[str] | None,
@@ -143,6 +150,8 @@ def links(
     rule = Nucleotide() if nucleotide else Protein()
     others = Targets(queries if targets is None else targets, rule)
     hits = None if exhaustive else diamond_hits(queries, others.texts, threads)
+    if hits is not None and targets is None:
+        hits = both_ways(hits)
 
     def links_of(row: int) -> np.ndarray:
         first, query = row + 1 if targets is None else 0, queries[row]

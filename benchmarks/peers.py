@@ -60,8 +60,9 @@ def reason_to_skip(given: argparse.Namespace, dataset: Dataset, tool: str) -> st
         return "not run: DIAMOND does not fit"
     for name, other in DATASETS.items():
         if dataset.size and other.size and other.size < dataset.size and tool in PACKAGES:
-            seconds = stored(given.folder, name, tool).get("seconds", 0)
-            if seconds * dataset.size / other.size > given.cap:
+            earlier = stored(given.folder, name, tool)
+            crashed = earlier.get("failure", "").startswith("exit")
+            if not crashed and earlier.get("seconds", 0) > given.cap / 2:
                 return "not run: too slow on fewer"
     return None
 

@@ -82,13 +82,9 @@ def command(tool: str, dataset: Dataset, folder: Path) -> list[object]:
         "DataSAIL": [folder / "python", "-c", DATASAIL],
         "Hestia-GOOD": [folder / "python", "-c", HESTIA, dataset.source, identity],
         "easy-cluster": [
-            "mmseqs",
-            "easy-cluster",
-            "in.fasta",
-            "out",
-            "tmp",
-            "--min-seq-id",
-            identity,
+            *("mmseqs", "easy-cluster", "in.fasta", "out", "tmp", "--min-seq-id", identity),
+            # As near to the judge's rule as it gets: connected components, the shorter length.
+            *("--cluster-mode", 1, "--seq-id-mode", 1, "-c", 0),
         ],
     }[tool]
 
