@@ -82,7 +82,7 @@ def mark_used(path: Path) -> None:
 def latest_first(path: Path, pattern: str) -> list[tuple[Path, os.stat_result]]:
     found = []
     # Unlike pathlib's, this glob passes over a folder that another run has just deleted.
-    for name in glob.glob(pattern, root_dir=path, recursive=True):
+    for name in glob.glob(pattern, root_dir=path, recursive=True):  # noqa: PTH207
         file = path / name
         with contextlib.suppress(FileNotFoundError):  # another run has just deleted it
             found.append((file, file.stat()))
