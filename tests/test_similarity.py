@@ -314,6 +314,22 @@ def test_seeded_proposes_the_same_pairs_however_its_work_is_cut(monkeypatch):
     assert sorted(across) == [each for each in whole if sum(ends(each)) % 2]
 
 
+@pytest.mark.parametrize("second", [0, 70])
+def test_seeded_loses_no_pair_beside_a_group_that_fills_the_shard(second):
+    texts = pa.array(families(10, 2, 60, (120, 300), (0.05, 0.2)))
+    unique, _ = distinct_sequences(texts, molecule_named("protein"))
+    rows = np.arange(len(unique))
+    groups = np.where(rows % 13 == 5, rows, 0)
+
+    def proposed(groups):
+        shard = engines.Shard(unique, second, Goal(unique.lengths, groups), 1)
+        return np.sort(np.concatenate([*engines.Seeded().candidates(shard)]))
+
+    everything = proposed(rows)
+    a, b = ends(everything)
+    assert proposed(groups).tolist() == everything[groups[a] != groups[b]].tolist() != []
+
+
 def test_a_fragment_of_a_much_longer_protein_is_linked_despite_its_gaps():
     rng, sequences = random.Random(14), []
     for period in (3, 4, 6, 9) * 3:

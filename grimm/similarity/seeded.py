@@ -10,13 +10,14 @@ from grimm.similarity.engines import Shard
 from grimm.similarity.goals import Clusters
 from grimm.similarity.lanes import kernel, lowest_bit
 from grimm.similarity.molecules.molecule import NEVER, Seeds
-from grimm.similarity.pairs import CHUNK, Array, ends, pack
+from grimm.similarity.pairs import CHUNK, Array, ends, pack, renumbered_candidates
 from grimm.similarity.screen import screened
 from grimm.similarity.seeds import mark_shared_seeds
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.words import mark_shared_words
 
 AFTER_WORDS, AFTER_SEEDS = 0.15, 0.65  # about the share of a shard's time that has then passed
+MOSTLY = 0.9  # of a shard's rows
 THOROUGH_WINDOW, THOROUGH_WORDS = 1, 0.8  # fewer identical positions, and a share of the words
 
 
@@ -36,7 +37,31 @@ def seeded(shard: Shard, thorough: bool) -> Iterator[Array]:
         # A quick look joins most of each family, whose pairs the full search then skips.
         first_shapes = [each._replace(shapes=each.shapes[:1]) for each in passes]
         yield from _proposals(shard, first_shapes, reach=2, word_share=None)
-    yield from _proposals(shard, passes, reach=NEVER, word_share=THOROUGH_WORDS if thorough else 1)
+    word_share = THOROUGH_WORDS if thorough else 1
+    values, sizes = np.unique(shard.goal.groups, return_counts=True)
+    if sizes.max() > MOSTLY * len(lengths):
+        # Words are counted within a group too, which among variants is nearly all of the work.
+        for rows, part in _without_pairs_among(shard, shard.goal.groups == values[sizes.argmax()]):
+            for batch in _proposals(part, passes, NEVER, word_share):
+                yield renumbered_candidates(batch, rows)
+    else:
+        yield from _proposals(shard, passes, NEVER, word_share)
+
+
+def _without_pairs_among(shard: Shard, inside: Array) -> Iterator[tuple[Array, Shard]]:
+    """Smaller shards with their rows, which have every pair that is not inside at both ends."""
+    first, second = np.arange(shard.first_end), np.arange(shard.second, len(inside))
+    outside = first[~inside[first]]
+    for x, y in (
+        (outside, second if shard.second else None),
+        (first[inside[first]], second[~inside[second]]),
+    ):
+        if len(x) and (y is None or len(y)):
+            rows, start = (x, 0) if y is None else (np.concatenate([x, y]), len(x))
+            yield (
+                rows,
+                Shard(shard.sequences.take(rows), start, shard.goal.take(rows), shard.threads),
+            )
 
 
 def _proposals(
