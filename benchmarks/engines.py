@@ -1,6 +1,6 @@
 """The engines' speed and misses. Each step writes results/engines_STEP.json.
 
-    python benchmarks/engines.py speed TABLE TRAIN TEST --baseline FOLDER
+    python benchmarks/engines.py speed TABLE TRAIN TEST [--baseline FOLDER]
     python benchmarks/engines.py misses TABLE
 
 `speed` times whole commands from cold caches beside the `grimm` of an older version in FOLDER, on
@@ -9,6 +9,7 @@ on generated pairs by an outside judge, and on whole families cut from TABLE bes
 """
 
 import argparse
+import json
 import os
 import random
 import tempfile
@@ -23,7 +24,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from peers_measure import measure
 from tables import read, subset, write
-from timing import GRIMM, record
+from timing import GRIMM, RESULTS, record
 
 from grimm.similarity import Search, nearest, single_linkage
 
@@ -58,9 +59,13 @@ def speed(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
         others = texts[-50:] if "of one" in name else []
         table = write(as_table(sequences + others), folder / f"{number}.tsv")
         commands[name] = ["split", table, "--protocol", "kfold", "-o", "out"]
-    programs = {"now": GRIMM, "baseline": [arguments.baseline / "grimm"]}
+    programs = {"now": GRIMM}
+    if arguments.baseline:
+        programs["baseline"] = [arguments.baseline / "grimm"]
     warm_up = ["split", write(as_table(texts[:200]), folder / "few.tsv"), "--protocol", "kfold"]
-    results: dict[str, dict[str, object]] = {}
+    stored = RESULTS / "engines_speed.json"  # without a baseline, its earlier figures stay
+    earlier = json.loads(stored.read_text()) if stored.exists() else {}
+    results = {name: earlier.get(name, {}) for name in commands}
     for version, program in programs.items():
         path = {"PYTHONPATH": ""} if version == "baseline" else {}
 
@@ -74,7 +79,7 @@ def speed(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
             run([*warm_up, "-o", "out", "--engine", engine])
         run(["audit", "--train", folder / "few.tsv", "--test", folder / "few.tsv"])
         for name, command in commands.items():
-            results.setdefault(name, {})[version] = run(command)
+            results[name][version] = run(command)
     return dict(results)
 
 
@@ -194,7 +199,7 @@ def main() -> None:
         for name in ("table", *paths):
             options.add_argument(name, type=lambda text: Path(text).resolve())
         if step is speed:
-            options.add_argument("--baseline", type=Path, required=True)
+            options.add_argument("--baseline", type=Path)
             options.add_argument("--cap", type=float, default=600, help="seconds for one command")
         if step is misses:
             options.add_argument("--size", type=int, default=2500, help="proteins in the families")
