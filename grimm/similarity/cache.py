@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import hashlib
+import io
 import os
 import zipfile
 from pathlib import Path
@@ -43,11 +44,8 @@ def write(path: Path, **arrays: Array) -> None:
 def read(path: Path, name: str) -> Array | None:
     """One array of an entry, unless it is absent or damaged."""
     with contextlib.suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
-        with archive.open(f"{name}.npy") as member:
-            while member.read(2**24):  # at its end, the checksum is tested
-                pass
-        with archive.open(f"{name}.npy") as member:
-            return np.lib.format.read_array(member)
+        # All of it is read before any is parsed, since its checksum is tested at its end.
+        return np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")))
     return None
 
 
@@ -65,6 +63,9 @@ def entries(folder: Path, sequences: Sequences) -> list[tuple[Path, Array]]:
 
 def read_closest(folder: Path, sequences: Sequences, name: str) -> tuple[Array | None, Array]:
     """An array of the entry that shares the most residues with these, and that entry's rows."""
+    if (array := read(own := entry(folder, sequences), name)) is not None:
+        mark_used(own)
+        return array, np.arange(len(sequences))
     found = [(path, rows) for path, rows in entries(folder, sequences) if (rows >= 0).any()]
     shared = {path: sequences.lengths[rows[rows >= 0]].sum() for path, rows in found}
     for path, rows in sorted(found, key=lambda each: -shared[each[0]]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,14 +13,14 @@ from grimm.similarity.pairs import (
     NO_ALIGNMENTS,
     Array,
     ceiling_of,
-    chunks,
     ends,
     identity,
+    level_of,
     slack_factor,
 )
 
 FEW = 200  # candidates, which are aligned at once rather than in rounds
-MOST_BATCHES, SMALLEST_BATCH = 48, 20_000
+SMALLEST_BATCH = 20_000
 
 
 @dataclass
@@ -33,6 +34,11 @@ class Goal:
     def take(self, rows: Array) -> Self:
         """A copy for a search among `rows` alone."""
         return replace(self, lengths=self.lengths[rows], groups=self.groups[rows])
+
+    @property
+    def lowest_level(self) -> int:
+        """No candidate below it is wanted."""
+        return 0
 
     def wants(self, candidates: Array) -> Array:
         a, b = ends(candidates)
@@ -70,11 +76,18 @@ class Links(Goal):
     slack: float  # see `engines.slack`; a short sequence gets more
     needs_columns = False
 
+    @cached_property
+    def _floors(self) -> Array:
+        floors = (self.threshold - self.slack * slack_factor(self.lengths)) * FULL - 1
+        return np.clip(floors, -1, FULL).astype(np.int32)
+
+    @property
+    def lowest_level(self) -> int:
+        return max(int(level_of(self._floors.min(initial=FULL))), 0)
+
     def wants(self, candidates: Array) -> Array:
         a, b = ends(candidates)
-        floors = (self.threshold - self.slack * slack_factor(self.lengths)) * FULL - 1
-        floors = np.clip(floors, -1, FULL).astype(np.int32)
-        reaches = ceiling_of(candidates) > np.minimum(floors[a], floors[b])
+        reaches = ceiling_of(candidates) > np.minimum(self._floors[a], self._floors[b])
         return np.asarray(reaches & (self.groups[a] != self.groups[b]))
 
     def add(self, related: Array) -> Array:
@@ -111,31 +124,31 @@ class Clusters(Links):
         return chosen
 
 
-def settle(goal: Goal, candidates: Array, relate: Callable[[Array], Array]) -> Array:
-    """Align candidates until the goal wants no more, and return what it kept."""
-    kept = [in_rounds(goal, batch, relate) for batch in highest_first(goal, candidates)]
-    return np.concatenate([NO_ALIGNMENTS, *kept])
+def settle(
+    goal: Goal,
+    levels: list[Array],
+    relate: Callable[[Array], Array],
+    on_progress: Callable[[int], object] = lambda _: None,
+) -> Array:
+    """Align candidates until the goal wants no more, and return what it kept.
+
+    The highest ceilings go first, since their results spare the most.
+    """
+    kept, batch, passed = [NO_ALIGNMENTS], [], 0
+    for number in reversed(range(goal.lowest_level, len(levels))):
+        if len(level := levels[number]):
+            batch.append(level[goal.wants(level)])
+            passed += len(level)
+        if batch and (sum(map(len, batch)) >= SMALLEST_BATCH or number == goal.lowest_level):
+            kept.append(_in_rounds(goal, np.sort(np.concatenate(batch)), relate))
+            on_progress(passed)
+            batch, passed = [], 0
+    return np.concatenate(kept)
 
 
-def highest_first(goal: Goal, candidates: Array) -> list[Array]:
-    """The wanted candidates in batches of falling ceilings. Early results spare later pairs."""
-    parts = [chunk[goal.wants(chunk)] for chunk in chunks(candidates)]
-    tally = sum(np.bincount(FULL - ceiling_of(part), minlength=FULL + 1) for part in parts)
-    totals = np.cumsum(tally)
-    batch_of = (totals // max(totals[-1] // MOST_BATCHES, SMALLEST_BATCH)).astype(np.uint8)
-    pieces = []
-    while parts:
-        part = parts.pop(0)
-        numbers = batch_of[FULL - ceiling_of(part)]
-        bounds = np.bincount(numbers, minlength=batch_of[-1] + 1).cumsum()[:-1]
-        pieces.append(np.split(part[np.argsort(numbers, kind="stable")], bounds))
-    return [np.concatenate(batch) for batch in zip(*pieces, strict=True)]
-
-
-def in_rounds(goal: Goal, candidates: Array, relate: Callable[[Array], Array]) -> Array:
+def _in_rounds(goal: Goal, candidates: Array, relate: Callable[[Array], Array]) -> Array:
     """Align the likeliest candidates, then those that are still wanted, and so on."""
     kept, pays = [NO_ALIGNMENTS], True
-    candidates = candidates[goal.wants(candidates)]
     while len(candidates):
         chosen = goal.likeliest(candidates) | (len(candidates) <= FEW)
         if not pays:  # the rounds spare too little to be kept so small

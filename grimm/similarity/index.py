@@ -6,8 +6,10 @@ sequences alone, a subset's index is a part of this one, and a superset's adds t
 """
 
 import json
-from dataclasses import asdict, dataclass, replace
-from typing import Self
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from threading import Lock
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,22 +17,19 @@ import pyarrow as pa
 from grimm.base.arrays import numpy, whole
 from grimm.schemas.engine import Engine
 from grimm.similarity import cache
-from grimm.similarity.goals import Goal, highest_first, in_rounds
+from grimm.similarity.aligned import NOT_ALIGNED, Aligned
+from grimm.similarity.goals import Goal, settle
 from grimm.similarity.molecules import molecule_named
 from grimm.similarity.pairs import (
     ALIGNMENT,
     CEILING_BITS,
-    FULL,
-    NO_ALIGNMENTS,
     NO_CANDIDATES,
     ROW_BITS,
     Array,
+    by_level,
     ceiling_of,
     chunks,
     ends,
-    merged,
-    pack,
-    renumbered,
     renumbered_candidates,
 )
 from grimm.similarity.sequences import Sequences
@@ -41,13 +40,22 @@ INDEX_METHOD = cache.METHOD
 INDEX_TABLES = ("sequences", "candidates", "alignments")
 
 
+class Answer(NamedTuple):
+    kept: Array  # the alignments that the goal keeps
+    recalled: list[Aligned]  # the stored alignments that it needed
+    made: list[Aligned]  # and the new ones
+
+
 @dataclass(frozen=True, eq=False)
 class Index:
     sequences: Sequences
     engine: Engine
     # Sorted, with a > b. None if the sequences are so alike that there are too many to list.
     candidates: Array | None
-    alignments: Array  # of some candidates, related or not; sorted
+    aligned: Aligned = NOT_ALIGNED  # some of the candidates, related or not
+    # The last result of `moved_to`, since a release's recipes mostly ask about the same sequences.
+    _moved: list[Self] = field(default_factory=list, init=False, repr=False)
+    _lock: Lock = field(default_factory=Lock, init=False, repr=False)
 
     def holds(self, sequences: Sequences) -> bool:
         same_kind = sequences.molecule.name == self.sequences.molecule.name
@@ -55,44 +63,43 @@ class Index:
 
     def moved_to(self, sequences: Sequences) -> Self:
         """What this index knows of other sequences, by their rows."""
-        if np.array_equal(sequences.digests, self.sequences.digests):
-            return self
-        rows, candidates = sequences.find(self.sequences.digests), self.candidates
-        if candidates is not None:
-            candidates = renumbered_candidates(candidates, rows)
-        alignments = renumbered(self.alignments, rows)
-        return replace(self, sequences=sequences, candidates=candidates, alignments=alignments)
+        with self._lock:
+            for index in (self, *self._moved):
+                if np.array_equal(sequences.digests, index.sequences.digests):
+                    return index
+            self._moved.clear()
+            rows, candidates = sequences.find(self.sequences.digests), self.candidates
+            if candidates is not None:
+                candidates = renumbered_candidates(candidates, rows)
+            moved = type(self)(sequences, self.engine, candidates, self.aligned.renumbered(rows))
+            self._moved.append(moved)
+            return moved
 
-    def answer(self, goal: Goal, runner: Runner) -> tuple[Array, Array]:
-        """The alignments that the goal keeps, and all that were needed to find them.
-
-        A stored alignment saves its work and changes nothing else, so no answer depends on which
-        questions came before.
-        """
+    @cached_property
+    def _levels(self) -> list[Array]:
         assert self.candidates is not None
-        known = NO_ALIGNMENTS if goal.needs_columns else self.alignments
-        keys, needed = np.append(pack(known["a"], known["b"]), -1), [NO_ALIGNMENTS]
+        return by_level(self.candidates)
+
+    def answer(self, goal: Goal, runner: Runner, more: Aligned = NOT_ALIGNED) -> Answer:
+        """A stored alignment, here or in `more`, saves its work and changes nothing else. So no
+        answer depends on which questions came before."""
+        sequences = self.sequences
+        recalled: list[Aligned] = []
+        made: list[Aligned] = []
 
         def relate(candidates: Array) -> Array:
-            places = np.searchsorted(keys[:-1], candidates)
-            is_new = keys[places] != candidates | FULL
-            alignments = np.empty(len(candidates), ALIGNMENT)
-            alignments[~is_new] = known[places[~is_new]]
-            alignments[is_new] = align_on_workers(
-                self.sequences, candidates[is_new], goal.needs_columns, runner
-            )
-            needed.append(alignments)
-            return related(self.sequences, alignments)
+            if goal.needs_columns:  # which are not stored
+                return related(sequences, align_on_workers(sequences, candidates, True, runner))
+            own, missing = self.aligned.among(candidates)
+            others, missing = more.among(missing)
+            new = Aligned.of(align_on_workers(sequences, missing, False, runner))
+            recalled.extend((own, others))
+            made.append(new)
+            return related(sequences, own.union(others, new).alignments())
 
-        batches, kept = highest_first(goal, self.candidates), [NO_ALIGNMENTS]
-        with time_left("Aligning", sum(map(len, batches))) as bar:
-            for batch in batches:
-                kept.append(in_rounds(goal, batch, relate))
-                bar.update(len(batch))
-        return np.concatenate(kept), np.concatenate(needed)
-
-    def with_alignments(self, more: Array) -> Self:
-        return replace(self, alignments=merged(self.alignments, more))
+        with time_left("Aligning", sum(map(len, self._levels[goal.lowest_level :]))) as bar:
+            kept = settle(goal, self._levels, relate, bar.update)
+        return Answer(kept, recalled, made)
 
     def tables(self) -> dict[str, pa.Table]:
         """Arrow tables under the names INDEX_TABLES. Rows a and b are rows of `sequences`."""
@@ -114,11 +121,11 @@ class Index:
                 [ceiling_of(chunk).astype(np.uint16) for chunk in chunks(candidates)]
             ),
         }
-        fields = ("a", "b", "ceiling", "score", "identical")
+        fields, alignments = ("a", "b", "ceiling", "score", "identical"), self.aligned.alignments()
         return {
             "sequences": pa.table(sequences, metadata={"index": json.dumps(about)}),
             "candidates": pa.table(listed),
-            "alignments": pa.table({name: self.alignments[name] for name in fields}),
+            "alignments": pa.table({name: alignments[name] for name in fields}),
         }
 
     @classmethod
@@ -136,4 +143,5 @@ class Index:
         for name in aligned.column_names:
             alignments[name] = numpy(aligned[name])
         engine = Engine(**about["engine"])
-        return cls(sequences, engine, candidates if about["lists_candidates"] else None, alignments)
+        listed = candidates if about["lists_candidates"] else None
+        return cls(sequences, engine, listed, Aligned.of(alignments))

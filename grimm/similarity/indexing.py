@@ -9,19 +9,12 @@ import pyarrow as pa
 from grimm.base.arrays import flags
 from grimm.base.files import lock
 from grimm.similarity import cache
+from grimm.similarity.aligned import NOT_ALIGNED
 from grimm.similarity.engines import Prefilter, choose, slack, work
 from grimm.similarity.goals import Clusters
 from grimm.similarity.index import Index
 from grimm.similarity.molecules import molecule_named
-from grimm.similarity.pairs import (
-    MOST_ROWS,
-    NO_ALIGNMENTS,
-    NO_CANDIDATES,
-    Array,
-    merged,
-    renumbered,
-    renumbered_candidates,
-)
+from grimm.similarity.pairs import MOST_ROWS, NO_CANDIDATES, Array, renumbered_candidates
 from grimm.similarity.sequences import Sequences, distinct_sequences, joined
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import Scope, list_candidates
@@ -53,12 +46,12 @@ def build_index(
     if earlier and earlier.engine == prefilter.record and earlier.candidates is not None:
         start = cache.key(earlier.sequences.digests)
         with lock(path), running(search, _checkpoints(path, start)) as runner:
-            index = Index(unique, prefilter.record, None, NO_ALIGNMENTS)
+            index = Index(unique, prefilter.record, None)
             if not is_too_dense(unique, prefilter, search):
                 rows = unique.find(earlier.sequences.digests)
                 known = renumbered_candidates(earlier.candidates, rows)
                 known = _extended(unique, known, ~flags(rows, len(unique)), prefilter, runner)
-                index = Index(unique, prefilter.record, known, renumbered(earlier.alignments, rows))
+                index = Index(unique, prefilter.record, known, earlier.aligned.renumbered(rows))
     else:
         index = cached_index(unique, prefilter, search)
     if index.candidates is None:
@@ -70,7 +63,7 @@ def build_index(
 def cached_index(sequences: Sequences, prefilter: Prefilter, search: Search) -> Index:
     path = _path(sequences, prefilter)
     if not path.exists() and is_too_dense(sequences, prefilter, search):
-        return Index(sequences, prefilter.record, None, NO_ALIGNMENTS)
+        return Index(sequences, prefilter.record, None)
     with lock(path):
         known, is_new = _starting_point(sequences, path.parent)
         if is_new.any():
@@ -78,7 +71,7 @@ def cached_index(sequences: Sequences, prefilter: Prefilter, search: Search) -> 
                 known = _extended(sequences, known, is_new, prefilter, runner)
                 cache.write(path, digests=sequences.digests, candidates=known)
             cache.trim()
-    return Index(sequences, prefilter.record, known, NO_ALIGNMENTS)
+    return Index(sequences, prefilter.record, known)
 
 
 def is_cached(sequences: Sequences, prefilter: Prefilter) -> bool:
@@ -125,8 +118,9 @@ def _extended(
 
 
 def _with_usual_alignments(index: Index, runner: Runner) -> Index:
-    lengths, needed = index.sequences.lengths, NO_ALIGNMENTS
+    lengths, needed = index.sequences.lengths, NOT_ALIGNED
     for threshold in USUAL_THRESHOLDS:
         goal = Clusters(lengths, np.arange(len(lengths)), threshold, slack(index.engine, threshold))
-        needed = merged(needed, index.with_alignments(needed).answer(goal, runner)[1])
-    return replace(index, alignments=needed)
+        answer = index.answer(goal, runner, needed)
+        needed = needed.union(*answer.recalled, *answer.made)
+    return replace(index, aligned=needed)

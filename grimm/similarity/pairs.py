@@ -15,7 +15,8 @@ CEILING_BITS, ROW_BITS = 16, 24
 FULL = 2**CEILING_BITS - 1  # a ceiling counts in steps of 1 / FULL
 MOST_ROWS = 2 ** (ROW_BITS - 1)
 NO_CANDIDATES = np.empty(0, np.int64)
-CHUNK = 2_000_000
+CHUNK = 250_000
+LEVEL_BITS = 7  # candidates are settled in 128 levels of their ceilings
 SLACK = 0.025  # how far a ceiling of `seeded` may fall short without a link being missed
 
 # `columns`, the alignment's length, is 0 unless it was asked for.
@@ -36,6 +37,10 @@ def ends(candidates: Array) -> tuple[Array, Array]:
 
 def ceiling_of(candidates: Array) -> Array:
     return candidates & FULL
+
+
+def level_of(ceilings: Array) -> Array:
+    return ceilings >> CEILING_BITS - LEVEL_BITS
 
 
 def as_ceiling(identical: Array, shorter: Array) -> Array:
@@ -59,20 +64,22 @@ def renumbered_candidates(candidates: Array, rows: Array) -> Array:
     return kept[:count]
 
 
+def by_level(candidates: Array) -> list[Array]:
+    """The candidates of each level, lowest first."""
+    pieces = []
+    for chunk in chunks(candidates):
+        levels = level_of(ceiling_of(chunk)).astype(np.uint8)
+        bounds = np.bincount(levels, minlength=2**LEVEL_BITS).cumsum()[:-1]
+        pieces.append(np.split(chunk[np.argsort(levels, kind="stable")], bounds))
+    return [np.concatenate(level) for level in zip(*pieces, strict=True)]
+
+
 def renumbered(alignments: Array, rows: Array) -> Array:
-    """The same for alignments."""
+    """The alignments with `rows` for their numbers, and a > b. A negative row drops its pairs."""
     a, b = rows[alignments["a"]], rows[alignments["b"]]
     alignments = alignments.copy()
     alignments["a"], alignments["b"] = np.maximum(a, b), np.minimum(a, b)
     return np.asarray(alignments[alignments["b"] >= 0])
-
-
-def merged(*parts: Array) -> Array:
-    """Each of these alignments once, sorted."""
-    alignments = np.concatenate(parts)
-    keys = pack(alignments["a"], alignments["b"])
-    order = np.argsort(keys, kind="stable")
-    return np.asarray(alignments[order[np.diff(keys[order], prepend=-1) > 0]])
 
 
 def both_ways(alignments: Array) -> Array:

@@ -7,11 +7,12 @@ import numpy as np
 from grimm.base.files import lock
 from grimm.schemas.engine import Engine
 from grimm.similarity import cache
+from grimm.similarity.aligned import NOT_ALIGNED, Aligned
 from grimm.similarity.engines import Prefilter, choose, slack, work
 from grimm.similarity.goals import Clusters, Facing, Goal
 from grimm.similarity.index import Index
 from grimm.similarity.indexing import cached_index, is_cached
-from grimm.similarity.pairs import NO_ALIGNMENTS, Array, merged, pack, renumbered
+from grimm.similarity.pairs import NO_ALIGNMENTS, Array, pack, renumbered
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import Scope, aligned, search_directly
@@ -100,19 +101,22 @@ class Questions:
             return search_directly(self.sequences, self.scope, goal, self._prefilter(), runner)
 
     def _answer(self, index: Index, goal: Goal, runner: Runner) -> Array:
-        """The cache keeps the alignments, most of which the next question needs again."""
+        """The cache keeps the new alignments, most of which the next question needs again."""
         if goal.needs_columns:
-            return index.answer(goal, runner)[0]
-        folder = self._folder() / "alignments"
-        earlier, rows = cache.read_closest(folder, self.sequences, "alignments")
-        if earlier is not None:
-            index = index.with_alignments(renumbered(earlier, rows))
-        kept, needed = index.answer(goal, runner)
-        alignments = merged(index.alignments, needed)
-        if len(alignments) > len(index.alignments):
-            entry = cache.entry(folder, self.sequences)
-            cache.write(entry, digests=self.sequences.digests, alignments=alignments)
-        return kept
+            return index.answer(goal, runner).kept
+        folder = self._folder() / "aligned"
+        answer = index.answer(goal, runner, self._cached_alignments(folder))
+        if any(answer.made):
+            # Read again, since another question may have added to them meanwhile.
+            with lock(entry := cache.entry(folder, self.sequences)):
+                every = self._cached_alignments(folder).union(*answer.made)
+                stacked = np.stack([every.candidates, every.results])
+                cache.write(entry, digests=self.sequences.digests, aligned=stacked)
+        return answer.kept
+
+    def _cached_alignments(self, folder: Path) -> Aligned:
+        stacked, rows = cache.read_closest(folder, self.sequences, "aligned")
+        return NOT_ALIGNED if stacked is None else Aligned(*stacked).renumbered(rows)
 
     def _index(self) -> Index | None:
         if self.given:

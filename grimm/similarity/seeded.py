@@ -10,13 +10,14 @@ from grimm.similarity.engines import Shard
 from grimm.similarity.goals import Clusters
 from grimm.similarity.lanes import kernel, lowest_bit
 from grimm.similarity.molecules.molecule import NEVER, Seeds
-from grimm.similarity.pairs import CHUNK, Array, ends, pack, renumbered_candidates
+from grimm.similarity.pairs import Array, ends, pack, renumbered_candidates
 from grimm.similarity.screen import screened
 from grimm.similarity.seeds import mark_shared_seeds
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.words import mark_shared_words
 
 AFTER_WORDS, AFTER_SEEDS = 0.15, 0.65  # about the share of a shard's time that has then passed
+BATCH = 500_000  # pairs
 MOSTLY = 0.9  # of a shard's rows
 THOROUGH_WINDOW, THOROUGH_WORDS = 1, 0.8  # fewer identical positions, and a share of the words
 
@@ -87,7 +88,7 @@ def _proposals(
     )
 
     counts = np.bitwise_count(proposed).sum(axis=1, dtype=np.int64)
-    batch_starts = np.flatnonzero(np.diff(counts.cumsum() // (CHUNK // 4))) + 1
+    batch_starts = np.flatnonzero(np.diff(counts.cumsum() // BATCH)) + 1
     for rows in np.split(np.arange(len(counts)), batch_starts):
         a = np.repeat(rows + shard.second, counts[rows])
         b = np.empty_like(a)

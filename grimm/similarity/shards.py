@@ -17,6 +17,7 @@ from grimm.similarity.pairs import (
     NO_ALIGNMENTS,
     NO_CANDIDATES,
     Array,
+    by_level,
     ceiling_of,
     ends,
     pack,
@@ -86,7 +87,7 @@ def propose_and_settle(prefilter: Prefilter, shard: Shard) -> Array:
             shard.sequences, aligned(shard.sequences, candidates, shard.goal.needs_columns)
         )
 
-    kept = [settle(shard.goal, batch, relate) for batch in prefilter.candidates(shard)]
+    kept = (settle(shard.goal, by_level(batch), relate) for batch in prefilter.candidates(shard))
     return np.concatenate([NO_ALIGNMENTS, *kept])
 
 
