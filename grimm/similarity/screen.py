@@ -17,6 +17,7 @@ from grimm.similarity.lanes import (
     load,
     maximum,
     store,
+    subroutine,
     vector_memory,
 )
 from grimm.similarity.pairs import Array, as_ceiling, pack
@@ -25,6 +26,7 @@ from grimm.similarity.subsequence import most_identical
 
 LANES = VECTOR_BYTES
 ZERO = -128  # a score of 0 is the lowest byte, so a capped sum never falls below it
+VARIANT_GAIN = 120
 
 
 def screened(
@@ -47,13 +49,17 @@ def screened(
             query, lane = query[wanted], lane[wanted]
             a, b = others[query], tile[lane]
             shorter, longer = np.minimum(lengths[a], lengths[b]), np.maximum(lengths[a], lengths[b])
-            common = most_identical(sequences, a, b)
-            candidates = pack(a, b, as_ceiling(common, shorter))
-            wanted = goal.wants(candidates)
-            needs_score = wanted & (common < molecule.least_identical(shorter, longer))
+            # The common subsequence comes before the score only where it can decide something.
+            enough, common = molecule.least_identical(shorter, longer), shorter.copy()
+            early = (enough <= shorter) | (goal.lowest_level > 0)
+            common[early] = most_identical(sequences, a[early], b[early])
+            wanted = goal.wants(pack(a, b, as_ceiling(common, shorter)))
+            needs_score = wanted & (common < enough)
             needed = np.full((len(others), LANES), ZERO, np.int8)
             needed[query, lane] = ZERO + needs_score * molecule.least_score(shorter, longer)
-            yield candidates[wanted & _reaches(sequences, others, tile, needed)[query, lane]]
+            kept = wanted & _reaches(sequences, others, tile, needed)[query, lane]
+            common[kept & ~early] = most_identical(sequences, a[kept & ~early], b[kept & ~early])
+            yield pack(a[kept], b[kept], as_ceiling(common[kept], shorter[kept]))
 
 
 def _reaches(sequences: Sequences, queries: Array, tile: Array, needed: Array) -> Array:
@@ -67,11 +73,13 @@ def _reaches(sequences: Sequences, queries: Array, tile: Array, needed: Array) -
     needed = np.maximum(needed.astype(int) - molecule.gap_open, ZERO).astype(np.int8)
     profile = vector_memory(width * len(molecule.alphabet) * LANES, np.int8)
     memory = vector_memory(2 * lengths[queries].max() * LANES, np.int8)
+    # The most that a score can gain where one letter takes the place of another.
+    gains = (molecule.scores[:, None] - molecule.scores).max(axis=2)
     for strand in sequences.strands:
         profile[:] = ZERO
         _profile(strand, sequences.starts, tile, molecule.scores, profile)
         best = np.empty(needed.size, np.int8)
-        scoring = len(molecule.alphabet), molecule.gap_open, molecule.gap_extend
+        scoring = gains, molecule.gap_open, molecule.gap_extend
         _score(
             sequences.residues,
             sequences.starts,
@@ -105,7 +113,7 @@ def _score(
     queries: Array,
     profile: Array,
     width: int,
-    letters: int,
+    gains: Array,
     gap_open: int,
     gap_extend: int,
     needed: Array,
@@ -117,12 +125,21 @@ def _score(
     A gap may here pass from one sequence to the other without being opened again. That can only
     raise a score, and leaves one state for gaps instead of two. The result is the best such state
     in every second column, which is at most `gap_open` below the best score.
+
+    A variant of a query that was scored in full is passed over if its changes cannot gain enough.
     """
     zero, extension = broadcast(memory, ZERO), broadcast(memory, -gap_extend)
     opening = broadcast(memory, gap_extend - gap_open)
+    letters, scored, its_best = len(gains), residues[:0], zero
     for number in range(len(queries)):
         query = residues[starts[queries[number]] : starts[queries[number] + 1]]
         enough, best = load(needed, number * LANES), zero
+        gain = _gain(query, scored, gains)
+        if gain < VARIANT_GAIN:
+            most = add_capped(its_best, broadcast(memory, gain))
+            if not equal_lanes(maximum(most, enough), most) & ~equal_lanes(enough, zero):
+                store(results, number * LANES, most)
+                continue
         for row in range(2 * len(query)):
             store(memory, row * LANES, zero)
         for column in range(0, width, 2):
@@ -144,4 +161,20 @@ def _score(
                 store(memory, place + LANES, second_gap)
                 best = maximum(best, second_gap)
                 place += 2 * LANES
+        else:
+            if gain >= VARIANT_GAIN:
+                scored, its_best = query, best
         store(results, number * LANES, best)
+
+
+@subroutine
+def _gain(query: Array, other: Array, gains: Array) -> int:
+    """How much higher than `other` the query can score with anything, up to VARIANT_GAIN."""
+    if len(query) != len(other):
+        return VARIANT_GAIN
+    total = 0
+    for i in range(len(query)):
+        total += gains[query[i], other[i]]
+        if total >= VARIANT_GAIN:
+            break
+    return total
