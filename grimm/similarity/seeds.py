@@ -27,6 +27,9 @@ from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.shapes import PADDING, UNKNOWN, offsets_of, padded, spell
 
+# What `_mark` needs to check a hit.
+Check = tuple[Array, Array, int, Array, Array, Array, Array, Array]
+
 WINDOW = VECTOR_BYTES
 BEFORE = 26  # a window's residues before the seed
 DROP, STRIDE = 25, 4  # a gapless extension stops this far below its best, after a whole stride
@@ -35,7 +38,7 @@ CHUNK = 4096  # positions whose seeds are worked out together
 # An entry of the index is a position, its sequence, and the low part of its seed.
 POSITION_BITS, SEQUENCE_BITS, MOST_LOW_SEEDS = 28, 20, 2000
 REGROUP_AT = (0, 2)  # the shapes before which `_cliques` runs
-RELATIVES = 16  # if more than one window in this many passes
+HITS = 512  # that wait to be checked together
 PIECE = 32  # windows that are tested between two looks at their group
 
 
@@ -170,8 +173,9 @@ def _compare(
     """Sort each bin by seed, and test the pairs of entries that share one."""
     largest = len(windows) // WINDOW
     places, rows = np.empty(largest, np.uint32), np.empty(largest, np.uint32)
-    group, hits = np.empty(largest, np.int32), np.empty(largest, np.uint32)
-    group_end = np.empty(largest, np.int64)
+    group, group_end = np.empty(largest, np.int32), np.empty(largest, np.int64)
+    hits = np.empty(HITS + largest, np.int64)
+    check = text, scores, second, groups, gapless, places, rows, proposed
     ends = np.empty(low_seeds, np.int64)
     for number in range(len(bounds)):
         chosen = entries[bounds[number - 1] if number else 0 : bounds[number]]
@@ -191,7 +195,7 @@ def _compare(
             rows[slot] = (entry >> POSITION_BITS) & ((1 << SEQUENCE_BITS) - 1)
             ends[low] += 1
 
-        fetched = 0
+        fetched, count = 0, np.uint64(0)
         for seed in range(low_seeds):
             # A seed's entries are in the order of their rows: by block, then by length.
             start, end = ends[seed - 1] if seed else 0, ends[seed]
@@ -218,7 +222,7 @@ def _compare(
             for i in range(middle, end):
                 a = rows[i]
                 stop = min(i, first_end if lengths[a] < below else short_end) - start
-                window, own, count = load(windows, (i - start) * WINDOW), groups[a], np.uint64(0)
+                window, own = load(windows, (i - start) * WINDOW), group[i - start]
                 inside = ~equal_lanes(window, broadcast(text, -1))
                 j = max(0, stop - reach)
                 while j < stop:
@@ -228,20 +232,33 @@ def _compare(
                     piece_end = min(j + PIECE, stop)
                     for other in range(j, piece_end):
                         same = equal_lanes(window, load(windows, other * WINDOW)) & inside
-                        hits[count] = other
+                        hits[count] = (i << 32) + start + other
                         count += np.uint64(count_bits(same) >= identical)
                     j = piece_end
-                # Among relatives most pairs are marked already. Elsewhere it is not worth a look.
-                among_relatives = RELATIVES * count > stop - max(0, stop - reach)
-                for hit in range(count):
-                    b = rows[np.uint64(start + hits[hit])]
-                    row, column = np.uint64(max(a, b) - second), np.uint64(min(a, b))
-                    word, bit = column >> np.uint64(6), np.uint64(1) << (column & np.uint64(63))
-                    if (among_relatives and proposed[row, word] & bit) or group[hits[hit]] == own:
-                        continue
-                    needed = min(gapless[a], gapless[b])
-                    if _extends(text, scores, places[i], places[start + hits[hit]], needed):
-                        proposed[row, word] |= bit
+                if count >= HITS:
+                    _mark(check, hits[:count])
+                    count = np.uint64(0)
+        _mark(check, hits[:count])
+
+
+@subroutine
+def _mark(check: Check, hits: Array) -> None:
+    """Mark the pairs of entries that extend. Among relatives, most are marked already."""
+    text, scores, second, groups, gapless, places, rows, proposed = check
+    # A loop without branches lets the processor wait for many places in memory at once.
+    count = np.uint64(0)
+    for hit in hits:
+        a, b = rows[np.uint64(hit >> 32)], rows[np.uint32(hit)]
+        row, column = np.uint64(max(a, b) - second), np.uint64(min(a, b))
+        hits[count] = hit
+        count += ~proposed[row, column >> np.uint64(6)] >> (column & np.uint64(63)) & np.uint64(1)
+    for hit in hits[:count]:
+        i, j = np.uint64(hit >> 32), np.uint32(hit)
+        a, b = rows[i], rows[j]
+        needed = min(gapless[a], gapless[b])
+        if groups[a] != groups[b] and _extends(text, scores, places[i], places[j], needed):
+            row, column = np.uint64(max(a, b) - second), np.uint64(min(a, b))
+            proposed[row, column >> np.uint64(6)] |= np.uint64(1) << (column & np.uint64(63))
 
 
 @subroutine
