@@ -74,6 +74,7 @@ def mark_shared_seeds(
         if longest_of_both < seeds.shortest or lengths[rows].min() >= seeds.below:
             continue
         gapless = np.minimum(seeds.gapless, molecule.gapless_per_residue * lengths).astype(np.int32)
+        identical = seeds.identical + np.searchsorted(seeds.stricter_from, lengths, "right")
         # This pass does not need its rows in order of length, so it can put relatives side by side.
         regroups = seeds.below == NEVER and not second and len(np.unique(groups)) == len(groups)
         apart = groups.astype(np.int32)
@@ -83,7 +84,7 @@ def mark_shared_seeds(
                 rows = rows[np.argsort(apart[rows], kind="stable")]
             bounds = _index(classes, starts, rows, offsets_of(shape), radix, low_digits, entries)
             windows = vector_memory(np.diff(bounds, prepend=0).max() * WINDOW, np.int8)
-            tests = seeds.below, seeds.identical, gapless, reach
+            tests = seeds.below, identical.astype(np.int8), gapless, reach
             _compare(*block, apart, entries, bounds, *tests, radix**low_digits, windows, proposed)
             yield (before + number + 1) / shapes_before[-1]
 
@@ -163,7 +164,7 @@ def _compare(
     entries: Array,
     bounds: Array,
     below: int,
-    identical: int,
+    identical: Array,
     gapless: Array,
     reach: int,
     low_seeds: int,
@@ -174,7 +175,7 @@ def _compare(
     largest = len(windows) // WINDOW
     places, rows = np.empty(largest, np.uint32), np.empty(largest, np.uint32)
     group, group_end = np.empty(largest, np.int32), np.empty(largest, np.int64)
-    hits = np.empty(HITS + largest, np.int64)
+    needs, hits = np.empty(largest, np.int8), np.empty(HITS + largest, np.int64)
     check = text, scores, second, groups, gapless, places, rows, proposed
     ends = np.empty(low_seeds, np.int64)
     for number in range(len(bounds)):
@@ -215,7 +216,8 @@ def _compare(
                 continue
             for i in range(end - start):
                 store(windows, i * WINDOW, load(text, places[np.uint64(start + i)] - BEFORE))
-                group[i] = groups[rows[np.uint64(start + i)]]
+                row = rows[np.uint64(start + i)]
+                group[i], needs[i] = groups[row], identical[row]
             last = group_end[end - start - 1] = end - start
             for i in range(end - start - 1, 0, -1):
                 last = group_end[np.uint64(i - 1)] = last if group[i] == group[i - 1] else i
@@ -223,6 +225,7 @@ def _compare(
                 a = rows[i]
                 stop = min(i, first_end if lengths[a] < below else short_end) - start
                 window, own = load(windows, (i - start) * WINDOW), group[i - start]
+                need = needs[i - start]
                 inside = ~equal_lanes(window, broadcast(text, -1))
                 j = max(0, stop - reach)
                 while j < stop:
@@ -233,7 +236,7 @@ def _compare(
                     for other in range(j, piece_end):
                         same = equal_lanes(window, load(windows, other * WINDOW)) & inside
                         hits[count] = (i << 32) + start + other
-                        count += np.uint64(count_bits(same) >= identical)
+                        count += np.uint64(count_bits(same) >= min(need, needs[np.uint64(other)]))
                     j = piece_end
                 if count >= HITS:
                     _mark(check, hits[:count])

@@ -38,6 +38,7 @@ FEWEST, PER_RESIDUE, PER_RESIDUE_IF_SHORT, TIMES_CHANCE = 3, 0.04, 1 / 6, 1.5
 RARE_BITS, GOLDEN_RATIO = 22, 2654435761
 # A common word has a list of holders for each band of rows, whose counts fit the fastest cache.
 BAND = 12288
+SMALL_BLOCK = 2  # times fewer rows
 LONG = 200  # residues
 AHEAD = 6  # lists that are on their way from memory
 
@@ -46,6 +47,10 @@ def mark_shared_words(
     sequences: Sequences, second: int, groups: Array, share_needed: float, proposed: Array
 ) -> None:
     """Set the bit of each such pair in `proposed`, as `seeded` lays it out."""
+    # Listing a word costs more than looking it up, so a much smaller second block is the one listed.
+    if swapped := 0 < SMALL_BLOCK * (len(sequences) - second) < second:
+        rows = np.roll(np.arange(len(sequences)), -second)
+        sequences, groups, second = sequences.take(rows), groups[rows], len(rows) - second
     molecule, lengths = sequences.molecule, sequences.lengths
     letters, first_end = len(molecule.alphabet) - 1, second or len(sequences)
     shapes, is_informative, by_chance = _numbering(molecule, letters)
@@ -79,6 +84,7 @@ def mark_shared_words(
         needs,
         per_cell,
         counts,
+        swapped,
         proposed,
     )
 
@@ -162,6 +168,7 @@ def _count(
     needs: Array,
     per_cell: Array,
     counts: Array,
+    swapped: bool,
     proposed: Array,
 ) -> None:
     """Count each row's words among the holders so far. A row of the first block then joins them."""
@@ -184,7 +191,8 @@ def _count(
                     need = min(needs[kind, a], needs[kind, b])
                     need += per_cell[kind] * (lengths[a] * lengths[b])
                     if counts[b] >= need and groups[a] != groups[b]:
-                        proposed[a - second, b >> 6] |= np.uint64(1) << np.uint64(b & 63)
+                        row, column = (b, a - second) if swapped else (a - second, b)
+                        proposed[row, column >> 6] |= np.uint64(1) << np.uint64(column & 63)
             store(counts, first, none)
         if a < second or not second:
             # In two loops, since the processor can then wait for many places at once.

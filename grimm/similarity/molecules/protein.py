@@ -41,7 +41,15 @@ class Protein(Molecule):
         Seeds(8, 50, ("1111", "11011"), ("101011",), 5, 45),
         Seeds(50, 120, ("1100101", "1111", "11011", "1010101"), ("1001011",), 12, 48),
         Seeds(120, 200, MEDIUM, ("110100011", "1011000101"), 12, 50),
-        Seeds(200, NEVER, HEAVY, ("1111111", "11010110001", "1001101000111"), 16, 55),
+        Seeds(
+            200,
+            NEVER,
+            HEAVY,
+            ("1111111", "11010110001", "1001101000111"),
+            12,
+            55,
+            (250, 300, 350, 400),
+        ),
     )
     # Above an identity of 0.7, changes cannot be placed so as to avoid both of the first two. The
     # others reach across gaps that are only three residues apart.
