@@ -27,16 +27,17 @@ from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.shapes import PADDING, UNKNOWN, offsets_of, padded, spell
 
-# What `_mark` needs to check a hit.
-Check = tuple[Array, Array, int, Array, Array, Array, Array, Array]
-
 WINDOW = VECTOR_BYTES
 BEFORE = 26  # a window's residues before the seed
 DROP, STRIDE = 25, 4  # a gapless extension stops this far below its best, after a whole stride
-AHEAD = 12  # windows that are on their way from memory
+AHEAD = 16  # windows that are on their way from memory
 CHUNK = 4096  # positions whose seeds are worked out together
-# An entry of the index is a position, its sequence, and the low part of its seed.
-POSITION_BITS, SEQUENCE_BITS, MOST_LOW_SEEDS = 28, 20, 2000
+# An entry of the index has, from its top: the low part of its seed, its row's roles, its row and
+# its position.
+ROW_AT, ROLES_AT, SEED_AT, MOST_LOW_SEEDS = 28, 48, 51, 2000
+POSITION, ROW = 2**ROW_AT - 1, 2 ** (ROLES_AT - ROW_AT) - 1
+# A row's roles. A pair needs all three: one end in each block, and one short enough for the pass.
+FIRST, SECOND, SHORT, ALL_ROLES = 1, 2, 4, 7
 REGROUP_AT = (0, 2)  # the shapes before which `_cliques` runs
 HITS = 512  # that wait to be checked together
 PIECE = 32  # windows that are tested between two looks at their group
@@ -66,7 +67,8 @@ def mark_shared_seeds(
         (256, 256), -128, np.int8
     )  # of any two bytes, so that padding ends an extension
     scores[: len(class_of), : len(class_of)] = molecule.scores
-    block = text, scores.ravel(), lengths, second
+    numbers = np.arange(len(lengths))
+    in_blocks = FIRST * (numbers < (second or len(lengths))) | SECOND * (numbers >= second)
     longest_of_both = min(lengths[(second or len(lengths)) - 1], lengths[-1])
     shapes_before = np.cumsum([0] + [len(seeds.shapes) for seeds in passes])
     for seeds, before in zip(passes, shapes_before, strict=False):
@@ -75,6 +77,7 @@ def mark_shared_seeds(
             continue
         gapless = np.minimum(seeds.gapless, molecule.gapless_per_residue * lengths).astype(np.int32)
         identical = seeds.identical + np.searchsorted(seeds.stricter_from, lengths, "right")
+        tags = (in_blocks | SHORT * (lengths < seeds.below)) << ROLES_AT | numbers << ROW_AT
         # This pass does not need its rows in order of length, so it can put relatives side by side.
         regroups = seeds.below == NEVER and not second and len(np.unique(groups)) == len(groups)
         apart = groups.astype(np.int32)
@@ -82,10 +85,12 @@ def mark_shared_seeds(
             if regroups and number in REGROUP_AT:
                 apart = _cliques(proposed)
                 rows = rows[np.argsort(apart[rows], kind="stable")]
-            bounds = _index(classes, starts, rows, offsets_of(shape), radix, low_digits, entries)
+            offsets = offsets_of(shape)
+            bounds = _index(classes, starts, rows, tags, offsets, radix, low_digits, entries)
             windows = vector_memory(np.diff(bounds, prepend=0).max() * WINDOW, np.int8)
-            tests = seeds.below, identical.astype(np.int8), gapless, reach
-            _compare(*block, apart, entries, bounds, *tests, radix**low_digits, windows, proposed)
+            window_test = windows, identical.astype(np.int8), reach
+            gapless_test = scores.ravel(), gapless, second, proposed
+            _compare(text, apart, entries, bounds, radix**low_digits, *window_test, *gapless_test)
             yield (before + number + 1) / shapes_before[-1]
 
 
@@ -124,6 +129,7 @@ def _index(
     classes: Array,
     starts: Array,
     rows: Array,
+    tags: Array,
     offsets: Array,
     radix: int,
     low_digits: int,
@@ -135,7 +141,7 @@ def _index(
     high, low = np.empty(CHUNK, np.int16), np.empty(CHUNK, np.int16)
     for filling in (False, True):
         for row in rows:
-            stop = starts[row + 1] - PADDING - offsets[-1]
+            stop, tag = starts[row + 1] - PADDING - offsets[-1], tags[row]
             for start in range(starts[row], stop, CHUNK):
                 count = min(CHUNK, stop - start)
                 spell(classes, start, offsets[:-low_digits], radix, high[:count])
@@ -144,8 +150,8 @@ def _index(
                     if high[i] | low[i] >= 0:
                         place = np.uint64(high[i])
                         if filling:
-                            entry = (np.int64(low[i]) << SEQUENCE_BITS | row) << POSITION_BITS
-                            entries[np.uint64(ends[place])] = entry | start + i
+                            entry = np.int64(low[i]) << SEED_AT | tag | start + i
+                            entries[np.uint64(ends[place])] = entry
                         ends[place] += 1
         if not filling:
             total = 0
@@ -157,111 +163,123 @@ def _index(
 @kernel
 def _compare(
     text: Array,
-    scores: Array,
-    lengths: Array,
-    second: int,
     groups: Array,
     entries: Array,
     bounds: Array,
-    below: int,
-    identical: Array,
-    gapless: Array,
-    reach: int,
     low_seeds: int,
     windows: Array,
+    identical: Array,
+    reach: int,
+    scores: Array,
+    gapless: Array,
+    second: int,
     proposed: Array,
 ) -> None:
-    """Sort each bin by seed, and test the pairs of entries that share one."""
+    """Test each entry's window against those of the earlier entries that share its seed.
+
+    Most seeds have few entries, so one loop runs through them all, and avoids branches.
+    """
     largest = len(windows) // WINDOW
-    places, rows = np.empty(largest, np.uint32), np.empty(largest, np.uint32)
-    group, group_end = np.empty(largest, np.int32), np.empty(largest, np.int64)
-    needs, hits = np.empty(largest, np.int8), np.empty(HITS + largest, np.int64)
-    check = text, scores, second, groups, gapless, places, rows, proposed
-    ends = np.empty(low_seeds, np.int64)
+    ordered, hits = np.zeros(largest + AHEAD, np.int64), np.empty(HITS + largest, np.int64)
+    ends, roles = np.empty(low_seeds, np.int64), np.empty(low_seeds, np.int64)
+    # Beside each window: its group, where that group's run of windows starts, and its need.
+    group, run_start = np.zeros(largest, np.int32), np.empty(largest, np.int64)
+    needs, unknown = np.empty(largest, np.int8), broadcast(text, UNKNOWN)
     for number in range(len(bounds)):
         chosen = entries[bounds[number - 1] if number else 0 : bounds[number]]
         if len(chosen) < 2:
             continue
-        for seed in range(low_seeds):
-            ends[seed] = 0
-        for entry in chosen:
-            ends[np.uint64(entry >> SEQUENCE_BITS + POSITION_BITS)] += 1
-        total = 0
-        for seed in range(low_seeds):
-            ends[seed], total = total, total + ends[seed]
-        for entry in chosen:
-            low = np.uint64(entry >> SEQUENCE_BITS + POSITION_BITS)
-            slot = np.uint64(ends[low])
-            places[slot] = entry & ((1 << POSITION_BITS) - 1)
-            rows[slot] = (entry >> POSITION_BITS) & ((1 << SEQUENCE_BITS) - 1)
-            ends[low] += 1
-
-        fetched, count = 0, np.uint64(0)
-        for seed in range(low_seeds):
+        seed, before, count = -1, -1, np.uint64(0)
+        start = firsts = shorts = run = 0
+        for i in range(_sort_by_seed(chosen, ends, roles, ordered)):
+            ahead, entry = max(ordered[i + AHEAD] & POSITION, BEFORE) - BEFORE, ordered[i]
+            prefetch(text, ahead)
+            prefetch(text, ahead + WINDOW - 1)
             # A seed's entries are in the order of their rows: by block, then by length.
-            start, end = ends[seed - 1] if seed else 0, ends[seed]
-            while fetched < min(end + AHEAD, len(chosen)):
-                prefetch(text, places[np.uint64(fetched)] - BEFORE)
-                prefetch(text, places[np.uint64(fetched)] - BEFORE + WINDOW - 1)
-                fetched += 1
-            middle = start
-            while middle < end and rows[middle] < second:
-                middle += 1
-            if end - start < 2 or middle == end or (second and middle == start):
-                continue
-            first_end, short_end = middle if second else end, start
-            while short_end < first_end and lengths[rows[short_end]] < below:
-                short_end += 1
-            if short_end == start and lengths[rows[middle]] >= below:
-                continue
-            for i in range(end - start):
-                store(windows, i * WINDOW, load(text, places[np.uint64(start + i)] - BEFORE))
-                row = rows[np.uint64(start + i)]
-                group[i], needs[i] = groups[row], identical[row]
-            last = group_end[end - start - 1] = end - start
-            for i in range(end - start - 1, 0, -1):
-                last = group_end[np.uint64(i - 1)] = last if group[i] == group[i - 1] else i
-            for i in range(middle, end):
-                a = rows[i]
-                stop = min(i, first_end if lengths[a] < below else short_end) - start
-                window, own = load(windows, (i - start) * WINDOW), group[i - start]
-                need = needs[i - start]
-                inside = ~equal_lanes(window, broadcast(text, -1))
-                j = max(0, stop - reach)
-                while j < stop:
-                    if group[np.uint64(j)] == own:
-                        j = group_end[np.uint64(j)]
-                        continue
-                    piece_end = min(j + PIECE, stop)
-                    for other in range(j, piece_end):
-                        same = equal_lanes(window, load(windows, other * WINDOW)) & inside
-                        hits[count] = (i << 32) + start + other
-                        count += np.uint64(count_bits(same) >= min(need, needs[np.uint64(other)]))
-                    j = piece_end
-                if count >= HITS:
-                    _mark(check, hits[:count])
-                    count = np.uint64(0)
-        _mark(check, hits[:count])
+            same_seed, seed = entry >> SEED_AT == seed, entry >> SEED_AT
+            start += (i - start) * (not same_seed)
+            firsts, shorts = firsts * same_seed, shorts * same_seed
+            role, row = entry >> ROLES_AT, np.uint64(entry >> ROW_AT & ROW)
+            stop = (firsts if role & SHORT else shorts) * (role & SECOND > 0)
+
+            window, own, need = load(text, (entry & POSITION) - BEFORE), groups[row], identical[row]
+            run, before = run if same_seed & (own == before) else firsts, own
+            store(windows, firsts * WINDOW, window)
+            slot = np.uint64(firsts)
+            group[slot], run_start[slot], needs[slot] = own, run, need
+            firsts += role & FIRST > 0
+            shorts += role & FIRST + SHORT == FIRST + SHORT
+
+            inside, lowest = ~equal_lanes(window, unknown), max(0, stop - reach)
+            while stop > lowest:
+                if group[np.uint64(stop - 1)] == own:
+                    stop = run_start[np.uint64(stop - 1)]
+                    continue
+                piece = max(stop - PIECE, lowest)
+                for other in range(piece, stop):
+                    same = equal_lanes(window, load(windows, other * WINDOW)) & inside
+                    hits[count] = (i << 32) + start + other
+                    count += np.uint64(count_bits(same) >= min(need, needs[np.uint64(other)]))
+                stop = piece
+            if count >= HITS:
+                _mark(hits[:count], ordered, text, groups, scores, gapless, second, proposed)
+                count = np.uint64(0)
+        _mark(hits[:count], ordered, text, groups, scores, gapless, second, proposed)
 
 
 @subroutine
-def _mark(check: Check, hits: Array) -> None:
+def _sort_by_seed(entries: Array, ends: Array, roles: Array, ordered: Array) -> int:
+    """Fill `ordered` with the entries of those seeds that make a pair, and count them."""
+    ends[:], roles[:] = 0, 0
+    for entry in entries:
+        ends[np.uint64(entry >> SEED_AT)] += 1
+        roles[np.uint64(entry >> SEED_AT)] |= entry >> ROLES_AT
+    total = 0
+    for seed in range(len(ends)):
+        makes_a_pair = (roles[seed] & ALL_ROLES == ALL_ROLES) & (ends[seed] > 1)
+        size, roles[seed] = ends[seed] * makes_a_pair, makes_a_pair
+        # The other entries all go to the last place, which nothing reads.
+        ends[seed], total = total if makes_a_pair else len(ordered) - 1, total + size
+    for entry in entries:
+        own = np.uint64(entry >> SEED_AT)
+        ordered[np.uint64(ends[own])] = entry
+        ends[own] += roles[own]
+    return total
+
+
+@subroutine
+def _mark(
+    hits: Array,
+    entries: Array,
+    text: Array,
+    groups: Array,
+    scores: Array,
+    gapless: Array,
+    second: int,
+    proposed: Array,
+) -> None:
     """Mark the pairs of entries that extend. Among relatives, most are marked already."""
-    text, scores, second, groups, gapless, places, rows, proposed = check
     # A loop without branches lets the processor wait for many places in memory at once.
     count = np.uint64(0)
     for hit in hits:
-        a, b = rows[np.uint64(hit >> 32)], rows[np.uint32(hit)]
-        row, column = np.uint64(max(a, b) - second), np.uint64(min(a, b))
+        x, y = entries[np.uint64(hit >> 32)], entries[np.uint32(hit)]
+        row, word, bit = _place(x >> ROW_AT & ROW, y >> ROW_AT & ROW, second)
         hits[count] = hit
-        count += ~proposed[row, column >> np.uint64(6)] >> (column & np.uint64(63)) & np.uint64(1)
+        count += np.uint64(not proposed[row, word] & bit)
     for hit in hits[:count]:
-        i, j = np.uint64(hit >> 32), np.uint32(hit)
-        a, b = rows[i], rows[j]
+        x, y = entries[np.uint64(hit >> 32)], entries[np.uint32(hit)]
+        a, b = x >> ROW_AT & ROW, y >> ROW_AT & ROW
         needed = min(gapless[a], gapless[b])
-        if groups[a] != groups[b] and _extends(text, scores, places[i], places[j], needed):
-            row, column = np.uint64(max(a, b) - second), np.uint64(min(a, b))
-            proposed[row, column >> np.uint64(6)] |= np.uint64(1) << (column & np.uint64(63))
+        if groups[a] != groups[b] and _extends(text, scores, x & POSITION, y & POSITION, needed):
+            row, word, bit = _place(a, b, second)
+            proposed[row, word] |= bit
+
+
+@subroutine
+def _place(a: int, b: int, second: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """The row, word and bit of a pair in `proposed`."""
+    column = min(a, b)
+    return np.uint64(max(a, b) - second), np.uint64(column >> 6), np.uint64(1 << (column & 63))
 
 
 @subroutine
