@@ -140,3 +140,22 @@ def test_a_sample_s_table_is_that_of_its_proteins_and_one_search_serves_all_reci
     assert similarity_in_sample(
         version, {}, len(proteins), grimm.Search()
     ) == grimm.similarity_table(version)
+
+
+@pytest.mark.parametrize("dropped", [0, 4])
+def test_an_import_s_table_counts_each_row_of_its_train_file_once(proteins, tmp_path, dropped):
+    """Two train rows are renamed, since test has their ids, and some have no complete label."""
+    train, test = proteins[::2], proteins[1::2] + proteins[:20:10]
+    written = [p._replace(labels=("1.1.1.-",)) for p in train[:dropped]] + train[dropped:]
+    version = grimm.import_split(
+        train=write_table(tmp_path / "train.tsv", written),
+        test=write_table(tmp_path / "test.tsv", test),
+        identity="none",
+    )
+    table = grimm.similarity_table(version)
+    (row,) = table.rows.values()
+    found = similarities(*([p.sequence for p in side] for side in (train, test)))
+    assert row.real.train_size == row.random.train_size == len(train)
+    assert row.real.aligned_pairs == len(found)
+    assert row.real.sum == pytest.approx(sum(found), rel=2e-3)
+    assert similarity_in_sample(version, {}, 100, grimm.Search()) == table

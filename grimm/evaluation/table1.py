@@ -8,11 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
-from grimm.base.arrays import Column, Ints, Mask, concatenated, numpy, whole
+from grimm.base.arrays import (
+    Column,
+    Ints,
+    Mask,
+    concatenated,
+    first_rows,
+    lines,
+    numpy,
+    positions,
+    sorted_codes,
+    whole,
+)
 from grimm.base.errors import GrimmError
 from grimm.base.random_keys import random_keys
 from grimm.evaluation.resampling import Floats, mean, ratio
 from grimm.evaluation.truth import Truth
+from grimm.model.imported import unlisted_train
 from grimm.model.version import EXCLUDED, HELD_OUT, PARTITIONS, TRAIN, Partitions, Version
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Molecule, Parent
@@ -70,11 +82,12 @@ def similarity_to_train(
 ) -> SimilarityTable:
     """The table of all pairs, or of `sample` train proteins and fewer of each partition."""
     if sample is not None and sample < 1:
-        raise GrimmError(f"the sample must be 1 protein or more, not {sample}")
-    if sample and sample >= (version.partitions == TRAIN).sum(axis=1).max():
+        raise GrimmError(f"the sample must be 1 {version.record.noun} or more, not {sample}")
+    proteins, partitions = _with_dropped_train(version)
+    if sample and sample >= (partitions == TRAIN).sum(axis=1).max():
         sample = None
-    splits = _real_and_random(version.partitions, version.record.recipe.seed)
-    order = np.argsort(random_keys(len(version.proteins), 0, _SAMPLE_DRAW))
+    splits = _real_and_random(partitions, version.record.recipe.seed)
+    order = np.argsort(random_keys(len(proteins), 0, _SAMPLE_DRAW))
 
     def members(part: int, limit: int | None) -> Mask:
         chosen = splits[:, order] == part
@@ -85,10 +98,10 @@ def similarity_to_train(
     limit = sample and held_out_sample(sample)
     sets = {name: members(part, limit) for name, part in _held_out_partitions(version).items()}
     if not sets and not externals:
-        raise GrimmError(f"{version.name} holds out no protein")
+        raise GrimmError(f"{version.name} holds out no {version.record.noun}")
     outside = {name: truth.proteins["sequence"] for name, truth in externals.items()}
     comparison = _Comparison(
-        version.proteins["sequence"],
+        proteins["sequence"],
         members(TRAIN, sample),
         version.record.molecule,
         search,
@@ -105,9 +118,10 @@ def similarity_in_sample(
     The sample depends on the accessions alone. Every recipe of a release therefore asks for the
     same pairs, which are searched once, and the next release asks for nearly the same.
     """
-    rows = _sampled_rows(version.proteins, size)
-    sampled = len(rows) < len(version.proteins)
-    splits = _real_and_random(version.partitions[:, rows], version.record.recipe.seed)
+    proteins, partitions = _with_dropped_train(version)
+    rows = _sampled_rows(proteins, size)
+    sampled = len(rows) < len(proteins)
+    splits = _real_and_random(partitions[:, rows], version.record.recipe.seed)
     fewest = FEWEST_SAMPLED if sampled else 1
     sets = {
         name: splits == part
@@ -123,13 +137,35 @@ def similarity_in_sample(
         for name, truth in externals.items()
     }
     comparison = _Comparison(
-        version.proteins["sequence"].take(rows),
+        proteins["sequence"].take(rows),
         splits == TRAIN,
         version.record.molecule,
         search,
         whole_set=True,
     )
     return comparison.table(version, sets, outside, sample=None, among=size if sampled else None)
+
+
+def _with_dropped_train(version: Version) -> tuple[pa.Table, Partitions]:
+    """The version's rows, followed by the train rows that an import dropped for want of a label."""
+    proteins, unlisted = version.proteins.select(["accession", "sequence"]), unlisted_train(version)
+    if not len(unlisted):
+        return proteins, version.partitions
+    # The other unlisted rows are in the version already, and must not count twice.
+    fold = numpy(unlisted["fold"]) - 1
+    renamed = positions(
+        lines(unlisted["accession"], "@train", separator="", end=""), proteins["accession"]
+    )
+    is_dropped = (renamed < 0) | (version.partitions[fold, renamed] != TRAIN)
+    dropped = unlisted.filter(is_dropped).select(proteins.column_names).cast(proteins.schema)
+    # A row is listed once for each fold that trained on it.
+    row, distinct = sorted_codes(lines(*dropped.columns))
+    partitions = np.full((version.folds, len(distinct)), EXCLUDED, np.int8)
+    partitions[fold[is_dropped], row] = TRAIN
+    return (
+        pa.concat_tables([proteins, dropped.take(first_rows(row))]),
+        np.hstack([version.partitions, partitions]),
+    )
 
 
 def _sampled_rows(proteins: pa.Table, size: int | None) -> Ints:
