@@ -39,7 +39,7 @@ def connection(source: Project | Contents, first: str, second: str) -> dict[str,
 def _accession(catalog: Connection, written: str) -> str:
     (found,) = catalog.sql(_KNOWN, params={"name": written.strip()}).fetchall()[0]
     if found is None:
-        raise GrimmError(f"'{written}' is the accession of no version's protein")
+        raise GrimmError(f"'{written}' is an accession of no version")
     return str(found)
 
 

@@ -159,7 +159,7 @@ def version_cases(
         name: (partitions == PARTITIONS.index(name)) & has_target for name in recipe.partitions[1:]
     }
     if not any(members.any() for members in masks.values()):
-        raise GrimmError(f"{version.name} holds out no protein in these folds")
+        raise GrimmError(f"{version.name} holds out no {version.record.noun} in these folds")
     cases = _cases(target, proteins, version.values, codes(proteins["cluster"])[0], masks, folds)
     asked = cases.case_of >= 0
     return replace(

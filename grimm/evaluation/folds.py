@@ -28,6 +28,7 @@ def stated_folds(predictions: Predictions, known: Mask, fold: int | None) -> Int
 
 def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int | None) -> Ints:
     protein, held = predictions.rows_in(version.proteins["accession"]), held_out(version.partitions)
+    nouns = f"{version.record.noun}s"
 
     def holding_out(rows: Ints) -> Ints:
         """The folds that hold out every one of the proteins."""
@@ -43,7 +44,7 @@ def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int 
                 "column, or give --fold N"
             )
         if version.folds > 1:
-            log.info("Scoring fold %s, the only one that holds out these proteins.", folds[0])
+            log.info("Scoring fold %s, the only one that holds out these %s.", folds[0], nouns)
     if not 1 <= folds[0] <= folds[-1] <= version.folds:
         wrong = folds[0] if folds[0] < 1 else folds[-1]
         raise GrimmError(
@@ -53,7 +54,7 @@ def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int 
         fitting = holding_out(protein[np.isin(predictions.fold, (NO_FOLD, number))])
         if len(fitting) and number not in fitting:
             raise GrimmError(
-                f"{predictions.source}: the proteins given for fold {number} are those that fold "
+                f"{predictions.source}: the {nouns} given for fold {number} are those that fold "
                 f"{fitting[0]} of {version.name} holds out; fold {number} trains on some of them"
             )
     return folds

@@ -25,11 +25,12 @@ def nearest_in_earlier(trained: Version, version: Version, folds: Ints, search: 
     if trained.record.molecule != version.record.molecule:
         raise GrimmError(f"{trained.name} and {version.name} hold different molecules")
     refusal = f"a model trained on {trained.name} cannot be scored on {version.name}"
+    pairs = f"held-out (fold, {version.record.noun}) pairs"
     asked = np.zeros((folds[-1], len(version.proteins)), bool)
     asked[folds - 1] = held_out(version.partitions[folds - 1])
     if leaks := int((contaminated(trained, version)[: folds[-1]] & asked).sum()):
         raise CheckFailed(
-            f"{refusal}: {leaks:,} held-out (fold, protein) pairs are contaminated, by "
+            f"{refusal}: {leaks:,} {pairs} are contaminated, by "
             "accession, sequence or cluster. `grimm diff --rows` lists them"
         )
     nearest = nearest_in(trained, version.proteins, asked, search)
@@ -37,7 +38,7 @@ def nearest_in_earlier(trained: Version, version: Version, folds: Ints, search: 
     if limit is not None and len(close := nearest.filter(pc.field("identity") > limit)):
         closest = close.sort_by([("identity", "descending")]).slice(0, 1).to_pylist()[0]
         raise CheckFailed(
-            f"{refusal}: {len(close):,} held-out (fold, protein) pairs pass the bound of "
+            f"{refusal}: {len(close):,} {pairs} pass the bound of "
             f"{limit:g} on identity to its train. In fold {closest['fold']}, "
             f"{closest['accession']} has identity {closest['identity']:.2f} to "
             f"{closest['train_accession']}"
@@ -56,9 +57,10 @@ def refuse_unseen_labels(source: str, cases: Cases, calls: Calls) -> None:
             worst = int(np.argmax(found[:, 0] - found[:, 1]))
             raise CheckFailed(
                 f"{source}: this looks like leakage. In fold {cases.folds[worst]}, "
-                f"{found[worst, 2]:,.0f} proteins are rightly given a label that the fold's train "
-                "lacks, which chance does not explain. Train one model on each fold's train alone. "
-                "If the model can name labels that it never saw, say so with --zero-shot"
+                f"{found[worst, 2]:,.0f} {cases.target.noun}s are rightly given a label that the "
+                "fold's train lacks, which chance does not explain. Train one model on each fold's "
+                "train alone. If the model can name labels that it never saw, say so with "
+                "--zero-shot"
             )
 
 

@@ -76,7 +76,7 @@ def matrix_calls(source: str, scores: Floats, labels: Sequence[str]) -> Calls:
         raise GrimmError(f"{source}: every score is missing")
     most = max(MIN_KEPT, MAX_CELLS // len(scores))
     if len(labels) > most:
-        log.info("%s: keeping the %s highest scores of each protein", source, most)
+        log.info("%s: keeping the %s highest scores of each row", source, most)
         for start in range(0, len(scores), 1000):
             part = np.nan_to_num(scores[start : start + 1000], nan=-np.inf)
             highest = np.zeros(part.shape, bool)

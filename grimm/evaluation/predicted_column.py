@@ -137,7 +137,7 @@ def call_scores(rows: Rows, chosen: str, needed: bool) -> Floats:
         return sign * numbers(rows, score)
     if needed and (numeric := [name for name in names if holds_numbers(rows, name)]):
         raise GrimmError(
-            f"{rows.path}: a protein has several rows, and {listed(rows, numeric)} may order them. "
+            f"{rows.path}: an id has several rows, and {listed(rows, numeric)} may order them. "
             "Name the column that does `score`, `distance` or `rank`"
         )
     return np.full(len(rows.table), np.nan)

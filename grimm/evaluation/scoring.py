@@ -203,7 +203,8 @@ class _Scores:
 def _scores(sets: Sequence[Cases], predictions: Predictions, settings: Scoring) -> list[_Scores]:
     if not any(cases.has_row(predictions).any() for cases in sets):
         raise GrimmError(
-            f"{predictions.source}: none of its proteins is held out in the folds scored"
+            f"{predictions.source}: none of its {sets[0].target.noun}s is held out in the folds "
+            "scored"
         )
     first = _Scores(sets[0], predictions, settings, None)
     return [first, *(_Scores(cases, predictions, settings, first) for cases in sets[1:])]

@@ -46,6 +46,8 @@ class Target:
     ontology: Ontology | None = None
     trained_names: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))
     """The labels of the version that the model trained on."""
+    noun: str = "record"
+    """What messages call a row. A truth file need not tell its molecule."""
 
     @classmethod
     def of(cls, version: Version, trained: Version) -> Self:
@@ -63,6 +65,7 @@ class Target:
             pa.concat_tables([version.transfers, trained.transfers]),
             Ontology.of(version.terms, version.parents) if len(version.terms) else None,
             pc.unique(whole(trained.proteins["labels"]).flatten()),
+            version.record.noun,
         )
 
     @property

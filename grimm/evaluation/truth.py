@@ -59,7 +59,7 @@ class Truth:
         protein = positions(clean_accessions(self.rows), self.proteins["accession"])
         found = [flags(protein[(fold == n) & (protein >= 0)], len(self.proteins)) for n in folds]
         if empty := [int(n) for n, members in zip(folds, found, strict=True) if not members.any()]:
-            raise GrimmError(f"{self.rows.path}: has no labelled protein in fold {empty[0]}")
+            raise GrimmError(f"{self.rows.path}: has no labelled row in fold {empty[0]}")
         return np.array(found)
 
     def clusters(self, search: Search) -> tuple[Ints, str]:

@@ -264,7 +264,7 @@ def similarity_note(table: SimilarityTable) -> str:
     sample = ""
     if table.sample:
         sample = (
-            f" Estimated from at most {table.sample:,} train proteins and "
+            f" Estimated from at most {table.sample:,} train sequences and "
             f"{held_out_sample(table.sample):,} of each partition; the sizes are the sample's."
         )
     return (

@@ -62,8 +62,8 @@ def _check_bound(slot: Slot, stored: StoredVersion, nearest: pa.Table) -> None:
         return
     worst = above.sort_by([("identity", "descending")]).slice(0, 1).to_pylist()[0]
     finding = (
-        f"{slot.name}: {len(above):,} held-out (fold, protein) pairs are above its bound of "
-        f"{limit:g}, such as {worst['accession']} at {worst['identity']:.2f} to "
+        f"{slot.name}: {len(above):,} held-out (fold, {stored.record.noun}) pairs are above its "
+        f"bound of {limit:g}, such as {worst['accession']} at {worst['identity']:.2f} to "
         f"{worst['train_accession']} in fold {worst['fold']}"
     )
     if stored.pipeline == PIPELINE:

@@ -34,7 +34,7 @@ class NumberMetrics(Metrics):
             twice = row[np.bincount(case[row])[case[row]] > 1][0]
             raise GrimmError(
                 f"{predictions.source}: {predictions.ids[twice]} has several rows in one fold; "
-                "give one number for each protein"
+                f"give one number for each {self.cases.target.noun}"
             )
         self.answered = ~np.isnan(given)
         # A protein without a number gets the worst rank, and the largest error in the range.
