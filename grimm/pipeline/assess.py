@@ -100,12 +100,13 @@ def _build_report(release: AssessedRelease, slot: Slot) -> None:
     project, record = release.project, _report_record_file(release.project, slot)
     previous = project.previous(slot)
     compared = [slot, *([previous] if previous else [])]
-    shown = [*compared, *sibling_slots(project, slot.release)]
-    baselines = (each for each in shown if each.recipe in project.params.assessed)
+    siblings = sibling_slots(project, slot.release)
     inputs = fingerprint(
         _software(),
-        _version_checksums(project, shown),
-        _checksums(*(baselines_record_file(project, each) for each in baselines)),
+        _version_checksums(project, compared + siblings.shown),
+        _checksums(
+            *(baselines_record_file(project, each) for each in compared + siblings.assessed)
+        ),
     )
     if is_current(record, inputs):
         return

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from grimm.analysis.diff_summary import Summary
 from grimm.base.errors import GrimmError
@@ -105,25 +106,32 @@ def _scored(
         raise GrimmError(f"{error}{hint if ' --' in str(error) else ''}") from None
 
 
-def sibling_slots(project: Project, release: str) -> list[Slot]:
+class SiblingSlots(NamedTuple):
     """The versions that a report draws on: the sweep, and a split that ignores clusters."""
-    return [
+
+    shown: list[Slot]
+    assessed: list[Slot]
+    """Only their results are read. A recipe that is no longer assessed can have left files."""
+
+
+def sibling_slots(project: Project, release: str) -> SiblingSlots:
+    shown = [
         Slot(name, release)
         for name, recipe in project.params.recipes.items()
         if recipe.by_identity_alone or not recipe.scheme.keeps_clusters
     ]
+    return SiblingSlots(shown, [slot for slot in shown if slot.recipe in project.params.assessed])
 
 
 def siblings_in(project: Project, release: str) -> list[Sibling]:
     """Those that are built."""
-    siblings = []
-    for slot in sibling_slots(project, release):
+    siblings, slots = [], sibling_slots(project, release)
+    for slot in slots.shown:
         try:
             record = version_record(project, slot).record
         except NotBuilt:
             continue
-        # A recipe that is no longer assessed can have left its files behind.
-        is_assessed = slot.recipe in project.params.assessed
+        is_assessed = slot in slots.assessed
         if record.recipe.scheme.keeps_clusters:
             baseline = stored_homology(project, slot, record.digest) if is_assessed else None
             siblings.append(Sibling(record, baseline=baseline))
