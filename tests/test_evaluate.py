@@ -22,7 +22,8 @@ from proteins import (
     random_sequence,
     write_table,
 )
-from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+from scipy.stats import t as student
+from sklearn.metrics import matthews_corrcoef, precision_recall_fscore_support, roc_auc_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import grimm
@@ -536,3 +537,28 @@ def test_one_large_cluster_widens_the_interval_even_where_it_is_right():
     found = grimm.evaluate(called, ids=range(130), truth=truth).partitions["test"].metrics
     assert found["micro_f1"].value == pytest.approx(112 / 130)
     assert found["micro_f1"].low < 0.7 and found["weighted_f1"].low < 0.7
+
+
+def test_a_difference_s_interval_is_that_of_leaving_each_cluster_out():
+    rng, cluster = random.Random(0), np.arange(60) // 6
+    true = np.array(rng.choices("abcdefghijkl", range(1, 13), k=60))
+    models = [np.array([rng.choice([t, t, t, *true[:n]]) for t in true]) for n in (2, 4)]
+
+    def figures(called, kept):
+        macro, weighted = (
+            precision_recall_fscore_support(true[kept], called[kept], average=a, zero_division=0)
+            for a in ("macro", "weighted")
+        )
+        return np.array([*macro[:3], *weighted[:3], matthews_corrcoef(true[kept], called[kept])])
+
+    whole, *without = (
+        figures(models[0], cluster != left) - figures(models[1], cluster != left)
+        for left in range(-1, 10)
+    )
+    reaches = student.ppf(0.975, 9) * np.sqrt(0.9 * ((without - whole) ** 2).sum(axis=0))
+    truth = pa.table({"id": range(60), "label": true, "Cluster": cluster})
+    found = grimm.evaluate(models[0], against=models[1], ids=range(60), truth=truth)
+    names = [f"{a}_{m}" for a in ("macro", "weighted") for m in ("precision", "recall", "f1")]
+    differences = [found.comparison.partitions["test"][name] for name in [*names, "mcc"]]
+    assert [each.value for each in differences] == pytest.approx(whole)
+    assert [each.high - each.value for each in differences] == pytest.approx(reaches)

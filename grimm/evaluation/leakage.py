@@ -78,7 +78,8 @@ def _hits(cases: Cases, calls: Calls, members: Mask) -> tuple[float, float, int]
 
     # Chance is the better of two ways to guess: labels at random, or the model's calls shuffled.
     pairs = np.bincount(case, minlength=size) * np.bincount(true.protein, minlength=size)
-    at_random = weight @ np.minimum(1, pairs / unseen.sum())
+    # These sums do without `@`, which would leave BLAS's threads spinning on every core.
+    at_random = (weight * np.minimum(1, pairs / unseen.sum())).sum()
     called = np.bincount(label, weight[case], width)
-    shuffled = called @ np.bincount(true.label, weight[true.protein], width) / weight.sum()
-    return weight @ right, max(at_random, shuffled), int(right.sum())
+    shuffled = (called[true.label] * weight[true.protein]).sum() / weight.sum()
+    return weight[right].sum(), max(at_random, shuffled), int(right.sum())

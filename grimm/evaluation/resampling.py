@@ -6,6 +6,7 @@ a third of the rare labels in every resample, and understate how much one large 
 A figure is an array of *samples*: its value on all the data, and then on each resample.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 from scipy.special import betaincinv, ndtri, stdtr, stdtrit
 
-from grimm.base.arrays import Ints
+from grimm.base.arrays import Ints, paired
 from grimm.evaluation.results import Difference, Estimate
 
 Floats = npt.NDArray[np.float64]
@@ -31,6 +32,28 @@ def ratio(above: Floats, below: Floats) -> Floats:
 def mean(values: Floats) -> Floats:
     """Over the first axis, without the NaNs."""
     return ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0).astype(np.float64))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Several counts of each key, with their samples.
+
+    A group has few of the keys, so a resample lists only the keys whose counts it changes.
+    """
+
+    overall: Floats
+    """One row for each kind of count, and one column for each key."""
+    key: Ints
+    group: Ints
+    without_group: Floats
+    """The counts of each `key` without its `group`."""
+    groups: int
+
+    def summed(self, term: Callable[..., Any]) -> Floats:
+        """The samples of the sum over the keys of a `term`, which is given each kind of count."""
+        overall = term(*self.overall).astype(np.float64)
+        shifts = np.bincount(self.group, term(*self.without_group) - overall[self.key], self.groups)
+        return overall.sum() + np.append(0, shifts[: self.groups])
 
 
 @dataclass(frozen=True)
@@ -61,6 +84,18 @@ class Jackknife:
 
     def total(self, case: Ints, value: Any = None) -> Floats:
         return self.totals(case, 0, 1, value)[0]
+
+    def counts(self, cases: Sequence[Ints], keys: Sequence[Ints], width: int) -> Counts:
+        """Each kind of count has its entries' cases and keys. The keys are under `width`."""
+        key, group = np.concatenate(keys), self.group[np.concatenate(cases)]
+        pair = paired(key, group)
+        entry = np.zeros(pair.max(initial=-1) + 1, np.int64)
+        entry[pair] = np.arange(len(pair))
+        pairs = np.split(pair, np.cumsum([len(each) for each in keys[:-1]]))
+        overall = np.array([np.bincount(each, minlength=width) for each in keys], np.float64)
+        in_group = np.array([np.bincount(each, minlength=len(entry)) for each in pairs])
+        without_group = overall[:, key[entry]] - in_group
+        return Counts(overall, key[entry], group[entry], without_group, self.groups)
 
 
 class Size(NamedTuple):

@@ -1,11 +1,12 @@
 """Metrics for EC numbers and other classes, with one or several to a protein."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, distinct, exploded, flags, numpy, positions
+from grimm.base.arrays import Mask, distinct, exploded, flags, numpy, positions
 from grimm.base.ec_numbers import COMPLETE_EC
 from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import Calls, Predictions
@@ -13,7 +14,7 @@ from grimm.evaluation.metrics import ranking
 from grimm.evaluation.metrics.accuracy import accuracies, most_specific
 from grimm.evaluation.metrics.base import Metrics
 from grimm.evaluation.metrics.cafa import Sweep, thresholds_reached
-from grimm.evaluation.resampling import Floats, Jackknife, Scale, ratio
+from grimm.evaluation.resampling import Counts, Floats, Jackknife, Scale, ratio
 from grimm.evaluation.results import ClassScore, PrecisionRecall, SupportScore
 from grimm.evaluation.thresholds import ManyClasses, TwoClasses, fold_thresholds, needs_threshold
 from grimm.model.renumbering import current_numbers
@@ -97,42 +98,40 @@ class LabelMetrics(Metrics):
 
     def figures(self, members: Mask) -> dict[str, Floats]:
         case, total = np.flatnonzero(members), self.jackknife.total
-        _, true, called, hit = self._by_label(self.jackknife, members)
-        all_true, all_called, all_hit = true.sum(axis=0), called.sum(axis=0), hit.sum(axis=0)
-        size, labels = total(case), np.count_nonzero(true + called, axis=0).astype(np.float64)
-        precision, f1 = hit / np.maximum(called, 1), 2 * hit / np.maximum(true + called, 1)
+        all_true, all_called, all_hit = (
+            total(case, count[case]) for count in (self._true, self._called, self._hit)
+        )
+        summed = self._by_label(members).summed
+        size, labels = total(case), summed(lambda true, called, _: true + called > 0)
         recall = ratio(all_hit, all_true)
 
         # Gorodkin's form for many classes, in which "no call" is one more class.
         silent = total(case, self._called[case] == 0)
-        true_spread = size * all_true - _sum_of_products(true, true)
-        call_spread = size * (all_called + silent) - _sum_of_products(called, called) - silent**2
-        covariance = size * all_hit - _sum_of_products(true, called)
+        true_spread = size * all_true - summed(lambda true, *_: true**2)
+        call_spread = size * (all_called + silent) - summed(lambda _, called, __: called**2)
+        call_spread -= silent**2
+        covariance = size * all_hit - summed(lambda true, called, _: true * called)
         mcc = covariance / np.sqrt(np.maximum(true_spread * call_spread, 1))
         return {
             "micro_precision": np.where(size > 0, all_hit / np.maximum(all_called, 1), np.nan),
             "micro_recall": recall,
             "micro_f1": ratio(2 * all_hit, all_true + all_called),
-            "weighted_precision": ratio(_sum_of_products(true, precision), all_true),
+            "weighted_precision": ratio(summed(_weighted(_precision)), all_true),
             "weighted_recall": recall,
-            "weighted_f1": ratio(_sum_of_products(true, f1), all_true),
-            "macro_precision": ratio(precision.sum(axis=0), labels),
-            "macro_recall": ratio((hit / np.maximum(true, 1)).sum(axis=0), labels),
-            "macro_f1": ratio(f1.sum(axis=0), labels),
+            "weighted_f1": ratio(summed(_weighted(_f1)), all_true),
+            "macro_precision": ratio(summed(_precision), labels),
+            "macro_recall": ratio(summed(_recall), labels),
+            "macro_f1": ratio(summed(_f1), labels),
             **{name: ratio(total(case, v[case]), size) for name, v in self._per_case.items()},
             "mcc": np.where(size > 0, mcc, np.nan),
             **self._ranking_figures(members),
         }
 
-    def _by_label(self, jackknife: Jackknife, members: Mask) -> tuple[Ints, Floats, Floats, Floats]:
-        """The labels that occur, and the samples of how often each is true, called and both."""
+    def _by_label(self, members: Mask) -> Counts:
+        """How often each label is true, called and both."""
         sides = [each.of(members) for each in (self.cases.true, self.calls, self._hits)]
-        occurs = flags(np.concatenate([side.label for side in sides]), len(self.calls.names))
-        labels, place = np.flatnonzero(occurs), occurs.cumsum() - 1
-        true, called, hit = (
-            jackknife.totals(side.protein, place[side.label], len(labels)) for side in sides
-        )
-        return labels, true, called, hit
+        cases, labels = [side.protein for side in sides], [side.label for side in sides]
+        return self.jackknife.counts(cases, labels, len(self.calls.names))
 
     def _ranking_figures(self, members: Mask) -> dict[str, Floats]:
         if isinstance(self._rule, TwoClasses):
@@ -169,13 +168,13 @@ class LabelMetrics(Metrics):
         return "correlation" if metric == "mcc" else "share"
 
     def details(self, members: Mask) -> dict[str, Any]:
-        plain = Jackknife(np.zeros(len(members), int), 0)
-        labels, true, called, hit = (each.ravel() for each in self._by_label(plain, members))
-        names = self.calls.names.take(labels).to_pylist()
+        true, called, hit = self._by_label(members).overall
+        names = self.calls.names.to_pylist()
         frequent = sorted(np.flatnonzero(true), key=lambda n: (-true[n], names[n]))[:SHOWN_CLASSES]
-        f1 = 2 * hit / (true + called)
+        f1 = _f1(true, called, hit)
         rule = self._rule
         if isinstance(rule, TwoClasses):
+            plain = Jackknife(np.zeros(len(members), int), 0)
             counts = self._binary_counts(rule, plain, members)
             precision, recall = (
                 ranking.thinned(e[:, 0]) for e in ranking.precision_and_recall(*counts)
@@ -225,9 +224,20 @@ class LabelMetrics(Metrics):
         ]
 
 
-def _sum_of_products(a: Floats, b: Floats) -> Floats:
-    """Over the labels, for each sample."""
-    return np.einsum("ls,ls->s", a, b)
+def _precision(true: Floats, called: Floats, hit: Floats) -> Floats:
+    return hit / np.maximum(called, 1)
+
+
+def _recall(true: Floats, called: Floats, hit: Floats) -> Floats:
+    return hit / np.maximum(true, 1)
+
+
+def _f1(true: Floats, called: Floats, hit: Floats) -> Floats:
+    return 2 * hit / np.maximum(true + called, 1)
+
+
+def _weighted(figure: Callable[..., Floats]) -> Callable[..., Floats]:
+    return lambda true, called, hit: true * figure(true, called, hit)
 
 
 def _once_each(calls: Calls) -> Calls:
