@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import codes, numpy, whole
 from grimm.baselines.predict import as_tsv, homology, no_skill
-from grimm.evaluation.calls import Calls, Predictions
+from grimm.evaluation.calls import Calls, Lookup, Predictions
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.scoring import Benchmark, Model, Scoring
 from grimm.evaluation.target import Target
@@ -23,7 +24,8 @@ BASELINES = {"homology": homology, "no_skill": no_skill}
 
 
 class ScoredBaseline(NamedTuple):
-    predictions: pa.Table
+    tsv: bytes
+    """Its predictions."""
     evaluation: Evaluation
 
 
@@ -40,10 +42,12 @@ def scored_baselines(
 
 def baselines_on(benchmark: Benchmark) -> dict[str, ScoredBaseline]:
     found = {}
+    lookups: list[Lookup] = []
     for name, predict in BASELINES.items():
         table = predict(benchmark)
-        model = Model(name, _predictions(name, table), hashlib.sha256(as_tsv(table)).hexdigest())
-        found[name] = ScoredBaseline(table, benchmark.score([model], Scoring()))
+        predictions, tsv = replace(_predictions(name, table), lookups=lookups), as_tsv(table)
+        model = Model(name, predictions, hashlib.sha256(tsv).hexdigest())
+        found[name] = ScoredBaseline(tsv, benchmark.score([model], Scoring()))
     return found
 
 

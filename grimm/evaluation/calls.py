@@ -1,7 +1,7 @@
 """Labels that a model gives to proteins, and the predictions that hold them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +38,7 @@ class Calls:
         return len(self.label)
 
     def where(self, kept: Mask | Ints) -> Self:
+        kept = np.flatnonzero(kept) if kept.dtype == bool else kept  # a mask is slow to apply
         return replace(
             self,
             protein=self.protein[kept],
@@ -75,6 +76,12 @@ class Calls:
         return bool(len(self) and self.score.min() >= 0 and self.score.max() <= 1)
 
 
+class Lookup(NamedTuple):
+    ids: pa.Array
+    accessions: pa.Array
+    rows: Ints
+
+
 @dataclass(frozen=True)
 class Predictions:
     """A model's output. Each row names a protein and a fold."""
@@ -92,30 +99,36 @@ class Predictions:
     is_final: bool = False
     """Whether its format lists nothing but the model's calls."""
     skipped_labels: int = 0
-    _found: list[tuple[pa.Array, Ints]] = field(default_factory=list, init=False, repr=False)
+    lookups: list[Lookup] = field(default_factory=list, repr=False)
+    """What `rows_in` has found. Predictions for the same proteins can share the list."""
 
     def rows_in(self, accessions: Column) -> Ints:
         """Where each row's protein is among `accessions`, or -1."""
         accessions = whole(accessions)
-        for known, rows in self._found:
-            if known.equals(accessions):
-                return rows
-        self._found.append((accessions, _matched(self.ids, accessions)))
-        return self._found[-1][1]
+        for known in self.lookups:
+            if known.accessions.equals(accessions) and known.ids.equals(self.ids):
+                return known.rows
+        self.lookups.append(Lookup(self.ids, accessions, _matched(self.ids, accessions)))
+        return self.lookups[-1].rows
 
 
 def _matched(ids: pa.Array, accessions: Column) -> Ints:
-    number, ids = codes(ids)
     found = positions(ids, accessions)
-    if (found < 0).any():
-        # Tools copy a FASTA header: `P12345 words` or `P12345|NAME_SPECIES`.
-        short = pc.replace_substring_regex(ids, r"(\|\w+_\w+)?(\s.*)?$", "")
-        found = np.where(found < 0, positions(short, accessions), found)
-        # Rows without ids are known by their sequences, where that leaves no doubt.
-        by_sequence = pc.replace_substring_regex(accessions, r"^(seq_\w{16})_.*", r"\1")
-        if len(pc.unique(by_sequence)) == len(accessions):
-            found = np.where(found < 0, positions(ids, by_sequence), found)
-        upper = whole(pc.utf8_upper(accessions))
-        if len(pc.unique(upper)) == len(pc.unique(accessions)):
-            found = np.where(found < 0, positions(pc.utf8_upper(short), upper), found)
+    if (unknown := found < 0).any():
+        found[unknown] = _matched_loosely(ids.filter(unknown), accessions)
+    return found
+
+
+def _matched_loosely(ids: pa.Array, accessions: Column) -> Ints:
+    number, ids = codes(ids)
+    # Tools copy a FASTA header: `P12345 words` or `P12345|NAME_SPECIES`.
+    short = pc.replace_substring_regex(ids, r"(\|\w+_\w+)?(\s.*)?$", "")
+    found = positions(short, accessions)
+    # Rows without ids are known by their sequences, where that leaves no doubt.
+    by_sequence = pc.replace_substring_regex(accessions, r"^(seq_\w{16})_.*", r"\1")
+    if len(pc.unique(by_sequence)) == len(accessions):
+        found = np.where(found < 0, positions(ids, by_sequence), found)
+    upper = whole(pc.utf8_upper(accessions))
+    if len(pc.unique(upper)) == len(pc.unique(accessions)):
+        found = np.where(found < 0, positions(pc.utf8_upper(short), upper), found)
     return found[number]

@@ -67,6 +67,16 @@ class Cases:
         """Whether the fold's train lacks one of the case's labels."""
         return None if self.unseen is None else flags(self.true.protein[self.unseen], len(self))
 
+    @cached_property
+    def support(self) -> tuple[pa.Array, Ints]:
+        """The labels of `trained` under their current numbers, and their counts in each train."""
+        assert self.trained is not None
+        protein, names = exploded(self.trained.proteins["labels"])
+        label, names = codes(current_numbers(names, self.target.transfers))
+        in_train = self.trained.partitions[self.folds - 1] == TRAIN
+        counts = [np.bincount(label[fold[protein]], minlength=len(names)) for fold in in_train]
+        return names, np.array(counts)
+
     def members(self, partition: str) -> Mask:
         if partition not in self.partitions:
             return np.zeros(len(self), bool)

@@ -9,9 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import sha256, write_json, write_text
+from grimm.base.files import sha256, whole_file, write_json, write_text
 from grimm.base.progress import progress
-from grimm.baselines.predict import write_predictions
 from grimm.baselines.scored import scored_baselines
 from grimm.evaluation import METHOD
 from grimm.pipeline.assessed import AssessedRelease
@@ -82,10 +81,11 @@ def _build_baselines(release: AssessedRelease, slot: Slot) -> None:
     nearest, _ = _nearest(release, slot)
     scored = scored_baselines(version, nearest, externals, release.search(slot))
     paths = []
-    for name, (predictions, evaluation) in scored.items():
+    for name, (tsv, evaluation) in scored.items():
         prefix = "" if name == "homology" else f"{name}."
         table, scores = (project.baseline_file(slot, prefix + end) for end in ("tsv", "json"))
-        write_predictions(table, predictions)
+        with whole_file(table) as draft:
+            draft.write_bytes(tsv)
         write_evaluation(scores, evaluation)
         paths += [table, scores]
     write_files_record(record, inputs, paths, digest=version.digest)

@@ -33,20 +33,32 @@ def accuracies(true: Calls, top: Calls, size: int, ec: bool, barred: Mask) -> di
     random choice among them would get. The true labels that are `barred` have no whole match.
     """
     labels, tied = (np.bincount(each.protein, minlength=size) for each in (true, top))
+    calls, drawn = tied[true.protein], labels[true.protein]
+    by_level = _matches_by_level(true, top, labels) if ec else {4: true.among(top).astype(int)}
+    by_level[4][barred] = 0  # level 4 is the whole label
     figures = {}
-    for level in (1, 2, 3, 4) if ec else (4,):  # level 4 is the whole label
-        name = LEVELS[level - 1]
-        prefix, _ = codes(top.names if level == 4 else _cut(top.names, level))
-        keys = np.sort(top.protein * len(prefix) + prefix[top.label])
-        wanted = true.protein * len(prefix) + prefix[true.label]
-        matches = np.searchsorted(keys, wanted, "right") - np.searchsorted(keys, wanted)
-        if level == 4:
-            matches[barred] = 0
-        chance = _chance_of_a_match(matches, tied[true.protein], labels[true.protein])
+    for level, matches in by_level.items():
+        name, chance = LEVELS[level - 1], _chance_of_a_match(matches, calls, drawn)
         figures[name] = np.bincount(true.protein, chance, size) / labels
         if ec:
             figures[f"care_{name}"] = np.bincount(true.protein, matches > 0, size) / labels
     return figures
+
+
+def _matches_by_level(true: Calls, top: Calls, labels: Ints) -> dict[int, Ints]:
+    """For each true EC number, how many of its case's top calls agree with it up to each level.
+
+    `true` is in the order of the cases, and `labels` counts its entries for each.
+    """
+    # Each call is paired with each of the few true numbers of its case.
+    pairs, ends = labels[top.protein], labels.cumsum()[top.protein]
+    entry = np.arange(pairs.sum()) + (ends - pairs.cumsum()).repeat(pairs)
+    called, wanted = top.label.repeat(pairs), true.label[entry]
+    matches = {}
+    for level in (1, 2, 3, 4):
+        prefix, _ = codes(top.names if level == 4 else _cut(top.names, level))
+        matches[level] = np.bincount(entry[prefix[called] == prefix[wanted]], minlength=len(true))
+    return matches
 
 
 def _cut(names: pa.Array, level: int) -> pa.Array:

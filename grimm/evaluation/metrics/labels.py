@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, distinct, exploded, flags, numpy, positions
+from grimm.base.arrays import Mask, distinct, flags, numpy, positions
 from grimm.base.ec_numbers import COMPLETE_EC
 from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import Calls, Predictions
@@ -18,7 +18,6 @@ from grimm.evaluation.resampling import Counts, Floats, Jackknife, Scale, ratio
 from grimm.evaluation.results import ClassScore, PrecisionRecall, SupportScore
 from grimm.evaluation.thresholds import ManyClasses, TwoClasses, fold_thresholds, needs_threshold
 from grimm.model.renumbering import current_numbers
-from grimm.model.version import TRAIN
 
 SHOWN_CLASSES = 20
 
@@ -158,9 +157,8 @@ class LabelMetrics(Metrics):
 
     def ranked_figure(self, members: Mask) -> Floats:
         case, total = np.flatnonzero(members), self.jackknife.total
-        return ratio(
-            total(case, 2 * self._hit[case]), total(case, (self._true + self._called)[case])
-        )
+        given = self._true[case] + self._called[case]
+        return ratio(total(case, 2 * self._hit[case]), total(case, given))
 
     def scale(self, metric: str) -> Scale | None:
         if metric == "fmax":
@@ -196,18 +194,13 @@ class LabelMetrics(Metrics):
 
     def _by_support(self, members: Mask) -> list[SupportScore]:
         """Micro F1 of the labels that have 0, 1, 2 to 3, 4 to 7 ... proteins in train."""
-        cases, trained = self.cases, self.cases.trained
-        if trained is None:
+        cases = self.cases
+        if cases.trained is None:
             return []
-        protein, known = exploded(trained.proteins["labels"])
-        names = current_numbers(self.calls.names, cases.target.transfers)
-        label = positions(current_numbers(known, cases.target.transfers), names)
-        support = np.array(
-            [
-                np.bincount(label[(fold[protein] == TRAIN) & (label >= 0)], minlength=len(names))
-                for fold in trained.partitions[cases.folds - 1]
-            ]
-        )
+        known, counts = cases.support
+        label = positions(known, current_numbers(self.calls.names, cases.target.transfers))
+        support = np.zeros((len(cases.folds), len(self.calls.names)), int)
+        support[:, label[label >= 0]] = counts[:, label >= 0]
         bin_of = np.frexp(support)[1]  # the number of binary digits
         sides = [each.of(members) for each in (cases.true, self.calls, self._hits)]
         bins = [bin_of[cases.fold[side.protein], side.label] for side in sides]
