@@ -31,7 +31,7 @@ def audit(
     sequence: SequenceColumn = None,
     molecule: MoleculeOption = None,
     max_identity: Annotated[
-        str | None, typer.Option(metavar="T", help="Exit 1 if a test protein is above this.")
+        str | None, typer.Option(metavar="T", help="Exit 1 if a test sequence is above this.")
     ] = None,
     project: ProjectOption = None,
     *,

@@ -160,7 +160,7 @@ def similarity(
     version: VersionArgument,
     external: External = None,
     sample: Annotated[
-        int | None, typer.Option(metavar="N", help="Estimate from N train proteins. Default: all.")
+        int | None, typer.Option(metavar="N", help="Estimate from N train sequences. Default: all.")
     ] = None,
     project: ProjectOption = None,
     *,

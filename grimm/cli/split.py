@@ -88,7 +88,7 @@ def split(
         ),
     ] = None,
     test1: Annotated[
-        float | None, typer.Option(help="Each label's share of proteins in test1. Default: 0.1.")
+        float | None, typer.Option(help="Each label's share of records in test1. Default: 0.1.")
     ] = None,
     validation: Annotated[float | None, typer.Option(help="The same for validation.")] = None,
     validation_fold: Annotated[

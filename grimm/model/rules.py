@@ -87,7 +87,7 @@ def _straddles(key: Ints, fold: Partitions) -> Mask:
 class _Checks:
     def __init__(self, version: Version, links: Links | None, given_links: pa.Table | None) -> None:
         self.version, self.recipe, self.proteins = version, version.record.recipe, version.proteins
-        self.links, self.given_links = links, given_links
+        self.links, self.given_links, self.noun = links, given_links, version.record.noun
         self.cluster, _ = codes(self.proteins["cluster"])
         self.protein, self.label_names = exploded(self.proteins["labels"])
         if self.recipe.protocol == "per-label":
@@ -150,14 +150,15 @@ class _Checks:
         fresh = self.version.record.parent is None
         protocol = self.recipe.protocol
         if protocol == "kfold" or (fresh and protocol in ("strict", "per-label")):
-            yield "a protein is in test or test2 in several folds", tests > 1
+            yield f"a {self.noun} is in test or test2 in several folds", tests > 1
         if protocol == "kfold" and fresh:
-            yield "a protein is never tested", (tests == 0) & (partitions != EXCLUDED).all(axis=0)
+            placed = (partitions != EXCLUDED).all(axis=0)
+            yield f"a {self.noun} is never tested", placed & (tests == 0)
 
     def within_fold(self, number: int, fold: Partitions) -> Breaches:
         reasons = self.version.reasons
         explained = flags(numpy(reasons["row"])[numpy(reasons["fold"]) == number], len(fold))
-        yield "a protein is excluded without a reason", (fold == EXCLUDED) & ~explained
+        yield f"a {self.noun} is excluded without a reason", (fold == EXCLUDED) & ~explained
         protocol, in_train = self.recipe.protocol, fold == TRAIN
         if protocol in ("strict", "kfold") or self.version.is_coding:
             yield "a sequence lies in two partitions", _straddles(self.sequence, fold)
@@ -165,7 +166,7 @@ class _Checks:
             return
         groups = {
             "a cluster lies": self.cluster,
-            "linked proteins lie": self.linked,
+            f"linked {self.noun}s lie": self.linked,
             "a given link lies": self.linked_by_user,
         }
         for what, key in groups.items():
@@ -197,7 +198,7 @@ class _Checks:
         record = self.version.record
         fresh = record.parent is None and not self.version.is_coding
         if self.recipe.protocol == "strict" and fresh and record.method >= 2:
-            yield from size_breaches(fold, self.cluster, self.labelled, self.label, self.recipe)
+            yield from size_breaches(fold, self.cluster, self.labelled, self.label, record)
 
     def against_history(self, number: int, fold: Partitions) -> Breaches:
         """What stayed in its partition is covered by the rules within the fold."""
@@ -219,9 +220,12 @@ class _Checks:
             return numpy(pc.is_in(self.proteins["accession"], names)) | same_sequence[self.sequence]
 
         was_trained_on = flags(self.cluster[among(trained)], len(fold))[self.cluster]
-        yield "an earlier version trained on a held-out protein", held_out(fold) & was_trained_on
         yield (
-            "a test protein served as validation before",
+            f"an earlier version trained on a held-out {self.noun}",
+            held_out(fold) & was_trained_on,
+        )
+        yield (
+            f"a test {self.noun} served as validation before",
             held_out(fold) & (fold != VALIDATION) & among(validated),
         )
         seen, ours = (

@@ -7,13 +7,14 @@ import numpy as np
 
 from grimm.base.arrays import Ints, Mask, distinct, flags
 from grimm.model.version import EXCLUDED, TEST1, TEST2, TRAIN, VALIDATION, Partitions
-from grimm.schemas.recipe import Recipe
+from grimm.schemas.manifest import VersionRecord
 
 
 def size_breaches(
-    fold: Partitions, cluster: Ints, protein: Ints, label: Ints, recipe: Recipe
+    fold: Partitions, cluster: Ints, protein: Ints, label: Ints, record: VersionRecord
 ) -> Iterator[tuple[str, Mask]]:
     """Each rule with the proteins that break it. `protein` and `label` list their labels."""
+    recipe, nouns = record.recipe, f"{record.noun}s"
     placed, size, labels = fold != EXCLUDED, len(fold), int(label.max(initial=0)) + 1
     protein, label = protein[placed[protein]], label[placed[protein]]
     train, test1, validation = (
@@ -22,11 +23,11 @@ def size_breaches(
     )
     outnumbered = train < np.maximum(test1, validation)
     yield (
-        "a label has fewer proteins in train than in test1 or validation",
+        f"a label has fewer {nouns} in train than in test1 or validation",
         flags(protein[outnumbered[label]], size),
     )
     above_half = (fold == TRAIN).sum() - placed.sum() / 2
-    yield "train holds less than half of the proteins", placed & (fold != TRAIN) & (above_half < 0)
+    yield f"train holds less than half of the {nouns}", placed & (fold != TRAIN) & (above_half < 0)
 
     pairs, weight = np.unique(cluster[protein] * labels + label, return_counts=True)
     pair_cluster, pair_label = np.divmod(pairs, labels)

@@ -139,7 +139,7 @@ def _download(
     from grimm.remote import announcement, current_release
 
     if extra := sorted(files.keys() - {"uniref"}):
-        raise GrimmError(f"--{extra[0]} goes with a FILE of proteins")
+        raise GrimmError(f"--{extra[0]} goes with a FILE of sequences")
     if name != "current" and not _UNIPROT_RELEASE.fullmatch(name):
         raise GrimmError(f"'{name}' is no UniProt release (current, or like 2025_01); give a FILE")
     current = None if "uniref" in files and name != "current" else current_release(params.servers)
