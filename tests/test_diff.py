@@ -9,6 +9,8 @@ from definitions import contaminated
 from proteins import Protein, evolve, families, folds_of, mutated, random_release, write_table
 
 import grimm
+from grimm.catalog.contents import Contents
+from grimm.catalog.query import run_query
 from grimm.model import imported
 from grimm.model.version import held_out
 
@@ -155,6 +157,15 @@ def changes_of(found, change):
     return [row for row in found.rows().to_pylist() if row["change"] == change]
 
 
+def contaminated_in_sql(a, b):
+    one, other = (Contents.of_version(version, None) for version in (a, b))
+    both = replace(
+        one, versions=one.versions + other.versions, releases=one.releases + other.releases
+    )
+    query = f"SELECT fold, accession FROM contaminated('{a.name}', '{b.name}') ORDER BY ALL"
+    return [tuple(row.values()) for row in run_query(both, query).to_pylist()]
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_the_sql_and_the_model_agree_on_what_was_trained_on(tmp_path, seed):
     before = random_release(seed)
@@ -169,7 +180,8 @@ def test_the_sql_and_the_model_agree_on_what_was_trained_on(tmp_path, seed):
     expected = {(f + 1, heirs[row]) for f, row in np.argwhere(seen & held_out(b.partitions[:3]))}
     found = changes_of(grimm.diff(a, b), "contaminated")
     assert expected
-    assert sorted((row["fold"], row["accession"]) for row in found) == sorted(expected)
+    assert [(row["fold"], row["accession"]) for row in found] == sorted(expected)
+    assert contaminated_in_sql(a, b) == sorted(expected)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -273,17 +285,18 @@ def test_terms_are_renumbered_and_imply_their_ancestors(tmp_path):
     assert summary["unseen_labels"] == {"test": {"unseen": 1, "of": 8}}
 
 
-def test_the_other_strand_of_a_train_sequence_is_contaminated():
+def test_the_other_strand_of_a_train_sequence_is_contaminated(tmp_path):
     rng = random.Random(0)
     one, two, three = ("".join(rng.choices("ACGT", k=90)) for _ in range(3))
     other_strand = one.translate(str.maketrans("ACGT", "UGCA"))[::-1]
 
     def version(train, test):
-        tables = {
-            partition: pa.table({"id": [name], "sequence": [sequence], "labels": ["x"]})
-            for partition, (name, sequence) in (("train", train), ("test", test))
-        }
-        return grimm.import_split(**tables)
+        files = {}
+        for partition, (name, sequence) in (("train", train), ("test", test)):
+            files[partition] = tmp_path / f"{name}.csv"
+            files[partition].write_text(f"id,sequence,labels\n{name},{sequence},x\n")
+        return grimm.import_split(**files)
 
     a, b = version(("p", one), ("q", two)), version(("r", three), ("s", other_strand))
     assert [row["accession"] for row in changes_of(grimm.diff(a, b), "contaminated")] == ["s"]
+    assert contaminated_in_sql(a, b) == [(1, "s")]

@@ -1,40 +1,54 @@
 """Run the diff's SQL on two versions in memory."""
 
 from importlib.resources import files
+from threading import Lock
 
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grimm.analysis.diff_summary import Changes
+from grimm.base.arrays import Ints, numpy
 from grimm.catalog.members import Members, reason_rows
-from grimm.model.version import Version
+from grimm.model.imported import RELATED_TO_DROPPED, unlisted_train
+from grimm.model.trained import TrainedOn
+from grimm.model.version import PARTITIONS, TRAIN, Version, held_out
 
 _PAIR = "[{'earlier': 'a', 'later': 'b'}]"
+# Diffs that run side by side can share their `Members`.
+_NUMBERING = Lock()
 
 
 def diff_macros() -> str:
     return files(__package__).joinpath("diff.sql").read_text()
 
 
-def find_changes(a: Version, b: Version) -> Changes:
-    members = Members()
-    members.ids.add(a.proteins["sequence"], b.proteins["sequence"])
-    sides = [_tables("a", a, members), _tables("b", b, members)]
-    sequences = members.ids.sequences
+def find_changes(a: Version, b: Version, members: Members | None = None) -> Changes:
+    """Diffs of the same sequences number them only once if they are given the same `members`."""
+    members = members or Members()
+    with _NUMBERING:
+        members.ids.add(a.proteins["sequence"], b.proteins["sequence"])
+        sides = [_tables("a", a, members), _tables("b", b, members)]
+        sequences = members.ids.sequences
+    tables = {name: pa.concat_tables([side[name] for side in sides]) for name in sides[0]}
+    numbered = {"id": np.arange(len(sequences), dtype=np.int32), "residues": sequences}
+    tables["sequence"] = pa.table(numbered)
     with duckdb.connect() as database:
         database.execute("SET enable_progress_bar = false")
-        for name in sides[0]:
-            database.register(name, pa.concat_tables([side[name] for side in sides]))
-        numbered = {"id": np.arange(len(sequences), dtype=np.int32), "residues": sequences}
-        database.register("sequence", pa.table(numbered))
+        for name, rows in tables.items():
+            database.register(name, rows)
         database.execute(diff_macros())
+        if not _knows_of_unlisted_train(a):  # then `TrainedOn` is as right, and much faster
+            numbers = np.abs(numpy(tables["member"]["canonical_id"]))
+            database.register("leaks", _contaminated(a, b, numbers))
+            database.execute("CREATE OR REPLACE MACRO contaminated(a, b) AS TABLE FROM leaks")
         queries = [
             "FROM listed_changes('a', 'b')",
             f"SELECT * EXCLUDE (earlier, later) FROM label_changes({_PAIR}, NULL) ORDER BY label",
             f"SELECT old, current FROM renumberings({_PAIR}) ORDER BY old",
         ]
-        return Changes(*(database.sql(query).to_arrow_table() for query in queries))
+        return Changes(*(database.execute(query).to_arrow_table() for query in queries))
 
 
 def _tables(name: str, version: Version, members: Members) -> dict[str, pa.Table]:
@@ -50,3 +64,23 @@ def _tables(name: str, version: Version, members: Members) -> dict[str, pa.Table
         table: rows.append_column("split", pa.repeat(name, len(rows)))
         for table, rows in tables.items()
     }
+
+
+def _knows_of_unlisted_train(version: Version) -> bool:
+    reasons = pc.unique(version.reasons["reason"]).to_pylist()
+    return len(unlisted_train(version)) > 0 or RELATED_TO_DROPPED in reasons
+
+
+def _contaminated(a: Version, b: Version, sequences: Ints) -> pa.Table:
+    """What `b` holds out although `a` trained on it. `sequences` numbers those of both."""
+    folds = min(a.folds, b.folds)
+    numbers = sequences[: len(a.proteins)], sequences[len(a.proteins) :]
+    in_train = a.partitions[:folds] == TRAIN
+    seen = TrainedOn(a.proteins, in_train, b.proteins, b.secondaries, sequence_numbers=numbers)
+    fold, row = np.nonzero((seen.cluster | seen.sequence) & held_out(b.partitions[:folds]))
+    columns = {
+        "fold": (fold + 1).astype(np.int32),
+        "accession": b.proteins["accession"].take(row),
+        "partition": pa.array(PARTITIONS).take(b.partitions[fold, row]),
+    }
+    return pa.table(columns)

@@ -20,6 +20,10 @@ class SequenceIds:
     def add(self, *columns: Column) -> None:
         """Several at once are quicker, since each call hashes the known sequences again."""
         given = [whole(column).cast(TEXT) for column in columns]
+        if len(given) == len(self._last) and all(
+            new.equals(known) for new, (known, _) in zip(given, self._last, strict=True)
+        ):
+            return
         encoded = pc.dictionary_encode(pa.chunked_array([self.sequences, *given]))
         ids = np.concatenate([numpy(chunk.indices) for chunk in encoded.chunks])
         starts = np.cumsum([len(each) for each in (self.sequences, *given)])

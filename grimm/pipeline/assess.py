@@ -30,7 +30,7 @@ from grimm.project.versions import all_slots
 from grimm.reporting.page import report_page
 from grimm.schemas.engine import Engine
 from grimm.schemas.stored import fingerprint
-from grimm.workflows.report import changes_since, sibling_slots
+from grimm.workflows.report import sibling_slots
 from grimm.workflows.truth import external_files, read_externals
 
 # NumPy, Arrow and DuckDB leave the interpreter free for about half of a step.
@@ -119,7 +119,7 @@ def _build_report(release: AssessedRelease, slot: Slot) -> None:
     if earlier and earlier.about.get("compared") == about["compared"]:
         about = earlier.about
     else:
-        about["changes"] = changes_since(release.previous(slot), version)
+        about["changes"] = release.changes(slot)
     page = report_page(
         version,
         *_nearest(release, slot),

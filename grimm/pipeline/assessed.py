@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import cache, cached_property
 
+from grimm.analysis.diff_summary import Summary
+from grimm.catalog.members import Members
 from grimm.model.version import Version
 from grimm.project.index import indexed
 from grimm.project.layout import Project, Slot
@@ -10,6 +12,7 @@ from grimm.project.version_files import SequenceFiles, read_version_files
 from grimm.project.versions import version_record
 from grimm.reporting.contents import Sibling
 from grimm.similarity import Search
+from grimm.workflows.diff import changes_since
 from grimm.workflows.report import siblings_in
 
 
@@ -19,19 +22,20 @@ class AssessedRelease:
         slots = [Slot(recipe, name) for recipe in project.params.assessed]
         self.records = {slot: version_record(project, slot) for slot in slots}
         self._sequences = SequenceFiles()
+        self._members = Members()
         self.version = cache(self._load)
 
     def _load(self, slot: Slot) -> Version:
         return read_version_files(self.project, slot, self.records[slot], self._sequences)
 
-    def previous(self, slot: Slot) -> Version | None:
-        """The same recipe on the previous release."""
+    def changes(self, slot: Slot) -> Summary | None:
+        """Since the same recipe's version of the previous release."""
         project, earlier = self.project, self.project.previous(slot)
         if earlier is None:
             return None
-        return read_version_files(
-            project, earlier, version_record(project, earlier), self._sequences
-        )
+        stored = version_record(project, earlier)
+        previous = read_version_files(project, earlier, stored, self._sequences)
+        return changes_since(previous, self.version(slot), self._members)
 
     @cached_property
     def siblings(self) -> list[Sibling]:

@@ -12,9 +12,10 @@ import pyarrow as pa
 from grimm.analysis.diff_summary import Diff, Summary
 from grimm.base.errors import GrimmError
 from grimm.catalog.diff import find_changes
+from grimm.catalog.members import Members
 from grimm.model.renumbering import transfers_of
 from grimm.model.targets import kind_of
-from grimm.model.version import PARTITIONS, held_out
+from grimm.model.version import PARTITIONS, Version, held_out
 from grimm.project.releases import release_table
 from grimm.similarity import Search
 from grimm.sources.enzyme import read_enzyme
@@ -45,7 +46,26 @@ def diff(
     """
     with ThreadPoolExecutor(2) as pool:
         sides = list(pool.map(lambda version: locate(version, project), (a, b)))
-    old, new = (side.version for side in sides)
+    old, new = _comparable(*(side.version for side in sides))
+    paths = [enzyme] if isinstance(enzyme, str | Path) else enzyme or []
+    given = [read_enzyme(Path(path)) for path in paths]
+    before, after = (
+        replace(version, transfers=transfers_of(given[-1])) if given else version
+        for version in (old, new)
+    )
+    names = _names([*filter(None, map(_stored_enzyme, sides)), *given], [old.terms, new.terms])
+    moved = cache(lambda: _baseline_move(sides, baseline, search))
+    return Diff(old, new, find_changes(before, after), names, moved)
+
+
+def changes_since(previous: Version, version: Version, members: Members | None = None) -> Summary:
+    """The summary that a report shows, which needs neither ENZYME's names nor a baseline."""
+    old, new = _comparable(previous, version)
+    names = _names([], [old.terms, new.terms])
+    return Diff(old, new, find_changes(old, new, members), names, lambda: None).summary()
+
+
+def _comparable(old: Version, new: Version) -> tuple[Version, Version]:
     for version in (old, new):
         if version.is_coding:
             raise GrimmError(f"{version.name} holds nucleotides; compare the protein versions")
@@ -53,15 +73,7 @@ def diff(
         raise GrimmError(
             f"{old.name} holds {old.record.molecule}s and {new.name} {new.record.molecule}s"
         )
-    old = with_folds(old, new.folds)
-    paths = [enzyme] if isinstance(enzyme, str | Path) else enzyme or []
-    given = [read_enzyme(Path(path)) for path in paths]
-    compared = [old, new]
-    if given:
-        compared = [replace(version, transfers=transfers_of(given[-1])) for version in compared]
-    names = _names([*filter(None, map(_stored_enzyme, sides)), *given], [old.terms, new.terms])
-    moved = cache(lambda: _baseline_move(sides, baseline, search))
-    return Diff(old, new, find_changes(*compared), names, moved)
+    return with_folds(old, new.folds), new
 
 
 def _stored_enzyme(side: Located) -> pa.Table | None:

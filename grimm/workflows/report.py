@@ -6,12 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from grimm.analysis.diff_summary import Summary
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_text
 from grimm.baselines.scored import scored_baselines
 from grimm.evaluation.results import Evaluation
-from grimm.model.version import Version
 from grimm.project.assessments import baseline_files, stored_nearest
 from grimm.project.layout import Project, Slot
 from grimm.project.scores import read_evaluations, stored_files, stored_homology
@@ -20,7 +18,6 @@ from grimm.project.versions import load_version, version_record
 from grimm.reporting.contents import Sibling
 from grimm.reporting.page import report_page
 from grimm.similarity import Search
-from grimm.workflows.diff import diff
 from grimm.workflows.evaluate import evaluate
 from grimm.workflows.locate import Located, PathLike, VersionLike, load, locate
 from grimm.workflows.truth import external_files, read_externals
@@ -56,11 +53,16 @@ def report(
     found, slot = located.project, located.slot
     if earlier is None and found and slot and (before := found.previous(slot)):
         earlier = load_version(found, before)
+    changes = None
+    if earlier:
+        from grimm.workflows.diff import changes_since  # DuckDB takes a while to import
+
+        changes = changes_since(earlier, loaded)
     page = report_page(
         loaded,
         *nearest,
         evaluations=evaluations,
-        changes=changes_since(earlier, loaded),
+        changes=changes,
         siblings=siblings_in(found, slot.release) if found and slot else [],
         externals=read_externals(external_files(found, external), loaded),
         search=search,
@@ -69,10 +71,6 @@ def report(
     path = Path(output or re.sub(r"\W", "_", loaded.name) + ".html")
     write_text(path, page)
     return path
-
-
-def changes_since(previous: Version | None, version: Version) -> Summary | None:
-    return diff(previous, version, baseline=False).summary() if previous else None
 
 
 def _baselines(
