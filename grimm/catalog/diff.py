@@ -34,7 +34,8 @@ def find_changes(a: Version, b: Version, members: Members | None = None) -> Chan
     tables = {name: pa.concat_tables([side[name] for side in sides]) for name in sides[0]}
     numbered = {"id": np.arange(len(sequences), dtype=np.int32), "residues": sequences}
     tables["sequence"] = pa.table(numbered)
-    with duckdb.connect() as database:
+    # More threads add half to the work, and can share little of it.
+    with duckdb.connect(config={"threads": 1}) as database:
         database.execute("SET enable_progress_bar = false")
         for name, rows in tables.items():
             database.register(name, rows)
