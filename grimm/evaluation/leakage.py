@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import gammainc
+import scipy
 
 from grimm.base.arrays import Ints, Mask, distinct_pairs, flags
 from grimm.base.errors import CheckFailed, GrimmError
@@ -53,7 +53,7 @@ def refuse_unseen_labels(source: str, cases: Cases, calls: Calls) -> None:
     found = np.array([_hits(cases, calls, cases.fold == fold) for fold in range(len(cases.folds))])
     # Under guessing, the clusters that are named rightly are at most as spread as a Poisson count.
     for observed, expected, _ in [*found, found.sum(axis=0)]:
-        if observed > expected and gammainc(observed, expected) < BEYOND_CHANCE:
+        if observed > expected and scipy.special.gammainc(observed, expected) < BEYOND_CHANCE:
             worst = int(np.argmax(found[:, 0] - found[:, 1]))
             raise CheckFailed(
                 f"{source}: this looks like leakage. In fold {cases.folds[worst]}, "

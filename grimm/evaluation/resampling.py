@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
-from scipy.special import betaincinv, ndtri, stdtr, stdtrit
+import scipy  # it loads `special` on first use, which predicting a baseline never comes to
 
 from grimm.base.arrays import Ints, paired
 from grimm.evaluation.results import Difference, Estimate
@@ -121,7 +121,7 @@ class _Error(NamedTuple):
     @property
     def quantile(self) -> float:
         """How many standard errors a 95% interval reaches to each side."""
-        return float(stdtrit(self.freedom, 1 - TAIL))
+        return float(scipy.special.stdtrit(self.freedom, 1 - TAIL))
 
 
 def _error(samples: Floats, size: Size) -> _Error | None:
@@ -135,7 +135,7 @@ def _error(samples: Floats, size: Size) -> _Error | None:
 
 def _share_bounds(value: float, error: _Error, size: Size) -> tuple[float, float]:
     """Korn and Graubard's (1998): the exact binomial interval at the effective sample size."""
-    variance = (error.standard * error.quantile / ndtri(1 - TAIL)) ** 2
+    variance = (error.standard * error.quantile / scipy.special.ndtri(1 - TAIL)) ** 2
     # The exact interval allows for one more trial that goes the other way. Where clusters are
     # uneven, that trial is a large cluster, much as in Fay and Feuer (1997).
     weight = 1 / size.effective
@@ -149,7 +149,7 @@ def _share_bounds(value: float, error: _Error, size: Size) -> tuple[float, float
         trials, centre = trials * (1 + 2 * weight) - 1, share / (1 + weight)
         if trials < _TINY:  # the variance is too large for any bound
             return 0.0
-        return float(betaincinv(trials * centre, trials * (1 - centre), TAIL))
+        return float(scipy.special.betaincinv(trials * centre, trials * (1 - centre), TAIL))
 
     return lower_bound(value), 1 - lower_bound(1 - value)
 
@@ -202,7 +202,7 @@ def difference(by_fold: Floats, size: Size) -> Difference | None:
         if error.standard > _TINY:
             reach = error.quantile * error.standard
             low, high = value - reach, value + reach
-            p_value = 2 * stdtr(error.freedom, -abs(value) / error.standard)
+            p_value = 2 * scipy.special.stdtr(error.freedom, -abs(value) / error.standard)
         # No test can be surer than that every cluster came out on the same side.
         p_value = max(p_value, 0.5 ** (size.clusters - 1))
     return Difference(value=value, spread=_spread(by_fold), low=low, high=high, p_value=p_value)

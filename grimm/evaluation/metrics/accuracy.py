@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import gammaln
+import scipy
 
 from grimm.base.arrays import Ints, Mask, codes, positions
 from grimm.evaluation.calls import Calls
@@ -70,6 +70,8 @@ def _chance_of_a_match(matches: Ints, calls: Ints, drawn: Ints) -> Floats:
     chance = (matches > 0).astype(np.float64)
     doubtful = np.flatnonzero((matches > 0) & (calls - matches >= drawn))
     calls, others, drawn = calls[doubtful], (calls - matches)[doubtful], drawn[doubtful]
-    ways = [gammaln(n + 1) - gammaln(n - drawn + 1) for n in (others, calls)]
+    ways = [
+        scipy.special.gammaln(n + 1) - scipy.special.gammaln(n - drawn + 1) for n in (others, calls)
+    ]
     chance[doubtful] = (1 - np.exp(ways[0] - ways[1])).round(10)
     return chance
