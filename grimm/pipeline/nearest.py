@@ -1,5 +1,7 @@
 """Each assessed version's nearest train proteins, in one search per release."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,14 +36,15 @@ def _inputs(stored: StoredVersion) -> str:
 def _search(release: AssessedRelease, slots: list[Slot]) -> None:
     """The versions have the same proteins, so their folds are searched as those of one."""
     log.info("%s: finding the nearest train sequences", release.name)
-    first = release.version(slots[0])
-    partitions = [release.version(slot).partitions for slot in slots]
-    stacked = np.vstack(partitions)
+    with ThreadPoolExecutor(1) as meanwhile:
+        search = meanwhile.submit(release.search, slots[0])  # this reads the index
+        partitions = [release.version(slot).partitions for slot in slots]
+    first, stacked = release.version(slots[0]), np.vstack(partitions)
     table, engine = nearest_among(
         first.proteins,
         held_out(stacked),
         stacked == TRAIN,
-        release.search(slots[0]),
+        search.result(),
         molecule=first.record.molecule,
     )
     earlier_folds = 0
