@@ -50,6 +50,8 @@ def fill(catalog: Connection, contents: Contents) -> None:
     _remove_outdated(catalog, contents)
     held = _column(catalog, "SELECT stamp FROM part")
     if missing := [each for each in contents.versions if each.stamp not in held]:
+        # Several threads would leave half-filled row groups, which DuckDB then writes again.
+        catalog.execute("SET threads = 1")
         writer = PartWriter(catalog)
         with progress("Building the catalog", len(missing), "versions") as bar:
             for release in contents.releases:
@@ -57,6 +59,7 @@ def fill(catalog: Connection, contents: Contents) -> None:
                 for _ in writer.add(release, versions, with_release=release.stamp not in held):
                     bar.update()
         writer.finish()
+        catalog.execute("RESET threads")
     _write_summaries(catalog, contents)
     _name_newest(catalog, contents)
     catalog.execute("CREATE OR REPLACE TABLE stamp AS SELECT ? AS stamp", [contents.stamp])

@@ -40,7 +40,7 @@ def _execute(catalog: Connection, statement: str, incoming: pa.Table) -> None:
 
 
 class PartWriter:
-    """Holds one large version at a time, and the sequences that all of them share."""
+    """Holds two large versions at a time, and the sequences that all of them share."""
 
     def __init__(self, catalog: Connection) -> None:
         self.catalog = catalog
@@ -61,8 +61,7 @@ class PartWriter:
         # The release numbers its sequences first, so that the ids are the same with any recipes.
         has_entries = not with_release or self._add_entries(shown, shown.load())
         coding, remains = shown.table("coding"), []
-        for each in versions:
-            version = each.load()
+        for each, version in zip(versions, _loaded_ahead(versions), strict=True):
             self._add_version(each, version, coding)
             if not has_entries:
                 remains.append((entry_rows(version.proteins, self.digests), version.secondaries))
@@ -151,6 +150,16 @@ class PartWriter:
                     insert(self.catalog, entity, rows)
             if check:
                 check.result()
+
+
+def _loaded_ahead(versions: list[ShownVersion]) -> Iterator[Version]:
+    """Each version is read while the one before it is written."""
+    with ThreadPoolExecutor(1) as meanwhile:
+        coming = meanwhile.submit(versions[0].load)
+        for following in versions[1:]:
+            version, coming = coming.result(), meanwhile.submit(following.load)
+            yield version
+        yield coming.result()
 
 
 def _entries_of_versions(versions: list[tuple[pa.Table, pa.Table]]) -> dict[Entity, pa.Table]:
