@@ -55,6 +55,15 @@ def test_a_misplaced_protein_is_named(split, protocol, partition, fault):
     assert f"{fault} (1 proteins, such as {ORPHAN})" in faults(version)
 
 
+def test_a_fault_among_nucleotides_names_no_protein():
+    sequences = ["ACGT" * (10 + row) for row in range(6)]
+    table = pa.table({"id": list("ABCDEF"), "cluster": list("abcdef"), "sequence": sequences})
+    version = grimm.split(table, protocol="kfold", folds=2, identity=None)
+    assert (
+        faults(moved(version, A="train")) == "a sequence is never tested (1 sequences, such as A)"
+    )
+
+
 def test_a_given_link_across_partitions(split):
     version = moved(split(), **{FIRST: "train", SECOND: "test1"})
     links = pa.table({"a": [FIRST], "b": [SECOND]})

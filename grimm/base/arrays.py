@@ -61,8 +61,10 @@ def positions(values: Column, among: Column) -> Ints:
 
 
 def first_rows(numbers: Ints) -> Ints:
-    """Where each number first occurs, from the lowest number up."""
-    return np.unique(numbers, return_index=True)[1]
+    """Where each number first occurs, from the lowest number up. They count from 0."""
+    first = np.full(int(numbers.max(initial=-1)) + 1, len(numbers))
+    np.minimum.at(first, numbers, np.arange(len(numbers)))
+    return first[first < len(numbers)]
 
 
 def taken_or_null(values: Any, rows: Ints) -> Any:

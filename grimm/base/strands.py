@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column
+from grimm.base.arrays import TEXT, Column, Ints, ranks
 
 _COMPLEMENT = str.maketrans("ACGTRYKMBDHV", "TGCAYRMKVHDB")
 
@@ -15,3 +15,8 @@ def comparable(sequences: Column, molecule: str) -> Column:
     forward = pc.replace_substring(sequences, "U", "T").cast(TEXT)
     reverse = pa.array([text.translate(_COMPLEMENT)[::-1] for text in forward.to_pylist()], TEXT)
     return pc.min_element_wise(forward, reverse)
+
+
+def sequence_ranks(sequences: Column, molecule: str) -> Ints:
+    """Number the sequences in sorted order, identical ones alike."""
+    return ranks(comparable(sequences, molecule))

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags, ranks
-from grimm.base.strands import comparable
+from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags
+from grimm.base.strands import sequence_ranks
 from grimm.model.trained import TrainedOn, in_same_group
 from grimm.model.version import (
     EXCLUDED,
@@ -30,7 +30,7 @@ def count(
 ) -> Counts:
     """`sequence` numbers the distinct sequences, for a caller that has done so already."""
     if sequence is None:
-        sequence = ranks(comparable(proteins["sequence"], molecule))
+        sequence = sequence_ranks(proteins["sequence"], molecule)
     trained = TrainedOn(
         proteins, partitions == TRAIN, proteins, sequence_numbers=(sequence, sequence)
     )

@@ -14,16 +14,15 @@ from grimm.base.arrays import (
     codes,
     components,
     exploded,
-    first_rows,
     flags,
     numpy,
     paired,
     positions,
-    ranks,
     whole,
 )
 from grimm.base.errors import CheckFailed
-from grimm.base.strands import comparable
+from grimm.base.memo import Memo
+from grimm.base.strands import comparable, sequence_ranks
 from grimm.model.renumbering import current_numbers
 from grimm.model.sizes import size_breaches
 from grimm.model.targets import kind_of
@@ -46,20 +45,26 @@ Breaches = Iterator[tuple[str, Mask]]
 
 
 def enforce_rules(
-    version: Version, links: Links | None = None, given_links: pa.Table | None = None
+    version: Version,
+    links: Links | None = None,
+    given_links: pa.Table | None = None,
+    memo: Memo | None = None,
 ) -> None:
-    if faults := broken_rules(version, links, given_links):
+    if faults := broken_rules(version, links, given_links, memo):
         raise CheckFailed("\n  ".join([f"{version.name} breaks its protocol:", *faults]))
 
 
 def broken_rules(
-    version: Version, links: Links | None = None, given_links: pa.Table | None = None
+    version: Version,
+    links: Links | None = None,
+    given_links: pa.Table | None = None,
+    memo: Memo | None = None,
 ) -> list[str]:
     """One line per broken rule and fold, with a count and an example.
 
     `given_links` are pairs of accessions, in columns `a` and `b`.
     """
-    checks = _Checks(version, links, given_links)
+    checks = _Checks(version, links, given_links, memo or Memo())
     found = [("", rule, rows) for rule, rows in checks.across_folds()]
     for number, fold in enumerate(version.partitions, 1):
         breaches = (
@@ -84,10 +89,19 @@ def _straddles(key: Ints, fold: Partitions) -> Mask:
     return placed & flags(key[placed & (fold != one_of_them[key])], len(one_of_them))[key]
 
 
+def _found_in(sequences: Column, among: Column, molecule: str) -> Ints:
+    return positions(comparable(sequences, molecule), comparable(among, molecule))
+
+
 class _Checks:
-    def __init__(self, version: Version, links: Links | None, given_links: pa.Table | None) -> None:
+    def __init__(
+        self, version: Version, links: Links | None, given_links: pa.Table | None, memo: Memo
+    ) -> None:
         self.version, self.recipe, self.proteins = version, version.record.recipe, version.proteins
         self.links, self.given_links, self.noun = links, given_links, version.record.noun
+        self.memo = memo
+        # Method 1 did not keep the two strands of a coding sequence together.
+        self.compared_as = "protein" if version.record.method == 1 else version.record.molecule
         self.cluster, _ = codes(self.proteins["cluster"])
         self.protein, self.label_names = exploded(self.proteins["labels"])
         if self.recipe.protocol == "per-label":
@@ -98,12 +112,7 @@ class _Checks:
 
     @cached_property
     def sequence(self) -> Ints:
-        return ranks(self.as_compared(self.proteins["sequence"]))
-
-    def as_compared(self, sequences: Column) -> Column:
-        # Method 1 did not keep the two strands of a coding sequence together.
-        record = self.version.record
-        return sequences if record.method == 1 else comparable(sequences, record.molecule)
+        return self.memo(sequence_ranks, self.proteins["sequence"], self.compared_as)
 
     @cached_property
     def linked(self) -> Ints | None:
@@ -112,8 +121,7 @@ class _Checks:
             return None
         sequences, links = self.links
         group = components(len(sequences), numpy(links["a"]), numpy(links["b"]))
-        ours = self.as_compared(self.proteins["sequence"])
-        return group[positions(ours, self.as_compared(sequences))]
+        return group[self.memo(_found_in, self.proteins["sequence"], sequences, self.compared_as)]
 
     @cached_property
     def linked_by_user(self) -> Ints | None:
@@ -205,19 +213,19 @@ class _Checks:
         history, secondaries = self.version.history, self.version.secondaries
         if not len(history) or self.recipe.protocol == "imported":
             return
-        history = history.filter(pc.equal(history["fold"], number))
+        in_fold = numpy(history["fold"]) == number
         trained, validated = (
-            history.filter(pc.equal(history["partition"], name)) for name in ("train", "validation")
+            in_fold & numpy(pc.equal(history["partition"], name))
+            for name in ("train", "validation")
         )
 
-        def among(earlier: pa.Table) -> Mask:
-            names = whole(earlier["accession"])
+        def among(earlier: Mask) -> Mask:
+            names = whole(history["accession"].filter(earlier))
             current = secondaries["accession"].filter(pc.is_in(secondaries["secondary"], names))
             names = pa.concat_arrays([names, whole(current)])
-            same_sequence = numpy(
-                pc.is_in(self.distinct_sequences, whole(self.as_compared(earlier["sequence"])))
-            )
-            return numpy(pc.is_in(self.proteins["accession"], names)) | same_sequence[self.sequence]
+            of_protein, of_history = self.sequence_in_history
+            same_sequence = np.isin(of_protein, of_history[earlier])
+            return numpy(pc.is_in(self.proteins["accession"], names)) | same_sequence
 
         was_trained_on = flags(self.cluster[among(trained)], len(fold))[self.cluster]
         yield (
@@ -228,17 +236,25 @@ class _Checks:
             f"a test {self.noun} served as validation before",
             held_out(fold) & (fold != VALIDATION) & among(validated),
         )
-        seen, ours = (
+        in_test2 = (fold == TEST2)[self.protein]
+        seen, novel = (
             current_numbers(labels, self.version.transfers)
-            for labels in (exploded(trained["labels"])[1], self.label_names)
+            for labels in (
+                exploded(history["labels"].filter(trained))[1],
+                self.label_names.filter(in_test2),
+            )
         )
+        was_seen = numpy(pc.is_in(novel, self.implied_by(seen)))
         yield (
             "an earlier version trained on a test2 label",
-            (fold == TEST2)
-            & flags(self.protein[numpy(pc.is_in(ours, self.implied_by(seen)))], len(fold)),
+            flags(self.protein[in_test2][was_seen], len(fold)),
         )
 
     @cached_property
-    def distinct_sequences(self) -> pa.Array:
-        first = first_rows(self.sequence)
-        return whole(self.as_compared(self.proteins["sequence"].take(first)))
+    def sequence_in_history(self) -> tuple[Ints, Ints]:
+        """For the proteins and for the history's rows, the first such row with their sequence."""
+        earlier = self.version.history["sequence"]
+        return (
+            _found_in(self.proteins["sequence"], earlier, self.compared_as),
+            _found_in(earlier, earlier, self.compared_as),
+        )

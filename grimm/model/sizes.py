@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, distinct, flags
+from grimm.base.arrays import Ints, Mask, distinct, flags, numpy
 from grimm.model.version import EXCLUDED, TEST1, TEST2, TRAIN, VALIDATION, Partitions
 from grimm.schemas.manifest import VersionRecord
 
@@ -29,7 +30,7 @@ def size_breaches(
     above_half = (fold == TRAIN).sum() - placed.sum() / 2
     yield f"train holds less than half of the {nouns}", placed & (fold != TRAIN) & (above_half < 0)
 
-    pairs, weight = np.unique(cluster[protein] * labels + label, return_counts=True)
+    pairs, weight = map(numpy, pc.value_counts(cluster[protein] * labels + label).flatten())
     pair_cluster, pair_label = np.divmod(pairs, labels)
     small_enough = (fold == TRAIN) & (np.bincount(cluster)[cluster] <= above_half)
     for name, held, other in (("test1", test1, validation), ("validation", validation, test1)):

@@ -37,7 +37,7 @@ class TrainedOn:
     def accession(self) -> Mask:
         """The row was trained on under its accession, or under a former one."""
         names, row = self.asked["accession"], np.arange(len(self.asked))
-        if self.secondaries is not None:
+        if self.secondaries is not None and len(self.secondaries):
             owner = positions(self.secondaries["accession"], names)
             former = self.secondaries["secondary"].filter(owner >= 0).cast(names.type)
             names = pa.chunked_array(names.chunks + former.chunks, names.type)

@@ -101,7 +101,7 @@ class _Dealer:
     def __init__(
         self, units: Units, fold: Partitions, free: Mask, shares: dict[int, float]
     ) -> None:
-        self.units, self.fold, self.shares = units, fold, shares
+        self.units, self.fold, self.shares, self.free = units, fold, shares, free
         self.is_free, self.sizes = free.tolist(), units.sizes.tolist()
         self.totals = units.proteins_per_label(np.ones(len(units), bool))
         self.proteins = {
@@ -149,7 +149,7 @@ class _Dealer:
         A unit is left out if one of its (unit, label) pairs is `barred`, which saves trying it.
         """
         units = self.units
-        usable = (self.fold == TRAIN) & ~flags(units.unit[barred], len(units))
+        usable = self.free & (self.fold == TRAIN) & ~flags(units.unit[barred], len(units))
         unit, label = units.unit[usable[units.unit]], units.label[usable[units.unit]]
         place = np.empty_like(order)
         place[order] = np.arange(len(order))

@@ -65,11 +65,15 @@ def inherit(grouped: Grouped, folds: int) -> Earlier:
     return Earlier(trained, validated, was_held_out, had_role.any_label[:folds] | never_novel)
 
 
-def earlier_roles(selection: SelectedRecords, sequences: SequenceNumbers, past: Past) -> Ints:
+def earlier_roles(
+    selection: SelectedRecords, sequences: SequenceNumbers, past: Past | None
+) -> Ints:
     """A number per sequence, the same if the same folds trained on it. -1 if it is new.
 
     A new sequence under a known accession counts as that entry.
     """
+    if past is None:
+        return np.full(len(sequences), -1)
     marks = np.vstack([np.ones(len(past.states), bool), past.partitions == TRAIN])
     inherited = TrainedOn(past.states, marks, selection.proteins, selection.secondaries).accession
     numbers = np.concatenate([sequences.of_state, sequences.of_protein])

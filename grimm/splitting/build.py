@@ -2,13 +2,15 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, numpy
+from grimm.base.arrays import numpy
 from grimm.base.errors import GrimmError
+from grimm.base.memo import Memo
 from grimm.model.counts import count
 from grimm.model.rules import enforce_rules
 from grimm.model.version import SIDE_TABLES, Version, row_digest
@@ -36,11 +38,14 @@ def make_version(
     search: Search | None = None,
     *,
     imported: pa.Table | None = None,
+    memo: Memo | None = None,
 ) -> Version:
     """Apply `recipe` to `release`, continuing `parent`. A broken rule raises CheckFailed.
 
     The protocol `imported` takes its partitions from `imported`: fold, accession and partition.
+    The versions of one release can share a `memo`, since most have the same sequences.
     """
+    memo = memo or Memo()
     check_recipe(recipe, parent, importing=imported is not None)
     selection = select(release, recipe, parent)
     _check_selection(release, selection, recipe, parent)
@@ -48,11 +53,11 @@ def make_version(
     if parent:
         remarks += changed_settings(parent, recipe, has_links=release.links is not None)
         parent = with_folds(parent, recipe.folds)
-    past = Past.of(parent) if parent else None
+    past = Past.of(parent, selection.proteins) if parent else None
     if imported is not None:
         past = Past.of_import(imported, release.proteins, selection.proteins, recipe.folds)
     search = replace(search or Search(), engine=recipe.engine)
-    graph, engine, on_clusters = _link(release, selection, recipe, parent, past, search)
+    graph, engine, on_clusters = _link(release, selection, recipe, parent, past, search, memo)
 
     grouped = Grouped(selection, graph.sequences, graph.clusters, past)
     earlier = inherit(grouped, recipe.folds)
@@ -63,52 +68,53 @@ def make_version(
     rows = selection.proteins.select(["accession", "labels", "sequence"]).add_column(
         2, "cluster", graph.clusters.names.take(graph.clusters.of_protein)
     )
-    history = past.not_repeated(rows, partitions) if past else SIDE_TABLES["history"].empty_table()
+    history = past.not_repeated(partitions) if past else SIDE_TABLES["history"].empty_table()
     with ThreadPoolExecutor(1) as meanwhile:
         digest = meanwhile.submit(row_digest, rows, partitions, history, selection.values)
+        links = meanwhile.submit(graph.links_table)
         numbers = graph.sequences.of_protein
         counts = count(rows, partitions, selection.dropped, selection.molecule, numbers)
-    version = Version(
-        VersionRecord(
-            name=f"{recipe_name}_{release.origin.name}",
-            digest=digest.result(),
-            molecule=selection.molecule,
-            release=release.origin,
-            recipe_name=recipe_name,
-            recipe=recipe,
-            label_kind=selection.kind.name,
-            target=selection.target,
-            method=METHOD if imported is None else 0,
-            parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
-            ancestors=[*parent.record.ancestors, parent.digest] if parent else [],
-            engine=engine,
-            bound=recipe.bound(selection.noun),
-            relatedness=_relatedness(selection.molecule, engine) if engine else None,
-            counts=counts,
-            notes=[
-                *selection.notes,
-                *remarks,
-                *notes.on_given_links(release.links, graph.sequences.rows["accession"]),
-                *on_clusters,
-                *notes.on_partitions(grouped, partitions, counts, recipe),
-            ],
-        ),
-        rows,
-        partitions,
-        reasons=explain(grouped, partitions, earlier.trained, recipe, parent),
-        history=history,
-        dropped=selection.dropped,
-        transfers=selection.transfers,
-        secondaries=selection.secondaries,
-        terms=selection.terms,
-        parents=selection.parents,
-        links=graph.links_table(),
-        columns=selection.columns,
-        values=selection.values,
-    )
-    by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
-    enforce_rules(version, by_identity, release.links)
-    return version
+        reasons = explain(grouped, partitions, earlier.trained, recipe, parent)
+        version = Version(
+            VersionRecord(
+                name=f"{recipe_name}_{release.origin.name}",
+                digest=digest.result(),
+                molecule=selection.molecule,
+                release=release.origin,
+                recipe_name=recipe_name,
+                recipe=recipe,
+                label_kind=selection.kind.name,
+                target=selection.target,
+                method=METHOD if imported is None else 0,
+                parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
+                ancestors=[*parent.record.ancestors, parent.digest] if parent else [],
+                engine=engine,
+                bound=recipe.bound(selection.noun),
+                relatedness=_relatedness(selection.molecule, engine) if engine else None,
+                counts=counts,
+                notes=[
+                    *selection.notes,
+                    *remarks,
+                    *notes.on_given_links(release.links, graph.sequences.accessions),
+                    *on_clusters,
+                    *notes.on_partitions(grouped, partitions, counts, recipe),
+                ],
+            ),
+            rows,
+            partitions,
+            reasons=reasons,
+            history=history,
+            dropped=selection.dropped,
+            transfers=selection.transfers,
+            secondaries=selection.secondaries,
+            terms=selection.terms,
+            parents=selection.parents,
+            columns=selection.columns,
+            values=selection.values,
+        )
+        by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
+        enforce_rules(version, by_identity, release.links, memo)
+    return replace(version, links=links.result())
 
 
 def check_recipe(recipe: Recipe, parent: Version | None, *, importing: bool = False) -> None:
@@ -163,10 +169,11 @@ def _link(
     parent: Version | None,
     past: Past | None,
     search: Search,
+    memo: Memo,
 ) -> tuple[LinkGraph, Engine | None, list[str]]:
     """All that must stay together, what searched for it, and notes on clusters that are large."""
     proteins, molecule = selection.proteins, selection.molecule
-    sequences = SequenceNumbers.of(proteins, past.states if past else None, molecule)
+    sequences = SequenceNumbers.of(proteins, past, molecule, memo)
     by_sequence = recipe.identity is not None or not recipe.scheme.within_labels
     graph = given = LinkGraph.of(selection, sequences, release.links, by_sequence=by_sequence)
     engine = None
@@ -174,12 +181,10 @@ def _link(
         linkage = single_linkage(sequences.texts, recipe.identity, search, molecule=molecule)
         graph, engine = given.with_links(linkage.links), linkage.engine
 
-    roles: Ints = np.full(len(sequences), -1)
+    roles = partial(earlier_roles, selection, sequences, past if parent else None)
     cut_before = np.zeros(len(proteins), bool)
-    if parent and past:
-        roles = earlier_roles(selection, sequences, past)
-        if recipe.max_excluded:
-            cut_before = numpy(pc.is_in(proteins["sequence"], bridges_of(parent)))
+    if parent and recipe.max_excluded:
+        cut_before = numpy(pc.is_in(proteins["sequence"], bridges_of(parent)))
     large = LargeClusters(given, graph, engine, recipe, molecule, search, roles, cut_before)
     graph, on_clusters = large.resolve()
     return graph, engine, on_clusters

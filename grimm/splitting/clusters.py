@@ -77,7 +77,7 @@ class LinkGraph:
         edges = [_edges(member, first_id + given_code, BY_ID)]
 
         # An entry that a filter now takes out still ties its past sequence to its cluster.
-        past_names, passed_over = sequences.rows["accession"][size:], selection.passed_over
+        past_names, passed_over = sequences.accessions[size:], selection.passed_over
         entry = positions(past_names, passed_over["accession"])
         state, past_ids = _given_ids(taken_or_null(passed_over, entry))
         code = positions(past_ids, ids)
@@ -135,7 +135,7 @@ class LinkGraph:
         unnamed = lowest_id == len(self.ids)
         names = pc.coalesce(
             self.ids.take(pa.array(lowest_id, mask=unnamed)),
-            _names_after_members(self.sequences.rows["accession"].take(first_members), self.ids),
+            _names_after_members(self.sequences.accessions.take(first_members), self.ids),
         )
         bridging = self.bridging[self.sequences.of_protein]
         unknown = unnamed[of_protein] & ~bridging & self.needs_id
@@ -149,7 +149,7 @@ class LinkGraph:
     def links_table(self) -> pa.Table:
         """The edges between accessions. A sequence or an id stands for its first protein."""
         size, memberships = self.first_sequence, self._memberships
-        first_member = np.full(len(self.ids), len(self.sequences.rows))
+        first_member = np.full(len(self.ids), len(self.sequences.accessions))
         np.minimum.at(first_member, memberships["b"] - self.first_id, memberships["a"])
         row = np.concatenate([np.arange(size), self.sequences.first_row, first_member])
 
@@ -157,8 +157,8 @@ class LinkGraph:
         a, b = np.sort([row[edges["a"]], row[edges["b"]]], axis=0)
         kind = np.where(b >= size, HISTORY, edges["kind"])
         _, first = np.unique((a * (row.max() + 1) + b) * len(KINDS) + kind, return_index=True)
-        first = first[(a != b)[first] & (b[first] < len(self.sequences.rows))]
-        names, identity = self.sequences.rows["accession"], edges["identity"][first]
+        first = first[(a != b)[first] & (b[first] < len(self.sequences.accessions))]
+        names, identity = self.sequences.accessions, edges["identity"][first]
         columns = [names.take(a[first]), names.take(b[first]), pa.array(KINDS).take(kind[first])]
         columns.append(pa.array(identity, mask=np.isnan(identity)))
         return pa.table(columns, schema=SIDE_TABLES["links"])
@@ -185,7 +185,7 @@ def _given_edges(links: pa.Table, sequences: SequenceNumbers) -> np.ndarray:
     """An id names a protein, or else the sequence that a deleted entry had."""
     size = len(sequences.of_protein)
     node = np.concatenate([np.arange(size), size + sequences.of_state])
-    a, b = (positions(links[end], sequences.rows["accession"]) for end in "ab")
+    a, b = (positions(links[end], sequences.accessions) for end in "ab")
     known = (a >= 0) & (b >= 0)
     return _edges(node[a[known]], node[b[known]], GIVEN)
 

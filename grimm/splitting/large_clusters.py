@@ -1,6 +1,7 @@
 """Clusters that are too large for the protocol: cut them, or say what holds them together."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,7 +40,7 @@ class LargeClusters:
     recipe: Recipe
     molecule: Molecule
     search: Search
-    roles: Ints
+    find_roles: Callable[[], Ints]
     """Per sequence, a number for the folds that trained on it; -1 if no version placed it.
 
     What an earlier version placed cannot be excluded now.
@@ -92,9 +93,13 @@ class LargeClusters:
             bridging = self._bridges_at(limit)
         return self._with_all_links.without(bridging) if bridging.any() else self.graph
 
+    @cached_property
+    def _roles(self) -> Ints:
+        return self.find_roles()
+
     @property
     def _is_continued(self) -> bool:
-        return bool((self.roles >= 0).any())
+        return bool((self._roles >= 0).any())
 
     def _proteins_with(self, sequences: Mask) -> int:
         return int(sequences[self.graph.sequences.of_protein].sum())
@@ -163,7 +168,7 @@ class LargeClusters:
         nodes, ends = np.unique(node[np.concatenate([edges["a"], edges["b"]])], return_inverse=True)
         a, b = np.split(ends, 2)
         weights = np.bincount(node[:first], minlength=len(graph))[nodes]
-        roles = np.concatenate([self.roles, np.full(len(graph.ids), -1)])[nodes - first]
+        roles = np.concatenate([self._roles, np.full(len(graph.ids), -1)])[nodes - first]
         removable = (weights > 0) & (weights <= limit) & (roles < 0)
         stay_out = removable & flags(node[:first][self.cut_before], len(graph))[nodes]
         colours = roles if keep_roles else np.full(len(nodes), -1)
@@ -242,7 +247,7 @@ class LargeClusters:
 
     def _names(self, sequences: Ints) -> str:
         numbers = self.graph.sequences
-        names = numbers.rows["accession"].take(numbers.first_row[sequences[:NAMED]]).to_pylist()
+        names = numbers.accessions.take(numbers.first_row[sequences[:NAMED]]).to_pylist()
         more = f" and {len(sequences) - NAMED:,} more" if len(sequences) > NAMED else ""
         return ", ".join(names) + more
 

@@ -1,12 +1,13 @@
 """What a chain of versions did before this one."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, flags, numpy, positions, sorted_by
+from grimm.base.arrays import Ints, Mask, flags, numpy, positions, sorted_by, whole
 from grimm.base.errors import GrimmError
 from grimm.model.imported import seen_in_import
 from grimm.model.targets.kind import no_labels
@@ -15,6 +16,7 @@ from grimm.schemas.recipe import Recipe
 
 ABSENT = -1
 _STATE = ["accession", "labels", "sequence"]
+_COMPARED_AT_ONCE = 10_000
 
 
 def check_parent(parent: Version, recipe: Recipe) -> None:
@@ -83,9 +85,11 @@ class Past:
 
     states: pa.Table
     partitions: Partitions
+    proteins: pa.Table
+    """Those of the version that is being made."""
 
     @classmethod
-    def of(cls, parent: Version) -> "Past":
+    def of(cls, parent: Version, proteins: pa.Table) -> "Past":
         history = parent.history
         earlier = np.full((parent.folds, len(history)), ABSENT, np.int8)
         earlier[numpy(history["fold"]) - 1, np.arange(len(history))] = positions(
@@ -102,6 +106,7 @@ class Past:
         return cls(
             pa.concat_tables([table.cast(states[0].schema) for table in states]),
             np.hstack([earlier, partitions[:, placed]]),
+            proteins,
         )
 
     @classmethod
@@ -123,28 +128,42 @@ class Past:
             .take(row)
             .add_column(1, "labels", no_labels(len(row)))
         )
-        return cls(
-            states.cast(SIDE_TABLES["history"].empty_table().select(_STATE).schema), partitions
-        )
+        schema = SIDE_TABLES["history"].empty_table().select(_STATE).schema
+        return cls(states.cast(schema), partitions, kept)
 
-    def was_elsewhere(self, proteins: pa.Table, partitions: Partitions) -> Mask:
+    @cached_property
+    def current_row(self) -> Ints:
+        """The protein that now has each state's accession, or -1."""
+        return positions(self.states["accession"], self.proteins["accession"])
+
+    @cached_property
+    def same_sequence(self) -> Mask:
+        """The states whose entry still has the same letters."""
+        same, sequences = self.current_row >= 0, whole(self.proteins["sequence"])
+        for start in range(0, len(same), _COMPARED_AT_ONCE):
+            part = slice(start, start + _COMPARED_AT_ONCE)
+            current = sequences.take(self.current_row[part].clip(0))
+            same[part] &= numpy(pc.equal(current, self.states["sequence"][part]))
+        return same
+
+    def was_elsewhere(self, partitions: Partitions) -> Mask:
         """Per fold, the proteins whose accession once had another partition."""
-        now = positions(self.states["accession"], proteins["accession"])
+        now = self.current_row
         differs = (now >= 0) & (self.partitions != ABSENT) & (self.partitions != partitions[:, now])
-        return np.array([flags(now[fold], len(proteins)) for fold in differs])
+        return np.array([flags(now[fold], len(self.proteins)) for fold in differs])
 
-    def not_repeated(self, proteins: pa.Table, partitions: Partitions) -> pa.Table:
-        """The history of a version with these rows: what it would otherwise forget."""
-        now = positions(self.states["accession"], proteins["accession"])
-        same = now >= 0
-        current = proteins.take(now.clip(0))
-        same &= numpy(pc.equal(current["sequence"], self.states["sequence"]))
-        labels, earlier_labels = (pc.binary_join(t["labels"], ";") for t in (current, self.states))
-        same &= numpy(pc.equal(labels, earlier_labels))
+    def not_repeated(self, partitions: Partitions) -> pa.Table:
+        """The history of a version with these partitions: what it would otherwise forget."""
+        now = self.current_row
+        labels, earlier = (pc.binary_join(t["labels"], ";") for t in (self.proteins, self.states))
+        same = self.same_sequence & numpy(pc.equal(labels.take(now.clip(0)), earlier))
         placed = (self.partitions != ABSENT) & (self.partitions != EXCLUDED)
         fold, state = np.nonzero(placed & ~(same & (partitions[:, now] == self.partitions)))
+        # Filtered first, because `take` would copy all states into one chunk.
+        needed = flags(state, len(self.states))
         history = (
-            self.states.take(state)
+            self.states.filter(needed)
+            .take(np.cumsum(needed)[state] - 1)
             .add_column(0, "partition", pa.array(PARTITIONS).take(self.partitions[fold, state]))
             .add_column(0, "fold", [fold + 1])
         )

@@ -50,7 +50,7 @@ def explain(
         row = positions(proteins["accession"], parent.proteins["accession"])
         before = np.where(row >= 0, parent.partitions[:, row], ABSENT)
         # An entry that comes back is compared with every place that it had.
-        moved = np.where(row >= 0, before != partitions, past.was_elsewhere(proteins, partitions))
+        moved = np.where(row >= 0, before != partitions, past.was_elsewhere(partitions))
         merged_folds = trained.all(axis=0) & ("test" in recipe.partitions)
         cases += [
             ("it is no longer excluded", moved & (before == EXCLUDED)),
