@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 from definitions import HELD_OUT, check_fold, check_promises
+from projects import file_bytes
 from proteins import (
     Protein,
     evolve,
@@ -197,3 +198,15 @@ def test_a_continued_split_keeps_its_parents_settings(cli, tmp_path):
     continuing = ["split", table, "-o", tmp_path / "new", "--previous", tmp_path / "old"]
     assert cli(*continuing, "--json").json["recipe"] == first["recipe"]
     assert "differ from strict_in: identity." in cli(*continuing, "--identity", "0.5").out
+
+
+@pytest.mark.parametrize("format", ["tsv", "fasta"])
+def test_no_file_depends_on_how_many_rows_are_handled_at_once(step, tmp_path, monkeypatch, format):
+    proteins = random_release(0)
+    first, table = step(proteins), write_table(tmp_path / "next.tsv", evolve(proteins, 1))
+    grimm.split(table, tmp_path / "whole", previous=first, format=format)
+    monkeypatch.setattr("grimm.splitting.past._COMPARED_AT_ONCE", 7)
+    monkeypatch.setattr("grimm.snapshot.write._ROWS_PER_WRITE", 7)
+    grimm.split(table, tmp_path / "in_parts", previous=first, format=format)
+    assert "history.tsv" in file_bytes(tmp_path / "whole")
+    assert file_bytes(tmp_path / "in_parts") == file_bytes(tmp_path / "whole")

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version as installed_version
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -39,7 +38,7 @@ from grimm.snapshot.layout import (
 )
 from grimm.snapshot.output import check_output
 
-_ROWS_PER_WRITE = 2000
+_ROWS_PER_WRITE = 8000
 
 
 def write_snapshot(
@@ -89,18 +88,12 @@ def _write_partitions(
     version: Version, rows: pa.Table, manifest: Manifest, draft: Path
 ) -> dict[str, str]:
     format, titles = manifest.format, [field.title for field in row_fields(manifest)]
-    # Each row's text is made once, for all folds.
-    if format == "fasta":
-        headers = lines(">", fasta_headers(rows), separator="", end="")
-        text = lines(headers, rows["sequence"], separator="\n")
-    elif format == "tsv":
-        text = tsv_lines(rows)
+    blocks = [slice(row, row + _ROWS_PER_WRITE) for row in range(0, len(rows), _ROWS_PER_WRITE)]
 
     def chunks(chosen: Mask, header: Iterable[bytes]) -> Iterator[bytes | pa.Buffer]:
         yield from header
-        numbers = np.flatnonzero(chosen)
-        for start in range(0, len(numbers), _ROWS_PER_WRITE):
-            yield concatenated(text.take(numbers[start : start + _ROWS_PER_WRITE]))
+        for block, text in zip(blocks, texts, strict=True):
+            yield concatenated(text.filter(chosen[block]))
 
     def write(fold: int, partition: str) -> tuple[str, str]:
         name = partition_file(fold, partition, format)
@@ -127,10 +120,18 @@ def _write_partitions(
     ]
     files = {}
     with ThreadPoolExecutor(4) as pool, progress("Writing", len(jobs), "files") as bar:
+        if format != "parquet":  # each row's text is made once, for all folds
+            as_lines = _fasta_records if format == "fasta" else tsv_lines
+            texts = list(pool.map(as_lines, (rows[block] for block in blocks)))
         for name, checksum in pool.map(write, *zip(*jobs, strict=True)):
             files[name] = checksum
             bar.update()
     return files
+
+
+def _fasta_records(rows: pa.Table) -> pa.Array:
+    headers = lines(">", fasta_headers(rows), separator="", end="")
+    return lines(headers, rows["sequence"], separator="\n")
 
 
 def _side_tables(

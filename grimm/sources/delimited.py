@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from grimm.base.arrays import TEXT, first_true, numpy
+from grimm.base.arrays import TEXT, concatenated, first_true, numpy
 from grimm.base.errors import GrimmError
 from grimm.schemas.columns import SPELLINGS
 from grimm.sources.header import HEADER_WITHIN_LINES, Cells, Header, NoHeader, Wanted, find_header
@@ -147,15 +147,25 @@ def _parse_below(source: object, text: bytes, header: Header) -> Cells:
         ) from None
     lines = header.line + 1 + np.delete(np.arange(len(table) + len(skipped)), skipped)
     if quoted:
-        breaks = sum(numpy(pc.count_substring(cells, "\n")) for cells in table.columns)
+        wrapped = [cells for cells in table.columns if _has_line_break(cells)]
+        breaks = np.zeros(len(table), np.int64)
+        for cells in wrapped:
+            breaks += numpy(pc.count_substring(cells, "\n"))
         lines += np.cumsum(breaks) - breaks
-        _refuse_open_quotes(source, table, header, lines)
+        _refuse_open_quotes(source, wrapped, header, lines)
     return Cells(header, table.columns, lines)
 
 
-def _refuse_open_quotes(source: object, table: pa.Table, header: Header, lines: np.ndarray) -> None:
+def _has_line_break(cells: pa.ChunkedArray) -> bool:
+    """Searching a column's bytes is many times quicker than searching each cell."""
+    return any(b"\n" in concatenated(chunk).to_pybytes() for chunk in cells.chunks)
+
+
+def _refuse_open_quotes(
+    source: object, columns: list[pa.ChunkedArray], header: Header, lines: np.ndarray
+) -> None:
     """A quote that is never closed swallows the rows below it into one cell."""
-    for cells in table.columns:
+    for cells in columns:
         row_like = pc.greater_equal(
             pc.count_substring(cells, header.delimiter), max(1, len(header.cells) - 1)
         )

@@ -1,12 +1,13 @@
 """The records of an input: one for each id, with a clean sequence and the user's columns."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import codes, distinct_pairs, first_true, numpy, paired, with_column
+from grimm.base.arrays import codes, distinct_pairs, first_true, numpy, paired, whole, with_column
 from grimm.base.cells import LINE, Rows, formula_like, known_as, parsed_lists, without
 from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
@@ -51,29 +52,21 @@ def read_records(
     required = (*_NEEDED, "ec|labels") if labelled else _NEEDED
     source = as_input(source)
     rows = read_rows(source, required, id=id, sequence=sequence)
-    source.close()
-    names = rows.table.column_names
-    if "ec" in names and not (selection and selection.target_columns):
-        parsed_lists(rows, "ec", ec_numbers)
-    for name in sorted({"organism", "lineage", "created"} & set(names)):
-        # The catalog keeps these, and `grimm sql` writes them to CSV.
-        if (row := first_true(formula_like(rows.table[name]))) is not None:
-            raise rows.error(row, f"the {name} would run as a formula in a spreadsheet")
-    if rows.columns is None or "accession" in map(known_as, rows.columns.schema):
-        accessions = clean_accessions(rows)
-    else:
-        accessions = row_ids(rows)
-        if not id:
-            log.info("%s: no id column, so ids are made from the rows; --id names one", rows.path)
-    table = with_column(rows.table, "accession", accessions)
-    table = with_column(table, "sequence", clean_sequences(rows))
+    with ThreadPoolExecutor(1) as meanwhile:
+        closed = meanwhile.submit(source.close)  # it takes the checksum first
+        _check_cells(rows, selection)
+        accessions = _accessions(rows, id)
+        closed.result()
+        sorting = meanwhile.submit(pc.sort_indices, accessions)
+        table = with_column(rows.table, "accession", accessions)
+        table = with_column(table, "sequence", whole(clean_sequences(rows)))
     rows = Rows(rows.path, table, without(rows.columns, _NEEDED))
 
     empty = numpy(pc.equal(table["sequence"], ""))
     dropped = [dropped_rows(table.select(["accession", LINE]).filter(empty), "no sequence")]
     if empty.all():
         raise GrimmError(f"{rows.path}: no row has a sequence")
-    order = numpy(pc.sort_indices(accessions)).astype(np.int64)
+    order = numpy(sorting.result()).astype(np.int64)
     del table
     rows = rows.take(order[~empty[order]])
     found = molecule_of(rows, stated)
@@ -90,6 +83,24 @@ def read_records(
         rows = merged(rows, repeat, differing)
     dropped.append(dropped_rows(repeats, "repeats an accession; merged"))
     return Records(rows, pa.concat_tables(dropped), found, None if selection else differences)
+
+
+def _check_cells(rows: Rows, selection: Selection | None) -> None:
+    names = rows.table.column_names
+    if "ec" in names and not (selection and selection.target_columns):
+        parsed_lists(rows, "ec", ec_numbers)
+    for name in sorted({"organism", "lineage", "created"} & set(names)):
+        # The catalog keeps these, and `grimm sql` writes them to CSV.
+        if (row := first_true(formula_like(rows.table[name]))) is not None:
+            raise rows.error(row, f"the {name} would run as a formula in a spreadsheet")
+
+
+def _accessions(rows: Rows, id: str | None) -> pa.Array:
+    if rows.columns is None or "accession" in map(known_as, rows.columns.schema):
+        return clean_accessions(rows)
+    if not id:
+        log.info("%s: no id column, so ids are made from the rows; --id names one", rows.path)
+    return row_ids(rows)
 
 
 def _one_spelling_per_id(rows: Rows) -> Rows:
