@@ -17,7 +17,7 @@ import grimm
 from grimm.base.class_names import class_names
 from grimm.sources.links import read_links
 from grimm.sources.proteins import read_records
-from grimm.sources.release import read_release
+from grimm.sources.read_release import read_release
 
 PROTEINS = families(12)
 

@@ -6,7 +6,8 @@ from grimm.schemas.tables import validate
 from proteins import evolve, random_release, write_table
 
 import grimm
-from grimm.catalog.version_rows import validate_version, version_rows
+from grimm.catalog.validation import validate_version
+from grimm.catalog.version_rows import version_rows
 from grimm.schemas import entities
 
 

@@ -48,6 +48,18 @@ def test_a_new_release_leaves_the_earlier_ones_alone(cli, project, tmp_path):
     assert grimm.diff("ec_r1", "ec_2025_02").contaminated == 0
 
 
+def test_recipes_that_are_split_together_give_what_each_gives_alone(cli, project):
+    recipes = {"ec": {}, "aligned": {"clusters": "none"}, "seeded": {"seed": 1}}
+    set_params(project, recipes=recipes, assessed=[])
+    cli("stage", "versions")
+    for name, settings in recipes.items():
+        alone = None
+        for release, entry in Project(project).params.releases.items():
+            table = project / entry.source / (entry.proteins or "")
+            alone = grimm.split(table, previous=alone, **settings)
+            assert grimm.load(f"{name}_{release}").digest == alone.digest
+
+
 def test_a_release_never_continues_a_sample_or_a_later_release(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(grimm.init(tmp_path / "new") / "data")
     table = write_table(tmp_path / "in.tsv", families(3))

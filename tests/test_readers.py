@@ -19,8 +19,8 @@ from projects import file_bytes
 from proteins import families, random_release, write_table
 
 import grimm
+from grimm.sources.read_release import read_release
 from grimm.sources.reader import NoHeader
-from grimm.sources.release import read_release
 from grimm.splitting.selection import select
 
 PROTEINS = random_release(5)[:40]

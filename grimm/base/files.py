@@ -11,10 +11,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
 
 
 def cache_folder() -> Path:
@@ -22,6 +20,8 @@ def cache_folder() -> Path:
 
     If that folder cannot be written, a temporary one serves until the program ends.
     """
+    import platformdirs
+
     folder = Path(os.environ.get("GRIMM_CACHE") or platformdirs.user_cache_dir("grimm"))
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -82,6 +82,8 @@ def whole_folder(path: Path) -> Iterator[Path]:
 @contextmanager
 def lock(path: Path) -> Iterator[None]:
     """Wait for every other writer of `path`. The lock file lies beside it while it is held."""
+    from filelock import FileLock  # a command that only reads does without it
+
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.with_name(f".{path.name}.lock")

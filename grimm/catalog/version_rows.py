@@ -1,7 +1,5 @@
 """A version as rows of the entities."""
 
-from collections import defaultdict
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,16 +9,7 @@ from grimm.catalog.members import Members, member_rows, reason_rows
 from grimm.model.version import PARTITIONS, Version
 from grimm.schemas import entities
 from grimm.schemas.manifest import VersionRecord
-from grimm.schemas.tables import Entity, shaped, validate
-
-
-def validate_version(*versions: Version) -> None:
-    """Check every table of the versions with pandera: types, values, keys and foreign keys."""
-    tables: dict[Entity, list[pa.Table]] = defaultdict(list)
-    for version in versions:
-        for entity, rows in version_rows(version).items():
-            tables[entity].append(rows)
-    validate({entity: pa.concat_tables(parts) for entity, parts in tables.items()})
+from grimm.schemas.tables import Entity, shaped
 
 
 def version_rows(version: Version, members: Members | None = None) -> dict[Entity, pa.Table]:

@@ -4,7 +4,9 @@ from grimm.base.errors import GrimmError
 from grimm.base.files import sha256, write_json
 from grimm.base.progress import log
 from grimm.project.layout import Project
-from grimm.project.releases import read_sources, write_release
+from grimm.project.releases import release_files, write_release
+from grimm.schemas.params import READING
+from grimm.sources.read_release import read_release
 
 
 def download_release(project: Project, name: str) -> None:
@@ -18,7 +20,9 @@ def download_release(project: Project, name: str) -> None:
 
 
 def build_release(project: Project, name: str) -> None:
-    release = read_sources(project, name)
+    files, notes = release_files(project, name)
+    settings = project.params.releases[name].model_dump(include={*READING, "license", "credit"})
+    release = read_release(name, files, notes=notes, **settings)
     write_release(project, release)
     log.info("%s: %s sequences", name, f"{len(release.proteins):,}")
 

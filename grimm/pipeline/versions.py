@@ -1,18 +1,20 @@
 """The stage that splits. A version is split again only if its recipe, source or parent changed."""
 
 import hashlib
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from grimm.base.files import whole_file, whole_folder
+from grimm.base.memo import Memo
 from grimm.base.progress import log
-from grimm.catalog.version_rows import validate_version
+from grimm.catalog.validation import loading_validation, validate_version
 from grimm.catalog.views import version_views
 from grimm.model.coding import in_nucleotides
 from grimm.model.version import Version
@@ -45,6 +47,8 @@ from grimm.splitting.build import make_version
 
 # A check has a fixed cost of about that of so many proteins, so small versions wait for each other.
 _CHECKED_AT_ONCE = 50_000
+# More would add to the peak of memory, and mostly wait for the interpreter.
+_SPLIT_AT_ONCE = 2
 _DIVERSITY = pa.schema(
     {
         "version": pa.string(),
@@ -90,20 +94,17 @@ class _Unwritten(NamedTuple):
 
 
 class _ReleaseSplitter:
-    """Loads the release and its index when the first of its versions needs them."""
+    """Loads the release and its index only if one of its versions needs them."""
 
     def __init__(self, project: Project, release: str) -> None:
         self.project, self.name = project, release
         self.sequences = SequenceFiles()
+        self.memo = Memo()
         self.waiting: list[_Unwritten] = []
 
     @cached_property
     def release(self) -> Release:
         return load_release(self.project, self.name)
-
-    @cached_property
-    def search(self) -> Search:
-        return indexed(Search(), self.project, self.name)
 
     def build(self) -> None:
         project = self.project
@@ -116,12 +117,34 @@ class _ReleaseSplitter:
             for slot, kept in found.items()
             if kept and kept.slot != slot
         }
-        for slot in sorted(slots, key=lambda slot: slot not in renamed):
-            if kept := found[slot]:
-                self._keep(slot, kept.stored, renamed.pop(slot, None))
-            else:
-                self._split(slot, inputs[slot])
+        with self._splitting([slot for slot in slots if not found[slot]]) as made:
+            for slot in sorted(slots, key=lambda slot: slot not in renamed):
+                if kept := found[slot]:
+                    self._keep(slot, kept.stored, renamed.pop(slot, None))
+                    continue
+                log.info("Splitting %s", slot.name)
+                version = next(made)
+                for note in version.record.notes:
+                    log.warning("%s: %s", slot.name, note)
+                self._store(_Unwritten(slot, version, inputs[slot], PIPELINE))
         self._write_waiting()
+
+    @contextmanager
+    def _splitting(self, slots: list[Slot]) -> Iterator[Iterator[Version]]:
+        """The new versions in order. They are made on other threads while this one stores them."""
+        if not slots:
+            yield iter(())
+            return
+        # A recipe that names an engine searches for itself, with all cores and the memory budget.
+        searches = any(self.project.params.recipes[slot.recipe].engine for slot in slots)
+        pool = ThreadPoolExecutor(1 if searches else _SPLIT_AT_ONCE)
+        try:
+            with loading_validation():
+                search = pool.submit(indexed, Search(), self.project, self.name)
+                yield pool.map(partial(self._split, self.release, search.result()), slots)
+        finally:
+            # After an error or Ctrl-C, a search that is under way must not hold up the exit.
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def _parent(self, slot: Slot) -> Parent | None:
         parent = self.project.parent(slot)
@@ -136,17 +159,13 @@ class _ReleaseSplitter:
             parent=parent.digest if parent else None,
         )
 
-    def _split(self, slot: Slot, inputs: SplitInputs) -> None:
+    def _split(self, release: Release, search: Search, slot: Slot) -> Version:
         project, recipe = self.project, self.project.params.recipes[slot.recipe]
         previous = None if recipe.fresh else continued_snapshot(project, self.name)
         if parent := project.parent(slot):
             stored = read_version_record(project, parent)
             previous = read_version_files(project, parent, stored, self.sequences)
-        log.info("Splitting %s", slot.name)
-        version = make_version(self.release, recipe, slot.recipe, previous, self.search)
-        for note in version.record.notes:
-            log.warning("%s: %s", slot.name, note)
-        self._store(_Unwritten(slot, version, inputs, PIPELINE))
+        return make_version(release, recipe, slot.recipe, previous, search, memo=self.memo)
 
     def _keep(self, slot: Slot, stored: StoredVersion, renamed: Version | None) -> None:
         """The same rows, under today's names, licence and credit."""

@@ -3,22 +3,25 @@
 import io
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_text
 from grimm.model.records import first_fault
 from grimm.schemas.params import Params
 
+if TYPE_CHECKING:
+    from ruamel.yaml import YAML
+
 PARAMS = "params.yaml"
 
 
-def _yaml() -> YAML:
+def _yaml() -> "YAML":
     """The parser that DVC uses, in the mode that keeps comments and quotes."""
+    from ruamel.yaml import YAML  # a command on a snapshot does without it
+
     yaml = YAML()
     yaml.preserve_quotes = True
     yaml.width = 1000
@@ -27,6 +30,8 @@ def _yaml() -> YAML:
 
 
 def read_document(path: Path) -> Any:
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
     try:
         return _yaml().load(path.read_bytes())
     except MarkedYAMLError as error:

@@ -24,7 +24,7 @@ from grimm.schemas.manifest import Source
 from grimm.schemas.params import READING, ROLES, ReleaseFiles
 from grimm.schemas.stored import StoredRelease
 from grimm.snapshot.read import read_snapshot
-from grimm.sources.release import CREDITS, Release, read_release
+from grimm.sources.release import CREDITS, Release
 
 RELEASE_RECORD = "release.json"
 SAMPLE_NOTE = (
@@ -58,13 +58,6 @@ def release_files(project: Project, name: str) -> tuple[dict[str, Path], list[st
         if not source.is_dir() or Path(file).is_absolute() or ".." in Path(file).parts:
             raise GrimmError(f"releases.{name}.{role}: {file} must be inside a `source` folder")
     return files, notes
-
-
-def read_sources(project: Project, name: str) -> Release:
-    entry = project.params.releases[name]
-    files, notes = release_files(project, name)
-    settings = entry.model_dump(include={*READING, "license", "credit"})
-    return read_release(name, files, notes=notes, **settings)
 
 
 def continued_snapshot(project: Project, name: str) -> Version | None:

@@ -46,7 +46,7 @@ class SequenceFiles:
 
     def __init__(self) -> None:
         self._read: dict[str, pa.ChunkedArray] = {}
-        self._written = pa.table({}), b""
+        self._written = pa.table({}), b"", ""
         self._lock = Lock()
 
     def read(self, folder: Path, files: Mapping[str, str]) -> pa.ChunkedArray:
@@ -57,13 +57,17 @@ class SequenceFiles:
             self._read = dict([*self._read.items(), (checksum, found)][-2:])
         return found
 
-    def write(self, folder: Path, proteins: pa.Table) -> None:
+    def write(self, folder: Path, proteins: pa.Table) -> str:
+        """Return the file's checksum."""
         table, path = proteins.select(["accession", "sequence"]), folder / SEQUENCES
-        if table.equals(self._written[0]):
-            path.write_bytes(self._written[1])
+        last, content, checksum = self._written
+        if table.equals(last):
+            path.write_bytes(content)
         else:
             write_parquet(path, table)
-            self._written = table, path.read_bytes()
+            checksum = sha256(path)
+            self._written = table, path.read_bytes(), checksum
+        return checksum
 
 
 def write_version_files(
@@ -87,8 +91,8 @@ def write_version_files(
     }
     files = write_tables(folder, tables)
     write_text(folder / VIEWS, views)
-    (shared or SequenceFiles()).write(folder, version.proteins)
-    files |= {name: sha256(folder / name) for name in (SEQUENCES, VIEWS)}
+    files[SEQUENCES] = (shared or SequenceFiles()).write(folder, version.proteins)
+    files[VIEWS] = sha256(folder / VIEWS)
     stored = StoredVersion(record=version.record, inputs=inputs, pipeline=pipeline, files=files)
     write_checked_record(folder / VERSION_RECORD, stored)
     return stored

@@ -194,7 +194,7 @@ def _store_sources(
     folder: Path, name: str, files: dict[str, Path], snapshot: Path | None, params: Params
 ) -> None:
     from grimm.sources.idmapping import write_uniref
-    from grimm.sources.release import read_release
+    from grimm.sources.read_release import read_release
     from grimm.splitting.build import check_recipe
     from grimm.splitting.selection import select
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from grimm.base.errors import GrimmError
 from grimm.base.progress import progress
-from grimm.catalog.version_rows import validate_version
+from grimm.catalog.validation import loading_validation, validate_version
 from grimm.model.records import one_of, parsed
 from grimm.model.version import PARTITIONS, Version
 from grimm.schemas.manifest import FILE_FORMATS
@@ -17,7 +17,8 @@ from grimm.snapshot.layout import ANNOTATIONS
 from grimm.snapshot.output import check_output
 from grimm.snapshot.write import write_snapshot
 from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.release import Release, name_after, read_release
+from grimm.sources.read_release import read_release
+from grimm.sources.release import Release, name_after
 from grimm.sources.split_folder import partition_files
 from grimm.splitting.importing import imported_version
 from grimm.splitting.partition_files import PRECEDENCE, PartitionFile
@@ -74,7 +75,8 @@ def import_split(
     options |= {"license": license, "credit": credit}
     beside = {role: file for role, file in (("enzyme", enzyme), ("ontology", ontology)) if file}
     files = _read(folds, name, beside, recipe, options)
-    version = imported_version(files, recipe, search)
+    with loading_validation():
+        version = imported_version(files, recipe, search)
     validate_version(version)
     if output:
         write_snapshot(version, Path(output), file_format, force=force)

@@ -7,10 +7,9 @@ from pathlib import Path
 from grimm.base.errors import GrimmError
 from grimm.base.files import remove
 from grimm.project.layout import TEMPLATE
-from grimm.workflows.locate import PathLike
 
 
-def init(folder: PathLike) -> Path:
+def init(folder: str | Path) -> Path:
     """Make a project with git, DVC, params.yaml and the sample, in a new or empty folder."""
     root = Path(folder).resolve()
     held = sorted(path.name for path in root.iterdir()) if root.exists() else []

@@ -5,20 +5,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import pyarrow as pa
 
-from grimm.analysis.nearest import nearest_train
 from grimm.base.errors import GrimmError
 from grimm.model.version import Version
 from grimm.project.assessments import stored_nearest
-from grimm.project.index import indexed
 from grimm.project.layout import Project, Slot
 from grimm.project.versions import find_slot, load_version, matching_slots
 from grimm.schemas.engine import Engine
-from grimm.similarity import RULE, Search
 from grimm.snapshot.read import read_snapshot
+
+# Only what aligns imports the similarity search, so that loading a version does not wait for it.
+if TYPE_CHECKING:
+    from grimm.similarity import Search
 
 PathLike: TypeAlias = str | Path
 VersionLike: TypeAlias = Version | str | Path
@@ -38,16 +39,22 @@ class Located:
     commit: str | None = None
     """The commit that the version was read from, if not from a working tree."""
 
-    def search(self, search: Search | None) -> Search:
+    def search(self, search: "Search | None") -> "Search":
         """`search` with the recipe's engine and the release's index, where there are such."""
+        from grimm.project.index import indexed
+        from grimm.similarity import Search
+
         search = search or Search()
         if self.project is None or self.slot is None:
             return search
         search = replace(search, engine=search.engine or self.version.record.recipe.engine)
         return search if search.index else indexed(search, self.project, self.slot.release)
 
-    def nearest(self, search: Search | None) -> Nearest:
+    def nearest(self, search: "Search | None") -> Nearest:
         """The nearest-train table that the pipeline stored, or else a new one."""
+        from grimm.analysis.nearest import nearest_train
+        from grimm.similarity import RULE
+
         wanted = search.engine if search else None
         if stored := self.stored_nearest():
             _, engine = stored

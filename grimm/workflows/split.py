@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from grimm.base.errors import GrimmError
-from grimm.catalog.version_rows import validate_version
+from grimm.catalog.validation import loading_validation, validate_version
 from grimm.model.records import one_of, parsed
 from grimm.model.version import Version
 from grimm.schemas.manifest import FILE_FORMATS
@@ -15,7 +15,8 @@ from grimm.similarity import Search
 from grimm.snapshot.output import check_output
 from grimm.snapshot.write import write_snapshot
 from grimm.sources.inputs import STDIN, Input, Readable, as_input
-from grimm.sources.release import name_after, read_release
+from grimm.sources.read_release import read_release
+from grimm.sources.release import name_after
 from grimm.splitting.build import check_recipe, make_version
 from grimm.workflows.locate import PathLike, VersionLike, load
 
@@ -66,23 +67,24 @@ def split(
     file_format = one_of("format", format, FILE_FORMATS)
     if output:
         check_output(Path(output), [file.path for file in files.values() if file.path])
-    parent = load(previous) if previous else None
-    inherited = _inherited(parent.record.recipe, settings, files) if parent else {}
-    recipe = parsed(Recipe, inherited | settings)
-    check_recipe(recipe, parent)
-    has_terms = "ontology" in files or (parent is not None and len(parent.terms) > 0)
-    source = read_release(
-        release or name_after(files["proteins"].name),
-        files,
-        id=id,
-        sequence=sequence,
-        molecule=molecule,
-        selection=recipe,
-        labelled=recipe.needs_default_labels and not has_terms,
-        license=license,
-        credit=credit,
-    )
-    version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
+    with loading_validation():
+        parent = load(previous) if previous else None
+        inherited = _inherited(parent.record.recipe, settings, files) if parent else {}
+        recipe = parsed(Recipe, inherited | settings)
+        check_recipe(recipe, parent)
+        has_terms = "ontology" in files or (parent is not None and len(parent.terms) > 0)
+        source = read_release(
+            release or name_after(files["proteins"].name),
+            files,
+            id=id,
+            sequence=sequence,
+            molecule=molecule,
+            selection=recipe,
+            labelled=recipe.needs_default_labels and not has_terms,
+            license=license,
+            credit=credit,
+        )
+        version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
     del source  # frees its memory for writing
     validate_version(version)
     if output:
