@@ -54,7 +54,7 @@ def _matches_by_level(true: Calls, top: Calls, labels: Ints) -> dict[int, Ints]:
     pairs, ends = labels[top.protein], labels.cumsum()[top.protein]
     entry = np.arange(pairs.sum()) + (ends - pairs.cumsum()).repeat(pairs)
     called, wanted = top.label.repeat(pairs), true.label[entry]
-    matches = {}
+    matches: dict[int, Ints] = {}
     for level in (1, 2, 3, 4):
         prefix, _ = codes(top.names if level == 4 else _cut(top.names, level))
         matches[level] = np.bincount(entry[prefix[called] == prefix[wanted]], minlength=len(true))
