@@ -298,20 +298,21 @@ def test_regular_changes_and_insertions_do_not_hide_a_link(pattern, threshold):
     assert (found == exact).all()
 
 
-def test_seeded_proposes_the_same_pairs_however_its_work_is_cut(monkeypatch):
+@pytest.mark.parametrize("period", [2, 7])
+def test_seeded_proposes_the_same_pairs_however_its_work_is_cut(monkeypatch, period):
     """One block skips relatives and counts words in bands here, which two blocks do not."""
-    sequences = pa.array(families(9, 6, 25, (150, 400), (0.1, 0.4, 0.6, 0.7)))
+    sequences = pa.array(families(9, 6, 25, (60, 450), (0.1, 0.4, 0.6, 0.7)))
     with monkeypatch.context() as patch:
         patch.setattr(words, "BAND", 7)
         whole = build_index(sequences, Search("seeded", threads=1)).candidates
     unique, _ = distinct_sequences(sequences, molecule_named("protein"))
-    halves = np.r_[0 : len(unique) : 2], np.r_[1 : len(unique) : 2]
-    order = np.concatenate(halves)
+    in_second = np.arange(len(unique)) % period == 0
+    order = np.argsort(in_second, kind="stable")
     goal = Goal(unique.lengths[order], np.arange(len(order)))
-    shard = engines.Shard(unique.take(order), len(halves[0]), goal, 1)
+    shard = engines.Shard(unique.take(order), int(np.sum(~in_second)), goal, 1)
     across = renumbered_candidates(np.concatenate([*engines.Seeded().candidates(shard)]), order)
-    assert len(across) > 100
-    assert sorted(across) == [each for each in whole if sum(ends(each)) % 2]
+    assert len(across) > 50
+    assert sorted(across) == sorted(whole[np.not_equal(*in_second[[*ends(whole)]])])
 
 
 @pytest.mark.parametrize("second", [0, 70])
@@ -356,8 +357,25 @@ def test_a_repeated_domain_does_not_hide_a_link_from_the_seeded_engine():
         assert (found == exact).all()
 
 
-def test_the_exhaustive_engine_relates_what_opal_scores_at_50_bits():
-    sequences = list(dict.fromkeys(families(9, 20, 7, (130, 400), (0.4, 0.6))))
+def variants_near_50_bits():
+    """Variants of two proteins whose shared part falls just short. Some changes tip it over."""
+    rng = random.Random(15)
+    part = protein(rng, 40)
+    while sum(BLOSUM62[letter, letter] for letter in part) > 100:
+        part = part[1:]
+    sequences = []
+    for filler, length in (("G", 150), ("D", 170)):
+        for _ in range(70):
+            after = "".join("W" if rng.random() < 0.4 else filler for _ in range(5))
+            sequences.append((protein(random.Random(length), length) + part + after)[-length:])
+    return sequences
+
+
+@pytest.mark.parametrize(
+    "sequences", [families(9, 20, 7, (130, 400), (0.4, 0.6)), variants_near_50_bits()]
+)
+def test_the_exhaustive_engine_relates_what_opal_scores_at_50_bits(sequences):
+    sequences = list(dict.fromkeys(sequences))
     aligner, database = pyopal.Aligner("BLOSUM62", 12, 1), pyopal.Database(sequences)
     expected = {
         (query, hit.target_index): (0.267 * hit.score - math.log(0.041)) / math.log(2)

@@ -25,10 +25,12 @@ from grimm.similarity import (
     goals,
     indexing,
     nearest,
+    pairs,
     related_pairs,
     shards,
     single_linkage,
 )
+from grimm.similarity import index as index_module
 from grimm.similarity.pairs import ends
 
 SEQUENCES = families(0, 25, 8, (40, 260), (0.05, 0.3, 0.5, 0.6))
@@ -235,6 +237,24 @@ def test_the_size_of_batches_changes_no_result(engine, cold, monkeypatch):
     monkeypatch.setattr(goals, "FEW", 2)
     assert clusters(SEQUENCES, 0.3, Search(engine)) == expected[0]
     assert neighbours(SEQUENCES, Search(engine)) == expected[1]
+
+
+def test_a_stored_index_is_whole_across_its_chunks(monkeypatch):
+    expected = build_index(pa.array(SEQUENCES), Search()).candidates
+    for module in (pairs, index_module):
+        monkeypatch.setattr(module, "CHUNK", 50)
+    stored = Index.from_tables(build_index(pa.array(SEQUENCES), Search()).tables())
+    assert len(expected) > 200
+    assert stored.candidates.tolist() == expected.tolist()
+
+
+def test_questions_from_two_threads_get_their_own_answers(cold):
+    asked = [(SEQUENCES[start:], threshold) for start in (0, 9) for threshold in (0.3, 0.6)]
+    expected = [links(*question, Search()) for question in asked]
+    search = Search(index=build_index(pa.array(SEQUENCES), Search()))
+    cold()
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(lambda question: links(*question, search), asked)) == expected
 
 
 def test_a_second_opinion_leaves_the_cache_alone(cold):

@@ -14,6 +14,7 @@ from grimm.similarity.pairs import (
     Array,
     ceiling_of,
     ends,
+    from_level,
     identity,
     level_of,
     slack_factor,
@@ -83,7 +84,7 @@ class Links(Goal):
 
     @property
     def lowest_level(self) -> int:
-        return max(int(level_of(self._floors.min(initial=FULL))), 0)
+        return int(level_of(self._floors.clip(0).min(initial=FULL)))
 
     def wants(self, candidates: Array) -> Array:
         a, b = ends(candidates)
@@ -126,23 +127,23 @@ class Clusters(Links):
 
 def settle(
     goal: Goal,
-    levels: list[Array],
+    candidates: Array,
     relate: Callable[[Array], Array],
     on_progress: Callable[[int], object] = lambda _: None,
 ) -> Array:
     """Align candidates until the goal wants no more, and return what it kept.
 
-    The highest ceilings go first, since their results spare the most.
+    They must be sorted by level. The highest go first, since their results spare the most.
     """
-    kept, batch, passed = [NO_ALIGNMENTS], [], 0
-    for number in reversed(range(goal.lowest_level, len(levels))):
-        if len(level := levels[number]):
+    left = candidates[from_level(candidates, goal.lowest_level) :]
+    kept = [NO_ALIGNMENTS]
+    while before := len(left):
+        batch: list[Array] = []
+        while len(left) and sum(map(len, batch)) < SMALLEST_BATCH:
+            left, level = np.split(left, [from_level(left, int(level_of(left[-1])))])
             batch.append(level[goal.wants(level)])
-            passed += len(level)
-        if batch and (sum(map(len, batch)) >= SMALLEST_BATCH or number == goal.lowest_level):
-            kept.append(_in_rounds(goal, np.sort(np.concatenate(batch)), relate))
-            on_progress(passed)
-            batch, passed = [], 0
+        kept.append(_in_rounds(goal, np.sort(np.concatenate(batch), kind="stable"), relate))
+        on_progress(before - len(left))
     return np.concatenate(kept)
 
 

@@ -7,7 +7,6 @@ sequences alone, a subset's index is a part of this one, and a superset's adds t
 
 import json
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from threading import Lock
 from typing import NamedTuple, Self
 
@@ -22,14 +21,14 @@ from grimm.similarity.goals import Goal, settle
 from grimm.similarity.molecules import molecule_named
 from grimm.similarity.pairs import (
     ALIGNMENT,
-    CEILING_BITS,
+    CHUNK,
     NO_CANDIDATES,
-    ROW_BITS,
     Array,
-    by_level,
     ceiling_of,
     chunks,
     ends,
+    from_level,
+    pack,
     renumbered_candidates,
 )
 from grimm.similarity.sequences import Sequences
@@ -38,6 +37,7 @@ from grimm.similarity.tasks import Runner, time_left
 
 INDEX_METHOD = cache.METHOD
 INDEX_TABLES = ("sequences", "candidates", "alignments")
+_CANDIDATES = pa.schema({"step_of_a": pa.int32(), "b": pa.int32(), "ceiling": pa.uint16()})
 
 
 class Answer(NamedTuple):
@@ -50,7 +50,7 @@ class Answer(NamedTuple):
 class Index:
     sequences: Sequences
     engine: Engine
-    # Sorted, with a > b. None if the sequences are so alike that there are too many to list.
+    # Sorted by level, with a > b. None if the sequences are so alike that there are too many.
     candidates: Array | None
     aligned: Aligned = NOT_ALIGNED  # some of the candidates, related or not
     # The last result of `moved_to`, since a release's recipes mostly ask about the same sequences.
@@ -75,14 +75,10 @@ class Index:
             self._moved.append(moved)
             return moved
 
-    @cached_property
-    def _levels(self) -> list[Array]:
-        assert self.candidates is not None
-        return by_level(self.candidates)
-
     def answer(self, goal: Goal, runner: Runner, more: Aligned = NOT_ALIGNED) -> Answer:
         """A stored alignment, here or in `more`, saves its work and changes nothing else. So no
         answer depends on which questions came before."""
+        assert self.candidates is not None
         sequences = self.sequences
         recalled: list[Aligned] = []
         made: list[Aligned] = []
@@ -97,34 +93,33 @@ class Index:
             made.append(new)
             return related(sequences, own.union(others, new).alignments())
 
-        with time_left("Aligning", sum(map(len, self._levels[goal.lowest_level :]))) as bar:
-            kept = settle(goal, self._levels, relate, bar.update)
+        total = len(self.candidates) - from_level(self.candidates, goal.lowest_level)
+        with time_left("Aligning", total) as bar:
+            kept = settle(goal, self.candidates, relate, bar.update)
         return Answer(kept, recalled, made)
 
     def tables(self) -> dict[str, pa.Table]:
-        """Arrow tables under the names INDEX_TABLES. Rows a and b are rows of `sequences`."""
+        """Arrow tables under the names INDEX_TABLES. Rows a and b are rows of `sequences`.
+
+        A candidate's a is stored as its step from the one before, which compresses far better.
+        """
         candidates = NO_CANDIDATES if self.candidates is None else self.candidates
-        firsts = np.arange(len(self.sequences) + 1) << ROW_BITS + CEILING_BITS
         about = {
             "molecule": self.sequences.molecule.name,
             "engine": asdict(self.engine),
             "lists_candidates": self.candidates is not None,
         }
-        sequences = {
-            "sequence": self.sequences.text,
-            "digest": self.sequences.digests,
-            "candidates": np.diff(np.searchsorted(candidates, firsts)),  # of which it is the a
-        }
-        listed = {
-            "b": np.concatenate([ends(chunk)[1].astype(np.int32) for chunk in chunks(candidates)]),
-            "ceiling": np.concatenate(
-                [ceiling_of(chunk).astype(np.uint16) for chunk in chunks(candidates)]
-            ),
-        }
+        sequences = {"sequence": self.sequences.text, "digest": self.sequences.digests}
+        parts, last = [], 0
+        for chunk in chunks(candidates):
+            a, b = ends(chunk)
+            columns = [np.diff(a, prepend=last), b, ceiling_of(chunk)]
+            parts.append(pa.table(columns, schema=_CANDIDATES))
+            last = a[-1] if len(a) else 0
         fields, alignments = ("a", "b", "ceiling", "score", "identical"), self.aligned.alignments()
         return {
             "sequences": pa.table(sequences, metadata={"index": json.dumps(about)}),
-            "candidates": pa.table(listed),
+            "candidates": pa.concat_tables(parts),
             "alignments": pa.table({name: alignments[name] for name in fields}),
         }
 
@@ -134,14 +129,17 @@ class Index:
         about = json.loads(table.schema.metadata[b"index"])
         text, digests = whole(table["sequence"]).cast(pa.large_string()), numpy(table["digest"])
         sequences = Sequences(text, digests.astype("S32"), molecule_named(about["molecule"]))
-        # In place, since this is the largest array of a run.
-        candidates = np.repeat(np.arange(len(table)) << ROW_BITS, numpy(table["candidates"]))
-        candidates |= numpy(listed["b"])
-        candidates <<= CEILING_BITS
-        candidates |= numpy(listed["ceiling"])
+        # In chunks, since this is the largest array of a run.
+        candidates, start, last = np.empty(len(listed), np.int64), 0, 0
+        for chunk in listed.to_batches(CHUNK):
+            if len(chunk):
+                steps, b, ceilings = map(numpy, chunk.columns)
+                a = last + steps.cumsum()
+                candidates[start : start + len(a)] = pack(a, b, ceilings)
+                start, last = start + len(a), a[-1]
         alignments = np.zeros(len(aligned), ALIGNMENT)
         for name in aligned.column_names:
             alignments[name] = numpy(aligned[name])
         engine = Engine(**about["engine"])
-        listed = candidates if about["lists_candidates"] else None
-        return cls(sequences, engine, listed, Aligned.of(alignments))
+        known = candidates if about["lists_candidates"] else None
+        return cls(sequences, engine, known, Aligned.of(alignments))

@@ -14,7 +14,13 @@ from grimm.similarity.engines import Prefilter, choose, slack, work
 from grimm.similarity.goals import Clusters
 from grimm.similarity.index import Index
 from grimm.similarity.molecules import molecule_named
-from grimm.similarity.pairs import MOST_ROWS, NO_CANDIDATES, Array, renumbered_candidates
+from grimm.similarity.pairs import (
+    MOST_ROWS,
+    NO_CANDIDATES,
+    Array,
+    renumbered_candidates,
+    sort_by_level,
+)
 from grimm.similarity.sequences import Sequences, distinct_sequences, joined
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import Scope, list_candidates
@@ -112,9 +118,8 @@ def _extended(
     sequences: Sequences, known: Array, is_new: Array, prefilter: Prefilter, runner: Runner
 ) -> Array:
     scope = Scope(is_new, np.ones(len(sequences), bool))
-    candidates = np.concatenate([known, *list_candidates(sequences, scope, prefilter, runner)])
-    candidates.sort()
-    return candidates
+    found = list_candidates(sequences, scope, prefilter, runner)
+    return sort_by_level(np.concatenate([known, *found]))
 
 
 def _with_usual_alignments(index: Index, runner: Runner) -> Index:

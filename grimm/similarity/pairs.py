@@ -4,6 +4,7 @@ A candidate is one integer that holds rows a and b and the pair's ceiling, the h
 that it may have. A release has tens of millions, and as integers they sort and filter quickly.
 """
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,8 @@ def ceiling_of(candidates: Array) -> Array:
     return candidates & FULL
 
 
-def level_of(ceilings: Array) -> Array:
-    return ceilings >> CEILING_BITS - LEVEL_BITS
+def level_of(candidates: Array) -> Array:
+    return ceiling_of(candidates) >> CEILING_BITS - LEVEL_BITS
 
 
 def as_ceiling(identical: Array, shorter: Array) -> Array:
@@ -64,14 +65,23 @@ def renumbered_candidates(candidates: Array, rows: Array) -> Array:
     return kept[:count]
 
 
-def by_level(candidates: Array) -> list[Array]:
-    """The candidates of each level, lowest first."""
-    pieces = []
+def sort_by_level(candidates: Array) -> Array:
+    """Sort in place by level and then by rows, and return the same array."""
+    below = CEILING_BITS - LEVEL_BITS
+    top, rest = 63 - LEVEL_BITS, 2**below - 1
+    # The level moves to the top bits for the sort, and then back.
     for chunk in chunks(candidates):
-        levels = level_of(ceiling_of(chunk)).astype(np.uint8)
-        bounds = np.bincount(levels, minlength=2**LEVEL_BITS).cumsum()[:-1]
-        pieces.append(np.split(chunk[np.argsort(levels, kind="stable")], bounds))
-    return [np.concatenate(level) for level in zip(*pieces, strict=True)]
+        chunk[:] = level_of(chunk) << top | chunk >> CEILING_BITS << below | chunk & rest
+    candidates.sort(kind="stable")  # quick where most are in order, as for a next release
+    for chunk in chunks(candidates):
+        rows = (chunk & 2**top - 1) >> below
+        chunk[:] = rows << CEILING_BITS | chunk >> top << below | chunk & rest
+    return candidates
+
+
+def from_level(candidates: Array, level: int) -> int:
+    """Where this level starts among candidates that are sorted by level."""
+    return bisect_left(candidates, level, key=lambda each: int(level_of(each)))
 
 
 def renumbered(alignments: Array, rows: Array) -> Array:

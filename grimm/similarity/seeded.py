@@ -1,6 +1,7 @@
 """The prefilter for large sets: seeds find distant relatives, and shared words gapped ones."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +38,8 @@ def seeded(shard: Shard, thorough: bool) -> Iterator[Array]:
     if isinstance(shard.goal, Clusters):
         # A quick look joins most of each family, whose pairs the full search then skips.
         first_shapes = [each._replace(shapes=each.shapes[:1]) for each in passes]
-        yield from _proposals(shard, first_shapes, reach=2, word_share=None)
+        unreported = replace(shard, on_progress=None)
+        yield from _proposals(unreported, first_shapes, reach=2, word_share=None)
     word_share = THOROUGH_WORDS if thorough else 1
     values, sizes = np.unique(shard.goal.groups, return_counts=True)
     if sizes.max() > MOSTLY * len(lengths):
@@ -79,8 +81,7 @@ def _proposals(
     if word_share is not None:
         mark_shared_words(strands, second, groups, word_share, proposed)
     for share in mark_shared_seeds(strands, second, groups, passes, reach, proposed):
-        if word_share is not None:
-            shard.report(AFTER_WORDS + share * (AFTER_SEEDS - AFTER_WORDS))
+        shard.report(AFTER_WORDS + share * (AFTER_SEEDS - AFTER_WORDS))
     proposed = (
         np.bitwise_or.reduce(proposed.reshape(-1, copies, proposed.shape[1]), axis=1)
         if copies > 1
@@ -98,8 +99,7 @@ def _proposals(
         a, b = ends(pairs[shard.goal.wants(pairs)])
         screened_already = is_short[a] & is_short[b]
         yield with_ceilings(sequences, a[~screened_already], b[~screened_already])
-        if word_share is not None:
-            shard.report(AFTER_SEEDS + (1 - AFTER_SEEDS) * (rows[-1] + 1) / len(counts))
+        shard.report(AFTER_SEEDS + (1 - AFTER_SEEDS) * (rows[-1] + 1) / len(counts))
 
 
 def _each_strand(sequences: Sequences) -> Sequences:

@@ -63,9 +63,8 @@ def mark_shared_seeds(
     low_digits = int(math.log(MOST_LOW_SEEDS, radix))
     text, starts = padded(sequences, np.arange(len(class_of)))
     classes, entries = padded(sequences, class_of)[0], np.empty(len(text), np.int64)
-    scores = np.full(
-        (256, 256), -128, np.int8
-    )  # of any two bytes, so that padding ends an extension
+    # Of any two bytes, so that padding ends an extension.
+    scores = np.full((256, 256), -128, np.int8)
     scores[: len(class_of), : len(class_of)] = molecule.scores
     numbers = np.arange(len(lengths))
     in_blocks = FIRST * (numbers < (second or len(lengths))) | SECOND * (numbers >= second)
@@ -76,7 +75,8 @@ def mark_shared_seeds(
         if longest_of_both < seeds.shortest or lengths[rows].min() >= seeds.below:
             continue
         gapless = np.minimum(seeds.gapless, molecule.gapless_per_residue * lengths).astype(np.int32)
-        identical = seeds.identical + np.searchsorted(seeds.stricter_from, lengths, "right")
+        stricter_by = np.searchsorted(seeds.stricter_from, lengths, "right")
+        identical = (seeds.identical + stricter_by).astype(np.int8)
         tags = (in_blocks | SHORT * (lengths < seeds.below)) << ROLES_AT | numbers << ROW_AT
         # This pass does not need its rows in order of length, so it can put relatives side by side.
         regroups = seeds.below == NEVER and not second and len(np.unique(groups)) == len(groups)
@@ -88,9 +88,20 @@ def mark_shared_seeds(
             offsets = offsets_of(shape)
             bounds = _index(classes, starts, rows, tags, offsets, radix, low_digits, entries)
             windows = vector_memory(np.diff(bounds, prepend=0).max() * WINDOW, np.int8)
-            window_test = windows, identical.astype(np.int8), reach
-            gapless_test = scores.ravel(), gapless, second, proposed
-            _compare(text, apart, entries, bounds, radix**low_digits, *window_test, *gapless_test)
+            _compare(
+                text,
+                apart,
+                entries,
+                bounds,
+                radix**low_digits,
+                windows,
+                identical,
+                reach,
+                scores.ravel(),
+                gapless,
+                second,
+                proposed,
+            )
             yield (before + number + 1) / shapes_before[-1]
 
 

@@ -17,12 +17,12 @@ from grimm.similarity.pairs import (
     NO_ALIGNMENTS,
     NO_CANDIDATES,
     Array,
-    by_level,
     ceiling_of,
     ends,
     pack,
     renumbered,
     renumbered_candidates,
+    sort_by_level,
 )
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.tasks import Runner, Task, time_left
@@ -87,7 +87,8 @@ def propose_and_settle(prefilter: Prefilter, shard: Shard) -> Array:
             shard.sequences, aligned(shard.sequences, candidates, shard.goal.needs_columns)
         )
 
-    kept = (settle(shard.goal, by_level(batch), relate) for batch in prefilter.candidates(shard))
+    batches = map(sort_by_level, prefilter.candidates(shard))
+    kept = (settle(shard.goal, batch, relate) for batch in batches)
     return np.concatenate([NO_ALIGNMENTS, *kept])
 
 

@@ -47,7 +47,7 @@ def mark_shared_words(
     sequences: Sequences, second: int, groups: Array, share_needed: float, proposed: Array
 ) -> None:
     """Set the bit of each such pair in `proposed`, as `seeded` lays it out."""
-    # Listing a word costs more than looking it up, so a much smaller second block is the one listed.
+    # Listing a word costs more than looking it up, so a much smaller block is the one listed.
     if swapped := 0 < SMALL_BLOCK * (len(sequences) - second) < second:
         rows = np.roll(np.arange(len(sequences)), -second)
         sequences, groups, second = sequences.take(rows), groups[rows], len(rows) - second

@@ -21,7 +21,7 @@ class Seeds(NamedTuple):
     spare_shapes: tuple[str, ...]  # for `verify`, which also asks less of the window
     identical: int  # among the 64 positions around a seed
     gapless: int  # the score to reach, or less for a short sequence
-    # From each of these lengths a pair has more seeds to spare, and needs one more identical position.
+    # A longer pair has more seeds. From each of these lengths, a window needs one more position.
     stricter_from: tuple[int, ...] = ()
 
 
