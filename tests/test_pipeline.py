@@ -188,7 +188,7 @@ def test_versions_travel_by_remote(cli, project, tmp_path, monkeypatch):
     dvc(project, "push")
     git(tmp_path, "clone", project, "clone")
     monkeypatch.chdir(tmp_path / "clone")
-    assert "run `dvc repro` or `dvc pull`" in cli("versions", code=2).err
+    assert "run `grimm repro` or `dvc pull`" in cli("versions", code=2).err
     assert grimm.load("HEAD:ec_r1").digest == digests[0]["digest"]
     dvc(Path.cwd(), "pull")
     assert cli("versions", "--json").json == digests

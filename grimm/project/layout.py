@@ -73,7 +73,7 @@ class Project:
         if (self.pipeline or 0) < PIPELINE:
             raise GrimmError(
                 f"{self.root}: made by an earlier GRIMM. Run `grimm upgrade`, which keeps every "
-                "built version as it is, and then `dvc repro`"
+                "built version as it is, and then `grimm repro`"
             )
 
     def slots(self) -> list[Slot]:

@@ -87,7 +87,7 @@ def _what_is_read(entry: ReleaseFiles) -> dict[str, Any]:
 def release_record(project: Project, name: str) -> StoredRelease:
     path = project.release_folder(name) / RELEASE_RECORD
     if not path.is_file():
-        raise NotBuilt(f"the release {name} is not built; run `dvc repro` or `dvc pull`")
+        raise NotBuilt(f"the release {name} is not built; run `grimm repro` or `dvc pull`")
     return parsed(StoredRelease, read_checked_content(path), str(path))
 
 

@@ -23,7 +23,7 @@ class Outdated(NotBuilt):
 
 def damaged(path: Path) -> GrimmError:
     return GrimmError(
-        f"{path}: missing or damaged; `dvc checkout --force` or `dvc repro` restores it"
+        f"{path}: missing or damaged; `dvc checkout --force` or `grimm repro` restores it"
     )
 
 

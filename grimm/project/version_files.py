@@ -102,7 +102,7 @@ def read_version_record(project: Project, slot: Slot) -> StoredVersion:
     """The record as it lies there, whether or not it is what params.yaml asks for."""
     path = project.version_folder(slot) / VERSION_RECORD
     if not path.is_file():
-        raise NotBuilt(f"{slot.name} is not built; run `dvc repro` or `dvc pull`")
+        raise NotBuilt(f"{slot.name} is not built; run `grimm repro` or `dvc pull`")
     content = read_checked_content(path)
     if stated_format(content) == 1:
         return _record_of_format_1(project, slot, parsed(StoredVersion1, content, str(path)))

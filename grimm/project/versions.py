@@ -93,14 +93,14 @@ def version_record(
     if expected - {stored.record.digest} or stored.pipeline > (project.pipeline or 0):
         raise Outdated(
             f"{slot.name} on disk is not the one that this commit holds; "
-            "run `dvc checkout` or `dvc repro`"
+            "run `dvc checkout` or `grimm repro`"
         )
     # A published version stays what it is, whatever params.yaml says.
     if pinned or slot not in project.slots():
         return stored
     if changed := _changes(project, slot, stored, read_sources or tracked is None):
         raise Outdated(
-            f"{slot.name} was built before its {', '.join(changed)} changed; run `dvc repro`"
+            f"{slot.name} was built before its {', '.join(changed)} changed; run `grimm repro`"
         )
     parent = project.parent(slot)
     if parent and project.version_folder(parent).is_dir():
@@ -108,7 +108,7 @@ def version_record(
             project, parent, read_sources=read_sources
         )
         if continued.record.digest != stored.inputs.parent:
-            raise Outdated(f"{slot.name} is older than {parent.name}; run `dvc repro`")
+            raise Outdated(f"{slot.name} is older than {parent.name}; run `grimm repro`")
     return stored
 
 
@@ -137,11 +137,11 @@ def built_versions(project: Project) -> dict[Slot, StoredVersion]:
     if not built and outdated:
         raise outdated[0][1]
     if not built:
-        raise NotBuilt(f"{project.root}: no version is built; run `dvc repro` or `dvc pull`")
+        raise NotBuilt(f"{project.root}: no version is built; run `grimm repro` or `dvc pull`")
     for slot, cause in outdated:
         log.warning("%s is left out: %s", slot.name, cause)
     if unbuilt:
-        log.warning("Not built yet: %s. Run `dvc repro`.", ", ".join(unbuilt))
+        log.warning("Not built yet: %s. Run `grimm repro`.", ", ".join(unbuilt))
     return built
 
 
