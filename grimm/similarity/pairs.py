@@ -41,7 +41,7 @@ def ceiling_of(candidates: Array) -> Array:
 
 
 def level_of(candidates: Array) -> Array:
-    return ceiling_of(candidates) >> CEILING_BITS - LEVEL_BITS
+    return ceiling_of(candidates) >> (CEILING_BITS - LEVEL_BITS)
 
 
 def as_ceiling(identical: Array, shorter: Array) -> Array:
@@ -71,11 +71,11 @@ def sort_by_level(candidates: Array) -> Array:
     top, rest = 63 - LEVEL_BITS, 2**below - 1
     # The level moves to the top bits for the sort, and then back.
     for chunk in chunks(candidates):
-        chunk[:] = level_of(chunk) << top | chunk >> CEILING_BITS << below | chunk & rest
+        chunk[:] = (level_of(chunk) << top) | ((chunk >> CEILING_BITS) << below) | (chunk & rest)
     candidates.sort(kind="stable")  # quick where most are in order, as for a next release
     for chunk in chunks(candidates):
-        rows = (chunk & 2**top - 1) >> below
-        chunk[:] = rows << CEILING_BITS | chunk >> top << below | chunk & rest
+        rows = (chunk & (2**top - 1)) >> below
+        chunk[:] = (rows << CEILING_BITS) | ((chunk >> top) << below) | (chunk & rest)
     return candidates
 
 

@@ -219,7 +219,7 @@ def _compare(
             slot = np.uint64(firsts)
             group[slot], run_start[slot], needs[slot] = own, run, need
             firsts += role & FIRST > 0
-            shorts += role & FIRST + SHORT == FIRST + SHORT
+            shorts += (role & FIRST > 0) & (role & SHORT > 0)
 
             inside, lowest = ~equal_lanes(window, unknown), max(0, stop - reach)
             while stop > lowest:

@@ -48,7 +48,8 @@ def mark_shared_words(
 ) -> None:
     """Set the bit of each such pair in `proposed`, as `seeded` lays it out."""
     # Listing a word costs more than looking it up, so a much smaller block is the one listed.
-    if swapped := 0 < SMALL_BLOCK * (len(sequences) - second) < second:
+    swapped = SMALL_BLOCK * (len(sequences) - second) < second
+    if swapped:
         rows = np.roll(np.arange(len(sequences)), -second)
         sequences, groups, second = sequences.take(rows), groups[rows], len(rows) - second
     molecule, lengths = sequences.molecule, sequences.lengths
