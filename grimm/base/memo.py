@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, TypeVar, TypeVarTuple
 
+import numpy as np
+
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 # A call holds on to its columns, so only the latest are kept.
@@ -24,7 +26,7 @@ class Memo:
     """`memo(function, *arguments)` calls a pure function, unless it knows the result.
 
     Columns cannot be hashed, but comparing them is far quicker than sorting them again. Threads
-    may share a memo, and no caller may change a result.
+    may share a memo, so its results are read-only.
     """
 
     def __init__(self) -> None:
@@ -39,5 +41,7 @@ class Memo:
         with call.lock:
             if call.result is None:
                 call.result = function(*arguments)
+                if isinstance(call.result, np.ndarray):
+                    call.result.setflags(write=False)
         result: Result = call.result
         return result

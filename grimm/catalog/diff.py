@@ -6,14 +6,12 @@ from threading import Lock
 import duckdb
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from grimm.analysis.diff_summary import Changes
 from grimm.base.arrays import Ints, numpy
 from grimm.catalog.members import Members, reason_rows
-from grimm.model.imported import RELATED_TO_DROPPED, unlisted_train
-from grimm.model.trained import TrainedOn
-from grimm.model.version import PARTITIONS, TRAIN, Version, held_out
+from grimm.model.imported import contaminated
+from grimm.model.version import PARTITIONS, Version, held_out
 
 _PAIR = "[{'earlier': 'a', 'later': 'b'}]"
 # Diffs that run side by side can share their `Members`.
@@ -40,16 +38,16 @@ def find_changes(a: Version, b: Version, members: Members | None = None) -> Chan
         for name, rows in tables.items():
             database.register(name, rows)
         database.execute(diff_macros())
-        if not _knows_of_unlisted_train(a):  # then `TrainedOn` is as right, and much faster
-            numbers = np.abs(numpy(tables["member"]["canonical_id"]))
-            database.register("leaks", _contaminated(a, b, numbers))
-            database.execute("CREATE OR REPLACE MACRO contaminated(a, b) AS TABLE FROM leaks")
+        # The macro gives the same rows, but takes much longer.
+        numbers = np.abs(numpy(tables["member"]["canonical_id"]))
+        database.register("leaks", _leaks(a, b, numbers))
+        database.execute("CREATE OR REPLACE MACRO contaminated(a, b) AS TABLE FROM leaks")
         queries = [
             "FROM listed_changes('a', 'b')",
             f"SELECT * EXCLUDE (earlier, later) FROM label_changes({_PAIR}, NULL) ORDER BY label",
             f"SELECT old, current FROM renumberings({_PAIR}) ORDER BY old",
         ]
-        return Changes(*(database.execute(query).to_arrow_table() for query in queries))
+        return Changes(*(database.sql(query).to_arrow_table() for query in queries))
 
 
 def _tables(name: str, version: Version, members: Members) -> dict[str, pa.Table]:
@@ -67,18 +65,11 @@ def _tables(name: str, version: Version, members: Members) -> dict[str, pa.Table
     }
 
 
-def _knows_of_unlisted_train(version: Version) -> bool:
-    reasons = pc.unique(version.reasons["reason"]).to_pylist()
-    return len(unlisted_train(version)) > 0 or RELATED_TO_DROPPED in reasons
-
-
-def _contaminated(a: Version, b: Version, sequences: Ints) -> pa.Table:
+def _leaks(a: Version, b: Version, sequences: Ints) -> pa.Table:
     """What `b` holds out although `a` trained on it. `sequences` numbers those of both."""
     folds = min(a.folds, b.folds)
     numbers = sequences[: len(a.proteins)], sequences[len(a.proteins) :]
-    in_train = a.partitions[:folds] == TRAIN
-    seen = TrainedOn(a.proteins, in_train, b.proteins, b.secondaries, sequence_numbers=numbers)
-    fold, row = np.nonzero((seen.cluster | seen.sequence) & held_out(b.partitions[:folds]))
+    fold, row = np.nonzero(contaminated(a, b, numbers)[:folds] & held_out(b.partitions[:folds]))
     columns = {
         "fold": (fold + 1).astype(np.int32),
         "accession": b.proteins["accession"].take(row),

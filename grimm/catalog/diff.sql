@@ -1,5 +1,5 @@
--- What changed between versions. The catalog stores these macros, and `grimm diff` runs them in
--- memory. `pairs` is a list of {'earlier': name, 'later': name}.
+-- What changed between versions. The catalog stores these macros, and `grimm diff` runs all but
+-- `contaminated` in memory. `pairs` is a list of {'earlier': name, 'later': name}.
 
 CREATE MACRO pairs_in(pairs) AS TABLE
 SELECT pair.earlier, pair.later FROM (SELECT unnest(pairs) AS pair);

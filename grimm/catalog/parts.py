@@ -8,6 +8,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from grimm.base.ahead import mapped_ahead
 from grimm.base.arrays import codes
 from grimm.catalog.contents import ShownRelease, ShownVersion
 from grimm.catalog.members import Members
@@ -61,7 +62,8 @@ class PartWriter:
         # The release numbers its sequences first, so that the ids are the same with any recipes.
         has_entries = not with_release or self._add_entries(shown, shown.load())
         coding, remains = shown.table("coding"), []
-        for each, version in zip(versions, _loaded_ahead(versions), strict=True):
+        loaded = mapped_ahead(lambda each: each.load(), versions, 1)
+        for each, version in zip(versions, loaded, strict=True):
             self._add_version(each, version, coding)
             if not has_entries:
                 remains.append((entry_rows(version.proteins, self.digests), version.secondaries))
@@ -150,16 +152,6 @@ class PartWriter:
                     insert(self.catalog, entity, rows)
             if check:
                 check.result()
-
-
-def _loaded_ahead(versions: list[ShownVersion]) -> Iterator[Version]:
-    """Each version is read while the one before it is written."""
-    with ThreadPoolExecutor(1) as meanwhile:
-        coming = meanwhile.submit(versions[0].load)
-        for following in versions[1:]:
-            version, coming = coming.result(), meanwhile.submit(following.load)
-            yield version
-        yield coming.result()
 
 
 def _entries_of_versions(versions: list[tuple[pa.Table, pa.Table]]) -> dict[Entity, pa.Table]:

@@ -24,7 +24,7 @@ from grimm.base.errors import GrimmError
 from grimm.base.random_keys import random_keys
 from grimm.evaluation.resampling import Floats, mean, ratio
 from grimm.evaluation.truth import Truth
-from grimm.model.imported import unlisted_train
+from grimm.model.imported import renamed_in, unlisted_train
 from grimm.model.version import EXCLUDED, HELD_OUT, PARTITIONS, TRAIN, Partitions, Version
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Molecule, Parent
@@ -153,9 +153,7 @@ def _with_dropped_train(version: Version) -> tuple[pa.Table, Partitions]:
         return proteins, version.partitions
     # The other unlisted rows are in the version already, and must not count twice.
     fold = numpy(unlisted["fold"]) - 1
-    renamed = positions(
-        lines(unlisted["accession"], "@train", separator="", end=""), proteins["accession"]
-    )
+    renamed = positions(renamed_in("train", unlisted["accession"]), proteins["accession"])
     is_dropped = (renamed < 0) | (version.partitions[fold, renamed] != TRAIN)
     dropped = unlisted.filter(is_dropped).select(proteins.column_names).cast(proteins.schema)
     # A row is listed once for each fold that trained on it.

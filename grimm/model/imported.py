@@ -8,13 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, codes, numpy
+from grimm.base.arrays import Column, Ints, Mask, codes, lines, numpy
 from grimm.model.trained import TrainedOn, in_same_group
 from grimm.model.version import TRAIN, Version, held_out
 from grimm.schemas.counts import Counts
 
 # A dropped row is in no cluster, so its relatives carry this reason. diff.sql reads it too.
 RELATED_TO_DROPPED = "it is related to a train row without a usable label"
+
+
+def renamed_in(partition: str, accessions: Column) -> pa.Array:
+    """The names that rows get in this partition if the fold has their ids in another one too."""
+    return lines(accessions, partition, separator="@", end="").cast(pa.string())
 
 
 def unlisted_train(version: Version) -> pa.Table:
@@ -34,20 +39,37 @@ def train_rows(version: Version) -> tuple[pa.Table, Mask]:
     return rows, np.hstack([in_train, in_fold])
 
 
-def seen_by(trained: Version, proteins: pa.Table, secondaries: pa.Table | None = None) -> TrainedOn:
-    """The accessions, sequences and clusters that `proteins` share with the `train_rows`."""
-    return TrainedOn(*train_rows(trained), proteins, secondaries, molecule=trained.record.molecule)
+def seen_by(
+    trained: Version,
+    proteins: pa.Table,
+    secondaries: pa.Table | None = None,
+    sequence_numbers: tuple[Ints, Ints] | None = None,
+) -> TrainedOn:
+    """The accessions, sequences and clusters that `proteins` share with the `train_rows`.
+
+    A caller that has numbered the sequences of `trained` and of `proteins` can give those numbers.
+    """
+    rows, in_train = train_rows(trained)
+    numbers = sequence_numbers if len(rows) == len(trained.proteins) else None
+    molecule = trained.record.molecule
+    return TrainedOn(
+        rows, in_train, proteins, secondaries, molecule=molecule, sequence_numbers=numbers
+    )
 
 
-def contaminated(trained: Version, version: Version) -> Mask:
+def contaminated(
+    trained: Version, version: Version, sequence_numbers: tuple[Ints, Ints] | None = None
+) -> Mask:
     """For each fold of `trained`, the proteins of `version` that its model has seen.
 
     The macro of this name in diff.sql gives the same.
     """
     proteins, secondaries = version.proteins, version.secondaries
-    related = TrainedOn(trained.proteins, _related_to_dropped(trained), proteins, secondaries)
-    seen = seen_by(trained, proteins, secondaries)
-    return seen.cluster | seen.sequence | related.cluster
+    seen = seen_by(trained, proteins, secondaries, sequence_numbers)
+    found = seen.cluster | seen.sequence
+    if (related := _related_to_dropped(trained)).any():
+        found |= TrainedOn(trained.proteins, related, proteins, secondaries).cluster
+    return found
 
 
 def seen_in_import(version: Version) -> tuple[Mask, Mask]:

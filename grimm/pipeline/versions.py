@@ -1,9 +1,9 @@
 """The stage that splits. A version is split again only if its recipe, source or parent changed."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from grimm.base.ahead import mapped_ahead
 from grimm.base.files import whole_file, whole_folder
 from grimm.base.memo import Memo
 from grimm.base.progress import log
@@ -117,7 +118,7 @@ class _ReleaseSplitter:
             for slot, kept in found.items()
             if kept and kept.slot != slot
         }
-        with self._splitting([slot for slot in slots if not found[slot]]) as made:
+        with closing(self._new_versions([slot for slot in slots if not found[slot]])) as made:
             for slot in sorted(slots, key=lambda slot: slot not in renamed):
                 if kept := found[slot]:
                     self._keep(slot, kept.stored, renamed.pop(slot, None))
@@ -129,22 +130,17 @@ class _ReleaseSplitter:
                 self._store(_Unwritten(slot, version, inputs[slot], PIPELINE))
         self._write_waiting()
 
-    @contextmanager
-    def _splitting(self, slots: list[Slot]) -> Iterator[Iterator[Version]]:
-        """The new versions in order. They are made on other threads while this one stores them."""
-        if not slots:
-            yield iter(())
-            return
-        # A recipe that names an engine searches for itself, with all cores and the memory budget.
-        searches = any(self.project.params.recipes[slot.recipe].engine for slot in slots)
-        pool = ThreadPoolExecutor(1 if searches else _SPLIT_AT_ONCE)
-        try:
-            with loading_validation():
-                search = pool.submit(indexed, Search(), self.project, self.name)
-                yield pool.map(partial(self._split, self.release, search.result()), slots)
-        finally:
-            # After an error or Ctrl-C, a search that is under way must not hold up the exit.
-            pool.shutdown(wait=False, cancel_futures=True)
+    def _new_versions(self, slots: list[Slot]) -> Generator[Version, None, None]:
+        """They are made on other threads while this one stores them."""
+        with loading_validation():
+            with ThreadPoolExecutor(1) as meanwhile:
+                loading = meanwhile.submit(indexed, Search(), self.project, self.name)
+                release, search = self.release, loading.result()
+            # A recipe that no index serves searches with all cores and the whole memory budget.
+            searches = search.index is not None and search.index.candidates is None
+            searches |= any(self.project.params.recipes[slot.recipe].engine for slot in slots)
+            split = partial(self._split, release, search)
+            yield from mapped_ahead(split, slots, 1 if searches else _SPLIT_AT_ONCE)
 
     def _parent(self, slot: Slot) -> Parent | None:
         parent = self.project.parent(slot)

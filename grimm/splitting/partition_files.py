@@ -12,7 +12,6 @@ from grimm.base.arrays import (
     Ints,
     distinct_rows,
     first_true,
-    lines,
     numpy,
     positions,
     whole,
@@ -20,6 +19,7 @@ from grimm.base.arrays import (
 )
 from grimm.base.cells import Rows, known_as, text_cells
 from grimm.base.errors import GrimmError
+from grimm.model.imported import renamed_in
 from grimm.model.version import PARTITIONS
 from grimm.schemas.manifest import Origin
 from grimm.schemas.recipe import Recipe
@@ -61,8 +61,7 @@ class FileMerger:
         written = whole(rows.table["accession"]).cast(pa.string())
         in_fold = [whole(t["written"]) for t in self.listed if t["fold"][0].as_py() == file.fold]
         repeated = pc.is_in(written, whole(pa.chunked_array(in_fold, pa.string())))
-        renamed = lines(written, file.partition, separator="@", end="").cast(pa.string())
-        accessions = pc.if_else(repeated, renamed, written)
+        accessions = pc.if_else(repeated, renamed_in(file.partition, written), written)
         rows = replace(rows, table=with_column(rows.table, "accession", accessions))
 
         is_new = np.ones(len(accessions), bool)
