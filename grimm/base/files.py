@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -114,10 +115,10 @@ def write_json(path: Path, content: object) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
 
-def write_parquet(path: Path, table: pa.Table) -> None:
+def write_parquet(path: Path, table: pa.Table, **options: Any) -> None:
     # The bytes depend on the chunking, and must be the same on every run.
     with whole_file(path) as draft, draft.open("wb") as file:
-        pq.write_table(table.combine_chunks(), file, compression="zstd")
+        pq.write_table(table.combine_chunks(), file, compression="zstd", **options)
 
 
 def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:

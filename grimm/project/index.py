@@ -3,9 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from grimm.base.files import whole_folder
+import pyarrow as pa
+
+from grimm.base.files import whole_folder, write_parquet
 from grimm.project.layout import Project
-from grimm.project.stored import files_record, stored_table, write_files_record, write_tables
+from grimm.project.stored import files_record, stored_table, write_files_record
 from grimm.similarity import INDEX_METHOD, Index, Search
 
 _RECORD = "index.json"
@@ -18,7 +20,12 @@ def index_record(project: Project, release: str) -> Path:
 def write_index(project: Project, release: str, index: Index, inputs: str, sequences: str) -> None:
     """`inputs` and `sequences` are fingerprints, of what chose the sequences and of themselves."""
     with whole_folder(project.index_folder(release)) as draft:
-        paths = [draft / name for name in write_tables(draft, index.tables())]
+        tables = index.tables()
+        paths = [draft / f"{name}.parquet" for name in tables]
+        for path, table in zip(paths, tables.values(), strict=True):
+            # Few values repeat, and row numbers compress best and fastest byte by byte.
+            numbers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
+            write_parquet(path, table, use_dictionary=False, use_byte_stream_split=numbers)
         write_files_record(draft / _RECORD, inputs, paths, sequences=sequences, method=INDEX_METHOD)
 
 

@@ -21,7 +21,7 @@ from grimm.similarity.indexing import build_index
 from grimm.similarity.molecules import RULE, molecule_named
 from grimm.similarity.pairs import NO_ALIGNMENTS, Array, both_ways, credited_identity, identity
 from grimm.similarity.questions import Questions, in_any_fold
-from grimm.similarity.sequences import by_input_rows, distinct_sequences, joined
+from grimm.similarity.sequences import Sequences, by_input_rows, distinct_sequences, joined
 from grimm.similarity.settings import ENGINES, Search
 from grimm.similarity.shards import Scope
 
@@ -51,13 +51,24 @@ class Linkage:
     engine: Engine
 
 
+def _distinct(sequences: Column, molecule: str, search: Search) -> tuple[Sequences, Array]:
+    kind, index = molecule_named(molecule), search.index
+    if (
+        index
+        and index.sequences.molecule is kind
+        and (found := index.sequences.distinct_in(sequences))
+    ):
+        return found
+    return distinct_sequences(sequences, kind)
+
+
 def single_linkage(
     sequences: Column, threshold: float, search: Search, *, molecule: str = "protein"
 ) -> Linkage:
     """Clusters such that no two sequences in different ones are linked at `threshold`."""
     if not 0 <= threshold <= 1:
         raise GrimmError(f"identity must be a fraction from 0 to 1, such as 0.3, not {threshold}")
-    unique, rows = distinct_sequences(sequences, molecule_named(molecule))
+    unique, rows = _distinct(sequences, molecule, search)
     everyone = np.ones(len(unique), bool)
     # What else an index holds must not decide the engine.
     search = replace(
@@ -85,7 +96,7 @@ def nearest(
     `queries` and `targets` are masks of shape (folds, sequences). Ties go to the most bits, then
     to the lowest row. Columns: fold (from 0), query, target (input rows), identity, bits.
     """
-    unique, rows = distinct_sequences(sequences, molecule_named(molecule))
+    unique, rows = _distinct(sequences, molecule, search)
     is_query = np.zeros((len(queries), len(unique)), bool)
     first_target = np.full(is_query.shape, len(rows), np.int32)
     for fold in range(len(queries)):

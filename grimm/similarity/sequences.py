@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import concatenated, whole
+from grimm.base.arrays import TEXT, Column, concatenated, flags, positions, whole
 from grimm.base.errors import GrimmError
 from grimm.base.strands import comparable
 from grimm.similarity.molecules import Molecule
@@ -61,6 +61,14 @@ class Sequences:
         return pc.replace_substring_regex(
             self.text, f"[^{self.molecule.alphabet}]", "X"
         ).to_pylist()
+
+    def distinct_in(self, column: Column) -> tuple["Sequences", Array] | None:
+        """What `distinct_sequences` gives, without its digests and sorting, if all are here."""
+        rows = positions(comparable(column.cast(TEXT), self.molecule.name), self.text)
+        if (rows < 0).any():
+            return None
+        used = flags(rows, len(self))
+        return self if used.all() else self.take(np.flatnonzero(used)), used.cumsum()[rows] - 1
 
     def find(self, digests: Array) -> Array:
         """The row of each digest, or -1."""
