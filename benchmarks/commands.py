@@ -68,6 +68,7 @@ def small(_: Path) -> Iterator[Step]:
     yield from two_snapshots("")
     yield Step("`verify`", "grimm verify b")
     yield Step("`audit`", "grimm audit b")
+    yield Step("`audit`, empty cache", "env GRIMM_CACHE=empty grimm audit b")
     yield Step("`baseline`", "grimm baseline b -o homology.tsv")
     yield Step("`evaluate --version`", "grimm evaluate homology.tsv --version b")
     yield python("`evaluate`", 'grimm.evaluate("homology.tsv", version="b")')

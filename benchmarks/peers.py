@@ -6,7 +6,7 @@
 
 `judge` stores each data set and its links in FOLDER, once for all tools. `run` times the tools,
 stores their parts beside the links, and ends with `page`. Each peer from PyPI is installed into a
-folder of its own under ENVIRONMENTS. `mmseqs` and `diamond` must be on the path.
+folder of its own under ENVIRONMENTS. `mmseqs`, `diamond` and `cd-hit-est` must be on the path.
 """
 
 import argparse
@@ -56,8 +56,6 @@ def stored(folder: Path, name: str, tool: str) -> dict[str, Any]:
 
 
 def reason_to_skip(given: argparse.Namespace, dataset: Dataset, tool: str) -> str | None:
-    if tool == "DataSAIL" and dataset.source in ("rnas", "peptides"):
-        return "not run: DIAMOND does not fit"
     for name, other in DATASETS.items():
         if dataset.size and other.size and other.size < dataset.size and tool in PACKAGES:
             earlier = stored(given.folder, name, tool)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from peers_data import Dataset
 from peers_measure import measure
 from tables import read, write, write_fasta
@@ -23,12 +24,12 @@ TOOLS = ("GRIMM", *PACKAGES, "easy-cluster")
 
 # Each script leaves a part for each id in parts.json.
 DATASAIL = f"""
-import json, pandas
+import json, sys, pandas
 from datasail.sail import datasail
+kind, similarity = ("G", "cdhit_est") if sys.argv[1] == "rnas" else ("P", "diamond")
 table = pandas.read_csv("in.tsv", sep="\\t", index_col="id", keep_default_na=False)
-table = table[table.sequence.str.len() >= 30]  # DIAMOND must align each one to itself
 parts = datasail(techniques=["C1e"], splits=[1] * {FOLDS}, names=list(map(str, range({FOLDS}))),
-                 e_type="P", e_data=dict(table.sequence), e_sim="diamond", max_sec=10,
+                 e_type=kind, e_data=dict(table.sequence), e_sim=similarity, max_sec=10,
                  threads={os.cpu_count()})
 json.dump(parts[0]["C1e"][0], open("parts.json", "w"))
 """
@@ -79,7 +80,12 @@ def command(tool: str, dataset: Dataset, folder: Path) -> list[object]:
             *("-th", identity, "-pa", FOLDS, "-of", "out.csv"),
             *(["--nucleotide"] if dataset.source == "rnas" else []),
         ],
-        "DataSAIL": [folder / "python", "-c", DATASAIL],
+        "DataSAIL": [
+            folder / "python",
+            "-c",
+            DATASAIL,
+            dataset.source,
+        ],
         "Hestia-GOOD": [folder / "python", "-c", HESTIA, dataset.source, identity],
         "easy-cluster": [
             *("mmseqs", "easy-cluster", "in.fasta", "out", "tmp", "--min-seq-id", identity),
@@ -89,10 +95,22 @@ def command(tool: str, dataset: Dataset, folder: Path) -> list[object]:
     }[tool]
 
 
+def with_diamond_hits(table: pa.Table) -> pa.Table:
+    """DataSAIL stops at a protein without a hit, such as a peptide or a run of glycines."""
+    sequences = pc.replace_substring_regex(table["sequence"], "[^ACDEFGHIKLMNPQRSTVWY]", "G")
+    with tempfile.TemporaryDirectory() as folder:
+        write_fasta(table["id"].to_pylist(), sequences.to_pylist(), Path(folder, "in.fasta"))
+        search = "diamond blastp -q in.fasta -d in.fasta --outfmt 6 qseqid sseqid --quiet"
+        found = subprocess.check_output(search.split(), cwd=folder, text=True).split()
+    return table.filter(pc.is_in(table["id"], pa.array(found)))
+
+
 def run(
     tool: str, dataset: Dataset, table: pa.Table, environments: Path, cap: float
 ) -> dict[str, Any]:
     """A tool's time and memory from a cold start, and under `parts` the part of each id."""
+    if tool == "DataSAIL" and dataset.source != "rnas":
+        table = with_diamond_hits(table)
     ids, labels, sequences = (column.to_pylist() for column in table.columns)
     binaries = programs(tool, environments)
     with tempfile.TemporaryDirectory() as name:
