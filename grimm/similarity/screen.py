@@ -42,8 +42,9 @@ def screened(
         (first[chosen[first]], second),
         (first[~chosen[first]], second[chosen[second]]),
     ):
-        for start in range(0, len(side), LANES):
-            tile = side[start : start + LANES]
+        # Empty lanes cost least in the tile of the shortest sequences.
+        for stop in range(len(side), 0, -LANES):
+            tile = side[max(stop - LANES, 0) : stop]
             query, lane = np.nonzero(others[:, None] > tile)
             wanted = goal.wants(pack(others[query], tile[lane]))
             query, lane = query[wanted], lane[wanted]
@@ -68,7 +69,9 @@ def _reaches(sequences: Sequences, queries: Array, tile: Array, needed: Array) -
     reached = needed == ZERO
     if reached.all():
         return np.asarray(reached)
-    width = (int(lengths[tile].max()) + 1) // 2 * 2  # columns are scored in twos
+    # Each query is scored as far as the longest sequence that it is asked about.
+    widths = (lengths[tile] * ~reached[:, : len(tile)]).max(axis=1)
+    width = int(lengths[tile].max()) + 1  # columns are scored in twos
     # See `_score` for why it falls short by this much.
     needed = np.maximum(needed.astype(int) - molecule.gap_open, ZERO).astype(np.int8)
     profile = vector_memory(width * len(molecule.alphabet) * LANES, np.int8)
@@ -85,7 +88,7 @@ def _reaches(sequences: Sequences, queries: Array, tile: Array, needed: Array) -
             sequences.starts,
             queries,
             profile,
-            width,
+            widths,
             *scoring,
             needed.ravel(),
             memory,
@@ -112,7 +115,7 @@ def _score(
     starts: Array,
     queries: Array,
     profile: Array,
-    width: int,
+    widths: Array,
     gains: Array,
     gap_open: int,
     gap_extend: int,
@@ -130,11 +133,12 @@ def _score(
     """
     zero, extension = broadcast(memory, ZERO), broadcast(memory, -gap_extend)
     opening = broadcast(memory, gap_extend - gap_open)
-    letters, scored, its_best = len(gains), residues[:0], zero
+    letters, scored, its_best, its_width = len(gains), residues[:0], zero, 0
     for number in range(len(queries)):
         query = residues[starts[queries[number]] : starts[queries[number] + 1]]
         enough, best = load(needed, number * LANES), zero
-        gain = _gain(query, scored, gains)
+        width = widths[number]
+        gain = _gain(query, scored, gains) if width <= its_width else VARIANT_GAIN
         if gain < VARIANT_GAIN:
             most = add_capped(its_best, broadcast(memory, gain))
             if not equal_lanes(maximum(most, enough), most) & ~equal_lanes(enough, zero):
@@ -163,7 +167,7 @@ def _score(
                 place += 2 * LANES
         else:
             if gain >= VARIANT_GAIN:
-                scored, its_best = query, best
+                scored, its_best, its_width = query, best, width
         store(results, number * LANES, best)
 
 
