@@ -246,11 +246,9 @@ def _check_lines(source: Input, content: bytes) -> None:
 
 
 def _as_text(source: Input, data: bytes) -> bytes:
-    text = data
-    if not data.isascii():
-        from bs4.dammit import UnicodeDammit
+    from bs4.dammit import UnicodeDammit
 
-        text = str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup).encode()
+    text = str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup).encode()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text or text.isspace():
