@@ -102,7 +102,11 @@ def with_diamond_hits(table: pa.Table) -> pa.Table:
         write_fasta(table["id"].to_pylist(), sequences.to_pylist(), Path(folder, "in.fasta"))
         search = "diamond blastp -q in.fasta -d in.fasta --outfmt 6 qseqid sseqid --quiet"
         found = subprocess.check_output(search.split(), cwd=folder, text=True).split()
-    return table.filter(pc.is_in(table["id"], pa.array(found)))
+    table = table.filter(pc.is_in(table["id"], pa.array(found)))
+    # It also takes the first hit for a header, so the first protein needs a second one.
+    paired = {query for query, hit in zip(found[::2], found[1::2], strict=True) if query != hit}
+    first = next(row for row, name in enumerate(table["id"].to_pylist()) if name in paired)
+    return pa.concat_tables([table[first:], table[:first]])
 
 
 def run(
