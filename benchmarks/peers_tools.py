@@ -80,12 +80,7 @@ def command(tool: str, dataset: Dataset, folder: Path) -> list[object]:
             *("-th", identity, "-pa", FOLDS, "-of", "out.csv"),
             *(["--nucleotide"] if dataset.source == "rnas" else []),
         ],
-        "DataSAIL": [
-            folder / "python",
-            "-c",
-            DATASAIL,
-            dataset.source,
-        ],
+        "DataSAIL": [folder / "python", "-c", DATASAIL, dataset.source],
         "Hestia-GOOD": [folder / "python", "-c", HESTIA, dataset.source, identity],
         "easy-cluster": [
             *("mmseqs", "easy-cluster", "in.fasta", "out", "tmp", "--min-seq-id", identity),

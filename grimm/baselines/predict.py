@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,6 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from grimm.base.arrays import Ints, Mask, codes, exploded, flags, numpy, positions, taken_or_null
-from grimm.base.files import whole_file
 from grimm.baselines.clean import CleanSettings, clean_predictions
 from grimm.evaluation.scoring import Benchmark
 from grimm.evaluation.target import Ontology
@@ -153,8 +151,3 @@ def as_tsv(predictions: pa.Table) -> bytes:
     text.write(("\t".join(predictions.column_names) + "\n").encode())
     arrow_csv.write_csv(predictions, text, options)
     return text.getvalue()
-
-
-def write_predictions(path: Path, predictions: pa.Table) -> None:
-    with whole_file(path) as draft:
-        draft.write_bytes(as_tsv(predictions))

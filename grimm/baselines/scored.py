@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import codes, numpy, whole
+from grimm.base.memo import Memo
 from grimm.baselines.predict import as_tsv, homology, no_skill
-from grimm.evaluation.calls import Calls, Lookup, Predictions
+from grimm.evaluation.calls import Calls, Predictions
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.scoring import Benchmark, Model, Scoring
 from grimm.evaluation.target import Target
@@ -41,11 +42,10 @@ def scored_baselines(
 
 
 def baselines_on(benchmark: Benchmark) -> dict[str, ScoredBaseline]:
-    found = {}
-    lookups: list[Lookup] = []
+    found, memo = {}, Memo()
     for name, predict in BASELINES.items():
         table = predict(benchmark)
-        predictions, tsv = replace(_predictions(name, table), lookups=lookups), as_tsv(table)
+        predictions, tsv = replace(_predictions(name, table), memo=memo), as_tsv(table)
         model = Model(name, predictions, hashlib.sha256(tsv).hexdigest())
         found[name] = ScoredBaseline(tsv, benchmark.score([model], Scoring()))
     return found

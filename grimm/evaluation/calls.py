@@ -1,13 +1,14 @@
 """Labels that a model gives to proteins, and the predictions that hold them."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Ints, Mask, codes, exploded, positions, whole
+from grimm.base.memo import Memo
 from grimm.evaluation.resampling import Floats
 
 NO_FOLD = 0
@@ -76,12 +77,6 @@ class Calls:
         return bool(len(self) and self.score.min() >= 0 and self.score.max() <= 1)
 
 
-class Lookup(NamedTuple):
-    ids: pa.Array
-    accessions: pa.Array
-    rows: Ints
-
-
 @dataclass(frozen=True)
 class Predictions:
     """A model's output. Each row names a protein and a fold."""
@@ -99,17 +94,12 @@ class Predictions:
     is_final: bool = False
     """Whether its format lists nothing but the model's calls."""
     skipped_labels: int = 0
-    lookups: list[Lookup] = field(default_factory=list, repr=False)
-    """What `rows_in` has found. Predictions for the same proteins can share the list."""
+    memo: Memo = field(default_factory=Memo, repr=False, compare=False)
+    """What `rows_in` has found. Predictions for the same proteins can share it."""
 
     def rows_in(self, accessions: Column) -> Ints:
         """Where each row's protein is among `accessions`, or -1."""
-        accessions = whole(accessions)
-        for known in self.lookups:
-            if known.accessions.equals(accessions) and known.ids.equals(self.ids):
-                return known.rows
-        self.lookups.append(Lookup(self.ids, accessions, _matched(self.ids, accessions)))
-        return self.lookups[-1].rows
+        return self.memo(_matched, self.ids, whole(accessions))
 
 
 def _matched(ids: pa.Array, accessions: Column) -> Ints:

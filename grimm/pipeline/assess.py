@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import sha256, whole_file, write_json, write_text
+from grimm.base.files import sha256, write_bytes, write_json, write_text
 from grimm.base.progress import progress
 from grimm.baselines.scored import scored_baselines
 from grimm.evaluation import METHOD
@@ -84,8 +84,7 @@ def _build_baselines(release: AssessedRelease, slot: Slot) -> None:
     for name, (tsv, evaluation) in scored.items():
         prefix = "" if name == "homology" else f"{name}."
         table, scores = (project.baseline_file(slot, prefix + end) for end in ("tsv", "json"))
-        with whole_file(table) as draft:
-            draft.write_bytes(tsv)
+        write_bytes(table, tsv)
         write_evaluation(scores, evaluation)
         paths += [table, scores]
     write_files_record(record, inputs, paths, digest=version.digest)

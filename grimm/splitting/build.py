@@ -75,46 +75,47 @@ def make_version(
         numbers = graph.sequences.of_protein
         counts = count(rows, partitions, selection.dropped, selection.molecule, numbers)
         reasons = explain(grouped, partitions, earlier.trained, recipe, parent)
-        version = Version(
-            VersionRecord(
-                name=f"{recipe_name}_{release.origin.name}",
-                digest=digest.result(),
-                molecule=selection.molecule,
-                release=release.origin,
-                recipe_name=recipe_name,
-                recipe=recipe,
-                label_kind=selection.kind.name,
-                target=selection.target,
-                method=METHOD if imported is None else 0,
-                parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
-                ancestors=[*parent.record.ancestors, parent.digest] if parent else [],
-                engine=engine,
-                bound=recipe.bound(selection.noun),
-                relatedness=_relatedness(selection.molecule, engine) if engine else None,
-                counts=counts,
-                notes=[
-                    *selection.notes,
-                    *remarks,
-                    *notes.on_given_links(release.links, graph.sequences.accessions),
-                    *on_clusters,
-                    *notes.on_partitions(grouped, partitions, counts, recipe),
-                ],
-            ),
-            rows,
-            partitions,
-            reasons=reasons,
-            history=history,
-            dropped=selection.dropped,
-            transfers=selection.transfers,
-            secondaries=selection.secondaries,
-            terms=selection.terms,
-            parents=selection.parents,
-            columns=selection.columns,
-            values=selection.values,
-        )
-        by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
-        enforce_rules(version, by_identity, release.links, memo)
-    return replace(version, links=links.result())
+    version = Version(
+        VersionRecord(
+            name=f"{recipe_name}_{release.origin.name}",
+            digest=digest.result(),
+            molecule=selection.molecule,
+            release=release.origin,
+            recipe_name=recipe_name,
+            recipe=recipe,
+            label_kind=selection.kind.name,
+            target=selection.target,
+            method=METHOD if imported is None else 0,
+            parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
+            ancestors=[*parent.record.ancestors, parent.digest] if parent else [],
+            engine=engine,
+            bound=recipe.bound(selection.noun),
+            relatedness=_relatedness(selection.molecule, engine) if engine else None,
+            counts=counts,
+            notes=[
+                *selection.notes,
+                *remarks,
+                *notes.on_given_links(release.links, graph.sequences.accessions),
+                *on_clusters,
+                *notes.on_partitions(grouped, partitions, counts, recipe),
+            ],
+        ),
+        rows,
+        partitions,
+        reasons=reasons,
+        history=history,
+        dropped=selection.dropped,
+        transfers=selection.transfers,
+        secondaries=selection.secondaries,
+        terms=selection.terms,
+        parents=selection.parents,
+        links=links.result(),
+        columns=selection.columns,
+        values=selection.values,
+    )
+    by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
+    enforce_rules(version, by_identity, release.links, memo)
+    return version
 
 
 def check_recipe(recipe: Recipe, parent: Version | None, *, importing: bool = False) -> None:

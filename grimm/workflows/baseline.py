@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.errors import GrimmError
+from grimm.base.files import write_bytes
 from grimm.baselines.clean import CleanSettings
-from grimm.baselines.predict import clean, write_predictions
+from grimm.baselines.predict import as_tsv, clean
 from grimm.baselines.scored import BASELINES
 from grimm.evaluation.target import Target
 from grimm.model.records import one_of, parsed
@@ -58,5 +59,5 @@ def baseline(
     )
     predictions = clean(benchmark, recipe) if method == "clean" else BASELINES[method](benchmark)
     if output:
-        write_predictions(Path(output), predictions)
+        write_bytes(Path(output), as_tsv(predictions))
     return predictions
