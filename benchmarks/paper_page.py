@@ -119,7 +119,6 @@ def write_page() -> None:
         results = json.loads(path.read_text())
         protocols = results["protocols"]
         for name, text in {
-            "sample": f"The sample has {results['sample']:,} of {results['proteins']:,} proteins.",
             "fall": fall(protocols),
             "table 1 without zeros": table_1(protocols, "mean_without_zeros", 1),
             "table 1 with zeros": table_1(protocols, "mean_with_zeros", 3),

@@ -106,7 +106,7 @@ def on_project(given: argparse.Namespace) -> dict[str, Any]:
             scores = grimm.evaluate(calls, truth=file)
             homology["partitions"][name] = figures(scores)["partitions"][scores.partition]
         cases[protocol] = outcomes(version, predictions)
-        table1 = similarity_in_sample(version, externals, given.sample, grimm.Search("seeded"))
+        table1 = similarity_in_sample(version, externals, len(version.proteins), search)
         old = f"{PROTOCOLS[protocol][0]}_{given.old}"
         results[protocol] = {
             "digest": version.digest,
@@ -116,7 +116,7 @@ def on_project(given: argparse.Namespace) -> dict[str, Any]:
             "trained_on_old": across_releases(old, new, **options),
         }
         print(f"{protocol}: {time.process_time():.0f} CPU seconds so far", flush=True)
-    return {"proteins": len(versions[0].proteins), "sample": given.sample, "protocols": results}
+    return {"proteins": len(versions[0].proteins), "protocols": results}
 
 
 def whole_labels(proteins: pa.Table, size: int) -> pa.Table:
@@ -158,7 +158,6 @@ def main() -> None:
     project.add_argument("old")
     project.add_argument("new")
     project.add_argument("--external", action="append", required=True, metavar="NAME=FILE")
-    project.add_argument("--sample", type=int, default=8000, help="proteins for Table 1")
     clean.add_argument("table", type=Path)
     clean.add_argument("--size", type=int, default=900)
     clean.add_argument("--model", default="facebook/esm2_t6_8M_UR50D")

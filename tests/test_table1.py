@@ -142,6 +142,19 @@ def test_a_sample_s_table_is_that_of_its_proteins_and_one_search_serves_all_reci
     ) == grimm.similarity_table(version)
 
 
+@pytest.mark.parametrize("sample", [None, 12])
+def test_a_table_made_in_parts_is_the_table_made_at_once(proteins, tmp_path, monkeypatch, sample):
+    version = grimm.split(write_table(tmp_path / "p.tsv", proteins), identity="none", folds=2)
+    at_once = grimm.similarity_table(version, sample=sample)
+    monkeypatch.setattr("grimm.evaluation.table1._QUERIES_AT_ONCE", 9)
+    in_parts = grimm.similarity_table(version, sample=sample)
+    assert at_once.rows["test1"].real.aligned_pairs
+    for name, row in at_once.rows.items():
+        for split in ("real", "random"):
+            figures = (getattr(each, split).model_dump() for each in (row, in_parts.rows[name]))
+            assert next(figures) == pytest.approx(next(figures))
+
+
 @pytest.mark.parametrize("dropped", [0, 4])
 def test_an_import_s_table_counts_each_row_of_its_train_file_once(proteins, tmp_path, dropped):
     """Two train rows are renamed, since test has their ids, and some have no complete label."""

@@ -1,7 +1,7 @@
 """The paper's Table 1: how similar train is to each other set, beside a random split."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -198,6 +198,7 @@ class _Comparison:
     search: Search
     whole_set: bool
     """Whether to search all of `sequences`, so that the question is the same for any split."""
+    engine: Engine = field(init=False)
 
     def table(
         self,
@@ -215,19 +216,19 @@ class _Comparison:
         rows = {}
         for queries, named in questions:
             masks = np.array(list(named.values()))
-            aligned, sums, engine = self._totals(queries, masks)
+            aligned, sums = self._totals(queries, masks)
             for number, name in enumerate(named):
                 sizes = self.train.sum(axis=1), masks[number].sum(axis=1)
                 rows[name] = _row(np.array([*sizes, aligned[number], sums[number]]))
         return SimilarityTable(
             version=Parent(name=version.name, digest=version.digest),
-            engine=engine,
+            engine=self.engine,
             sample=sample,
             among=among,
             rows=rows,
         )
 
-    def _totals(self, queries: Column, sets: Mask) -> tuple[Floats, Floats, Engine]:
+    def _totals(self, queries: Column, sets: Mask) -> tuple[Floats, Floats]:
         """For each set and split, the number of aligned pairs and the sum of their similarities."""
         aligned, sums = np.zeros((2, len(sets), len(self.train)))
         every = np.arange(len(self.train))
@@ -235,22 +236,42 @@ class _Comparison:
         for splits in every[:, None] if self.search.engine == "mmseqs" else [every]:
             targets = np.flatnonzero(self.train[splits].any(axis=0) | self.whole_set)
             asked = np.flatnonzero(sets[:, splits].any(axis=(0, 1)) | self.whole_set)
-            for part in np.array_split(asked, len(asked) // _QUERIES_AT_ONCE + 1):
-                pairs, engine = related_pairs(
-                    whole(queries.take(part)),
-                    whole(self.sequences.take(targets)),
-                    self.search,
-                    molecule=self.molecule,
-                )
-                # Every later search of the table uses the engine that the first one chose.
-                self.search = replace(self.search, engine=engine.name)
-                query, target = part[numpy(pairs["query"])], targets[numpy(pairs["target"])]
-                similarity = 100 * numpy(pairs["local_identity"])
+            for query, target, similarity in self._related(queries, asked, targets):
                 for split in splits:
                     facing = sets[:, split, query] & self.train[split, target]
                     aligned[:, split] += facing.sum(axis=1)
                     sums[:, split] += [similarity[row].sum() for row in facing]
-        return aligned, sums, engine
+        return aligned, sums
+
+    def _related(
+        self, queries: Column, asked: Ints, targets: Ints
+    ) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """In parts, at least the related pairs of an asked row and a target, each of them once."""
+        parts = len(asked) // _QUERIES_AT_ONCE + 1
+        # A pair between two parts of one set is aligned once and counted both ways. Only MMseqs2's
+        # figures depend on which end is the query.
+        mirrored = parts > 1 and queries is self.sequences and self.search.engine != "mmseqs"
+        if mirrored:
+            # A part leaves the targets when it is done, so the rows that are none must go first.
+            # The order of length keeps equal sequences in one part.
+            lengths = numpy(pc.binary_length(queries))[asked]
+            asked = asked[np.lexsort((lengths, np.isin(asked, targets)))]
+        for part in np.array_split(asked, parts):
+            pairs, self.engine = related_pairs(
+                whole(queries.take(part)),
+                whole(self.sequences.take(targets)),
+                self.search,
+                molecule=self.molecule,
+            )
+            # Every later search of the table uses the engine that the first one chose.
+            self.search = replace(self.search, engine=self.engine.name)
+            query, target = part[numpy(pairs["query"])], targets[numpy(pairs["target"])]
+            similarity = 100 * numpy(pairs["local_identity"])
+            yield query, target, similarity
+            if mirrored:
+                outside = ~np.isin(target, part)
+                yield target[outside], query[outside], similarity[outside]
+                targets = np.setdiff1d(targets, part)
 
 
 def _row(figures: Floats) -> SimilarityRow:
