@@ -210,6 +210,26 @@ def test_verify_finds_a_changed_residue_even_with_new_checksums(cli, snapshot):
     assert "split_3: the sequence of" in cli("verify", snapshot, code=1).out
 
 
+@pytest.mark.parametrize(
+    ("file", "change", "fault"),
+    [
+        ("split_1/test1.tsv", lambda line: line * 2, "split_1 holds {id} twice"),
+        ("split_3/test1.tsv", lambda line: line * 2, "split_3 holds {id} twice"),
+        ("split_3/train.tsv", lambda line: line * 2, "split_3 holds {id} twice"),
+        ("split_3/test1.tsv", lambda line: "X" + line, "split_3 holds X{id}, which split_1 lacks"),
+        ("split_3/train.tsv", lambda line: "X" + line, "split_3 does not hold the same proteins"),
+        ("split_5/train.tsv", lambda line: "", "split_5 does not hold the same proteins"),
+        ("split_5/test1.tsv", lambda line: line[:-1] + "A\n", "the sequence of {id} differs"),
+    ],
+)
+def test_verify_compares_each_fold_s_rows_with_the_first_s(snapshot, file, change, fault):
+    *lines, last = (snapshot / file).read_text().splitlines(keepends=True)
+    (snapshot / file).write_text("".join([*lines, change(last)]))
+    redo_checksums(snapshot)
+    (found,) = grimm.verify(snapshot, align=False).faults
+    assert fault.format(id=last.split("\t")[0]) in found
+
+
 @pytest.mark.parametrize("name", ["split_2/test1.tsv", "history.tsv", "README.md"])
 def test_verify_finds_a_missing_file(cli, snapshot, name):
     (snapshot / name).unlink()

@@ -79,7 +79,7 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
         update={
             "molecule": "nucleotide",
             "digest": row_digest(rows, partitions, no_history, values),
-            "counts": count(rows, partitions, version.dropped, "nucleotide", sequence),
+            "counts": count(rows, partitions, version.dropped, sequence),
             "notes": [*version.record.notes, note],
         }
     )

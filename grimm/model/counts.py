@@ -5,7 +5,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags
-from grimm.base.strands import sequence_ranks
 from grimm.model.trained import TrainedOn, in_same_group
 from grimm.model.version import (
     EXCLUDED,
@@ -21,16 +20,8 @@ from grimm.model.version import (
 from grimm.schemas.counts import Counts, Leakage
 
 
-def count(
-    proteins: pa.Table,
-    partitions: Partitions,
-    dropped: pa.Table,
-    molecule: str,
-    sequence: Ints | None = None,
-) -> Counts:
-    """`sequence` numbers the distinct sequences, for a caller that has done so already."""
-    if sequence is None:
-        sequence = sequence_ranks(proteins["sequence"], molecule)
+def count(proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequence: Ints) -> Counts:
+    """`sequence` numbers the proteins' distinct sequences."""
     trained = TrainedOn(
         proteins, partitions == TRAIN, proteins, sequence_numbers=(sequence, sequence)
     )

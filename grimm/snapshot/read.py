@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from grimm.base.arrays import TEXT, first_true, lines, numpy, positions, sorted_by
+from grimm.base.arrays import TEXT, Ints, first_true, lines, numpy, positions, sorted_by
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import read_parquet, sha256
 from grimm.model.records import parsed, read_content, stated_format
@@ -67,6 +67,8 @@ class Snapshot:
         self.manifest = read_manifest(self.path(MANIFEST))
         self.fields = row_fields(self.manifest)
         self.key = [f.name for f in self.fields if f.name in ("accession", "coding_id")]
+        self._later_folds = range(2, self.manifest.recipe.folds + 1)
+        self._first: pa.Table | None = None
 
     def path(self, name: str) -> Path:
         path = self.folder / name
@@ -101,25 +103,9 @@ class Snapshot:
             if PARTITIONS[part] != "excluded" or name in self.manifest.files
         }
 
-    def fold(self, fold: int, columns: list[str], skip: int | None = None) -> pa.Table:
-        """A fold's rows, sorted by key, with their `partition`."""
-        tables = []
-        for part, name in self.partition_files(fold).items():
-            if part != skip:
-                table = self._rows(name, [f for f in self.fields if f.name in columns])
-                tables.append(
-                    table.append_column("partition", [np.full(len(table), part, np.int8)])
-                )
-        rows = sorted_by(pa.concat_tables(tables), *self.key)
-        keys = row_keys(rows)
-        twice = first_true(pc.equal(keys[1:], keys[:-1])) if len(keys) else None
-        if twice is not None:
-            raise CheckFailed(f"{self.folder}: split_{fold} holds {keys[twice]} twice")
-        return rows
-
     def version(self) -> Version:
         """Reads the rows from the first fold, and only the keys outside train from the others."""
-        first = self._first_fold
+        first = self._first_fold()
         proteins = first.select([f.name for f in self.fields if not f.carried])
         values = None
         if "value" in proteins.column_names:
@@ -132,40 +118,72 @@ class Snapshot:
         keys = row_keys(proteins)
         partitions = np.full((self.manifest.recipe.folds, len(proteins)), TRAIN, np.int8)
         partitions[0] = numpy(first["partition"])
-        for number, fold in enumerate(partitions[1:], 2):
-            rest = self.fold(number, self.key, skip=TRAIN)
-            fold[self._row_numbers(rest, keys, f"split_{number}")] = numpy(rest["partition"])
+        later = [self._fold(number, self.key, skip=TRAIN) for number in self._later_folds]
+        # One lookup for all folds, since each builds a hash table of the keys.
+        found = positions(pa.chunked_array(map(row_keys, later), keys.type), keys)
+        for number, fold in zip(self._later_folds, later, strict=True):
+            rows, found = np.split(found, [len(fold)])
+            self._refuse_unknown(fold, rows, f"split_{number}")
+            self._refuse_repeats(fold, rows, number)
+            partitions[number - 1, rows] = numpy(fold["partition"])
         sides = {name: self._side_table(name, keys) for name in SIDE_FILES}
         return Version(self.manifest, proteins, partitions, **sides, columns=columns, values=values)
 
     def fold_faults(self) -> Iterator[str]:
         """Where a later fold does not hold the first one's rows, letter for letter."""
-        first = self._first_fold
-        for number in range(2, self.manifest.recipe.folds + 1):
-            rows = self.fold(number, [field.name for field in self.fields])
-            if not rows.select(self.key).equals(first.select(self.key)):
+        first = self._first_fold()
+        keys = row_keys(first)
+        for number in self._later_folds:
+            fold = self._fold(number, first.column_names)
+            rows = positions(row_keys(fold), keys)
+            self._refuse_repeats(fold, rows, number)
+            if len(fold) != len(first) or (rows < 0).any():
                 yield f"split_{number} does not hold the same {self.manifest.noun}s as split_1"
                 continue
             for field in self.fields:
-                if not rows[field.name].equals(first[field.name]):
-                    ours, theirs = (tsv_cells(table[field.name]) for table in (rows, first))
-                    accession = rows["accession"][first_true(pc.not_equal(ours, theirs)) or 0]
+                expected = first[field.name].take(rows)
+                if not fold[field.name].equals(expected):
+                    differs = pc.not_equal(tsv_cells(fold[field.name]), tsv_cells(expected))
+                    accession = fold["accession"][first_true(differs) or 0]
                     what = field.title if field.carried else field.name
                     yield f"split_{number}: the {what} of {accession} differs from split_1"
 
-    @cached_property
-    def _first_fold(self) -> pa.Table:
-        rows = self.fold(1, [field.name for field in self.fields])
-        if not len(rows):
-            raise CheckFailed(f"{self.folder}: split_1 holds no rows")
-        return rows.combine_chunks()
+    def _fold(self, fold: int, columns: list[str], skip: int | None = None) -> pa.Table:
+        """A fold's rows, file by file, with their `partition`."""
+        tables = []
+        for part, name in self.partition_files(fold).items():
+            if part != skip:
+                table = self._rows(name, [f for f in self.fields if f.name in columns])
+                tables.append(
+                    table.append_column("partition", [np.full(len(table), part, np.int8)])
+                )
+        return pa.concat_tables(tables)
 
-    def _row_numbers(self, table: pa.Table, keys: pa.Array, place: str) -> np.ndarray:
-        rows = positions(wanted := row_keys(table), keys)
+    def _first_fold(self) -> pa.Table:
+        """Sorted by key."""
+        # Under Python 3.11, a cached_property would make snapshots in other threads wait.
+        if self._first is None:
+            fold = self._fold(1, [field.name for field in self.fields])
+            if not len(fold):
+                raise CheckFailed(f"{self.folder}: split_1 holds no rows")
+            fold = sorted_by(fold.combine_chunks(), *self.key)
+            keys = row_keys(fold)
+            is_new = np.append(True, numpy(pc.not_equal(keys[1:], keys[:-1])))
+            self._refuse_repeats(fold, is_new.cumsum(), 1)
+            self._first = fold
+        return self._first
+
+    def _refuse_repeats(self, fold: pa.Table, rows: Ints, number: int) -> None:
+        """`rows` numbers the fold's keys, and is negative for an unknown one."""
+        repeats = (rows >= 0) & (np.bincount(rows + 1)[rows + 1] > 1)
+        if repeats.any():
+            key = row_keys(fold)[int(repeats.argmax())]
+            raise CheckFailed(f"{self.folder}: split_{number} holds {key} twice")
+
+    def _refuse_unknown(self, table: pa.Table, rows: Ints, place: str) -> None:
         if (rows < 0).any():
-            unknown = wanted[int(rows.argmin())]
-            raise CheckFailed(f"{self.folder}: {place} holds {unknown}, which split_1 lacks")
-        return rows
+            key = row_keys(table)[int(rows.argmin())]
+            raise CheckFailed(f"{self.folder}: {place} holds {key}, which split_1 lacks")
 
     def _side_table(self, name: str, keys: pa.Array) -> pa.Table:
         schema, file = SIDE_TABLES[name], SIDE_FILES[name]
@@ -175,7 +193,9 @@ class Snapshot:
         fields = [own_field(column, self.manifest) for column in names]
         table = self._table(file, [replace(f, carried=name == "terms") for f in fields])
         if name == "reasons":
-            table = table.append_column("row", [self._row_numbers(table, keys, file)])
+            rows = positions(row_keys(table), keys)
+            self._refuse_unknown(table, rows, file)
+            table = table.append_column("row", [rows])
         allowed = {"fold": range(1, self.manifest.recipe.folds + 1), "partition": PARTITIONS}
         for column in allowed.keys() & schema.names:
             if unknown := set(pc.unique(table[column]).to_pylist()) - set(allowed[column]):

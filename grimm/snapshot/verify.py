@@ -1,10 +1,13 @@
 """Check a snapshot from its files alone."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from grimm.base.errors import CheckFailed
+from grimm.base.memo import Memo
+from grimm.base.strands import sequence_ranks
 from grimm.model.counts import count
 from grimm.model.imported import with_import_leaks
 from grimm.model.rules import broken_rules
@@ -39,8 +42,9 @@ def verify_snapshot(folder: Path, search: Search | None, sample: int | None = No
         faults += _file_faults(snapshot)
         version = snapshot.version()
         faults += snapshot.fold_faults()
-        faults += _record_faults(version)
-        faults += broken_rules(version)
+        memo = Memo()
+        faults += _record_faults(version, memo)
+        faults += broken_rules(version, memo=memo)
         if search:
             bound, broken, notes = check_bound(version, search, sample)
             faults += broken
@@ -54,9 +58,8 @@ def verify_snapshot(folder: Path, search: Search | None, sample: int | None = No
 def _file_faults(snapshot: Snapshot) -> Iterator[str]:
     folder, manifest = snapshot.folder, snapshot.manifest
     known = {*snapshot.data_files(), CARD, CROISSANT}
-    for name in sorted(known):
-        if fault := snapshot.checksum_fault(name):
-            yield fault
+    with ThreadPoolExecutor(4) as pool:
+        yield from filter(None, pool.map(snapshot.checksum_fault, sorted(known)))
     for name in sorted(manifest.files.keys() - known):
         yield f"the manifest lists {name!r}, which is no file of such a snapshot"
     for fold_folder in sorted(folder.glob("split_*")):
@@ -66,13 +69,14 @@ def _file_faults(snapshot: Snapshot) -> Iterator[str]:
                 yield f"{name} does not belong to the snapshot"
 
 
-def _record_faults(version: Version) -> Iterator[str]:
+def _record_faults(version: Version, memo: Memo) -> Iterator[str]:
     record, rows = version.record, version.proteins
     if row_digest(rows, version.partitions, version.history, version.values) != record.digest:
         yield "the rows do not match the manifest's digest"
     # Method 1 did not count a reverse complement as the same sequence, and knew fewer figures.
     molecule = "protein" if record.method == 1 else record.molecule
-    counted = count(rows, version.partitions, version.dropped, molecule)
+    sequences = memo(sequence_ranks, rows["sequence"], molecule)
+    counted = count(rows, version.partitions, version.dropped, sequences)
     if record.recipe.scheme.is_imported:
         counted = with_import_leaks(counted, version)
     stated = {name: value for name, value in record.counts if value is not None}

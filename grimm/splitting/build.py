@@ -71,10 +71,9 @@ def make_version(
     history = past.not_repeated(partitions) if past else SIDE_TABLES["history"].empty_table()
     with ThreadPoolExecutor(1) as meanwhile:
         digest = meanwhile.submit(row_digest, rows, partitions, history, selection.values)
-        links = meanwhile.submit(graph.links_table)
-        numbers = graph.sequences.of_protein
-        counts = count(rows, partitions, selection.dropped, selection.molecule, numbers)
+        counts = count(rows, partitions, selection.dropped, graph.sequences.of_protein)
         reasons = explain(grouped, partitions, earlier.trained, recipe, parent)
+        links = graph.links_table()
     version = Version(
         VersionRecord(
             name=f"{recipe_name}_{release.origin.name}",
@@ -109,7 +108,7 @@ def make_version(
         secondaries=selection.secondaries,
         terms=selection.terms,
         parents=selection.parents,
-        links=links.result(),
+        links=links,
         columns=selection.columns,
         values=selection.values,
     )
