@@ -140,13 +140,15 @@ def unsafe_name(names: Column) -> tuple[int, str] | None:
 def parsed_lists(rows: Rows, column: str, parse: Callable[[str], list[str]]) -> pa.Array:
     """A sorted list per cell. `parse` runs once per distinct cell and may raise ValueError."""
     numbers, cells = codes(rows.text(column))
-    parsed = []
+    parsed: list[str] = []
+    offsets = [0]
     for number, cell in enumerate(cells.to_pylist()):
         try:
-            parsed.append(sorted(set(parse(cell))))
+            parsed += sorted(set(parse(cell)))
         except ValueError as cause:
             raise rows.error(int(np.argmax(numbers == number)), str(cause)) from None
-    lists = pa.array(parsed, pa.list_(pa.string()))
+        offsets.append(len(parsed))
+    lists = pa.ListArray.from_arrays(offsets, pa.array(parsed, pa.string()))
     if unsafe := unsafe_name(lists.flatten()):
         number = pc.list_parent_indices(lists)[unsafe[0]].as_py()
         raise rows.error(int(np.argmax(numbers == number)), unsafe[1])

@@ -1,11 +1,12 @@
 """Run the diff's SQL on two versions in memory."""
 
+from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
-from threading import Lock
 
 import duckdb
 import numpy as np
 import pyarrow as pa
+from duckdb import DuckDBPyConnection as Connection
 
 from grimm.analysis.diff_summary import Changes
 from grimm.base.arrays import Ints, numpy
@@ -14,8 +15,13 @@ from grimm.model.imported import contaminated
 from grimm.model.version import PARTITIONS, Version, held_out
 
 _PAIR = "[{'earlier': 'a', 'later': 'b'}]"
-# Diffs that run side by side can share their `Members`.
-_NUMBERING = Lock()
+_QUERIES = (
+    "FROM listed_changes('a', 'b')",
+    f"SELECT * EXCLUDE (earlier, later) FROM label_changes({_PAIR}, NULL) ORDER BY label",
+    f"SELECT old, current FROM renumberings({_PAIR}) ORDER BY old",
+)
+# The catalog's macro gives the same rows as `_leaks`, but takes much longer.
+_QUICK_CONTAMINATED = "CREATE OR REPLACE MACRO contaminated(a, b) AS TABLE FROM leaks"
 
 
 def diff_macros() -> str:
@@ -25,29 +31,30 @@ def diff_macros() -> str:
 def find_changes(a: Version, b: Version, members: Members | None = None) -> Changes:
     """Diffs of the same sequences number them only once if they are given the same `members`."""
     members = members or Members()
-    with _NUMBERING:
+    with members.lock:
         members.ids.add(a.proteins["sequence"], b.proteins["sequence"])
         sides = [_tables("a", a, members), _tables("b", b, members)]
         sequences = members.ids.sequences
     tables = {name: pa.concat_tables([side[name] for side in sides]) for name in sides[0]}
     numbered = {"id": np.arange(len(sequences), dtype=np.int32), "residues": sequences}
     tables["sequence"] = pa.table(numbered)
-    # More threads add half to the work, and can share little of it.
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.execute("SET enable_progress_bar = false")
-        for name, rows in tables.items():
-            database.register(name, rows)
-        database.execute(diff_macros())
-        # The macro gives the same rows, but takes much longer.
-        numbers = np.abs(numpy(tables["member"]["canonical_id"]))
-        database.register("leaks", _leaks(a, b, numbers))
-        database.execute("CREATE OR REPLACE MACRO contaminated(a, b) AS TABLE FROM leaks")
-        queries = [
-            "FROM listed_changes('a', 'b')",
-            f"SELECT * EXCLUDE (earlier, later) FROM label_changes({_PAIR}, NULL) ORDER BY label",
-            f"SELECT old, current FROM renumberings({_PAIR}) ORDER BY old",
-        ]
-        return Changes(*(database.sql(query).to_arrow_table() for query in queries))
+    tables["leaks"] = _leaks(a, b, np.abs(numpy(tables["member"]["canonical_id"])))
+    # Threads add half to a query's work and share little of it, so the queries run side by side.
+    with duckdb.connect(config={"threads": 1}) as database, ThreadPoolExecutor(2) as pool:
+        connections = [_with_tables(database.cursor(), tables) for _ in _QUERIES]
+        connections[0].execute(diff_macros() + _QUICK_CONTAMINATED)
+        return Changes(*pool.map(_answer, connections, _QUERIES))
+
+
+def _with_tables(connection: Connection, tables: dict[str, pa.Table]) -> Connection:
+    connection.execute("SET enable_progress_bar = false")
+    for name, rows in tables.items():
+        connection.register(name, rows)
+    return connection
+
+
+def _answer(connection: Connection, query: str) -> pa.Table:
+    return connection.sql(query).to_arrow_table()
 
 
 def _tables(name: str, version: Version, members: Members) -> dict[str, pa.Table]:

@@ -1,5 +1,7 @@
 """A version's proteins as the catalog's SQL reads them."""
 
+from threading import Lock
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -45,6 +47,7 @@ class Members:
 
     def __init__(self, numbered: Column | None = None) -> None:
         self.ids = SequenceIds(numbered)
+        self.lock = Lock()  # for callers that share the ids between threads
         self._strands = SequenceIds()
         self._strand_of_id: Ints = np.arange(0)
 

@@ -77,7 +77,8 @@ class Units:
     def weights_of(self) -> list[dict[int, int]]:
         """Each unit's labels, with its number of proteins of each."""
         weights: list[dict[int, int]] = [{} for _ in range(len(self))]
-        for unit, label, weight in np.stack([self.unit, self.label, self.weight], 1).tolist():
+        pairs = zip(self.unit.tolist(), self.label.tolist(), self.weight.tolist(), strict=True)
+        for unit, label, weight in pairs:
             weights[unit][label] = weight
         return weights
 
