@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from projects import set_params
 from proteins import Protein, families, read_rows, write_table
+from ruamel.yaml import YAML
 
 import grimm
 
@@ -55,6 +57,52 @@ def test_the_card_credits_uniprot_only_if_all_ids_are_uniprot_s(split):
     card = (mixed / "README.md").read_text()
     assert 'license: "unknown"' in card and "UniProt Consortium" not in card
     assert "The Doe lab" in card
+
+
+def test_a_continued_split_keeps_the_terms_that_were_stated(split):
+    def terms(snapshot):
+        release = manifest(snapshot)["release"]
+        return release["license"], [credit[:12] for credit in release["credits"]]
+
+    uniprot = [p._replace(accession=f"P{n:05}") for n, p in enumerate(PROTEINS)]
+    first = split(uniprot, "--license", "cc-by-nc-4.0", "--credit", "The Doe lab")
+    second = split(uniprot, "--previous", first, name="second")
+    assert terms(second) == terms(first) == ("cc-by-nc-4.0", ["Proteins and", "The Doe lab"])
+    third = split(uniprot, "--previous", second, "--license", "cc-by-4.0", name="third")
+    assert terms(third) == ("cc-by-4.0", ["Proteins and", "The Doe lab"])
+    # UniProt's licence was never stated for other data.
+    other = split([*uniprot[1:], PROTEINS[0]], "--previous", third, name="other")
+    assert terms(other) == ("unknown", ["The Doe lab"])
+
+
+def test_a_project_s_release_keeps_the_terms_of_what_it_continues(split, tmp_path):
+    root, table = grimm.init(tmp_path / "project"), write_table(tmp_path / "next.tsv", PROTEINS)
+    set_params(root, recipes={"ec": {}}, assessed=[])
+    snapshot = split(PROTEINS, "--license", "mit", "--credit", "The Doe lab")
+    grimm.add_release("first", table, previous=str(snapshot), project=root)
+    grimm.add_release("second", table, credit="Both labs", project=root)
+    grimm.add_release("apart", table, previous="none", project=root)
+    releases = YAML().load(root / "params.yaml")["releases"]
+    assert {
+        name: (entry.get("license"), entry.get("credit"))
+        for name, entry in releases.items()
+        if not entry.get("sample")
+    } == {
+        "first": ("mit", "The Doe lab"),
+        "second": ("mit", "Both labs"),
+        "apart": (None, None),
+    }
+
+
+def test_made_ids_need_no_option_to_be_scored_but_one_to_be_continued(cli, split, tmp_path):
+    snapshot, predictions = split(PROTEINS, "--id", "none"), tmp_path / "homology.tsv"
+    cli("baseline", snapshot, "-o", predictions)
+    scoring = "evaluate", predictions, "--version", snapshot, "--json"
+    assert cli(*scoring, "--id", "none").json == cli(*scoring).json
+
+    again = "split", tmp_path / "lab data.tsv", "--previous", snapshot, "-o"
+    assert "made with --id, give it again" in cli(*again, tmp_path / "without").err
+    assert "--id" not in cli(*again, tmp_path / "with", "--id", "none").err
 
 
 def test_croissant_names_the_digest(split):

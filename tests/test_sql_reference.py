@@ -74,6 +74,15 @@ def test_a_query_can_summarize_pivot_and_join_a_file(built_project, tmp_path):
     assert rows(pivot, built_project) == [(2, 2)]
 
 
+def test_the_commands_take_a_project_in_another_folder(cli, built_project, tmp_path, monkeypatch):
+    accession = grimm.load("ec", project=built_project).proteins["accession"][0].as_py()
+    for command in (["versions"], ["sql", "FROM split"], ["show", accession]):
+        monkeypatch.chdir(built_project)
+        inside = cli(*command).out
+        monkeypatch.chdir(tmp_path)
+        assert "ec_r2" in inside and cli(*command, "--project", built_project).out == inside
+
+
 def test_an_ontology_s_terms_and_relations_are_tables(tmp_path):
     (tmp_path / "go.obo").write_text(
         "default-namespace: function\n\n[Term]\nid: GO:0000001\nname: root\n\n"

@@ -128,7 +128,7 @@ def unsafe_name(names: Column) -> tuple[int, str] | None:
         (formula_like(names), "would run as a formula in a spreadsheet; rename it"),
         (pc.match_substring_regex(names, r"[\x00-\x1f\x7f]"), "holds a control character"),
         (
-            pc.greater(pc.binary_length(names), MAX_NAME_LENGTH),
+            pc.greater(pc.utf8_length(names), MAX_NAME_LENGTH),
             f"is longer than the limit of {MAX_NAME_LENGTH} characters",
         ),
     ):

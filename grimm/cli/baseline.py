@@ -33,7 +33,10 @@ if TYPE_CHECKING:
 def baseline(
     version: VersionArgument,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The table to write. Default: standard output."
+        ),
     ] = None,
     method: Annotated[
         str, typer.Option(help="homology, no_skill, or clean (needs PyTorch).")
@@ -42,13 +45,13 @@ def baseline(
     fold: Annotated[int | None, typer.Option(help="Only this fold.")] = None,
     external: External = None,
     model: Annotated[
-        str | None, typer.Option(help="clean: an ESM-2 name or folder. Default: the 650M model.")
+        str | None, typer.Option(help="For clean: an ESM-2 name or folder. Default: the 650M.")
     ] = None,
-    epochs: Annotated[int | None, typer.Option(help="clean: default 2000.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="For clean. Default: 2000.")] = None,
     masked_copies: Annotated[
-        int | None, typer.Option(help="clean: of a label's only protein. Default 10.")
+        int | None, typer.Option(help="For clean: copies of a label's only protein. Default: 10.")
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="clean: default 1234.")] = None,
+    seed: Annotated[int | None, typer.Option(help="For clean. Default: 1234.")] = None,
     project: ProjectOption = None,
     *,
     search: "Search",

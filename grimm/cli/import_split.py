@@ -47,7 +47,9 @@ def import_split(
     labels: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="COLUMN", help="Default: EC number, else Labels. Repeat it for one-hot columns."
+            metavar="COLUMN",
+            help="The column of labels. Default: EC number, else Labels. Repeat it for one-hot "
+            "columns.",
         ),
     ] = None,
     target: TargetColumn = None,

@@ -59,7 +59,7 @@ def _search(
         int | None, typer.Option(min=1, help="Cores for alignment. Default: all.")
     ] = None,
     memory_gb: Annotated[
-        float | None, typer.Option(min=0.1, help="Memory budget for alignment.")
+        float | None, typer.Option(min=0.1, help="Memory budget for alignment. Default: 8.")
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(help="Align on the Dask scheduler at this address.")

@@ -53,7 +53,8 @@ def add_release(
     previous: Annotated[
         str | None,
         typer.Option(
-            help="A release or snapshot to continue, or none. Default: the last that is no sample."
+            help="A release or snapshot to continue, or none. Default: the last release, not "
+            "counting samples."
         ),
     ] = None,
     nucleotides: Annotated[bool, typer.Option(help="Download coding sequences from ENA.")] = True,

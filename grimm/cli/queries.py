@@ -17,12 +17,16 @@ OneVersion = Annotated[
     str | None,
     typer.Option("--version", metavar="VERSION", help="A version or a snapshot folder."),
 ]
+ProjectFolder = Annotated[
+    str | None,
+    typer.Option("--project", metavar="PATH", help="Default: the project around this folder."),
+]
 
 
 @app.command(epilog=examples("grimm versions", "grimm versions --json"))
-def versions(as_json: AsJson = False) -> None:
+def versions(project: ProjectFolder = None, as_json: AsJson = False) -> None:
     """List the project's built versions."""
-    rows = grimm.versions()
+    rows = grimm.versions(project=project)
     if as_json:
         return say_json(rows)
     columns = ["name", "protocol", "identity", "proteins", "clusters", "labels", "parent", "digest"]
@@ -45,10 +49,12 @@ def sql(
     format: Annotated[
         TableFormat, typer.Option(case_sensitive=False, help="How to print the rows.")
     ] = TableFormat.TABLE,
+    project: ProjectFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Query the project's catalog, or one version's views under bare names, such as train."""
-    say_table(grimm.sql(query, version=version), TableFormat.JSON if as_json else format)
+    rows = grimm.sql(query, version=version, project=project)
+    say_table(rows, TableFormat.JSON if as_json else format)
 
 
 @app.command(epilog=examples("grimm show P00330", "grimm show 1.1.1.1", "grimm show P00330 P00331"))
@@ -56,13 +62,14 @@ def show(
     name: Annotated[str, typer.Argument(metavar="ACCESSION_OR_LABEL_OR_CLUSTER")],
     other: Annotated[
         str | None,
-        typer.Argument(metavar="[ACCESSION]", help="Tell why the two are in one cluster."),
+        typer.Argument(metavar="[ACCESSION]", help="Show why this one is in the same cluster."),
     ] = None,
     version: OneVersion = None,
+    project: ProjectFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the history of a protein or label, and where it or a cluster is in each version."""
-    found = grimm.show(name, other, version=version)
+    found = grimm.show(name, other, version=version, project=project)
     if as_json:
         return say_json({title: table.to_pylist() for title, table in found.items()})
     say(*(f"{name}: {title}\n{table_grid(table)}" for title, table in found.items()))

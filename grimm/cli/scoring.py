@@ -75,7 +75,8 @@ def evaluate(
         Path | None, typer.Option(help="Each term's weight. Default: from train.")
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(help="From which score a label is called. Default: tuned.")
+        float | None,
+        typer.Option(help="Call a label at this score or above. Default: tuned on validation."),
     ] = None,
     zero_shot: Annotated[
         bool, typer.Option("--zero-shot", help="The model can name labels that train lacks.")
@@ -83,9 +84,11 @@ def evaluate(
     external: External = None,
     name: Annotated[str | None, typer.Option(help="The model's name. Default: the file's.")] = None,
     store: Annotated[bool, typer.Option(help="Keep the result in the project.")] = True,
-    floor: Annotated[float, typer.Option(help="Find where R(δ) falls under this.")] = 0.5,
+    floor: Annotated[
+        float, typer.Option(help="Report the identity below which the score falls under this.")
+    ] = 0.5,
     resamples: Annotated[
-        int, typer.Option(help="For the intervals: at most 1000 are used, and 0 gives none.")
+        int, typer.Option(help="Groups of clusters for the intervals, up to 1000; 0 for none.")
     ] = 200,
     seed: Annotated[int, typer.Option(help="The seed of the resamples.")] = 0,
     full: Annotated[bool, typer.Option("--full", help="Print every metric and table.")] = False,

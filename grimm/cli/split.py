@@ -47,8 +47,8 @@ def split(
         list[str] | None,
         typer.Option(
             metavar="COLUMN_OR_FILE",
-            help="Default: EC number, else Labels. Repeat it for one-hot columns, or for a file "
-            "and its column.",
+            help="The column or file of labels. Default: EC number, else Labels. Repeat it for "
+            "one-hot columns, or for a file and its column.",
         ),
     ] = None,
     target: TargetColumn = None,
@@ -84,7 +84,8 @@ def split(
     previous: Annotated[
         str | None,
         typer.Option(
-            metavar="VERSION", help="Continue this version, with its settings as defaults."
+            metavar="VERSION",
+            help="Continue this version. Repeat --protocol, --folds and --id if you gave them.",
         ),
     ] = None,
     test1: Annotated[

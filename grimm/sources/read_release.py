@@ -14,7 +14,7 @@ from grimm.sources.inputs import Readable, as_input
 from grimm.sources.links import read_links
 from grimm.sources.ontology import read_ontology
 from grimm.sources.proteins import read_records
-from grimm.sources.release import CREDITS, Release
+from grimm.sources.release import CREDITS, Release, default_license
 
 _UNIPROT_ACCESSION = (
     r"^([OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9]([A-Z][A-Z0-9]{2}[0-9]){1,2})(-\d+)?$"
@@ -71,15 +71,15 @@ def read_release(
         credited.remove("proteins")
     if ontology is not None and not pc.any(pc.starts_with(ontology["term"], "GO:")).as_py():
         credited.remove("ontology")
+    credits = [text for role, text in CREDITS.items() if role in credited]
     origin = Origin(
         name=name,
         sources=[
             Source(role=role, name=source.name, release=name, sha256=source.sha256)
             for role, source in sorted(inputs.items(), key=lambda item: item[0] != "proteins")
         ],
-        license=(license or ("cc-by-4.0" if "proteins" in credited else "unknown")).lower(),
-        credits=[text for role, text in CREDITS.items() if role in credited]
-        + ([credit] if credit else []),
+        license=(license or default_license(credits)).lower(),
+        credits=[*credits, credit] if credit else credits,
         notes=list(notes),
     )
     return Release(

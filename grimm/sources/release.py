@@ -1,6 +1,7 @@
 """A release: one state of the source data."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -43,6 +44,16 @@ class Release:
     @property
     def rows(self) -> Rows:
         return Rows(self.place, self.proteins, self.columns)
+
+
+def default_license(credits: Collection[str]) -> str:
+    return "cc-by-4.0" if CREDITS["proteins"] in credits else "unknown"
+
+
+def stated_terms(origin: Origin) -> tuple[str | None, str | None]:
+    """The licence and the credit that a user gave, which pass to the release that continues."""
+    license = None if origin.license == default_license(origin.credits) else origin.license
+    return license, " ".join(c for c in origin.credits if c not in CREDITS.values()) or None
 
 
 def name_after(file: str) -> str:

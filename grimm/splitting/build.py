@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import numpy
 from grimm.base.errors import GrimmError
 from grimm.base.memo import Memo
+from grimm.base.progress import log
 from grimm.model.counts import count
 from grimm.model.rules import enforce_rules
 from grimm.model.version import SIDE_TABLES, Version, row_digest
@@ -54,6 +55,8 @@ def make_version(
         remarks += changed_settings(parent, recipe, has_links=release.links is not None)
         parent = with_folds(parent, recipe.folds)
     past = Past.of(parent, selection.proteins) if parent else None
+    if parent and past and (past.current_row < 0).all():
+        log.warning("No id is as in %s. If that was made with --id, give it again.", parent.name)
     if imported is not None:
         past = Past.of_import(imported, release.proteins, selection.proteins, recipe.folds)
     search = replace(search or Search(), engine=recipe.engine)

@@ -16,7 +16,8 @@ from grimm.project.layout import Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
 from grimm.schemas.download import Download
 from grimm.schemas.params import NO_RELEASE, READING, ROLES, Params, check_name
-from grimm.snapshot.read import read_snapshot
+from grimm.snapshot.read import Snapshot, read_snapshot
+from grimm.sources.release import stated_terms
 from grimm.workflows.locate import PathLike
 
 _CONTINUED = "continued"
@@ -77,6 +78,9 @@ def add_release(
         position, before = _place(params, name)
         if not previous:
             _check_joins_the_chain(params, name, position, before)
+        if file:
+            earlier_license, earlier_credit = _terms(params, previous or before, snapshot)
+            license, credit = license or earlier_license, credit or earlier_credit
         texts = {
             "id": id,
             "sequence": sequence,
@@ -170,6 +174,14 @@ def _place(params: Params, name: str) -> tuple[int, str]:
     position = names.index(later[0]) if later else len(names)
     real = [other for other in names[:position] if not params.releases[other].sample]
     return position, real[-1] if real else NO_RELEASE
+
+
+def _terms(params: Params, previous: str, snapshot: Path | None) -> tuple[str | None, str | None]:
+    """The licence and the credit that were stated for what the release continues."""
+    if snapshot:
+        return stated_terms(Snapshot(snapshot).manifest.release)
+    entry = params.releases.get(previous)
+    return (entry.license, entry.credit) if entry else (None, None)
 
 
 def _stored_names(files: dict[str, Path]) -> dict[str, str]:

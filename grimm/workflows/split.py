@@ -16,7 +16,7 @@ from grimm.snapshot.output import check_output
 from grimm.snapshot.write import write_snapshot
 from grimm.sources.inputs import STDIN, Input, Readable, as_input
 from grimm.sources.read_release import read_release
-from grimm.sources.release import name_after
+from grimm.sources.release import name_after, stated_terms
 from grimm.splitting.build import check_recipe, make_version
 from grimm.workflows.locate import PathLike, VersionLike, load
 
@@ -72,6 +72,9 @@ def split(
         inherited = _inherited(parent.record.recipe, settings, files) if parent else {}
         recipe = parsed(Recipe, inherited | settings)
         check_recipe(recipe, parent)
+        if parent:
+            earlier_license, earlier_credit = stated_terms(parent.record.release)
+            license, credit = license or earlier_license, credit or earlier_credit
         has_terms = "ontology" in files or (parent is not None and len(parent.terms) > 0)
         source = read_release(
             release or name_after(files["proteins"].name),

@@ -18,7 +18,7 @@ from grimm.model.version import PARTITIONS, Version
 from grimm.project.layout import Project
 from grimm.schemas.columns import find_column
 from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.reader import NoHeader, read_rows
+from grimm.sources.reader import NO_ID, NoHeader, read_rows
 
 
 def read_by_names(
@@ -28,8 +28,10 @@ def read_by_names(
     names: Mapping[str, str | None],
 ) -> Rows:
     """`names` are the user's `id` and `sequence`, which another table may have instead."""
+    # Without this, a table that has no sequences to make ids from would pass as headerless.
+    makes_ids = (names.get("id") or "").lower() == NO_ID
     try:
-        return read_rows(source, required, headerless=headerless, **names)
+        return read_rows(source, required, headerless=() if makes_ids else headerless, **names)
     except NoHeader as refusal:
         try:
             rows = read_rows(source, required, headerless=headerless)
