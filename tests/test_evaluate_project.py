@@ -1,7 +1,9 @@
 """Stored results, the leaderboard, and the stages that score."""
 
+import json
 import random
 import re
+import shutil
 
 import pytest
 from projects import git, set_params
@@ -60,13 +62,43 @@ def test_only_a_chosen_name_replaces_a_result(cli, project):
 def test_the_baselines_follow_an_external_file(cli, project):
     rng = random.Random(0)
     outside = [Protein(f"X{n}", ("1.1.1.1",), "", random_sequence(rng)) for n in range(4)]
-    set_params(project, external={"lab": "lab.tsv"})
+    set_params(project, external={"lab": "data/external/lab.tsv"})
     for proteins in (outside[:3], outside):
-        write_table(project / "lab.tsv", proteins)
+        write_table(project / "data/external/lab.tsv", proteins)
         cli("stage", "external", "lab")
         cli("stage", "assess")
         pairs = grimm.sql("FROM leaderboard WHERE partition = 'lab' AND version = 'ec_r2'")["pairs"]
         assert pairs.to_pylist() == [3 * len(proteins)] * 2
+
+
+def test_a_build_removes_its_own_leftovers_and_none_of_the_user_s_files(cli, project):
+    data = project / "data"
+    own = [data / "external/lab.json", data / "releases/gone"]
+    users = [data / "external/lab.tsv", data / "external/other.json", data / "releases/r3/r3.tsv"]
+    for path in users:
+        path.parent.mkdir(exist_ok=True)
+        shutil.copy(project / "r1.tsv", path)
+    shutil.copytree(data / "releases/r1", data / "releases/gone")
+    set_params(project, external={"lab": "data/external/lab.tsv"})
+    cli("stage", "external", "lab")
+    assert all(path.exists() for path in own)
+
+    set_params(project, external={})
+    cli("stage", "index")
+    cli("stage", "assess")
+    assert [path for path in own + users if path.exists()] == users
+
+
+@pytest.mark.parametrize("recipe", [{"target": "pMIC"}, {"labels": "family"}])
+def test_an_external_file_may_have_its_target_in_a_recipe_s_column(cli, project, recipe):
+    (column,) = recipe.values()
+    set_params(project, recipes={"ec": recipe}, external={"lab": "lab.csv"})
+    (project / "lab.csv").write_text(f"id,sequence,{column}\nX1,MKWLE,1.5\nX2,MKWLF,2.5\n")
+    cli("stage", "external", "lab")
+    assert json.loads((project / "data/external/lab.json").read_text())["proteins"] == 2
+
+    (project / "lab.csv").write_text(f"id,sequence,{column}\nX1,MKWLE,1.5\nX2,MKWLF,=A1\n")
+    assert "lab.csv, line 3" in cli("stage", "external", "lab", code=2).err
 
 
 def test_other_folds_earlier_versions_and_zero_shot_models_are_ranked_apart(cli, project):

@@ -14,6 +14,7 @@ from grimm.base.progress import progress
 from grimm.baselines.scored import scored_baselines
 from grimm.evaluation import METHOD
 from grimm.pipeline.assessed import AssessedRelease
+from grimm.pipeline.external import remove_unlisted_notes
 from grimm.pipeline.leftovers import keep_only
 from grimm.pipeline.nearest import build_nearest
 from grimm.project.assessments import (
@@ -38,7 +39,7 @@ _AT_ONCE = 2
 
 
 def assess(project: Project) -> None:
-    keep_only(project.external_folder, map(project.external_file, project.params.external))
+    remove_unlisted_notes(project)
     assessed: dict[Slot, str] = {}
     for name in project.params.releases:
         release = AssessedRelease(project, name)

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import TEXT, concatenated, lines, positions, whole
+from grimm.base.files import remove
 from grimm.base.progress import log
 from grimm.pipeline.leftovers import keep_only
 from grimm.project.index import index_record, load_index, write_index
 from grimm.project.layout import Project
-from grimm.project.releases import continued_snapshot, load_release, release_record
+from grimm.project.releases import RELEASE_RECORD, continued_snapshot, load_release, release_record
 from grimm.project.stored import files_record, is_current, write_files_record
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.selection import Selection
@@ -22,12 +23,19 @@ from grimm.splitting.selection import select
 
 def build_indexes(project: Project) -> None:
     releases = list(project.params.releases)
-    keep_only(project.releases_folder, map(project.release_folder, releases))
+    _remove_unlisted_releases(project)
     recipes = _searching_recipes(project)
     indexed = releases if recipes else []
     for release in indexed:
         _build_index(project, release, recipes)
     keep_only(project.indexes_folder, map(project.index_folder, indexed))
+
+
+def _remove_unlisted_releases(project: Project) -> None:
+    """Only built ones. DVC does not own their parent folder, so a user's files may lie there."""
+    for record in list(project.releases_folder.glob(f"*/{RELEASE_RECORD}")):
+        if record.parent.name not in project.params.releases:
+            remove(record.parent)
 
 
 def _searching_recipes(project: Project) -> dict[str, Recipe]:

@@ -15,7 +15,7 @@ from grimm.project.layout import Project
 _STAGES = {
     "download": ("releases", "download_release", "downloads"),
     "release": ("releases", "build_release", "releases"),
-    "external": ("releases", "check_external", "external"),
+    "external": ("external", "check_external", "external"),
     "index": ("index", "build_indexes", None),
     "versions": ("versions", "build_versions", None),
     "assess": ("assess", "assess", None),
