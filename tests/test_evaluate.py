@@ -474,6 +474,17 @@ def test_out_of_fold_predictions_are_scored_on_their_own_folds(hundred, tmp_path
     result = grimm.evaluate(file, truth=truth)
     assert (result.partitions["test"].pairs, result.value("accuracy")) == (101, 1)
 
+    file = table_file(file, ["accession", "label"], [row[:2] for row in in_folds if row[2] == 3])
+    result = grimm.evaluate(file, truth=truth, fold=3)
+    assert (result.partitions["test"].pairs, result.value("accuracy")) == (20, 1)
+
+
+def test_the_labels_of_a_truth_may_be_in_a_column_named_fold(tmp_path):
+    rows = [(f"P{n}", f"a.{n % 4}") for n in range(12)]
+    truth = table_file(tmp_path / "scop.csv", ["id", "fold"], rows)
+    file = table_file(tmp_path / "p.csv", ["id", "prediction"], rows)
+    assert grimm.evaluate(file, truth=truth, labels="fold").value("accuracy") == 1
+
 
 def test_a_score_orders_the_calls_under_any_name_or_is_asked_for(hundred, tmp_path):
     truth, rows = hundred

@@ -12,8 +12,6 @@ from grimm.base.arrays import (
     Ints,
     Mask,
     codes,
-    distinct,
-    distinct_pairs,
     exploded,
     flags,
     numpy,
@@ -137,20 +135,7 @@ def _cases(
     )
 
 
-def truth_cases(
-    target: Target, truth: Truth, cluster: Ints, folds: Ints, predictions: Predictions
-) -> Cases:
-    size, protein = len(truth.proteins), predictions.rows_in(truth.proteins["accession"])
-    protein, fold = distinct_pairs(protein[protein >= 0], predictions.fold[protein >= 0])
-    members = None if fold[0] == NO_FOLD else truth.members(folds)
-    stated, in_one_fold_each = distinct(fold), np.diff(protein).all()
-    if members is None and len(stated) > 1 and in_one_fold_each:
-        # One fold of out-of-fold predictions. The proteins that they leave out are dealt round.
-        home = np.resize(stated, size)
-        home[protein] = fold
-        members = home == folds[:, None]
-    if members is None:
-        members = np.ones((len(folds), size), bool)
+def truth_cases(target: Target, truth: Truth, cluster: Ints, folds: Ints, members: Mask) -> Cases:
     return _cases(target, truth.proteins, truth.values, cluster, {"test": members}, folds)
 
 

@@ -13,6 +13,7 @@ from grimm.base.arrays import Column, Ints, Mask, distinct, distinct_pairs
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.evaluation.calls import NO_FOLD, Predictions
+from grimm.evaluation.truth import Truth
 from grimm.model.version import Version, held_out
 
 
@@ -62,11 +63,31 @@ def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int 
 
 def pooled(predictions: Predictions, accessions: Column) -> Predictions:
     """Out-of-fold predictions as one set, so that a tiny fold cannot weigh as much as a large."""
+    if _own_folds(predictions, accessions) is None:
+        return predictions
+    return replace(predictions, fold=np.full_like(predictions.fold, NO_FOLD))
+
+
+def truth_members(truth: Truth, predictions: Predictions, folds: Ints) -> Mask:
+    """For each of the folds that the predictions or the user name, the proteins to score."""
+    if truth.has_folds:
+        return truth.members(folds)
+    own_fold = _own_folds(predictions, truth.proteins["accession"])
+    if own_fold is None:
+        return np.ones((len(folds), len(truth.proteins)), bool)
+    return own_fold == folds[:, None]
+
+
+def _own_folds(predictions: Predictions, accessions: Column) -> Ints | None:
+    """Each protein's fold, if there are several folds and no protein is predicted in two."""
     protein = predictions.rows_in(accessions)
     protein, fold = distinct_pairs(protein[protein >= 0], predictions.fold[protein >= 0])
-    if len(distinct(fold)) > 1 and np.diff(protein).all():
-        return replace(predictions, fold=np.full_like(predictions.fold, NO_FOLD))
-    return predictions
+    stated = distinct(fold)
+    if len(stated) < 2 or not np.diff(protein).all():
+        return None
+    own_fold = np.resize(stated, len(accessions))  # proteins without a row go to the folds in turn
+    own_fold[protein] = fold
+    return own_fold
 
 
 def same_folds(models: Sequence[Predictions], folds: Sequence[Ints]) -> Ints:

@@ -16,7 +16,14 @@ from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import NO_FOLD, Predictions
 from grimm.evaluation.cases import Cases, external_cases, truth_cases, version_cases
 from grimm.evaluation.curve import curve
-from grimm.evaluation.folds import known_rows, pooled, same_folds, stated_folds, unknown_rows
+from grimm.evaluation.folds import (
+    known_rows,
+    pooled,
+    same_folds,
+    stated_folds,
+    truth_members,
+    unknown_rows,
+)
 from grimm.evaluation.leakage import refuse_unseen_labels
 from grimm.evaluation.metrics import METRICS, Metrics, Options, ranking
 from grimm.evaluation.resampling import Floats, Jackknife, Size, difference, estimate
@@ -61,13 +68,17 @@ def score_truth(
         models = [
             replace(each, predictions=pooled(each.predictions, accessions)) for each in models
         ]
-    known, given = [accessions, truth.unlabelled], [m.predictions for m in models]
-    stated = [stated_folds(each, known_rows(each, known[:1], target.place), fold) for each in given]
+    given = [model.predictions for model in models]
+    stated = [stated_folds(p, known_rows(p, [accessions], target.place), fold) for p in given]
     folds = same_folds(given, [np.array([1]) if each is None else each for each in stated])
+    if stated[0] is None:
+        members = np.ones((1, len(accessions)), bool)
+    else:
+        members = truth_members(truth, given[0], folds)
     cluster, units = truth.clusters(search)
-    cases = truth_cases(target, truth, cluster, folds, given[0])
+    cases = truth_cases(target, truth, cluster, folds, members)
     about = {"resampled": units, "version": None, "trained_on": None}
-    return _evaluation(models, [cases], known, settings, about)
+    return _evaluation(models, [cases], [accessions, truth.unlabelled], settings, about)
 
 
 @dataclass(frozen=True)

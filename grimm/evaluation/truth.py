@@ -1,6 +1,7 @@
 """Tables of true labels or numbers: a truth file, or a test set from elsewhere."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -47,15 +48,18 @@ class Truth:
     unlabelled: pa.Array
     """The accessions without a complete label or a value, which cannot be scored."""
 
+    @cached_property
+    def _fold(self) -> Ints:
+        """Of each row. The labels may be structural folds, in a column of that name."""
+        return fold_numbers(Rows(self.rows.path, self.rows.table.drop_columns(self.column)))
+
     @property
     def has_folds(self) -> bool:
-        return bool(fold_numbers(self.rows)[0] != NO_FOLD)
+        return bool(self._fold[0] != NO_FOLD)
 
-    def members(self, folds: Ints) -> Mask | None:
-        """Each fold's proteins, if the file has a fold column."""
-        fold = fold_numbers(self.rows)
-        if fold[0] == NO_FOLD:
-            return None
+    def members(self, folds: Ints) -> Mask:
+        """Each fold's proteins, by the file's fold column."""
+        fold = self._fold
         protein = positions(clean_accessions(self.rows), self.proteins["accession"])
         found = [flags(protein[(fold == n) & (protein >= 0)], len(self.proteins)) for n in folds]
         if empty := [int(n) for n, members in zip(folds, found, strict=True) if not members.any()]:
@@ -70,11 +74,7 @@ class Truth:
             alone = numpy(pc.equal(proteins["cluster"], ""))
             return np.where(alone, len(number) + np.arange(len(number)), number), "given clusters"
         if "sequence" in proteins.column_names:
-            rows = self.rows
-            cleaned = rows.table.drop_columns("sequence").append_column(
-                "sequence", clean_sequences(rows)
-            )
-            molecule = molecule_of(Rows(rows.path, cleaned))
+            molecule = molecule_of(self.rows.with_cells("sequence", clean_sequences(self.rows)))
             linkage = single_linkage(
                 proteins["sequence"], DEFAULT_IDENTITY, search, molecule=molecule
             )
