@@ -144,7 +144,8 @@ def version_cases(
 ) -> Cases:
     """`trained` is the version that the model trained on, and `nearest` refers to its train."""
     proteins, partitions = version.proteins, version.partitions[folds - 1].copy()
-    seen, protein = _labels_in_train(target, proteins, trained, folds), exploded(target.labels)[0]
+    seen = _labels_in_train(target, proteins, trained, folds)
+    protein, _ = exploded(target.labels)
     recipe = version.record.recipe
     if trained is not version and "test2" in recipe.partitions:
         tested = (partitions == TEST1) | (partitions == TEST2)

@@ -50,14 +50,16 @@ def refuse_unseen_labels(source: str, cases: Cases, calls: Calls) -> None:
     """A model cannot name a label that it never saw, except by chance."""
     if cases.unseen is None or not cases.unseen.any():
         return
-    found = np.array([_hits(cases, calls, cases.fold == fold) for fold in range(len(cases.folds))])
+    by_fold = [_hits(cases, calls, cases.fold == fold) for fold in range(len(cases.folds))]
+    observed, expected, proteins = np.array(by_fold).T
+    in_all_folds = observed.sum(), expected.sum()
     # Under guessing, the clusters that are named rightly are at most as spread as a Poisson count.
-    for observed, expected, _ in [*found, found.sum(axis=0)]:
-        if observed > expected and scipy.special.gammainc(observed, expected) < BEYOND_CHANCE:
-            worst = int(np.argmax(found[:, 0] - found[:, 1]))
+    for right, by_chance in [*zip(observed, expected, strict=True), in_all_folds]:
+        if right > by_chance and scipy.special.gammainc(right, by_chance) < BEYOND_CHANCE:
+            worst = int(np.argmax(observed - expected))
             raise CheckFailed(
                 f"{source}: this looks like leakage. In fold {cases.folds[worst]}, "
-                f"{found[worst, 2]:,.0f} {cases.target.noun}s are rightly given a label that the "
+                f"{proteins[worst]:,.0f} {cases.target.noun}s are rightly given a label that the "
                 "fold's train lacks, which chance does not explain. Train one model on each fold's "
                 "train alone. If the model can name labels that it never saw, say so with "
                 "--zero-shot"

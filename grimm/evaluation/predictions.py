@@ -9,16 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, codes, numpy, paired, whole
+from grimm.base.arrays import codes, first_rows, numpy, paired, whole
 from grimm.base.cells import LINE, Rows, parsed_lists
 from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import NO_FOLD, Calls, Predictions
-from grimm.evaluation.columns import (
-    fold_numbers,
-    listed,
-    numbers,
-)
+from grimm.evaluation.columns import fold_numbers, listed, numbers
 from grimm.evaluation.matrix import label_named, matrix_calls, table_matrix
 from grimm.evaluation.predicted_column import (
     ABSTENTIONS,
@@ -126,11 +122,8 @@ def from_array(
 
 def _ids(rows: Rows) -> pa.Array:
     """Each distinct id is cleaned once, since a long table repeats it for every label."""
-    number, _ = codes(rows.table["accession"])
-    # Ids are numbered as they appear, so a row is its id's first if it passes all earlier numbers.
-    highest_before = np.maximum.accumulate(np.append(-1, number[:-1]))
-    first: Ints = np.flatnonzero(number > highest_before)
-    distinct = Rows(rows.path, rows.table.select(["accession", LINE]).take(first))
+    number, _ = codes(rows.text("accession"))
+    distinct = Rows(rows.path, rows.table.select(["accession", LINE]).take(first_rows(number)))
     return clean_accessions(distinct).take(number)
 
 

@@ -63,11 +63,15 @@ class Jackknife:
     groups: int
 
     @classmethod
+    def without_resamples(cls, cases: int) -> Self:
+        return cls(np.zeros(cases, np.int64), 0)
+
+    @classmethod
     def dealt(cls, cluster: Ints, resamples: int, seed: int) -> Self:
         clusters = int(cluster.max()) + 1
         groups = min(clusters, resamples, MAX_GROUPS)
         if groups < 2:
-            return cls(np.zeros_like(cluster), 0)
+            return cls.without_resamples(len(cluster))
         random = np.random.RandomState(seed)  # unlike Generator, its stream is frozen
         return cls(random.permutation(clusters)[cluster] % groups, groups)
 

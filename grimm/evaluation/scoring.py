@@ -198,14 +198,11 @@ class _Scores:
             return None
         tested = self.in_predicted(but="validation")
         doubt = ranking.worst_where_absent(-confidence, novel, ~self.metrics.has_row)
-        areas = [
-            ranking.auroc(
-                *ranking.counts_by_score(self.metrics.jackknife, case, doubt[case], novel[case])
-            )
-            for case in (
-                np.flatnonzero(tested & (cases.fold == n)) for n in range(len(cases.folds))
-            )
-        ]
+        areas = []
+        for fold in range(len(cases.folds)):
+            case = np.flatnonzero(tested & (cases.fold == fold))
+            counts = ranking.counts_by_score(self.metrics.jackknife, case, doubt[case], novel[case])
+            areas.append(ranking.auroc(*counts))
         # An AUROC is only as sure as the fewer of the novel and the known cases.
         sizes = [self.size(tested & side) for side in (novel, ~novel)]
         return estimate(np.array(areas), min(sizes, key=lambda size: size.effective), "share")

@@ -32,9 +32,8 @@ def _found(
 ) -> Kept | None:
     own = tracked.get(slot)
     if own is None or own.inputs is None:
-        to_rebuild = own is not None and slot not in protected_slots(project)
-        if to_rebuild:
-            return None
+        if own is not None and slot not in protected_slots(project):
+            return None  # `grimm upgrade --rebuild` took its inputs away, to have it split again
         if (stored := _intact(project, slot)) and stored.inputs == inputs:
             return Kept(slot, stored)
     same = [other for other, entry in tracked.items() if entry.inputs == inputs.fingerprint]

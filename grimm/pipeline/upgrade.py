@@ -134,11 +134,11 @@ def _locked_stages(root: Path) -> dict[str, object]:
 def _require_built_versions(project: Project, rebuild: bool) -> None:
     """A version that dvc.lock names cannot be made again, so it must be here as it was built."""
     changed, pins = outputs_unlike_the_lock(project), read_pins(project)
-    locked = [
-        Slot(*reversed(name.removeprefix("version@").split("-")))
-        for name in _locked_stages(project.root)
-        if name.startswith("version@")
-    ]
+    locked = []
+    for stage in _locked_stages(project.root):
+        if stage.startswith("version@"):
+            release, recipe = stage.removeprefix("version@").split("-")
+            locked.append(Slot(recipe, release))
     published = {slot.recipe for slot in locked if slot.name in pins}
     for slot in locked:
         folder = project.version_folder(slot)

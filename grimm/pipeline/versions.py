@@ -8,17 +8,15 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.csv as arrow_csv
-
 from grimm.base.ahead import mapped_ahead
-from grimm.base.files import whole_file, whole_folder
+from grimm.base.files import whole_folder
 from grimm.base.memo import Memo
 from grimm.base.progress import log
 from grimm.catalog.validation import loading_validation, validate_version
 from grimm.catalog.views import version_views
 from grimm.model.coding import in_nucleotides
 from grimm.model.version import Version
+from grimm.pipeline.diversity import write_diversity
 from grimm.pipeline.kept import already_split, restore_published
 from grimm.pipeline.leftovers import keep_only
 from grimm.project.index import indexed
@@ -50,16 +48,6 @@ from grimm.splitting.build import make_version
 _CHECKED_AT_ONCE = 50_000
 # More would add to the peak of memory, and mostly wait for the interpreter.
 _SPLIT_AT_ONCE = 2
-_DIVERSITY = pa.schema(
-    {
-        "version": pa.string(),
-        "release": pa.string(),
-        "identity": pa.float64(),
-        "clusters": pa.int64(),
-        "largest_cluster_share": pa.float64(),
-        "testable_labels": pa.int64(),
-    }
-)
 
 
 def build_versions(project: Project) -> None:
@@ -69,22 +57,7 @@ def build_versions(project: Project) -> None:
     slots = all_slots(project)
     keep_only(project.versions_folder, map(project.version_folder, slots))
     keep_only(project.version_metrics_folder, (project.version_metrics_file(s.name) for s in slots))
-    _write_diversity(project)
-
-
-def _write_diversity(project: Project) -> None:
-    """The sweep's figures, which `dvc plots` draws."""
-    recipes = project.params.recipes
-    sweep = (slot for slot in project.slots() if recipes[slot.recipe].by_identity_alone)
-    records = (read_version_record(project, slot).record for slot in sweep)
-    rows = [
-        {"version": record.name, "release": record.release.name, "identity": record.recipe.identity}
-        | record.counts.model_dump()
-        for record in records
-    ]
-    order = [(name, "ascending") for name in ("release", "identity", "version")]
-    with whole_file(project.diversity_file) as draft, draft.open("wb") as file:
-        arrow_csv.write_csv(pa.Table.from_pylist(rows, _DIVERSITY).sort_by(order), file)
+    write_diversity(project)
 
 
 class _Unwritten(NamedTuple):
@@ -197,9 +170,10 @@ class _ReleaseSplitter:
 
     def _write_waiting(self) -> None:
         """The drafts are written while pandera checks, and swapped in once it has."""
-        waiting, self.waiting, written = self.waiting, [], {}
+        waiting, self.waiting = self.waiting, []
         if not waiting:
             return
+        written = {}
         with ExitStack() as drafts, ThreadPoolExecutor(1) as meanwhile:
             validation = meanwhile.submit(validate_version, *(each.version for each in waiting))
             for slot, version, inputs, pipeline in waiting:

@@ -11,7 +11,8 @@ _ENTRIES = 575_000
 _FLAT_FILE_GB, _ARCHIVE_GB = 0.7, 1.7
 # Assumptions, which the text states.
 _MB_PER_SECOND, _MINUTES_PER_JOB = 10, 1
-_BUILD_MINUTES = 30
+# Scaled up by the square from the largest project of docs/benchmarks.md to 280,000 enzymes.
+_BUILD_MINUTES = 20
 
 
 def announcement(name: str, current: str | None, download: Download, servers: Servers) -> str:

@@ -96,7 +96,7 @@ def _fetch_from(client: Client, server: str, name: str, target: Path) -> dict[st
             raise
         raise GrimmError(
             f"{error}. The server has no release {name}: beyond two years, UniProt promises to "
-            "keep only each year's first, such as " + name[:5] + "01"
+            f"keep only each year's first, such as {name[:4]}_01"
         ) from None
     return {"url": file.url} | ({"md5": file.md5} if file.md5 else {})
 

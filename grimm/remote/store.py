@@ -34,8 +34,8 @@ class Store:
     def has(self, name: str) -> bool:
         return (self.folder / name).exists()
 
-    def keep(self, name: str, fetch: Callable[[Path], Record]) -> Record:
-        """The file's record. If the file is absent, `fetch` writes it and tells its origin."""
+    def keep(self, name: str, fetch: Callable[[Path], Record]) -> None:
+        """Check the file. If it is absent, `fetch` writes it and tells its origin."""
         if self.has(name):
             self.check(name)
         else:
@@ -44,7 +44,6 @@ class Store:
                 # The record comes first: without its file it means nothing.
                 self.records[name] = {"release": self.release, **origin, "sha256": sha256(draft)}
                 self.write_ledger()
-        return self.records[name]
 
     def check(self, name: str) -> None:
         if name not in self.records:

@@ -35,10 +35,10 @@ def report_page(
     nearest: pa.Table,
     engine: Engine,
     *,
-    evaluations: Sequence[Evaluation] = (),
-    changes: dict[str, Any] | None = None,
-    siblings: Sequence[Sibling] = (),
-    externals: Mapping[str, Truth] | None = None,
+    evaluations: Sequence[Evaluation],
+    changes: dict[str, Any] | None,
+    siblings: Sequence[Sibling],
+    externals: Mapping[str, Truth],
     search: Search,
 ) -> str:
     """The page's HTML, from the version, its nearest-train table and the engine that found it.
@@ -54,7 +54,7 @@ def report_page(
         evaluations=evaluations,
         changes=changes,
         siblings=siblings,
-        externals=externals or {},
+        externals=externals,
         search=search,
     )
     return _render(contents)

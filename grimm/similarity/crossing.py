@@ -18,6 +18,7 @@ from grimm.similarity.shards import Scope, search_directly
 from grimm.similarity.tasks import running
 
 CELLS_PER_SECOND = 1.2e10  # of one core with AVX2
+MORE_SLACK = 1.5  # a second opinion trusts the likely ceilings less than the first did
 ABSENT, SEVERAL = -1, -2  # a distinct sequence's group in a fold, if its rows have none or several
 
 
@@ -55,34 +56,33 @@ def crossing_links(
     """
     groups = np.maximum(np.atleast_2d(groups), ABSENT)
     unique, rows = distinct_sequences(sequences, molecule_named(molecule))
-    prefilter: Prefilter = Builtin()
-    if not exhaustive:
-        is_seeded = search.engine in (None, "seeded")
-        prefilter = (
-            Seeded(thorough=True) if is_seeded else choose(search.engine, 0, unique.molecule)
-        )
+    prefilter: Prefilter
+    if exhaustive:
+        prefilter = Builtin()
+    elif search.engine in (None, "seeded"):
+        prefilter = Seeded(thorough=True)
+    else:
+        prefilter = choose(search.engine, work(unique), unique.molecule)
     places = _places(groups, rows, len(unique))
     # Sequences that are together in every fold need no look at all.
     together = np.unique(places, axis=1, return_inverse=True)[1].ravel()
-    together = np.where(
-        (places == SEVERAL).any(axis=0), len(unique) + np.arange(len(unique)), together
-    )
-    goal = Crossing(
-        unique.lengths, together, threshold, 1.5 * slack(prefilter.record, threshold), places
-    )
+    # A sequence whose rows lie in several groups is apart from every other, and from itself.
+    divided = np.flatnonzero((places == SEVERAL).any(axis=0))
+    together[divided] = len(unique) + divided
+    margin = MORE_SLACK * slack(prefilter.record, threshold)
+    goal = Crossing(unique.lengths, together, threshold, margin, places)
+    scope = _scope(unique, rows, groups, queries)
     with running(search, None) as runner:
-        links = search_directly(
-            unique, _scope(unique, rows, groups, queries), goal, prefilter, runner
-        )
+        links = both_ways(search_directly(unique, scope, goal, prefilter, runner))
 
-    links, own = both_ways(links), np.flatnonzero((places == SEVERAL).any(axis=0))
     first_rule = 1 if molecule == "protein" else RULE
-    is_old = molecule_named(molecule, first_rule).related(links, unique.lengths)
+    by_first_rule = molecule_named(molecule, first_rule).related(links, unique.lengths)
+    rule = np.where(by_first_rule, first_rule, RULE)
     pairs = {
-        "a": np.concatenate([links["a"], own]),
-        "b": np.concatenate([links["b"], own]),
-        "identity": np.concatenate([identity(links, unique.lengths), np.ones(len(own))]),
-        "rule": np.concatenate([np.where(is_old, first_rule, RULE), np.full(len(own), first_rule)]),
+        "a": np.concatenate([links["a"], divided]),
+        "b": np.concatenate([links["b"], divided]),
+        "identity": np.concatenate([identity(links, unique.lengths), np.ones(len(divided))]),
+        "rule": np.concatenate([rule, np.full(len(divided), first_rule)]),
     }
     table = by_input_rows(pa.table(pairs), rows, rows)
     a, b = numpy(table["a"]), numpy(table["b"])

@@ -98,6 +98,11 @@ class Links(Goal):
 class Clusters(Links):
     """Links that span the single-linkage clusters, which `groups` grow into."""
 
+    @classmethod
+    def of(cls, lengths: Array, threshold: float, slack: float) -> Self:
+        """With each sequence in a group of its own."""
+        return cls(lengths, np.arange(len(lengths)), threshold, slack)
+
     def likeliest(self, candidates: Array) -> Array:
         return self._best_of_each_group(*ends(candidates), ceiling_of(candidates))
 

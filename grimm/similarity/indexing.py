@@ -88,8 +88,10 @@ def is_cached(sequences: Sequences, prefilter: Prefilter) -> bool:
 
 def is_too_dense(sequences: Sequences, prefilter: Prefilter, search: Search) -> bool:
     count = len(sequences)
-    if count <= 2 * MOST_PER_SEQUENCE or count > MOST_ROWS:
-        return count > MOST_ROWS
+    if count > MOST_ROWS:
+        return True
+    if count <= 2 * MOST_PER_SEQUENCE:  # even all pairs are few enough
+        return False
     rows = np.sort(np.argsort(sequences.digests)[: min(SAMPLE, count // 16)])
     everyone = np.ones(len(rows), bool)
     with running(search, None) as runner:
@@ -123,9 +125,9 @@ def _extended(
 
 
 def _with_usual_alignments(index: Index, runner: Runner) -> Index:
-    lengths, needed = index.sequences.lengths, NOT_ALIGNED
+    needed = NOT_ALIGNED
     for threshold in USUAL_THRESHOLDS:
-        goal = Clusters(lengths, np.arange(len(lengths)), threshold, slack(index.engine, threshold))
+        goal = Clusters.of(index.sequences.lengths, threshold, slack(index.engine, threshold))
         answer = index.answer(goal, runner, needed)
         needed = needed.union(*answer.recalled, *answer.made)
     return replace(index, aligned=needed)

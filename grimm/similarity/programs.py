@@ -56,14 +56,14 @@ class Program(Prefilter):
         first, second = rows[rows < shard.first_end], rows[rows >= shard.second]
         if len(first) and len(second):
             # Either direction may miss a pair, and which is which must not matter.
-            directions = [(first, second), (second, first)][: 2 if shard.second else 1]
+            directions = [(first, second), (second, first)] if shard.second else [(first, second)]
             found = []
             for queries, targets in directions:
                 sides = shard.sequences.take(queries), shard.sequences.take(targets)
                 with tempfile.TemporaryDirectory(prefix="grimm-") as folder:
-                    files = _write_inputs(Path(folder), *sides)
-                    self.search(*files, shard)
-                    x, y, bits = self.read(files[2], *sides, 1)
+                    query_file, target_file, hits = _write_inputs(Path(folder), *sides)
+                    self.search(query_file, target_file, hits, shard)
+                    x, y, bits = self.read(hits, *sides, figures=1)
                 x, y = queries[x], targets[y]
                 codes = np.maximum(x, y) * len(lengths) + np.minimum(x, y)
                 found.append(
@@ -161,13 +161,13 @@ class Mmseqs(Program):
         query = target = identical = columns = bits = np.zeros(0, int)
         if len(queries) and len(targets):
             with tempfile.TemporaryDirectory(prefix="grimm-") as folder:
-                files = _write_inputs(Path(folder), queries, targets)
+                *inputs, hits = _write_inputs(Path(folder), queries, targets)
                 self.call(
-                    *("easy-search", *files, folder, "--dbtype", 1, "-v", 1, "-a", 1),
+                    *("easy-search", *inputs, hits, folder, "--dbtype", 1, "-v", 1, "-a", 1),
                     *("--threads", search.thread_budget(), "--max-seqs", len(targets)),
                     *("--format-output", "query,target,nident,alnlen,bits"),
                 )
-                query, target, identical, columns, bits = self.read(files[2], queries, targets, 3)
+                query, target, identical, columns, bits = self.read(hits, queries, targets, 3)
         shorter = np.minimum(queries.lengths[query], targets.lengths[target])
         figures = {"identity": identical / shorter, "local_identity": identical / columns}
         return pa.table({"query": query, "target": target, **figures, "bits": bits.astype(float)})

@@ -39,13 +39,8 @@ class Questions:
         path = self._path(self.sequences.digests, f"links {threshold} {route}")
         with lock(path):
             if (links := _recall(path)) is None:
-                lengths = self.sequences.lengths
-                links = self._find(
-                    Clusters(
-                        lengths, np.arange(len(lengths)), threshold, slack(self.engine, threshold)
-                    ),
-                    path,
-                )
+                goal = Clusters.of(self.sequences.lengths, threshold, slack(self.engine, threshold))
+                links = self._find(goal, path)
                 _keep({path: links})
         return links
 

@@ -26,6 +26,7 @@ from grimm.similarity.subsequence import most_identical
 
 LANES = VECTOR_BYTES
 ZERO = -128  # a score of 0 is the lowest byte, so a capped sum never falls below it
+# A query is a variant of another if its changes can raise no score by this much.
 VARIANT_GAIN = 120
 
 

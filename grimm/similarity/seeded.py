@@ -70,6 +70,7 @@ def _without_pairs_among(shard: Shard, inside: Array) -> Iterator[tuple[Array, S
 def _proposals(
     shard: Shard, passes: list[Seeds], reach: int, word_share: float | None
 ) -> Iterator[Array]:
+    """A seed meets the `reach` occurrences before it. Without a `word_share`, no words count."""
     sequences, copies = shard.sequences, len(shard.sequences.strands)
     groups = np.repeat(shard.goal.groups, copies)
     is_short = sequences.lengths < sequences.molecule.all_pairs_below
@@ -82,11 +83,8 @@ def _proposals(
         mark_shared_words(strands, second, groups, word_share, proposed)
     for share in mark_shared_seeds(strands, second, groups, passes, reach, proposed):
         shard.report(AFTER_WORDS + share * (AFTER_SEEDS - AFTER_WORDS))
-    proposed = (
-        np.bitwise_or.reduce(proposed.reshape(-1, copies, proposed.shape[1]), axis=1)
-        if copies > 1
-        else proposed
-    )
+    if copies > 1:
+        proposed = np.bitwise_or.reduce(proposed.reshape(-1, copies, proposed.shape[1]), axis=1)
 
     counts = np.bitwise_count(proposed).sum(axis=1, dtype=np.int64)
     batch_starts = np.flatnonzero(np.diff(counts.cumsum() // BATCH)) + 1

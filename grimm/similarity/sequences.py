@@ -76,29 +76,25 @@ class Sequences:
         return rows.fill_null(-1).to_numpy()
 
 
-def distinct_sequences(
-    column: pa.Array | pa.ChunkedArray, molecule: Molecule
-) -> tuple[Sequences, Array]:
+def distinct_sequences(column: Column, molecule: Molecule) -> tuple[Sequences, Array]:
     """The distinct sequences by length and digest, and where each input row is among them."""
-    column = column.cast(pa.large_string())
-    if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
+    column = whole(column.cast(TEXT))
     lengths = pc.binary_length(column).fill_null(0).to_numpy()
     if len(rows := np.flatnonzero((lengths == 0) | (lengths > LONGEST))):
         raise GrimmError(
             f"sequence {rows[0] + 1} has {lengths[rows[0]]:,} residues: "
             f"identity is measured for 1 to {LONGEST:,}"
         )
-    encoded = whole(comparable(column, molecule.name)).cast(pa.large_string()).dictionary_encode()
+    encoded = whole(comparable(column, molecule.name)).cast(TEXT).dictionary_encode()
     texts = encoded.dictionary.cast(pa.large_binary()).to_pylist()
     digests = np.array([hashlib.sha256(text).hexdigest()[:32] for text in texts], "S32")
     unordered = Sequences(encoded.dictionary, digests, molecule)
     return unordered.take(np.argsort(unordered.ranks)), unordered.ranks[encoded.indices.to_numpy()]
 
 
-def joined(*columns: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
-    tables = [pa.table({"": column.cast(pa.large_string())}) for column in columns]
-    return pa.concat_tables(tables)[0]
+def joined(*columns: Column) -> pa.ChunkedArray:
+    tables = [pa.table({"text": column.cast(TEXT)}) for column in columns]
+    return pa.concat_tables(tables)["text"]
 
 
 def by_input_rows(pairs: pa.Table, a_rows: Array, b_rows: Array) -> pa.Table:

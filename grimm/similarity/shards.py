@@ -168,8 +168,12 @@ def _run(
             advance(numbers[place], 1)
             yield numbers[place], result
 
+    def wave_of(number: int) -> int:
+        """A wave has the shards whose blocks are 0, 1, 2 to 3, 4 to 7 ... apart."""
+        return plan[number].apart.bit_length() if in_waves else 0
+
     with bar:
-        for _, wave in groupby(range(len(plan)), lambda n: in_waves and plan[n].apart.bit_length()):
+        for _, wave in groupby(range(len(plan)), wave_of):
             results = finished(list(wave))
             for number, result in sorted(results, key=itemgetter(0)) if in_waves else results:
                 yield plan[number].rows, result

@@ -31,6 +31,9 @@ FAR = 36  # the most that a gap costs, so that a weak part beyond a long gap is 
 # band holds the path, the diagonals of the sequences' two ends, and a margin.
 WIDE, RECENT, GAIN, MARGIN = 4 * LANES, 3, 24, 24
 FIELD = 20  # bits each for the identical and the aligned positions, below the score
+# The columns of `tops`, which has a row for each step, and of `segments`.
+HEIGHT, POSITION, TOTAL = range(3)
+DIAGONAL, START, STOP, OFFSET, PEAK, PEAK_AT = range(6)
 
 
 def sketch(sequences: Sequences, a: Array, b: Array) -> Array:
@@ -94,10 +97,8 @@ def _sketch(
         count = _trace(width, last, jumps, heights, tops, segments)
         best = _join(x, y, gains, gap_open, gap_extend, segments, count, cells)
         results[0, pair], results[3, pair] = best >> 2 * FIELD, count - 1
-        results[1, pair], results[2, pair] = (
-            best >> FIELD & (1 << FIELD) - 1,
-            best & (1 << FIELD) - 1,
-        )
+        results[1, pair] = (best >> FIELD) & (2**FIELD - 1)
+        results[2, pair] = best & (2**FIELD - 1)
 
 
 @subroutine
@@ -134,7 +135,7 @@ def _score_paths(
             width > WIDE
             and step > RECENT
             and top > 0
-            and total - tops[step - 1 - RECENT, 2] >= GAIN
+            and total - tops[step - 1 - RECENT, TOTAL] >= GAIN
         ):
             for i in range(stop // LANES):
                 store(heights, row + i * LANES, lowest)
@@ -160,8 +161,8 @@ def _score_paths(
         while not equal_lanes(load(heights, row + i), best):
             i += LANES
         position, total = i + lowest_bit(equal_lanes(load(heights, row + i), best)), total + top
-        tops[step, 0], tops[step, 1], tops[step, 2] = top, position, total
-        if total > tops[last, 2]:
+        tops[step, HEIGHT], tops[step, POSITION], tops[step, TOTAL] = top, position, total
+        if total > tops[last, TOTAL]:
             last = step
     return last
 
@@ -171,23 +172,21 @@ def _trace(
     width: int, step: int, jumps: Array, heights: Array, tops: Array, segments: Array
 ) -> int:
     """List the path's segments, last first, by diagonal and by start and stop in y; count them."""
-    i, count = tops[step, 1], 0
-    segments[0, 0], segments[0, 2] = i - step * STEP, (step + 1) * STEP
+    i, count = tops[step, POSITION], 0
+    segments[0, DIAGONAL], segments[0, STOP] = i - step * STEP, (step + 1) * STEP
     while step > 0:
         i -= STEP
-        top, position, total = tops[step - 1, 0], tops[step - 1, 1], tops[step - 1, 2]
-        stay, jump = (
-            heights[(step - 1) * width + LANES + i] - top,
-            jumps[len(jumps) // 2 + i - position],
-        )
-        if max(stay, jump) <= -total:
+        top, position = tops[step - 1, HEIGHT], tops[step - 1, POSITION]
+        stay = heights[(step - 1) * width + LANES + i] - top
+        jump = jumps[len(jumps) // 2 + i - position]
+        if max(stay, jump) <= -tops[step - 1, TOTAL]:
             break
         if jump > stay or i < 0:
-            segments[count, 1] = step * STEP
+            segments[count, START] = step * STEP
             i, count = position, count + 1
-            segments[count, 0], segments[count, 2] = i - (step - 1) * STEP, step * STEP
+            segments[count, DIAGONAL], segments[count, STOP] = i - (step - 1) * STEP, step * STEP
         step -= 1
-    segments[count, 1] = step * STEP
+    segments[count, START] = step * STEP
     return count + 1
 
 
@@ -204,31 +203,32 @@ def _join(
 ) -> int:
     """The best local alignment that keeps to the segments, as in `align` but one cell at a time.
 
-    A segment's last three columns get its place in `cells`, its best cell, and where that is.
+    A segment gets its OFFSET in `cells`, its best cell as PEAK, and that cell's place in y.
     """
     best = used = 0
     for segment in range(count - 1, -1, -1):
-        diagonal = segments[segment, 0]
-        start = max(segments[segment, 1] - OVERHANG, 0, -diagonal)
-        stop = max(start, min(segments[segment, 2] + OVERHANG, len(y), len(x) - diagonal))
+        diagonal = segments[segment, DIAGONAL]
+        start = max(segments[segment, START] - OVERHANG, 0, -diagonal)
+        stop = max(start, min(segments[segment, STOP] + OVERHANG, len(y), len(x) - diagonal))
         offset, used = used - start, used + stop - start
-        segments[segment, 1], segments[segment, 2], segments[segment, 3] = start, stop, offset
+        segments[segment, START], segments[segment, STOP] = start, stop
+        segments[segment, OFFSET] = offset
         for j in range(start, stop):
             cells[np.uint64(offset + j)] = 0
         for before in range(segment + 1, count):
-            gap = diagonal - segments[before, 0]
+            gap = diagonal - segments[before, DIAGONAL]
             cost = gap_open + gap_extend * max(abs(gap) - 1, 0) << 2 * FIELD
             back = 1 + max(0, -gap)
-            source = segments[before, 3] - back
+            source = segments[before, OFFSET] - back
             for j in range(
-                max(start, segments[before, 1] + back), min(stop, segments[before, 2] + back)
+                max(start, segments[before, START] + back), min(stop, segments[before, STOP] + back)
             ):
                 place = np.uint64(offset + j)
                 cells[place] = max(cells[place], cells[np.uint64(source + j)] - cost)
-            from_afar = segments[before, 4] - (FAR << 2 * FIELD)
+            from_afar = segments[before, PEAK] - (FAR << 2 * FIELD)
             if from_afar > 0 and from_afar > best - (2 * FAR << 2 * FIELD):
                 for j in range(
-                    max(start, segments[before, 5] + back), min(stop, start + 3 * OVERHANG)
+                    max(start, segments[before, PEAK_AT] + back), min(stop, start + 3 * OVERHANG)
                 ):
                     cells[np.uint64(offset + j)] = max(cells[np.uint64(offset + j)], from_afar)
         cell = peak = 0
@@ -239,6 +239,6 @@ def _join(
         peak_at = stop - 1
         while peak and cells[np.uint64(offset + peak_at)] != peak:
             peak_at -= 1
-        segments[segment, 4], segments[segment, 5] = peak, peak_at
+        segments[segment, PEAK], segments[segment, PEAK_AT] = peak, peak_at
         best = max(best, peak)
     return best

@@ -111,7 +111,7 @@ class Sweep:
         }
 
     def precision_recall(self, name: str, members: Mask) -> PrecisionRecall:
-        curves = self.curves(Jackknife(np.zeros(len(members), int), 0), members)
+        curves = self.curves(Jackknife.without_resamples(len(members)), members)
         precision, recall = curves["precision"][:, 0], curves["recall"][:, 0]
         new = (np.diff(precision, prepend=0) != 0) | (np.diff(recall, prepend=0) != 0)
         new &= curves["coverage"][:, 0] > 0

@@ -172,7 +172,7 @@ class LabelMetrics(Metrics):
         f1 = _f1(true, called, hit)
         rule = self._rule
         if isinstance(rule, TwoClasses):
-            plain = Jackknife(np.zeros(len(members), int), 0)
+            plain = Jackknife.without_resamples(len(members))
             counts = self._binary_counts(rule, plain, members)
             precision, recall = (
                 ranking.thinned(e[:, 0]) for e in ranking.precision_and_recall(*counts)

@@ -77,15 +77,7 @@ class OntologyMetrics(Metrics):
         self.confidence = calls.confidence(len(cases))
         self._lucky = 0
         if cases.unseen is not None and not self.options.zero_shot:
-            unseen = cases.true.where(cases.unseen)
-            is_unseen = np.zeros((len(cases.folds), len(calls.names)), bool)
-            is_unseen[cases.fold[unseen.protein], unseen.label] = True
-            guesses = calls.where(is_unseen[cases.fold[calls.protein], calls.label])
-            least = _CALLED_FROM * guesses.confidence(len(cases))[guesses.protein]
-            self.calls = guesses.where(~(guesses.score < least) & (guesses.score != 0))
-            barred = unseen.of(cases.members("test2"))
-            self._lucky = int(barred.among(self.calls).sum())
-            calls = calls.where(~calls.among(barred))
+            calls = self._without_lucky_calls(calls, cases.true.where(cases.unseen))
 
         row = positions(lineages.terms, ontology.terms["term"])
         namespace, names = codes(ontology.terms["namespace"].take(row))
@@ -111,6 +103,18 @@ class OntologyMetrics(Metrics):
                     parts.setdefault((name, prefix), []).append(sweep)
         self._sweeps = {key: Sweep.joined(parts.pop(key)) for key in sorted(parts)}
         self._without_roots = [self._sweeps.pop((name, _NO_ROOTS)) for name in names.to_pylist()]
+
+    def _without_lucky_calls(self, calls: Calls, unseen: Calls) -> Calls:
+        """`unseen` are the true terms that train lacks. In test2, calling one earns nothing."""
+        cases = self.cases
+        is_unseen = np.zeros((len(cases.folds), len(calls.names)), bool)
+        is_unseen[cases.fold[unseen.protein], unseen.label] = True
+        guesses = calls.where(is_unseen[cases.fold[calls.protein], calls.label])
+        least = _CALLED_FROM * guesses.confidence(len(cases))[guesses.protein]
+        self.calls = guesses.where(~(guesses.score < least) & (guesses.score != 0))
+        barred = unseen.of(cases.members("test2"))
+        self._lucky = int(barred.among(self.calls).sum())
+        return calls.where(~calls.among(barred))
 
     def _matrices(self, calls: Calls, lineages: Lineages) -> Iterator[tuple[int, Mask, Ints]]:
         """For runs of cases, by case and term: whether it is true, and the thresholds reached.
