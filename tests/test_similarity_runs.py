@@ -158,6 +158,8 @@ def test_a_heuristic_index_never_answers_for_the_exhaustive_engine():
     found = single_linkage(pa.array(SEQUENCES[:20]), 0.5, replace(search, engine="builtin"))
     assert found.engine.exhaustive
     assert single_linkage(pa.array(SEQUENCES[:20]), 0.5, search).engine.exhaustive
+    queries = np.arange(20)[None] < 5
+    assert nearest(pa.array(SEQUENCES[:20]), queries, ~queries, search)[1].exhaustive
 
 
 @ENGINES

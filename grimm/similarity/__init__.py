@@ -6,7 +6,7 @@ An engine's prefilter (`screen`, `seeded`, `programs`) proposes candidates in `s
 `crossing` does without the index, for `verify`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,6 @@ from grimm.base.arrays import Column, components, first_rows, flags
 from grimm.base.errors import GrimmError
 from grimm.schemas.engine import Engine
 from grimm.similarity.crossing import crossing_links, exhaustive_seconds
-from grimm.similarity.engines import choose, work
 from grimm.similarity.index import INDEX_METHOD, Index
 from grimm.similarity.indexing import build_index
 from grimm.similarity.molecules import RULE, molecule_named
@@ -70,10 +69,6 @@ def single_linkage(
         raise GrimmError(f"identity must be a fraction from 0 to 1, such as 0.3, not {threshold}")
     unique, rows = _distinct(sequences, molecule, search)
     everyone = np.ones(len(unique), bool)
-    # What else an index holds must not decide the engine.
-    search = replace(
-        search, engine=choose(search.engine, work(unique), unique.molecule).record.name
-    )
     questions = Questions(unique, Scope(everyone, everyone), search)
     links = questions.links(float(threshold))
 

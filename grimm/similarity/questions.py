@@ -27,7 +27,9 @@ class Questions:
     def __init__(self, sequences: Sequences, scope: Scope, search: Search) -> None:
         self.sequences, self.search, self.scope = sequences, search, scope
         given = search.index
-        usable = given and search.engine in (None, given.engine.name) and given.holds(sequences)
+        # What else an index holds must not decide the engine.
+        wanted = search.engine or choose(None, work(sequences), sequences.molecule).record.name
+        usable = given and given.engine.name == wanted and given.holds(sequences)
         self.given: Index | None = given if usable else None
         self.cells = work(sequences, scope.queries, scope.targets)
         self.engine: Engine = self.given.engine if self.given else self._prefilter().record
