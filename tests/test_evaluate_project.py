@@ -101,6 +101,17 @@ def test_an_external_file_may_have_its_target_in_a_recipe_s_column(cli, project,
     assert "lab.csv, line 3" in cli("stage", "external", "lab", code=2).err
 
 
+def test_an_external_file_for_another_recipe_s_target_is_left_out(cli, project):
+    (project / "data/external/lab.csv").write_text("id,sequence,pMIC\nX1,MKWLE,1.5\n")
+    ran = cli("baseline", "ec", "--external", "lab=data/external/lab.csv")
+    assert "lab.csv: left out" in ran.err and "X1" not in ran.out
+    assert "data/external/lab.csv" in git(project, "status", "--porcelain", "--untracked-files")
+
+    (project / "bare.csv").write_text("id,sequence\nX1,MKWLE\n")
+    refusal = cli("baseline", "ec", "--external", "lab=bare.csv", code=2).err
+    assert "bare.csv: no 'EC number' or 'Labels' column" in refusal
+
+
 def test_other_folds_earlier_versions_and_zero_shot_models_are_ranked_apart(cli, project):
     file = write_model(project / "m.tsv", "ec", right=False)
     for options in (["--fold", 2], ["--trained-on", "ec_r1"], ["--zero-shot"]):

@@ -31,6 +31,7 @@ from grimm.model.targets import KINDS, Kind
 from grimm.model.version import Version
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
+from grimm.schemas.selection import Selection
 from grimm.similarity import Search, single_linkage
 from grimm.sources.accessions import clean_accessions
 from grimm.sources.labels import holds_ec_numbers, holds_measurements
@@ -82,6 +83,18 @@ class Truth:
         return np.arange(len(proteins)), "single records, as the truth has no clusters or sequences"
 
 
+def usual_column(rows: Rows) -> str | None:
+    """The column that holds the truth unless the user names one."""
+    usual = (*TRUE_COLUMNS, "ec", "labels", "go", "term")
+    return next((name for name in usual if name in rows.table.column_names), None)
+
+
+def recipe_column(rows: Rows, recipe: Selection) -> str | None:
+    """The one column that the recipe takes its target from, if the rows have it."""
+    columns = recipe.target_columns
+    return find_column(columns[0], rows.table.column_names) if len(columns) == 1 else None
+
+
 def truth_of(
     rows: Rows, column: str | None = None, kind: Kind | None = None, *, sequences: bool = False
 ) -> Truth:
@@ -90,8 +103,7 @@ def truth_of(
     Without `kind`, the cells tell EC numbers from other classes.
     """
     table, names = rows.table, rows.table.column_names
-    usual = (name for name in (*TRUE_COLUMNS, "ec", "labels", "go", "term") if name in names)
-    chosen = find_column(column, names) if column else next(usual, None)
+    chosen = find_column(column, names) if column else usual_column(rows)
     if chosen is None:
         wanted = f"'{column}'" if column else "'EC number' or 'Labels'"
         raise GrimmError(f"{rows.path}: no {wanted} column with the truth")

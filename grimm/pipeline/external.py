@@ -9,10 +9,9 @@ from pathlib import Path
 from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
 from grimm.base.files import sha256, write_json
-from grimm.evaluation.truth import Truth, truth_of
+from grimm.evaluation.truth import Truth, recipe_column, truth_of
 from grimm.model.targets import KINDS
 from grimm.project.layout import Project
-from grimm.schemas.columns import find_column
 from grimm.sources.reader import read_rows
 
 _NOTE = re.compile(rb'\{\s*"proteins": \d+,\s*"sha256": "[0-9a-f]{64}"\s*\}\s*')
@@ -30,10 +29,9 @@ def check_external(project: Project, name: str) -> None:
 def _truth(project: Project, rows: Rows) -> Truth:
     """From the column that a recipe names as its target, or else from a usual one."""
     for recipe in project.params.recipes.values():
-        columns = recipe.target_columns
-        if len(columns) == 1 and find_column(columns[0], rows.table.column_names):
+        if column := recipe_column(rows, recipe):
             kind = KINDS["number"] if recipe.target else None
-            return truth_of(rows, columns[0], kind, sequences=True)
+            return truth_of(rows, column, kind, sequences=True)
     return truth_of(rows, sequences=True)
 
 

@@ -8,15 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import positions
-from grimm.base.cells import Rows
+from grimm.base.cells import Rows, without
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.evaluation.columns import numbers
-from grimm.evaluation.truth import Truth, truth_of
+from grimm.evaluation.truth import Truth, recipe_column, truth_of, usual_column
 from grimm.model.targets import Kind, kind_of
 from grimm.model.version import PARTITIONS, Version
 from grimm.project.layout import Project
-from grimm.schemas.columns import find_column
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.reader import NO_ID, NoHeader, read_rows
 
@@ -83,7 +82,7 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
             raise GrimmError(f"the external set '{name}' has a partition's name; rename it")
         truth = _of_same_kind(read_rows(path, ("accession", "sequence")), version)
         if truth is None:
-            log.warning("%s: left out, for %s has another kind of target", path, version.name)
+            log.warning("%s: left out, for it lacks the target of %s", path, version.name)
             continue
         for other in sets.values():
             _refuse_clashing_ids(truth, other)
@@ -92,11 +91,12 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
 
 
 def _of_same_kind(rows: Rows, version: Version) -> Truth | None:
-    record, kind = version.record, kind_of(version.record)
-    own = [record.target] if record.target else record.recipe.label_columns
-    if len(own) == 1 and find_column(own[0], rows.table.column_names):
-        return truth_of(rows, own[0], kind, sequences=True)
-    if kind.has_values:
+    kind = kind_of(version.record)
+    if column := recipe_column(rows, version.record.recipe):
+        return truth_of(rows, column, kind, sequences=True)
+    # In a project, the file's column may be another recipe's target.
+    has_other_target = not usual_column(rows) and without(rows.columns, ("accession", "sequence"))
+    if kind.has_values or has_other_target:
         return None
     truth = truth_of(rows, sequences=True)
     if (truth.kind.name == "ec") != (kind.name == "ec"):
