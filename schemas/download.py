@@ -3,7 +3,8 @@
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from grimm.schemas.settings import Settings
+from pydantic import AfterValidator, Field, field_validator
 
 UNIPROT_FILES = "https://ftp.uniprot.org/pub/databases/uniprot"
 EBI_MIRROR = "https://ftp.ebi.ac.uk/pub/databases/uniprot"
@@ -22,10 +23,8 @@ def _base_url(url: str) -> str:
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 
 
-class Servers(BaseModel):
+class Servers(Settings):
     """Where releases come from, and how patient to be. Times are in seconds."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     uniprot_files: BaseUrl = UNIPROT_FILES
     uniprot_mirrors: list[BaseUrl] = Field(
@@ -50,10 +49,8 @@ class Servers(BaseModel):
         return [self.uniprot_files, *self.uniprot_mirrors]
 
 
-class Download(BaseModel):
+class Download(Settings):
     """What to fetch beside one release's Swiss-Prot entries."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     uniref: str = Field("service", min_length=1, description="service, none, or a mapping file")
     coding: Literal["enzymes", "all", "none"] = "enzymes"

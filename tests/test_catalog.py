@@ -314,7 +314,7 @@ def test_coding_sequences_can_be_queried_on_their_own(tmp_path):
     query = "SELECT * EXCLUDE (fold) FROM train WHERE fold = 2 ORDER BY accession, coding_id"
     expected = nucleotides.partition("train", 2).to_pylist()
     assert grimm.sql(query, version=nucleotides).to_pylist() == expected
-    with pytest.raises(grimm.GrimmError, match="compare the protein versions"):
+    with pytest.raises(grimm.GrimmError, match="use the same version's proteins"):
         grimm.diff(version, nucleotides)
 
 

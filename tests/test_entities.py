@@ -6,7 +6,7 @@ from grimm.schemas.tables import validate
 from proteins import evolve, random_release, write_table
 
 import grimm
-from grimm.catalog.validation import validate_version
+from grimm.catalog.validation import validate_versions
 from grimm.catalog.version_rows import version_rows
 from grimm.schemas import entities
 
@@ -45,4 +45,4 @@ def test_one_wrong_cell_is_refused(version, entity, column, value, fault):
 def test_a_former_accession_of_no_protein_is_refused(version):
     stray = pa.table({"secondary": ["old"], "accession": ["nobody"]})
     with pytest.raises(grimm.CheckFailed, match="FormerAccession"):
-        validate_version(replace(version, secondaries=stray))
+        validate_versions(replace(version, secondaries=stray))

@@ -95,8 +95,9 @@ def test_a_project_s_release_keeps_the_terms_of_what_it_continues(split, tmp_pat
 
 
 def test_made_ids_need_no_option_to_be_scored_but_one_to_be_continued(cli, split, tmp_path):
-    snapshot, predictions = split(PROTEINS, "--id", "none"), tmp_path / "homology.tsv"
+    snapshot, predictions = split(PROTEINS, "--id", "none"), tmp_path / "homology.csv"
     cli("baseline", snapshot, "-o", predictions)
+    assert predictions.read_text().startswith("accession,prediction,")
     scoring = "evaluate", predictions, "--version", snapshot, "--json"
     assert cli(*scoring, "--id", "none").json == cli(*scoring).json
 

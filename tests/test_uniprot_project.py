@@ -119,7 +119,7 @@ def test_two_releases_a_diff_and_a_nucleotide_export(cli, servers, empty_project
     assert pins["ec_2025_02 in nucleotides"] == grimm.load(tmp_path / "dna").digest
     (root / "pins.json").write_text(json.dumps(pins | {"ec_2025_02 in nucleotides": "0" * 64}))
     assert "in nucleotides was published" in cli("stage", "coding", "2025_02", code=1).err
-    assert "holds nucleotides" in cli("diff", tmp_path / "dna", "ec", code=2).err
+    assert "holds the coding nucleotides" in cli("diff", tmp_path / "dna", "ec", code=2).err
 
 
 def test_a_past_release_is_clustered_by_identity_and_needs_no_ena(cli, servers, empty_project):

@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import Mask, numpy
-from grimm.base.errors import GrimmError
 from grimm.model.imported import train_rows
 from grimm.model.version import Version, held_out
 from grimm.schemas.engine import Engine
@@ -12,8 +11,7 @@ from grimm.similarity import Search, nearest
 
 
 def nearest_train(version: Version, search: Search) -> tuple[pa.Table, Engine]:
-    if version.is_coding:
-        raise GrimmError(f"{version.name} holds coding sequences; use its protein snapshot")
+    version.refuse_if_coding()
     rows, targets = train_rows(version)
     queries = np.zeros_like(targets)
     queries[:, : len(version.proteins)] = held_out(version.partitions)

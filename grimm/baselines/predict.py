@@ -141,13 +141,13 @@ def _external_proteins(benchmark: Benchmark) -> tuple[pa.Table, Mask]:
     return proteins, ((inside < 0) | ~_asked(benchmark)[:, inside]) & _scored_folds(benchmark)
 
 
-def as_tsv(predictions: pa.Table) -> bytes:
+def as_delimited(predictions: pa.Table, delimiter: str = "\t") -> bytes:
     texts = (each for each in predictions.columns if each.type in (pa.string(), pa.large_string()))
-    quoted = any(pc.any(pc.match_substring(text, '"')).as_py() for text in texts)
+    quoted = any(pc.any(pc.match_substring_regex(t, f'["{delimiter}]')).as_py() for t in texts)
     options = arrow_csv.WriteOptions(
-        include_header=False, delimiter="\t", quoting_style="needed" if quoted else "none"
+        include_header=False, delimiter=delimiter, quoting_style="needed" if quoted else "none"
     )
     text = io.BytesIO()
-    text.write(("\t".join(predictions.column_names) + "\n").encode())
+    text.write((delimiter.join(predictions.column_names) + "\n").encode())
     arrow_csv.write_csv(predictions, text, options)
     return text.getvalue()

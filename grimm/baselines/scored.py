@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import codes, numpy, whole
 from grimm.base.memo import Memo
-from grimm.baselines.predict import as_tsv, homology, no_skill
+from grimm.baselines.predict import as_delimited, homology, no_skill
 from grimm.evaluation.calls import Calls, Predictions
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.scoring import Benchmark, Model, Scoring
@@ -45,7 +45,7 @@ def baselines_on(benchmark: Benchmark) -> dict[str, ScoredBaseline]:
     found, memo = {}, Memo()
     for name, predict in BASELINES.items():
         table = predict(benchmark)
-        predictions, tsv = replace(_predictions(name, table), memo=memo), as_tsv(table)
+        predictions, tsv = replace(_predictions(name, table), memo=memo), as_delimited(table)
         model = Model(name, predictions, hashlib.sha256(tsv).hexdigest())
         found[name] = ScoredBaseline(tsv, benchmark.score([model], Scoring()))
     return found

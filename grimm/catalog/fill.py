@@ -36,8 +36,8 @@ def create_tables(catalog: Connection) -> None:
             catalog.execute(create_statement(table))
     catalog.execute(_OWN_TABLES)
     catalog.execute(diff_macros())
-    catalog.execute(files(__package__).joinpath("views.sql").read_text())
-    catalog.execute(files("grimm.evaluation").joinpath("leaderboard.sql").read_text())
+    for script in ("views.sql", "leaderboard.sql"):
+        catalog.execute(files(__package__).joinpath(script).read_text())
 
 
 def can_update(catalog: Connection, contents: Contents) -> bool:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 
 from grimm.base.ahead import mapped_ahead
-from grimm.base.arrays import codes
+from grimm.base.arrays import codes, distinct_rows, first_rows
 from grimm.catalog.contents import ShownRelease, ShownVersion
 from grimm.catalog.members import Members
 from grimm.catalog.rows import Digests, entry_rows
@@ -157,9 +156,8 @@ class PartWriter:
 def _entries_of_versions(versions: list[tuple[pa.Table, pa.Table]]) -> dict[Entity, pa.Table]:
     """What its versions' entries and former accessions tell of a release that is not there."""
     entries = pa.concat_tables([rows for rows, _ in versions], promote_options="permissive")
-    secondaries = pa.concat_tables([rows for _, rows in versions])
-    secondaries = secondaries.group_by(secondaries.column_names, use_threads=False).aggregate([])
+    secondaries = distinct_rows(pa.concat_tables([rows for _, rows in versions]))
     if "coding_id" in entries.column_names:
         return {entities.CodingSequence: entries, entities.SecondaryAccession: secondaries}
-    first = np.unique(codes(entries["accession"])[0], return_index=True)[1]
+    first = first_rows(codes(entries["accession"])[0])
     return {entities.Protein: entries.take(first), entities.SecondaryAccession: secondaries}

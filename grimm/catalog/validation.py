@@ -20,7 +20,7 @@ def loading_validation() -> Iterator[None]:
         yield
 
 
-def validate_version(*versions: Version) -> None:
+def validate_versions(*versions: Version) -> None:
     """Check every table of the versions with pandera: types, values, keys and foreign keys."""
     from grimm.catalog.version_rows import version_rows
     from grimm.schemas.tables import validate

@@ -1,10 +1,9 @@
 """A version as rows of the entities."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import codes
+from grimm.base.arrays import codes, first_rows
 from grimm.catalog.members import Members, member_rows, reason_rows
 from grimm.model.version import PARTITIONS, Version
 from grimm.schemas import entities
@@ -17,7 +16,7 @@ def version_rows(version: Version, members: Members | None = None) -> dict[Entit
     proteins, secondaries = version.proteins, version.secondaries
     placed: dict[Entity, pa.Table]
     if version.is_coding:
-        proteins = proteins.take(np.unique(codes(proteins["accession"])[0], return_index=True)[1])
+        proteins = proteins.take(first_rows(codes(proteins["accession"])[0]))
         # Some of the proteins cite no coding sequence.
         secondaries = secondaries.filter(pc.is_in(secondaries["accession"], proteins["accession"]))
         placed = {entities.CodingAssignment: version.assignments()}

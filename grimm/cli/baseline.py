@@ -58,7 +58,7 @@ def baseline(
     as_json: AsJson = False,
 ) -> None:
     """Write a reference model's predictions, for `grimm evaluate`."""
-    from grimm.baselines.predict import as_tsv
+    from grimm.baselines.predict import as_delimited
 
     settings = {"model": model, "epochs": epochs, "masked_copies": masked_copies, "seed": seed}
     predictions = grimm.baseline(
@@ -77,4 +77,4 @@ def baseline(
     if as_json:
         say_json(predictions.to_pylist())
     elif not output:
-        say(as_tsv(predictions).decode().removesuffix("\n"))
+        say(as_delimited(predictions).decode().removesuffix("\n"))

@@ -132,6 +132,16 @@ class Version:
         names = free_names(self.columns.column_names, rows.column_names)
         return pa.table([*rows.columns, *self.columns.columns], [*rows.column_names, *names])
 
+    def matches_digest(self) -> bool:
+        return row_digest(self.proteins, self.partitions, self.history, self.values) == self.digest
+
+    def refuse_if_coding(self) -> None:
+        if self.is_coding:
+            raise GrimmError(
+                f"{self.name} holds the coding nucleotides of proteins; use the same version's "
+                "proteins"
+            )
+
     def partition(self, name: str, fold: int = 1) -> pa.Table:
         """The `rows` in one partition of one fold. Folds count from 1."""
         known = (*self.record.recipe.partitions, "excluded")

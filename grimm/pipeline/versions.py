@@ -12,7 +12,7 @@ from grimm.base.ahead import mapped_ahead
 from grimm.base.files import whole_folder
 from grimm.base.memo import Memo
 from grimm.base.progress import log
-from grimm.catalog.validation import loading_validation, validate_version
+from grimm.catalog.validation import loading_validation, validate_versions
 from grimm.catalog.views import version_views
 from grimm.model.coding import in_nucleotides
 from grimm.model.version import Version
@@ -175,7 +175,7 @@ class _ReleaseSplitter:
             return
         written = {}
         with ExitStack() as drafts, ThreadPoolExecutor(1) as meanwhile:
-            validation = meanwhile.submit(validate_version, *(each.version for each in waiting))
+            validation = meanwhile.submit(validate_versions, *(each.version for each in waiting))
             for slot, version, inputs, pipeline in waiting:
                 draft = drafts.enter_context(whole_folder(self.project.version_folder(slot)))
                 views = self._views(slot, version.record)

@@ -16,7 +16,7 @@ from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import read_parquet, sha256
 from grimm.model.records import parsed, read_content, stated_format
 from grimm.model.targets.kind import no_labels
-from grimm.model.version import PARTITIONS, SIDE_TABLES, TRAIN, Version, row_digest, row_keys
+from grimm.model.version import PARTITIONS, SIDE_TABLES, TRAIN, Version, row_keys
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.cells import as_written, fasta_headers, label_lists, tsv_cells
 from grimm.snapshot.layout import (
@@ -40,8 +40,7 @@ def read_snapshot(folder: Path) -> Version:
         version = snapshot.version()
         if fault := next(filter(None, faults), None):
             raise CheckFailed(f"{folder}: {fault}; run `grimm verify` on it")
-    digest = row_digest(version.proteins, version.partitions, version.history, version.values)
-    if digest != version.digest:
+    if not version.matches_digest():
         raise CheckFailed(f"{folder}: its rows do not match its digest; run `grimm verify` on it")
     return version
 

@@ -11,7 +11,7 @@ from grimm.base.strands import sequence_ranks
 from grimm.model.counts import count
 from grimm.model.imported import with_import_leaks
 from grimm.model.rules import broken_rules
-from grimm.model.version import Version, row_digest
+from grimm.model.version import Version
 from grimm.similarity import Search
 from grimm.snapshot.bound import Bound, check_bound, unchecked
 from grimm.snapshot.layout import CARD, CROISSANT
@@ -71,7 +71,7 @@ def _file_faults(snapshot: Snapshot) -> Iterator[str]:
 
 def _record_faults(version: Version, memo: Memo) -> Iterator[str]:
     record, rows = version.record, version.proteins
-    if row_digest(rows, version.partitions, version.history, version.values) != record.digest:
+    if not version.matches_digest():
         yield "the rows do not match the manifest's digest"
     # Method 1 did not count a reverse complement as the same sequence, and knew fewer figures.
     molecule = "protein" if record.method == 1 else record.molecule

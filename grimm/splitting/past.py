@@ -25,8 +25,7 @@ def check_parent(parent: Version, recipe: Recipe) -> None:
         raise GrimmError(
             f"the {recipe.protocol} protocol ignores clusters, so it cannot continue a version"
         )
-    if parent.is_coding:
-        raise GrimmError(f"{parent.name} holds nucleotides; continue from its protein snapshot")
+    parent.refuse_if_coding()
     settings = ["protocol", "folds", "validation_fold"]
     if before.scheme.is_imported:
         settings = ["folds"] if before.folds > 1 else []

@@ -10,7 +10,7 @@ import pyarrow as pa
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_bytes
 from grimm.baselines.clean import CleanSettings
-from grimm.baselines.predict import as_tsv, clean
+from grimm.baselines.predict import as_delimited, clean
 from grimm.baselines.scored import BASELINES
 from grimm.evaluation.target import Target
 from grimm.model.records import one_of, parsed
@@ -59,5 +59,6 @@ def baseline(
     )
     predictions = clean(benchmark, recipe) if method == "clean" else BASELINES[method](benchmark)
     if output:
-        write_bytes(Path(output), as_tsv(predictions))
+        delimiter = "," if Path(output).suffix.lower() == ".csv" else "\t"
+        write_bytes(Path(output), as_delimited(predictions, delimiter))
     return predictions

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from grimm.base.arrays import Ints
-from grimm.base.errors import GrimmError
 from grimm.evaluation.leakage import nearest_in_earlier
 from grimm.evaluation.scoring import Benchmark
 from grimm.evaluation.target import Target
@@ -17,11 +16,7 @@ from grimm.workflows.truth import external_files, read_externals
 
 def locate_scorable(version: VersionLike, project: PathLike | None) -> Located:
     located = locate(version, project)
-    if located.version.is_coding:
-        raise GrimmError(
-            f"{located.version.name} holds the coding nucleotides of proteins; use the same "
-            "version's proteins"
-        )
+    located.version.refuse_if_coding()
     return located
 
 

@@ -66,9 +66,8 @@ def changes_since(previous: Version, version: Version, members: Members | None =
 
 
 def _comparable(old: Version, new: Version) -> tuple[Version, Version]:
-    for version in (old, new):
-        if version.is_coding:
-            raise GrimmError(f"{version.name} holds nucleotides; compare the protein versions")
+    old.refuse_if_coding()
+    new.refuse_if_coding()
     if old.record.molecule != new.record.molecule:
         raise GrimmError(
             f"{old.name} holds {old.record.molecule}s and {new.name} {new.record.molecule}s"

@@ -41,8 +41,7 @@ def report(
         raise GrimmError(f"{output}: is a folder; name a file")
     located = locate(version, project)
     loaded = located.version
-    if loaded.is_coding:
-        raise GrimmError(f"{version}: holds nucleotides; use the same version's proteins")
+    loaded.refuse_if_coding()
     earlier = load(previous, project=project) if previous else None
     nearest, search = located.nearest(search), located.search(search)
     located = replace(located, stored_nearest=lambda: nearest)

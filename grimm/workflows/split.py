@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from grimm.base.errors import GrimmError
-from grimm.catalog.validation import loading_validation, validate_version
+from grimm.catalog.validation import loading_validation, validate_versions
 from grimm.model.records import one_of, parsed
 from grimm.model.version import Version
 from grimm.schemas.manifest import FILE_FORMATS
@@ -89,7 +89,7 @@ def split(
         )
         version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
     del source  # frees its memory for writing
-    validate_version(version)
+    validate_versions(version)
     if output:
         write_snapshot(version, Path(output), file_format, force=force)
     return version
