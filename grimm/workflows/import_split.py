@@ -7,7 +7,7 @@ from typing import Any
 
 from grimm.base.errors import GrimmError
 from grimm.base.progress import progress
-from grimm.catalog.validation import loading_validation, validate_versions
+from grimm.catalog.validation import validate_versions
 from grimm.model.records import one_of, parsed
 from grimm.model.version import PARTITIONS, Version
 from grimm.schemas.manifest import FILE_FORMATS
@@ -75,8 +75,7 @@ def import_split(
     options |= {"license": license, "credit": credit}
     beside = {role: file for role, file in (("enzyme", enzyme), ("ontology", ontology)) if file}
     files = _read(folds, name, beside, recipe, options)
-    with loading_validation():
-        version = imported_version(files, recipe, search)
+    version = imported_version(files, recipe, search)
     validate_versions(version)
     if output:
         write_snapshot(version, Path(output), file_format, force=force)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from grimm.base.errors import GrimmError
-from grimm.catalog.validation import loading_validation, validate_versions
+from grimm.catalog.validation import validate_versions
 from grimm.model.records import one_of, parsed
 from grimm.model.version import Version
 from grimm.schemas.manifest import FILE_FORMATS
@@ -67,27 +67,26 @@ def split(
     file_format = one_of("format", format, FILE_FORMATS)
     if output:
         check_output(Path(output), [file.path for file in files.values() if file.path])
-    with loading_validation():
-        parent = load(previous) if previous else None
-        inherited = _inherited(parent.record.recipe, settings, files) if parent else {}
-        recipe = parsed(Recipe, inherited | settings)
-        check_recipe(recipe, parent)
-        if parent:
-            earlier_license, earlier_credit = stated_terms(parent.record.release)
-            license, credit = license or earlier_license, credit or earlier_credit
-        has_terms = "ontology" in files or (parent is not None and len(parent.terms) > 0)
-        source = read_release(
-            release or name_after(files["proteins"].name),
-            files,
-            id=id,
-            sequence=sequence,
-            molecule=molecule,
-            selection=recipe,
-            labelled=recipe.needs_default_labels and not has_terms,
-            license=license,
-            credit=credit,
-        )
-        version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
+    parent = load(previous) if previous else None
+    inherited = _inherited(parent.record.recipe, settings, files) if parent else {}
+    recipe = parsed(Recipe, inherited | settings)
+    check_recipe(recipe, parent)
+    if parent:
+        earlier_license, earlier_credit = stated_terms(parent.record.release)
+        license, credit = license or earlier_license, credit or earlier_credit
+    has_terms = "ontology" in files or (parent is not None and len(parent.terms) > 0)
+    source = read_release(
+        release or name_after(files["proteins"].name),
+        files,
+        id=id,
+        sequence=sequence,
+        molecule=molecule,
+        selection=recipe,
+        labelled=recipe.needs_default_labels and not has_terms,
+        license=license,
+        credit=credit,
+    )
+    version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
     del source  # frees its memory for writing
     validate_versions(version)
     if output:
