@@ -27,10 +27,12 @@ DATASAIL = f"""
 import json, sys, pandas
 from datasail.sail import datasail
 kind, similarity = ("G", "cdhit_est") if sys.argv[1] == "rnas" else ("P", "diamond")
+# With the default of 0.05, the solver finds no way to deal the RNAs' clusters.
+shortfall = 0.5 if sys.argv[1] == "rnas" else 0.05
 table = pandas.read_csv("in.tsv", sep="\\t", index_col="id", keep_default_na=False)
 parts = datasail(techniques=["C1e"], splits=[1] * {FOLDS}, names=list(map(str, range({FOLDS}))),
                  e_type=kind, e_data=dict(table.sequence), e_sim=similarity, max_sec=10,
-                 threads={os.cpu_count()})
+                 epsilon=shortfall, threads={os.cpu_count()})
 json.dump(parts[0]["C1e"][0], open("parts.json", "w"))
 """
 HESTIA = f"""
