@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 import uuid
@@ -14,6 +15,8 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from grimm.base.errors import GrimmError
 
 
 def cache_folder() -> Path:
@@ -78,6 +81,25 @@ def whole_folder(path: Path) -> Iterator[Path]:
             shutil.rmtree(replaced, ignore_errors=True)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def is_draft(path: Path) -> bool:
+    """Whether a killed `whole_file` or `whole_folder` has left it behind."""
+    return path.name.startswith(".") and path.suffix in (".draft", ".replaced", ".lock")
+
+
+def check_output_file(path: Path, start: re.Pattern[bytes], kind: str) -> None:
+    """Refuse to replace anything but an empty file, or one whose `start` shows it is that kind."""
+    if path.is_dir():
+        raise GrimmError(f"{path}: is a folder; name a file")
+    if not path.exists():
+        return
+    if path.is_file() and not path.is_symlink():
+        with path.open("rb") as file:
+            first = file.read(4096)
+        if not first or start.match(first):
+            return
+    raise GrimmError(f"{path}: exists, and is not {kind}; name another file")
 
 
 @contextmanager

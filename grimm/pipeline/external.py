@@ -21,9 +21,12 @@ def check_external(project: Project, name: str) -> None:
     path = project.root / project.params.external[name]
     if not path.is_file():
         raise GrimmError(f"external.{name}: {path} is not a file")
+    note = project.external_file(name)
+    if note.exists() and not _is_note(note):
+        raise GrimmError(f"{note}: the build needs this name for a note on {name}; move it away")
     truth = _truth(project, read_rows(path, ("accession", "sequence")))
     proteins = len(truth.proteins) + len(truth.unlabelled)
-    write_json(project.external_file(name), {"proteins": proteins, "sha256": sha256(path)})
+    write_json(note, {"proteins": proteins, "sha256": sha256(path)})
 
 
 def _truth(project: Project, rows: Rows) -> Truth:

@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import TEXT, concatenated, lines, positions, whole
-from grimm.base.files import remove
 from grimm.base.progress import log
-from grimm.pipeline.leftovers import keep_only
+from grimm.pipeline.leftovers import keep_only, remove_built
 from grimm.project.index import index_record, load_index, write_index
 from grimm.project.layout import Project
 from grimm.project.releases import RELEASE_RECORD, continued_snapshot, load_release, release_record
@@ -32,10 +31,9 @@ def build_indexes(project: Project) -> None:
 
 
 def _remove_unlisted_releases(project: Project) -> None:
-    """Only built ones. DVC does not own their parent folder, so a user's files may lie there."""
-    for record in list(project.releases_folder.glob(f"*/{RELEASE_RECORD}")):
-        if record.parent.name not in project.params.releases:
-            remove(record.parent)
+    """DVC does not own their parent folder, so a user's files may lie there without a warning."""
+    folders = [record.parent for record in project.releases_folder.glob(f"*/{RELEASE_RECORD}")]
+    remove_built(folder for folder in folders if folder.name not in project.params.releases)
 
 
 def _searching_recipes(project: Project) -> dict[str, Recipe]:

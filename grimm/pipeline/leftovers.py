@@ -1,23 +1,50 @@
 """Remove what params.yaml no longer asks for, so that every clone has the same outputs."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from grimm.base.files import remove
+from grimm.base.files import is_draft, remove
+from grimm.base.progress import log
+from grimm.project.stored import recorded_files
 
 # Git keeps no empty folder, and DVC needs a dependency to exist.
 PLACEHOLDER = ".gitkeep"
 
 
 def keep_only(folder: Path, wanted: Iterable[Path]) -> None:
-    """Delete all in `folder` but the `wanted` files and folders."""
+    """Delete what was built in `folder`, except the `wanted` files and folders."""
     kept = {*wanted, folder / PLACEHOLDER}
-    above_kept = {parent for path in kept for parent in path.parents}
     folder.mkdir(parents=True, exist_ok=True)
-    folders = [folder]
-    while folders:
-        for path in list(folders.pop().iterdir()):
-            if path in above_kept:
-                folders.append(path)
-            elif path not in kept:
-                remove(path)
+    others = sorted(_others(folder, kept, {parent for path in kept for parent in path.parents}))
+    remove_built(others, kept)
+    for path in others:
+        if path.exists() and not path.name.startswith("."):
+            log.warning(
+                "%s: no build has a record of it, so it stays. Move it away, because DVC takes "
+                "all in that folder for the build's output.",
+                path,
+            )
+
+
+def remove_built(paths: Iterable[Path], kept: Collection[Path] = ()) -> None:
+    """Delete the drafts and records among and under `paths`, and the files that records list."""
+    for path in paths:
+        if is_draft(path):
+            remove(path)
+        elif path.is_dir() and not path.is_symlink():
+            remove_built(list(path.iterdir()), kept)
+            with suppress(OSError):  # a user's file is left in it
+                path.rmdir()
+        elif path.suffix == ".json":
+            for file in recorded_files(path):
+                if file not in kept:
+                    file.unlink(missing_ok=True)
+
+
+def _others(folder: Path, kept: set[Path], above_kept: set[Path]) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path in above_kept:
+            yield from _others(path, kept, above_kept)
+        elif path not in kept:
+            yield path

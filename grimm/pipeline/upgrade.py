@@ -30,7 +30,7 @@ from grimm.project.layout import (
 from grimm.project.params import PARAMS, document_text, read_document, upgraded
 from grimm.project.pins import protected_slots, read_pins
 from grimm.project.releases import has_coding, source_checksums
-from grimm.project.stored import write_checked_record
+from grimm.project.stored import refuse_other_files, write_checked_record
 from grimm.project.tracked import outputs_unlike_the_lock
 from grimm.project.version_files import read_version_files, read_version_record, write_version_files
 from grimm.project.versions import tracked_versions, version_metrics
@@ -107,6 +107,7 @@ def _convert_versions(
         views = version_views(version.record, has_coding(project, slot.release))
         draft = change.draft(folder)
         stored = write_version_files(draft, version, stored.inputs, stored.pipeline, views)
+        refuse_other_files(folder, draft)
         metrics[slot] = version_metrics(stored)
         # These serve until the next build replaces them.
         for record, file in (
@@ -190,6 +191,8 @@ def _replace_pipeline(project: Project, change: Change) -> None:
     for slot in {*project.slots(), *project.stored_slots()}:
         change.remove(project.metrics_folder / f"{slot.name}.json")
         change.remove(project.scores_folder / f"homology_{slot.release}.json")
+        for folder in (project.baselines_folder, project.reports_folder):
+            change.remove(folder / slot.release / "_index.json")
 
 
 def _untrack_retired_files(root: Path) -> None:
@@ -200,8 +203,8 @@ def _untrack_retired_files(root: Path) -> None:
 
 def _hand_to_dvc(project: Project) -> None:
     """The converted versions are then safe from `dvc checkout`, and can be pushed at once."""
-    # DVC needs all that the stage names to exist. The next build deletes this note.
-    write_text(project.indexes_folder / "README.md", "`dvc repro` builds the indexes.\n")
+    # DVC needs all that the stage names to exist.
+    project.indexes_folder.mkdir(exist_ok=True)
     project.diversity_file.touch()
     command = [sys.executable, "-m", "dvc", "commit", "--force", "versions"]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)

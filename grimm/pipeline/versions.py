@@ -29,6 +29,7 @@ from grimm.project.releases import (
     release_record,
     source_checksums,
 )
+from grimm.project.stored import refuse_other_files
 from grimm.project.version_files import (
     VIEWS,
     SequenceFiles,
@@ -37,7 +38,7 @@ from grimm.project.version_files import (
     stated_settings,
     write_version_files,
 )
-from grimm.project.versions import all_slots, track_version
+from grimm.project.versions import all_slots, track_version, tracked_versions
 from grimm.schemas.manifest import Parent, VersionRecord
 from grimm.schemas.stored import SplitInputs, StoredVersion
 from grimm.similarity import Search
@@ -56,7 +57,8 @@ def build_versions(project: Project) -> None:
         _ReleaseSplitter(project, release).build()
     slots = all_slots(project)
     keep_only(project.versions_folder, map(project.version_folder, slots))
-    keep_only(project.version_metrics_folder, (project.version_metrics_file(s.name) for s in slots))
+    for name in {slot.name for slot in tracked_versions(project)} - {slot.name for slot in slots}:
+        project.version_metrics_file(name).unlink(missing_ok=True)
     write_diversity(project)
 
 
@@ -177,11 +179,13 @@ class _ReleaseSplitter:
         with ExitStack() as drafts, ThreadPoolExecutor(1) as meanwhile:
             validation = meanwhile.submit(validate_versions, *(each.version for each in waiting))
             for slot, version, inputs, pipeline in waiting:
-                draft = drafts.enter_context(whole_folder(self.project.version_folder(slot)))
+                folder = self.project.version_folder(slot)
+                draft = drafts.enter_context(whole_folder(folder))
                 views = self._views(slot, version.record)
                 written[slot] = write_version_files(
                     draft, version, inputs, pipeline, views, self.sequences
                 )
+                refuse_other_files(folder, draft)
             validation.result()
         for slot, stored in written.items():
             track_version(self.project, slot, stored)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from grimm.base.files import whole_folder, write_parquet
 from grimm.project.layout import Project
-from grimm.project.stored import files_record, stored_table, write_files_record
+from grimm.project.stored import files_record, refuse_other_files, stored_table, write_files_record
 from grimm.similarity import INDEX_METHOD, Index, Search
 
 _RECORD = "index.json"
@@ -27,6 +27,7 @@ def write_index(project: Project, release: str, index: Index, inputs: str, seque
             numbers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
             write_parquet(path, table, use_dictionary=False, use_byte_stream_split=numbers)
         write_files_record(draft / _RECORD, inputs, paths, sequences=sequences, method=INDEX_METHOD)
+        refuse_other_files(project.index_folder(release), draft)
 
 
 def load_index(project: Project, release: str) -> Index | None:

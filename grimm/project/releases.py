@@ -16,6 +16,7 @@ from grimm.project.stored import (
     NotBuilt,
     files_record,
     read_checked_content,
+    refuse_other_files,
     stored_table,
     write_checked_record,
     write_tables,
@@ -78,6 +79,7 @@ def write_release(project: Project, release: Release) -> None:
             files=write_tables(draft, {table: getattr(release, table) for table in _TABLES}),
         )
         write_checked_record(draft / RELEASE_RECORD, stored)
+        refuse_other_files(project.release_folder(name), draft)
 
 
 def _what_is_read(entry: ReleaseFiles) -> dict[str, Any]:

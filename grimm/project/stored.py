@@ -11,6 +11,7 @@ from grimm.base.errors import GrimmError
 from grimm.base.files import read_parquet, sha256, write_json, write_parquet
 from grimm.model.records import parsed, read_content, stated_format
 from grimm.schemas.stored import StoredFiles, fingerprint
+from grimm.snapshot.layout import MANIFEST
 
 
 class NotBuilt(GrimmError):
@@ -40,6 +41,29 @@ def read_checked_content(path: Path) -> Any:
     if stated_format(content) != 1 and content.pop("checksum", None) != fingerprint(content):
         raise damaged(path)
     return content
+
+
+def recorded_files(record: Path) -> list[Path]:
+    """The files that a build's record lists, and then the record. None for any other file."""
+    try:
+        files = read_checked_content(record).get("files")
+    except (GrimmError, OSError):
+        return []
+    # The manifest of a snapshot in format 1 looks like a record.
+    if not isinstance(files, dict) or record.name == MANIFEST:
+        return []
+    return [*(record.parent / Path(name).name for name in files), record]
+
+
+def refuse_other_files(folder: Path, draft: Path) -> None:
+    """Call it before `draft` replaces `folder`, where a user may have put files of their own."""
+    built = {file.name for record in folder.glob("*.json") for file in recorded_files(record)}
+    built |= {file.name for file in draft.iterdir()}
+    if others := sorted({path.name for path in folder.glob("[!.]*")} - built):
+        raise GrimmError(
+            f"{folder}: holds other files, such as {others[0]}; move them away, because the build "
+            "replaces this folder"
+        )
 
 
 def write_tables(folder: Path, tables: Mapping[str, pa.Table | None]) -> dict[str, str]:

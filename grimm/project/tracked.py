@@ -20,6 +20,7 @@ from grimm.project.assessments import nearest_record_file, stored_nearest
 from grimm.project.layout import PINS, PIPELINE_FILE, Project, Slot
 from grimm.project.params import PARAMS
 from grimm.project.pins import read_pins
+from grimm.project.stored import refuse_other_files
 from grimm.project.version_files import read_version_files, read_version_record
 from grimm.project.versions import find_slot, tracked_version
 from grimm.schemas.engine import Engine
@@ -36,6 +37,7 @@ def restore(project: Project, folder: Path) -> bool:
                 raise FileNotFoundError(folder)
             for path in paths:
                 locked.get_file(path, str(draft / Path(path).name))
+            refuse_other_files(folder, draft)
     except (FileNotFoundError, DataIndexDirError, DvcException):
         return False
     return True

@@ -50,9 +50,13 @@ def tracked_version(project: Project, name: str) -> TrackedVersion | None:
 
 
 def tracked_versions(project: Project) -> dict[Slot, TrackedVersion]:
-    paths = sorted(project.version_metrics_folder.glob("[!.]*.json"))
-    found = (read_record(TrackedVersion, path) for path in paths)
-    return {Slot(tracked.recipe, tracked.release): tracked for tracked in found}
+    found = {}
+    for path in sorted(project.version_metrics_folder.glob("[!.]*.json")):
+        tracked = read_record(TrackedVersion, path)
+        slot = Slot(tracked.recipe, tracked.release)
+        if path.stem == slot.name:  # a user's copy of the file may be out of date
+            found[slot] = tracked
+    return found
 
 
 def version_metrics(stored: StoredVersion) -> dict[str, object]:

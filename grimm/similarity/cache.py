@@ -5,6 +5,7 @@ import glob
 import hashlib
 import io
 import os
+import re
 import zipfile
 from pathlib import Path
 
@@ -21,6 +22,8 @@ METHOD = 5  # raise it when a search of the same sequences can give another resu
 DEFAULT_GB = 5
 RECENT = 24  # how many entries are considered as a starting point
 DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile)
+# An entry is named after a key, or lies in a folder that is. GRIMM_CACHE may hold other files too.
+_ENTRY = re.compile(r"/similarity-\d+/[^/]+/\w+/[0-9a-f]{32}(/[^/]+)?\.npz$")
 
 
 def key(*parts: Array | str) -> str:
@@ -94,6 +97,8 @@ def trim() -> None:
     """Keep the most recently used entries that fit in GRIMM_CACHE_GB, and delete the others."""
     room = 1e9 * positive_setting(None, "GRIMM_CACHE_GB", DEFAULT_GB)
     for file, status in latest_first(cache_folder(), "similarity-*/**/*.npz"):
+        if not _ENTRY.search(file.as_posix()):
+            continue
         if status.st_size <= room:
             room -= status.st_size
         else:

@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import lock, whole_folder, write_parquet
+from grimm.base.files import lock, sha256, whole_folder, write_parquet
 from grimm.base.progress import log
 from grimm.model.targets import kind_of
 from grimm.project.layout import Project
@@ -221,8 +221,6 @@ def _store_sources(
             check_recipe(recipe, None if recipe.fresh else continued)
         except GrimmError as fault:
             raise GrimmError(f"{fault} (for the recipe '{recipe_name}' in {PARAMS})") from None
-    if others := sorted({path.name for path in folder.glob("*")} - {*names.values(), _CONTINUED}):
-        raise GrimmError(f"{folder}: holds other files, such as {others[0]}; move them away")
     with whole_folder(folder) as draft:
         if snapshot:
             shutil.copytree(snapshot, draft / _CONTINUED, ignore=shutil.ignore_patterns(".*"))
@@ -232,3 +230,17 @@ def _store_sources(
                 write_uniref(draft / names[role], ids)
             else:
                 shutil.copyfile(file, draft / names[role])
+        _refuse_to_lose_files(folder, draft)
+
+
+def _refuse_to_lose_files(folder: Path, draft: Path) -> None:
+    """A source that is there already may be the user's only copy."""
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        copy = draft / name
+        if path.is_file() and copy.is_file():
+            is_kept = sha256(path) == sha256(copy)
+        else:
+            is_kept = path.is_dir() and copy.is_dir()
+        if not is_kept:
+            raise GrimmError(f"{folder}: holds other files, such as {name}; move them away")

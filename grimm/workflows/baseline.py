@@ -1,5 +1,6 @@
 """`grimm baseline` as a function."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import write_bytes
+from grimm.base.files import check_output_file, write_bytes
 from grimm.baselines.clean import CleanSettings
 from grimm.baselines.predict import as_delimited, clean
 from grimm.baselines.scored import BASELINES
@@ -18,6 +19,8 @@ from grimm.model.version import held_out
 from grimm.similarity import Search
 from grimm.workflows.benchmark import benchmark_of, externals_of, locate_scorable, trained_version
 from grimm.workflows.locate import PathLike, VersionLike
+
+_HEADER = re.compile(rb"accession[\t,]prediction([\t,]score)?[\t,]fold\n")
 
 
 def baseline(
@@ -41,8 +44,8 @@ def baseline(
     if method != "clean" and settings:
         raise GrimmError(f"{next(iter(settings))} is a setting of --method clean")
     recipe = parsed(CleanSettings, settings)
-    if output and Path(output).is_dir():
-        raise GrimmError(f"{output}: is a folder; name a file")
+    if output:
+        check_output_file(Path(output), _HEADER, "a baseline's table")
     located = locate_scorable(version, project)
     loaded = located.version
     trained = trained_version(loaded, trained_on, project)

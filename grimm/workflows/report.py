@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import write_text
+from grimm.base.files import check_output_file, write_text
 from grimm.baselines.scored import scored_baselines
 from grimm.evaluation.results import Evaluation
 from grimm.project.assessments import baseline_files, stored_nearest
@@ -21,6 +21,8 @@ from grimm.similarity import Search
 from grimm.workflows.evaluate import evaluate
 from grimm.workflows.locate import Located, PathLike, VersionLike, load, locate
 from grimm.workflows.truth import external_files, read_externals
+
+_TITLE = re.compile(r"\s*<!doctype html>.*? · GRIMM</title>".encode(), re.DOTALL)
 
 
 def report(
@@ -37,11 +39,12 @@ def report(
 
     It shows the baselines, the given `predictions`, and the project's stored results.
     """
-    if output and Path(output).is_dir():
-        raise GrimmError(f"{output}: is a folder; name a file")
     located = locate(version, project)
     loaded = located.version
     loaded.refuse_if_coding()
+    # A snapshot's name comes from its manifest, and must not choose a folder.
+    path = Path(output or re.sub(r"\W", "_", loaded.name) + ".html")
+    check_output_file(path, _TITLE, "a report of GRIMM's")
     earlier = load(previous, project=project) if previous else None
     nearest, search = located.nearest(search), located.search(search)
     located = replace(located, stored_nearest=lambda: nearest)
@@ -66,8 +69,6 @@ def report(
         externals=read_externals(external_files(found, external), loaded),
         search=search,
     )
-    # A snapshot's name comes from its manifest, and must not choose a folder.
-    path = Path(output or re.sub(r"\W", "_", loaded.name) + ".html")
     write_text(path, page)
     return path
 
