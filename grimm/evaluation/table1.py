@@ -253,9 +253,9 @@ class _Comparison:
         mirrored = parts > 1 and queries is self.sequences and self.search.engine != "mmseqs"
         if mirrored:
             # A part leaves the targets when it is done, so the rows that are none must go first.
-            # The order of length keeps equal sequences in one part.
+            # Longest first keeps equal sequences together, and a costly part picks the engine.
             lengths = numpy(pc.binary_length(queries))[asked]
-            asked = asked[np.lexsort((lengths, np.isin(asked, targets)))]
+            asked = asked[np.lexsort((-lengths, np.isin(asked, targets)))]
         for part in np.array_split(asked, parts):
             pairs, self.engine = related_pairs(
                 whole(queries.take(part)),
