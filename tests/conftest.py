@@ -48,6 +48,7 @@ def environment(tmp_path_factory, pytestconfig):
     os.environ["GRIMM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     # Hundreds of commands run, and none should compile the same modules again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["HF_HUB_OFFLINE"] = "1"
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
     installed = str(Path(sys.executable).parent)
     programs = nullcontext(installed) if pytestconfig.getoption("cold") else warm_programs()

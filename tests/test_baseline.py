@@ -21,6 +21,14 @@ ESM = "facebook/esm2_t6_8M_UR50D"
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the clean extra")
 
 
+@pytest.fixture
+def esm():
+    """The tests stay off the network, so the model must have been downloaded before."""
+    hub = pytest.importorskip("huggingface_hub")
+    if not hub.try_to_load_from_cache(ESM, "config.json"):
+        pytest.skip(f"needs the model: hf download {ESM}")
+
+
 @pytest.fixture(scope="module")
 def snapshot(tmp_path_factory):
     """Eight families of four, each protein its own cluster, and five proteins without kin."""
@@ -107,7 +115,7 @@ def test_settings_of_the_other_method_are_refused(cli, snapshot):
 
 
 @needs_torch
-def test_clean_learns_the_families_and_embeds_each_sequence_once(snapshot):
+def test_clean_learns_the_families_and_embeds_each_sequence_once(snapshot, esm):
     settings = {"method": "clean", "model": ESM, "epochs": 120, "masked_copies": 2}
     predictions = grimm.baseline(snapshot, **settings)
     found = grimm.evaluate(predictions, version=snapshot, resamples=0)
@@ -118,7 +126,7 @@ def test_clean_learns_the_families_and_embeds_each_sequence_once(snapshot):
 
 
 @needs_torch
-def test_embeddings_are_the_model_s_own_and_cover_long_proteins():
+def test_embeddings_are_the_model_s_own_and_cover_long_proteins(esm):
     import torch
     from transformers import AutoModel, AutoTokenizer
 

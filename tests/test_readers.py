@@ -225,6 +225,7 @@ def with_row(*cells):
 
 FAULTS = {
     "the file is empty": "\n \n",
+    "g[1].csv: the file is empty": "",
     "no rows below the header": text([]),
     "line 1: no 'Sequence' column; the header has: Entry, EC number": text([], HEADER[:2]),
     "line 1: no 'EC number' column": text([[a, s] for a, _, _, s in ROWS], HEADER[::3]),

@@ -15,6 +15,12 @@ def score(predictions, truth, **options):
     return grimm.evaluate(predictions, truth=truth, resamples=0, **options)
 
 
+def test_a_title_with_as_many_cells_as_the_header_is_not_taken_for_a_prediction(tmp_path):
+    file = tmp_path / "p.csv"
+    file.write_text("Details,,Values\naccession,prediction,score\nP1,a,0.9\nP2,a,0.8\n")
+    assert score(file, {"P1": "a", "P2": "b"}).value("accuracy") == 0.5
+
+
 def test_an_exact_match_needs_every_true_label_and_no_other():
     truth = {"same": "a;b", "fewer": "a;b", "more": "a", "other": "c", "silent": "c"}
     calls = {"same": "b;a", "fewer": "a", "more": "a;b", "other": "a", "silent": ""}

@@ -69,6 +69,9 @@ def check_whole(stored):
     query = "FROM ec_sample_2.test1 JOIN ec_sample_2.nearest USING (fold, accession)"
     assert len(grimm.sql(query)) > 0
     assert set(grimm.sql("FROM leaderboard")["model"].to_pylist()) >= {"homology", "mine"}
+    # Format 1 had another area, which must not stand beside today's.
+    areas = grimm.sql("SELECT metric FROM score WHERE model = 'mine' AND metric LIKE 'curve%'")
+    assert ("curve_area_of_all_bins" in areas["metric"].to_pylist()) == (stored.name == "format_1")
     assert grimm.diff("ec_sample_1", "ec_sample_2").contaminated == 0
     assert grimm.audit("ec_sample_2").test_proteins > 0
 

@@ -254,6 +254,8 @@ def _labels(summary: Summary, limit: int) -> Iterator[Section]:
         sentence = f"The {limit} largest of {len(labels):,}."
         if len(labels) <= limit:
             sentence = f"{len(labels)} in all."
+        if summary["renumberings"]:
+            sentence += " The counts before include a label's former numbers."
         yield Section(title, sentence, ["label", nouns, "clusters"], rows)
 
 

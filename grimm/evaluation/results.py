@@ -67,6 +67,7 @@ class Curve(BaseModel):
     bins: list[Stratum]
     no_relative: Stratum | None = Field(description="The proteins that have no δ.")
     area: Estimate | None = Field(description="The mean of the bins with enough clusters.")
+    area_of_all_bins: bool = Field(False, exclude=True, description="As format 1 defined it.")
     floor: float
     under_floor_below: float | None = Field(description="An identity; None without a clear fall.")
     sweep: list[Stratum]

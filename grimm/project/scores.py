@@ -109,7 +109,9 @@ def score_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
         }
         if partition == evaluation.partition:
             metrics["novelty_auroc"] = evaluation.novelty_auroc
-            metrics["curve_area"] = evaluation.curve.area if evaluation.curve else None
+            if curve := evaluation.curve:
+                name = "curve_area_of_all_bins" if curve.area_of_all_bins else "curve_area"
+                metrics[name] = curve.area
         counts = scores.model_dump(include={"pairs", "missing", "clusters"})
         for metric, found in metrics.items():
             if found:

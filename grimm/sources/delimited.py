@@ -13,7 +13,7 @@ import pyarrow.csv as arrow_csv
 
 from grimm.base.arrays import TEXT, concatenated, first_true, numpy
 from grimm.base.errors import GrimmError
-from grimm.schemas.columns import SPELLINGS
+from grimm.schemas.columns import SPELLINGS, column_name
 from grimm.sources.header import HEADER_WITHIN_LINES, Cells, Header, NoHeader, Wanted, find_header
 from grimm.sources.inputs import MAX_LINE_BYTES
 
@@ -66,7 +66,8 @@ def _has_values(row: Header) -> bool:
 
 def _is_data(header: Header, rows: list[Header], wanted: Wanted) -> bool:
     """Whether the row only happens to hold a column's name, such as the label "protein"."""
-    return len(SPELLINGS.keys() & wanted.names(header)) < 2 and any(
+    known = {*SPELLINGS, *map(column_name, wanted.headerless)}
+    return len(known.intersection(wanted.names(header))) < 2 and any(
         row.line < header.line
         and (row.delimiter, len(row.cells)) == (header.delimiter, len(header.cells))
         and _has_values(row)

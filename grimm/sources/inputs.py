@@ -248,7 +248,8 @@ def _check_lines(source: Input, content: bytes) -> None:
 def _as_text(source: Input, data: bytes) -> bytes:
     from bs4.dammit import UnicodeDammit
 
-    text = str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup).encode()
+    # The library would warn that it cannot decode an empty file.
+    text = data and str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup).encode()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text or text.isspace():
