@@ -1,7 +1,7 @@
 """The paper's Tables 1 and 2 under four protocols. Writes the tables of docs/results.md.
 
     python benchmarks/paper_tables.py project PROJECT OLD NEW --external NAME=FILE...
-    python benchmarks/paper_tables.py clean TABLE [--size N]
+    python benchmarks/paper_tables.py clean TABLE [--all]
     python benchmarks/paper_tables.py page
 
 `project` reads a built project with the default recipes and the releases OLD and NEW. `clean`
@@ -119,18 +119,16 @@ def on_project(given: argparse.Namespace) -> dict[str, Any]:
     return {"proteins": len(versions[0].proteins), "protocols": results}
 
 
-def whole_labels(proteins: pa.Table, size: int) -> pa.Table:
-    """The short proteins of randomly chosen EC numbers, so that families stay whole."""
+def affordable(proteins: pa.Table) -> pa.Table:
+    """The short proteins of the EC numbers that have few, so that families stay whole."""
     proteins = proteins.filter(pc.less_equal(pc.utf8_length(proteins["Sequence"]), LONGEST))
     counts = proteins["EC number"].value_counts()
-    counts = counts.filter(pc.less_equal(counts.field("counts"), MOST_PER_LABEL))
-    counts = counts.take(np.random.default_rng(0).permutation(len(counts)))
-    enough = np.searchsorted(np.cumsum(counts.field("counts")), size)
-    return proteins.filter(pc.is_in(proteins["EC number"], counts.field("values")[:enough]))
+    few = counts.field("values").filter(pc.less_equal(counts.field("counts"), MOST_PER_LABEL))
+    return proteins.filter(pc.is_in(proteins["EC number"], few))
 
 
 def with_clean(given: argparse.Namespace) -> dict[str, Any]:
-    proteins = whole_labels(read(given.table), given.size)
+    proteins = read(given.table) if given.all else affordable(read(given.table))
     settings = {"model": given.model, "epochs": given.epochs, "masked_copies": given.masked_copies}
     results = {}
     for protocol, (_, recipe) in PROTOCOLS.items():
@@ -159,7 +157,7 @@ def main() -> None:
     project.add_argument("new")
     project.add_argument("--external", action="append", required=True, metavar="NAME=FILE")
     clean.add_argument("table", type=Path)
-    clean.add_argument("--size", type=int, default=900)
+    clean.add_argument("--all", action="store_true", help="every protein, which needs a GPU")
     clean.add_argument("--model", default="facebook/esm2_t6_8M_UR50D")
     clean.add_argument("--epochs", type=int, default=300)
     clean.add_argument("--masked-copies", type=int, default=2)
