@@ -165,7 +165,8 @@ class Snapshot:
             fold = self._fold(1, [field.name for field in self.fields])
             if not len(fold):
                 raise CheckFailed(f"{self.folder}: split_1 holds no rows")
-            fold = sorted_by(fold.combine_chunks(), *self.key)
+            fold = fold.combine_chunks()  # frees the chunks before sorting makes another copy
+            fold = sorted_by(fold, *self.key)
             keys = row_keys(fold)
             is_new = np.append(True, numpy(pc.not_equal(keys[1:], keys[:-1])))
             self._refuse_repeats(fold, is_new.cumsum(), 1)
