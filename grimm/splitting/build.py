@@ -56,7 +56,9 @@ def make_version(
         parent = with_folds(parent, recipe.folds)
     past = Past.of(parent, selection.proteins) if parent else None
     if parent and past and (past.current_row < 0).all():
-        log.warning("No id is as in %s. If that was made with --id, give it again.", parent.name)
+        log.warning(
+            "%s has none of these ids. If it was made with --id, give it again.", parent.name
+        )
     if imported is not None:
         past = Past.of_import(imported, release.proteins, selection.proteins, recipe.folds)
     search = replace(search or Search(), engine=recipe.engine)
