@@ -21,6 +21,14 @@ def test_a_title_with_as_many_cells_as_the_header_is_not_taken_for_a_prediction(
     assert score(file, {"P1": "a", "P2": "b"}).value("accuracy") == 0.5
 
 
+@pytest.mark.parametrize("header", ["accession,prediction,score\n", ""])
+def test_an_id_column_that_only_the_truth_has_leaves_the_predictions_as_they_are(tmp_path, header):
+    file = tmp_path / "p.csv"
+    file.write_text(f"{header}P1,a,0.9\nP2,a,0.8\n")
+    truth = table("key labels", [("P1", "a"), ("P2", "b")])
+    assert grimm.evaluate(file, truth=truth, id="key", resamples=0).value("accuracy") == 0.5
+
+
 def test_an_exact_match_needs_every_true_label_and_no_other():
     truth = {"same": "a;b", "fewer": "a;b", "more": "a", "other": "c", "silent": "c"}
     calls = {"same": "b;a", "fewer": "a", "more": "a;b", "other": "a", "silent": ""}

@@ -44,7 +44,7 @@ def read_checked_content(path: Path) -> Any:
 
 
 def recorded_files(record: Path) -> list[Path]:
-    """The files that a build's record lists, and then the record. None for any other file."""
+    """The files that a build's record lists, and then the record. Empty for any other file."""
     try:
         files = read_checked_content(record).get("files")
     except (GrimmError, OSError):

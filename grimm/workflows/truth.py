@@ -17,7 +17,7 @@ from grimm.model.targets import Kind, kind_of
 from grimm.model.version import PARTITIONS, Version
 from grimm.project.layout import Project
 from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.reader import NO_ID, NoHeader, read_rows
+from grimm.sources.reader import NoHeader, read_rows
 
 
 def read_by_names(
@@ -27,10 +27,11 @@ def read_by_names(
     names: Mapping[str, str | None],
 ) -> Rows:
     """`names` are the user's `id` and `sequence`, which another table may have instead."""
-    # Without this, a table that has no sequences to make ids from would pass as headerless.
-    makes_ids = (names.get("id") or "").lower() == NO_ID
+    if not any(names.values()):
+        return read_rows(source, required, headerless=headerless)
     try:
-        return read_rows(source, required, headerless=() if makes_ids else headerless, **names)
+        # Otherwise a header that lacks the named column would pass for a row.
+        return read_rows(source, required, headerless=(), **names)
     except NoHeader as refusal:
         try:
             rows = read_rows(source, required, headerless=headerless)
@@ -41,18 +42,11 @@ def read_by_names(
 
 
 def read_truth(
-    file: Readable,
-    column: str | None = None,
-    kind: Kind | None = None,
-    *,
-    sequences: bool = False,
-    **names: str | None,
+    file: Readable, column: str | None = None, kind: Kind | None = None, **names: str | None
 ) -> Truth:
-    required = ["accession", "sequence"] if sequences else ["accession"]
-    if column:
-        required.append(column)
+    required = ["accession", column] if column else ["accession"]
     rows = read_by_names(as_input(file), required, ("Entry", column or "Labels"), names)
-    return truth_of(rows, column, kind, sequences=sequences)
+    return truth_of(rows, column, kind)
 
 
 def read_weights(file: Readable) -> pa.Table:
