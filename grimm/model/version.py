@@ -21,6 +21,7 @@ from grimm.protocols.partitions import (
     TEST2,
     TRAIN,
     VALIDATION,
+    VALIDATION2,
     Partitions,
     held_out,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "TEST2",
     "TRAIN",
     "VALIDATION",
+    "VALIDATION2",
     "Partitions",
     "Version",
     "free_names",
