@@ -4,7 +4,7 @@ stages:
   download:
     foreach: ${downloads}
     do:
-      cmd: python -m grimm stage --pipeline 2 download
+      cmd: python -m grimm stage --pipeline 3 download
       params:
         - downloads.${key}
       outs:
@@ -13,7 +13,7 @@ stages:
   release:
     foreach: ${releases}
     do:
-      cmd: python -m grimm stage --pipeline 2 release
+      cmd: python -m grimm stage --pipeline 3 release
       deps:
         - ${item.source}
       params:
@@ -24,14 +24,14 @@ stages:
   external:
     foreach: ${external}
     do:
-      cmd: python -m grimm stage --pipeline 2 external
+      cmd: python -m grimm stage --pipeline 3 external
       deps:
         - ${item}
       outs:
         - data/external/${key}.json: {persist: true}
 
   index:
-    cmd: python -m grimm stage --pipeline 2 index
+    cmd: python -m grimm stage --pipeline 3 index
     deps:
       - data/releases
     params:
@@ -42,7 +42,7 @@ stages:
       - data/index: {persist: true}
 
   versions:
-    cmd: python -m grimm stage --pipeline 2 versions
+    cmd: python -m grimm stage --pipeline 3 versions
     deps:
       - data/releases
       - data/index
@@ -58,7 +58,7 @@ stages:
       - data/metrics/versions: {cache: false, persist: true}
 
   assess:
-    cmd: python -m grimm stage --pipeline 2 assess
+    cmd: python -m grimm stage --pipeline 3 assess
     deps:
       - data/index
       - data/versions
@@ -78,7 +78,7 @@ stages:
   coding:
     foreach: ${downloads}
     do:
-      cmd: python -m grimm stage --pipeline 2 coding
+      cmd: python -m grimm stage --pipeline 3 coding
       deps:
         - data/downloads/${key}
         - data/releases
@@ -90,7 +90,7 @@ stages:
         - data/coding/${key}: {persist: true}
 
   catalog:
-    cmd: python -m grimm stage --pipeline 2 catalog
+    cmd: python -m grimm stage --pipeline 3 catalog
     deps:
       - data/releases
       - data/versions

@@ -7,7 +7,7 @@ from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import Recipe
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 FileFormat = Literal["tsv", "parquet", "fasta"]
 FILE_FORMATS: tuple[FileFormat, ...] = get_args(FileFormat)
@@ -81,7 +81,7 @@ class CarriedColumn(BaseModel):
 class Manifest(VersionRecord):
     """A snapshot's manifest.json."""
 
-    format_version: Literal[1, 2]
+    format_version: Literal[1, 2, 3]
     format: FileFormat
     coding: bool = Field(description="Whether the rows are the coding sequences of proteins.")
     columns: list[CarriedColumn]

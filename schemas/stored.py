@@ -17,7 +17,7 @@ def fingerprint(*inputs: Any) -> str:
 class StoredRelease(BaseModel):
     """A project's release.json."""
 
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     origin: Origin
     molecule: Molecule = "protein"
     entry: dict[str, Any] | None = Field(None, description="The keys that say what to read.")
@@ -40,7 +40,7 @@ class SplitInputs(BaseModel):
 class StoredVersion(BaseModel):
     """A project's version.json."""
 
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     record: VersionRecord
     inputs: SplitInputs
     pipeline: int = Field(description="The number of the pipeline that split it.")

@@ -297,8 +297,8 @@ def test_verify_finds_a_history_taken_out_and_claims_rewritten(cli, snapshot, tm
 
 
 def test_a_newer_format_is_refused(cli, snapshot):
-    edit_manifest(snapshot, format_version=3, recipe="something new")
-    assert "format version 3 is newer" in cli("verify", snapshot, code=2).err
+    edit_manifest(snapshot, format_version=99, recipe="something new")
+    assert "format version 99 is newer" in cli("verify", snapshot, code=2).err
 
 
 def test_nothing_outside_the_snapshot_is_read(cli, snapshot, tmp_path):

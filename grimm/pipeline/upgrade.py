@@ -63,12 +63,14 @@ def upgrade(*, rebuild: bool = False, project: str | Path | None = None) -> Upgr
     with whole_change(root) as change:
         found = Project(root)  # an upgrade that was killed has just been undone
         _ = found.params
-        outdated = found.pipeline != PIPELINE
-        if outdated:
+        outdated, converts = found.pipeline != PIPELINE, found.pipeline == 1
+        if converts:
             metrics = _convert_versions(found, change, rebuild)
-            _replace_pipeline(found, change)
+            _remove_retired_files(found, change)
         else:
             metrics = _earlier_versions(found)
+        if outdated:
+            _replace_pipeline(found, change)
         protected = protected_slots(found)
         kept: list[str] = []
         to_rebuild: list[str] = []
@@ -76,7 +78,7 @@ def upgrade(*, rebuild: bool = False, project: str | Path | None = None) -> Upgr
             if rebuild and slot not in protected and slot.name not in read_pins(found):
                 figures = figures | {"inputs": None}
             (kept if figures["inputs"] else to_rebuild).append(slot.name)
-            if outdated or rebuild:
+            if converts or rebuild:
                 write_json(change.draft(found.version_metrics_file(slot.name)), figures)
     _untrack_retired_files(root)
     if metrics and "versions" not in _locked_stages(root):
@@ -92,7 +94,10 @@ def _earlier_versions(project: Project) -> dict[Slot, dict[str, object]]:
 def _convert_versions(
     project: Project, change: Change, rebuild: bool
 ) -> dict[Slot, dict[str, object]]:
-    """Write each built version in today's format, and return what git is to hold of it."""
+    """Write each version in today's format, and return what git is to hold of it.
+
+    Only those of pipeline 1 need this: their sequences lie in the release, which is read again.
+    """
     _require_built_versions(project, rebuild)
     metrics, protected = {}, protected_slots(project)
     for slot in project.stored_slots():
@@ -186,8 +191,10 @@ def _replace_pipeline(project: Project, change: Change) -> None:
         if not (target := root / path.relative_to(TEMPLATE)).exists():
             write_text(change.draft(target), path.read_text(encoding="utf-8"))
 
+
+def _remove_retired_files(project: Project, change: Change) -> None:
     for name in _RETIRED_FILES:
-        change.remove(root / name)
+        change.remove(project.root / name)
     for slot in {*project.slots(), *project.stored_slots()}:
         change.remove(project.metrics_folder / f"{slot.name}.json")
         change.remove(project.scores_folder / f"homology_{slot.release}.json")

@@ -16,7 +16,7 @@ PINS = "pins.json"
 # A new project is a copy of this folder.
 TEMPLATE = Path(__file__).with_name("template")
 # Goes up whenever dvc.yaml, the layout or a stage's results change. `grimm upgrade` follows it.
-PIPELINE = 2
+PIPELINE = 3
 STAGE_COMMAND = re.compile(r"-m grimm stage(?: --pipeline (\d+))? ")
 
 
