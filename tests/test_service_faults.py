@@ -87,12 +87,33 @@ def test_one_accession_is_asked_for_in_a_new_job_each_time(mock, download, monke
 
 
 def test_a_short_mapping_is_never_stored_and_a_rerun_asks_for_the_rest(mock, download, tmp_path):
-    clusters = mock.uniref.pop("P83571")
-    with pytest.raises(GrimmError, match=r"only 0 of 1 accessions .* such as P83571"):
+    clusters = {entry.accession: mock.uniref.pop(entry.accession) for entry in ENTRIES[:11]}
+    with pytest.raises(GrimmError, match=r"only 0 of \d+ accessions that must have one"):
         download(jobs_at_once=1)
     assert not (tmp_path / "first" / "uniref.tsv.gz").exists()
-    mock.uniref["P83571"] = clusters
+    mock.uniref.update(clusters)
     assert download() == download("again")
+
+
+def test_a_few_accessions_without_an_id_are_left_to_identity(mock, download, tmp_path):
+    expected, lacking = download()["uniref"].splitlines(), ENTRIES[0].accession
+    mock.jobs.clear()
+    del mock.uniref[lacking]
+    found = download("again")["uniref"].splitlines()
+    assert found == [line for line in expected if not line.startswith(lacking.encode())] != expected
+    download("again")  # the note outlasts a run that fetches nothing
+    note = f"lacks a UniRef id for 1 of the entries, such as {lacking}"
+    assert note in (tmp_path / "again" / "download.json").read_text()
+    version = grimm.split(tmp_path / "again" / FLAT, uniref=tmp_path / "again" / "uniref.tsv.gz")
+    assert lacking in version.proteins["accession"].to_pylist()
+
+
+def test_failed_jobs_are_not_taken_for_a_lack_of_ids(mock, download, monkeypatch):
+    monkeypatch.setattr(uniref, "IDS_PER_JOB", 100)
+    del mock.uniref["P83571"]
+    mock.fault("/run", lambda: mock.job_faults.extend(["failed"] * 50), skip=1)
+    with pytest.raises(GrimmError, match="job failed"):
+        download(jobs_at_once=1)
 
 
 @pytest.mark.parametrize("at_once", [1, 3])

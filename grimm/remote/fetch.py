@@ -127,6 +127,8 @@ class _Fetch:
         elif self.download.uniref == "service":
             self._keep("uniref", _SERVICE_TABLE, self._uniref_from_service)
             clusters = f"UniRef ids of release {self.name}, from UniProt's ID mapping service."
+            if gaps := self.store.records[_SERVICE_TABLE].get("gaps"):
+                clusters += f" {gaps}"
         else:
             clusters = (
                 f"No UniRef ids for release {self.name}: clusters come from sequence identity."
@@ -157,8 +159,15 @@ class _Fetch:
         return fetch_proteins(self.client, self.name, target)
 
     def _uniref_from_service(self, target: Path) -> Record:
-        table = fetch_uniref(self.servers, self.name, self._entries)
-        return {"url": f"{self.servers.uniprot_rest}/idmapping"} | self._write_uniref(target, table)
+        table, unmapped = fetch_uniref(self.servers, self.name, self._entries)
+        origin = {"url": f"{self.servers.uniprot_rest}/idmapping"}
+        if unmapped:
+            origin["gaps"] = (
+                f"The service lacks a UniRef id for {len(unmapped):,} of the entries, such as "
+                f"{unmapped[0]}. Only sequence identity links those to others."
+            )
+            log.warning(origin["gaps"])
+        return origin | self._write_uniref(target, table)
 
     def _write_uniref(self, target: Path, table: pa.Table) -> Record:
         write_uniref(target, table)

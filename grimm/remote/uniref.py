@@ -1,4 +1,4 @@
-"""A release's UniRef ids, all of them, from a few mapping jobs at a time."""
+"""A release's UniRef ids, from a few mapping jobs at a time."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ import math
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -26,10 +26,19 @@ IDS_PER_JOB = 25_000
 # Every sequence of at least this length has a cluster at the level.
 SHORTEST_CLUSTERED = {"UniRef50": 11, "UniRef90": 11, "UniRef100": 1}
 _EXTRA_IDS = 3
+# So many of a batch may stay without an id, or one in a thousand. More mean a fault of the service.
+_FEW = 5
 
 
-def fetch_uniref(servers: Servers, name: str, entries: pa.Table) -> pa.Table:
-    """The table of `read_uniref`, for entries with `accession` and `length`."""
+class _Incomplete(JobFailed):
+    """The job ended well, but left accessions out."""
+
+
+def fetch_uniref(servers: Servers, name: str, entries: pa.Table) -> tuple[pa.Table, list[str]]:
+    """The table of `read_uniref`, for entries with `accession` and `length`.
+
+    Also the few accessions that should have an id at some level, but for which no job gave one.
+    """
     entries = entries.sort_by("accession")
     accessions, lengths = np.array(entries["accession"].to_pylist()), numpy(entries["length"])
     parts = np.array_split(np.arange(len(entries)), math.ceil(len(entries) / IDS_PER_JOB))
@@ -61,7 +70,8 @@ def fetch_uniref(servers: Servers, name: str, entries: pa.Table) -> pa.Table:
         finally:
             stopped.set()
             pool.shutdown(cancel_futures=True)
-    return by_level(pa.concat_tables(tables))
+    unmapped = {accession for batch in batches for accession in batch.given_up}
+    return by_level(pa.concat_tables(tables)), sorted(unmapped)
 
 
 @dataclass
@@ -74,6 +84,7 @@ class _Batch:
     expected: list[str]
     """Those that must have a cluster."""
     jobs_posted: int = 0
+    given_up: list[str] = field(default_factory=list)
 
     def fetch(self, client: Client) -> pa.Table:
         key = json.dumps([client.servers.uniprot_rest, self.release, self.level, self.accessions])
@@ -89,17 +100,19 @@ class _Batch:
         return pairs
 
     def _unmapped(self, pairs: pa.Table) -> list[str]:
-        mapped = set(pairs["accession"].to_pylist())
+        mapped = {*pairs["accession"].to_pylist(), *self.given_up}
         return [accession for accession in self.expected if accession not in mapped]
 
     def _map_some(self, client: Client, unmapped: list[str]) -> pa.Table:
         """Pairs for a good part of `unmapped`. The service passes on a short reply as a success."""
+        size = len(self.expected)
+        few = len(unmapped) <= min(max(_FEW, size // 1000), size // 2)
 
         def attempt() -> pa.Table:
             pairs = run_job(client, self.release, self.level, self._job_list(unmapped))
             pairs = pairs.filter(pc.is_in(pairs["accession"], pa.array(unmapped)))
-            if 10 * len(pairs) < len(unmapped):
-                raise JobFailed(
+            if len(pairs) < (1 if few else len(unmapped) / 10):
+                raise _Incomplete(
                     f"{client.servers.uniprot_rest}: gives {self.level} ids for only "
                     f"{len(pairs):,} of {len(unmapped):,} accessions that must have one, such as "
                     f"{self._first_absent(unmapped, pairs)}"
@@ -112,6 +125,9 @@ class _Batch:
         try:
             return client.retrying(attempt, is_failed_job)
         except JobFailed as error:
+            if few and isinstance(error, _Incomplete):
+                self.given_up = unmapped
+                return PAIRS.empty_table()
             raise GrimmError(
                 f"{error}. Nothing is stored; run again later, or set "
                 f"downloads.{self.release}.uniref to an idmapping file"
