@@ -1,7 +1,7 @@
 """The page that holds the report's tables and figures."""
 
-import gzip
 import hashlib
+import zlib
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -110,7 +110,8 @@ def _scripts() -> _Scripts:
     digests = [hashlib.sha256(script).digest() for script in (draw.encode(), plotly)]
     return _Scripts(
         draw=draw,
-        packed_plotly=b64encode(gzip.compress(plotly, compresslevel=4, mtime=0)).decode(),
+        # Not gzip, whose header would name the operating system and so change dvc.lock.
+        packed_plotly=b64encode(zlib.compress(plotly, 4)).decode(),
         plotly_licence="".join(file.read_text("utf-8") for file in licences),
         digests=[b64encode(digest).decode() for digest in digests],
     )
