@@ -71,7 +71,10 @@ class TrackedVersion(BaseModel):
 class StoredFiles(BaseModel):
     """The record beside files that can be built again: an index, a nearest table, baselines."""
 
-    format_version: Literal[2] = 2
+    format_version: Literal[2, 3] = 3
+    place: str | None = Field(
+        default=None, description="Its folder and name, which tell it from a user's copy."
+    )
     inputs: str = Field(description="The fingerprint of what they were built from.")
     about: dict[str, Any] = {}
     files: dict[str, Sha256]

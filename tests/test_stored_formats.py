@@ -1,5 +1,6 @@
 """What users stored with a released GRIMM opens, whole. Add to tests/stored/; never redo it."""
 
+import gzip
 import json
 import shutil
 from functools import cache
@@ -104,6 +105,81 @@ def test_an_upgrade_keeps_every_version_and_the_chain_goes_on(cli, stored, old_p
     assert {name: grimm.load(name).digest for name in digests} == digests
 
 
+def build(cli, code=0):
+    """The stages up to `versions`, without DVC's start-up. Returns what the last one said."""
+    for release in YAML().load(Path("params.yaml"))["releases"]:
+        cli("stage", "release", release)
+    cli("stage", "index")
+    return cli("stage", "versions", code=code).err
+
+
+def test_no_edit_replaces_or_deletes_a_version_that_cannot_be_made_again(cli, stored, old_project):
+    digests = {row["name"]: row["digest"] for row in grimm.versions()}
+    cli("unpin", "ec_sample_2")
+    cli("upgrade")
+    assert not versions_split(build(cli))
+    params, source = YAML().load(Path("params.yaml")), Path("data/sample/sample_2.tsv.gz")
+    ec, (first, second) = params["recipes"]["ec"], params["releases"].values()
+    both, later = "ec_sample_1 ec_sample_2`", "--rebuild ec_sample_2`"
+    edits = [
+        ({"recipes": {"ec": {**ec, "seed": 1}}}, both),
+        ({"recipes": {"ec": {**ec, "fresh": True}}}, both),
+        ({"recipes": {"other": {"identity": "none"}}, "assessed": []}, both),
+        ({"releases": {"sample_1": first}}, later),
+        ({"releases": {"sample_2": {**second, "previous": "none"}}}, both),
+        ({"releases": {"sample_1": first, "sample_2": {**second, "previous": "none"}}}, later),
+        # Each version would move to the next name, and the second be overwritten on the way.
+        (
+            {"releases": {"sample_2": first, "third": {**second, "previous": "sample_2"}}},
+            later,
+        ),
+    ]
+    before = file_bytes(old_project / "data" / "versions")
+    for edit, advice in edits:
+        set_params(old_project, **edit)
+        assert advice in build(cli, code=2)
+        set_params(old_project, **params)
+    content = source.read_bytes()
+    source.write_bytes(gzip.compress(b"".join(gzip.decompress(content).splitlines(True)[:-1])))
+    assert later in build(cli, code=2)
+    source.write_bytes(content)
+    assert file_bytes(old_project / "data" / "versions") == before
+
+    for name in ("renamed", "ec"):
+        set_params(old_project, recipes={name: ec}, assessed=[name])
+        assert not versions_split(build(cli))
+    cli("add-release", "third", "data/sample/sample_1.tsv.gz", "--previous", "sample_2")
+    assert versions_split(build(cli)) == {"ec_third"}
+    assert "mine" in grimm.sql("FROM leaderboard")["model"].to_pylist()
+    for name, digest in digests.items():
+        assert grimm.load(name).digest == digest
+        assert grimm.diff(name, "ec_third").contaminated == 0
+
+
+def test_only_the_versions_that_are_named_are_given_up(cli, old_project):
+    digest = grimm.load("ec_sample_1").digest
+    assert "--rebuild" in cli("upgrade", "ec_sample_2", code=2).err
+    assert "ec_sample_1, ec_sample_2" in cli("upgrade", "--rebuild", "ec_3", code=2).err
+    assert "unpin ec_sample_2" in cli("upgrade", "--rebuild", "ec_sample_1", code=2).err
+    cli("unpin", "ec_sample_2")
+    cli("upgrade", "--rebuild", "ec_sample_2")
+    releases = YAML().load(Path("params.yaml"))["releases"]
+    set_params(old_project, releases={"sample_1": releases["sample_1"]})
+    assert not versions_split(build(cli))
+    assert [(row["name"], row["digest"]) for row in grimm.versions()] == [("ec_sample_1", digest)]
+    assert not Path("data/versions/sample_2").exists()
+
+
+def test_an_upgrade_leaves_copies_alone(cli, stored, old_project):
+    for folder in ("versions/sample_1", "versions/sample_2/ec", "releases/sample_1"):
+        shutil.copytree(f"data/{folder}", f"data/{folder}_backup")
+    copies = {n: content for n, content in file_bytes(old_project).items() if "_backup" in n}
+    assert grimm.upgrade().kept == ["ec_sample_1", "ec_sample_2"]
+    assert not versions_split(build(cli))
+    assert copies.items() <= file_bytes(old_project).items()
+    check_whole(stored)
+
+
 @pytest.mark.parametrize("stored", ["format_1"], indirect=True)
 class TestUpgradeFromFormat1:
     def test_a_build_says_what_to_run(self, cli, old_project):
@@ -138,7 +214,7 @@ class TestUpgradeFromFormat1:
         shutil.rmtree(".dvc/cache")
         assert "grimm upgrade --rebuild" in cli("stage", "versions", code=2).err
 
-    def test_no_edit_that_is_undone_loses_a_kept_version(self, cli, old_project, tmp_path):
+    def test_a_pin_keeps_a_version_that_was_given_up(self, cli, old_project, tmp_path):
         recipes = YAML().load(Path("params.yaml"))["recipes"]
         digests = {row["name"]: row["digest"] for row in grimm.versions()}
         cli("unpin", "ec_sample_2")

@@ -4,8 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
+import pyarrow.csv
 import pytest
-from projects import file_bytes, set_params
+from projects import dvc, file_bytes, git, set_params
 from proteins import families, write_table
 
 import grimm
@@ -42,6 +43,93 @@ def test_a_build_clears_away_a_release_but_not_the_files_around_it(cli, project)
     assert {name for name in left if "r2" in name} <= {"r2.tsv", *planted}
     assert "data/reports/r1/ec.html" in left and "reports/mine.html: " in said
     assert all(grimm.verify(f"data/{f}", align=False).ok for f in ("versions/v1", "reports/old"))
+
+
+def test_copies_of_built_files_stay_and_change_nothing(cli, project, tmp_path):
+    cli("export", "ec_r2", "-o", tmp_path / "out")
+    questions = ["FROM leaderboard", "SELECT count(*) FROM protein", "FROM release"]
+    expected = grimm.versions(), [grimm.sql(question) for question in questions]
+    built = [path for path in Path("data").glob("*/*") if path.parts[1] != "sample"]
+    for path in [*built, *Path("data").glob("versions/*/*"), *Path("data").glob("[bnm]*/*/*")]:
+        copy = path.with_name(f"{path.stem}_backup{path.suffix}")
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
+    shutil.copytree("data/versions/r1", "data/versions/old_backup/r1")
+    copies = {name: content for name, content in file_bytes(project).items() if "_backup" in name}
+    assert "data/releases/r2_backup/release.json" in copies
+    for stage in ("index", "versions", "assess", "catalog"):
+        cli("stage", stage)
+    assert (grimm.versions(), [grimm.sql(question) for question in questions]) == expected
+
+    cli("unpin", "ec_r2")
+    set_params(project, releases={"r1": {"source": "r1.tsv", "previous": "none"}})
+    for stage in ("index", "versions", "assess", "catalog"):
+        cli("stage", stage)
+    left = file_bytes(project)
+    assert copies.items() <= left.items()
+    assert {name for name in left if "r2" in name} <= {"r2.tsv", *copies}
+
+
+SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini", "._train.tsv")
+
+
+def test_what_file_managers_leave_disturbs_nothing(cli, project):
+    cli("export", "ec_r1", "-o", "out")
+    folders = ("out", "out/split_1", "empty", "data/releases/r2", "data/versions/r2/ec")
+    plant(*(f"{folder}/{name}" for folder in folders for name in SYSTEM_FILES))
+    assert "data/" not in dvc(project, "status").replace("pins.json", "")
+    cli("verify", "out")
+    cli("export", "ec_r2", "-o", "empty")
+    cli("export", "published_r1", "-o", "out", "--force")
+    cli("stage", "release", "r2")
+
+
+@pytest.mark.parametrize("format", ["tsv", "fasta", "parquet"])
+def test_a_snapshot_survives_a_clone_with_autocrlf(cli, tmp_path, monkeypatch, format):
+    monkeypatch.chdir(tmp_path)
+    written = grimm.split(noted("two\nlines"), "repo/out", identity=None, format=format)
+    for command in (["init"], ["add", "-A"], ["commit", "-m", "Add"]):
+        git("repo", *command)
+    git(".", "clone", "-c", "core.autocrlf=true", "repo", "clone")
+    assert b"\r\n" in Path("clone/out/README.md").read_bytes()
+    cli("verify", "clone/out")
+    assert grimm.load("clone/out").rows.to_pylist() == written.rows.to_pylist()
+    card = Path("clone/out/README.md")
+    content = card.read_bytes()
+    card.write_bytes(content + b"\r\n")
+    assert "README.md does not match its checksum" in grimm.verify("clone/out").faults
+    card.write_bytes(content)
+    cli("export", "repo/out", "-o", "clone/out")
+
+
+def noted(note):
+    """A table with a column of the user's."""
+    rows = pyarrow.csv.read_csv(
+        write_table(Path("in.tsv"), families(4)),
+        parse_options=pyarrow.csv.ParseOptions(delimiter="\t"),
+    )
+    return rows.append_column("note", [[note] * (len(rows) - 1) + [None]])
+
+
+@pytest.mark.parametrize(
+    ("note", "less", "lost"),
+    [
+        ("mine", {"columns": "none"}, "column 'note'"),
+        ("other", {}, "column 'note'"),
+        ("mine", {"license": None}, "licence"),
+        ("mine", {"credit": None}, "credit"),
+        ("mine", {"identity": None}, "bound on identity"),
+    ],
+)
+def test_the_same_split_with_less_replaces_none_with_more(tmp_path, monkeypatch, note, less, lost):
+    monkeypatch.chdir(tmp_path)
+    full = {"license": "MIT", "credit": "Our lab", "identity": 0.9}
+    digest = grimm.split(noted("mine"), "out", **full).digest
+    grimm.split(noted("mine"), "out", **full)
+    before = file_bytes(Path("out"))
+    with pytest.raises(grimm.GrimmError, match=f"same split.*{lost}.*--force"):
+        grimm.split(noted(note), "out", **full | less)
+    assert file_bytes(Path("out")) == before
+    assert grimm.split(noted(note), "out", force=True, **full | less).digest == digest
 
 
 @pytest.mark.parametrize(

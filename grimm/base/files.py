@@ -88,6 +88,12 @@ def is_draft(path: Path) -> bool:
     return path.name.startswith(".") and path.suffix in (".draft", ".replaced", ".lock")
 
 
+def is_system_file(path: Path) -> bool:
+    """Whether it is one of those that Finder, Explorer and Dolphin leave in folders."""
+    names = (".ds_store", "thumbs.db", "desktop.ini", ".directory")
+    return (path.name.lower() in names or path.name.startswith("._")) and not path.is_dir()
+
+
 def check_output_file(path: Path, start: re.Pattern[bytes], kind: str) -> None:
     """Refuse to replace anything but an empty file, or one whose `start` shows it is that kind."""
     if path.is_dir():

@@ -18,21 +18,28 @@ def repro(context: typer.Context) -> None:
     grimm.repro(context.args)
 
 
-@app.command(epilog=examples("grimm upgrade && grimm repro", "grimm upgrade --rebuild"))
+@app.command(epilog=examples("grimm upgrade && grimm repro", "grimm upgrade --rebuild ec_2025_04"))
 def upgrade(
+    versions: Annotated[
+        list[str] | None, typer.Argument(help="With --rebuild, only these versions.")
+    ] = None,
     rebuild: Annotated[
         bool,
         typer.Option("--rebuild", help="Split the unpublished versions again, by today's rules."),
     ] = False,
 ) -> None:
     """Bring the project to this GRIMM. Every built version keeps its rows."""
-    done = grimm.upgrade(rebuild=rebuild)
+    done = grimm.upgrade(*versions or (), rebuild=rebuild)
     log.info("Upgraded the project." if done.changed else "The project needs no upgrade.")
     if done.kept:
-        why = "Published, or continued by a published version, so kept" if rebuild else "Kept"
+        published = "Published, or continued by a published version, so kept"
+        why = published if rebuild and not versions else "Kept"
         log.info("%s as an earlier GRIMM split them: %s.", why, ", ".join(done.kept))
     if done.to_rebuild:
-        log.info("To be split again: %s.", ", ".join(done.to_rebuild))
+        log.info(
+            "To be split again, or deleted if params.yaml has lost them: %s.",
+            ", ".join(done.to_rebuild),
+        )
     if done.changed or done.to_rebuild:
         log.info("Run `grimm repro`. Then commit, and `dvc push` if the project has a remote.")
 

@@ -33,7 +33,8 @@ def build_indexes(project: Project) -> None:
 def _remove_unlisted_releases(project: Project) -> None:
     """DVC does not own their parent folder, so a user's files may lie there without a warning."""
     folders = [record.parent for record in project.releases_folder.glob(f"*/{RELEASE_RECORD}")]
-    remove_built(folder for folder in folders if folder.name not in project.params.releases)
+    unlisted = [folder for folder in folders if folder.name not in project.params.releases]
+    remove_built(project.releases_folder, unlisted)
 
 
 def _searching_recipes(project: Project) -> dict[str, Recipe]:

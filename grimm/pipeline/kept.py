@@ -5,8 +5,9 @@ from typing import NamedTuple
 from grimm.base.errors import GrimmError
 from grimm.project.layout import PIPELINE, Project, Slot
 from grimm.project.pins import protected_slots, published_ancestors, read_pins
+from grimm.project.releases import source_checksums
 from grimm.project.stored import is_intact
-from grimm.project.version_files import read_version_record
+from grimm.project.version_files import read_version_record, stated_settings
 from grimm.project.versions import tracked_versions
 from grimm.schemas.stored import SplitInputs, StoredVersion, TrackedVersion
 
@@ -19,6 +20,68 @@ _MISSING = (
 class Kept(NamedTuple):
     slot: Slot
     stored: StoredVersion
+
+
+def split_inputs(project: Project, slot: Slot, parent: str | None) -> SplitInputs:
+    """What params.yaml asks for today. `parent` is the digest of the version to be continued."""
+    return SplitInputs(
+        recipe=stated_settings(project.params.recipes[slot.recipe]),
+        sources=source_checksums(project, slot.release, read_files=False) or {},
+        parent=parent,
+    )
+
+
+def refuse_losses(project: Project) -> None:
+    """Stop a build that would replace or delete a version of an earlier GRIMM.
+
+    Undoing the edit would not bring that version back. Pins guard the published ones.
+    """
+    tracked = tracked_versions(project)
+    earlier = {
+        s: entry for s, entry in tracked.items() if entry.pipeline != PIPELINE and entry.inputs
+    }
+    if not earlier:
+        return
+    staying = _staying(project, tracked)
+    held = {(stored.inputs.fingerprint, stored.record.digest) for stored in staying}
+    published = {*read_pins(project), *(slot.name for slot in protected_slots(project))}
+    lost = [
+        slot.name
+        for slot, entry in earlier.items()
+        if (entry.inputs, entry.digest) not in held and slot.name not in published
+    ]
+    if lost:
+        raise GrimmError(
+            f"this build would replace or delete {', '.join(lost)}, which an earlier GRIMM split "
+            "and this one cannot make again. Undo the change to the recipe, release or source; a "
+            "new name can take the new settings. To give up the old rows and their scores, run "
+            f"`grimm upgrade --rebuild {' '.join(lost)}`"
+        )
+
+
+def _staying(project: Project, tracked: dict[Slot, TrackedVersion]) -> list[StoredVersion]:
+    """The stored versions that params.yaml still asks for, under their own names or others."""
+    found: dict[Slot, StoredVersion] = {}
+    overwritten: set[Slot] = set()
+    for release in project.params.releases:
+        slots = [Slot(recipe, release) for recipe in project.params.recipes]
+        for slot in slots:
+            parent = project.parent(slot)
+            if parent and parent not in found:
+                continue
+            inputs = split_inputs(project, slot, found[parent].record.digest if parent else None)
+            kept = _found(project, tracked, slot, inputs)
+            if kept and kept.slot not in overwritten:
+                found[slot] = kept.stored
+        # Releases are built in turn, so a later one cannot take a version from these places.
+        overwritten |= {
+            slot for slot in slots if slot in tracked and not _same(found.get(slot), tracked[slot])
+        }
+    return list(found.values())
+
+
+def _same(stored: StoredVersion | None, entry: TrackedVersion) -> bool:
+    return stored is not None and stored.inputs.fingerprint == entry.inputs
 
 
 def already_split(project: Project, inputs: dict[Slot, SplitInputs]) -> dict[Slot, Kept | None]:
@@ -45,7 +108,7 @@ def _found(
             if stored is None:
                 raise GrimmError(
                     f"{place.name} was split by an earlier GRIMM, and {_MISSING}. Or run "
-                    "`grimm upgrade --rebuild` to split it afresh"
+                    f"`grimm upgrade --rebuild {place.name}` to split it afresh"
                 )
         if stored and stored.inputs == inputs:
             return Kept(place, stored)

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +33,12 @@ from grimm.project.pins import protected_slots, read_pins
 from grimm.project.releases import has_coding, source_checksums
 from grimm.project.stored import refuse_other_files, write_checked_record
 from grimm.project.tracked import outputs_unlike_the_lock
-from grimm.project.version_files import read_version_files, read_version_record, write_version_files
+from grimm.project.version_files import (
+    is_copy,
+    read_version_files,
+    read_version_record,
+    write_version_files,
+)
 from grimm.project.versions import tracked_versions, version_metrics
 
 # What pipeline 1 had, and today's has not.
@@ -54,11 +60,16 @@ class Upgrade:
     to_rebuild: list[str]
 
 
-def upgrade(*, rebuild: bool = False, project: str | Path | None = None) -> Upgrade:
-    """With `rebuild`, the next build splits the versions of an earlier GRIMM again.
+def upgrade(*versions: str, rebuild: bool = False, project: str | Path | None = None) -> Upgrade:
+    """With `rebuild`, the named `versions` of an earlier GRIMM are given up, by default all.
 
+    The next build splits them again, or deletes those that params.yaml no longer asks for.
     Published versions, and those that they continue, are kept even then.
     """
+    if versions and not rebuild:
+        raise GrimmError(
+            f"an upgrade is of the whole project; to give up {versions[0]}, add --rebuild"
+        )
     root = unfinished_change(Path(project or ".")) or Project.find(project).root
     with whole_change(root) as change:
         found = Project(root)  # an upgrade that was killed has just been undone
@@ -66,16 +77,16 @@ def upgrade(*, rebuild: bool = False, project: str | Path | None = None) -> Upgr
         outdated, converts = found.pipeline != PIPELINE, found.pipeline == 1
         if converts:
             metrics = _convert_versions(found, change, rebuild)
-            _remove_retired_files(found, change)
+            _remove_retired_files(found, change, metrics)
         else:
             metrics = _earlier_versions(found)
         if outdated:
             _replace_pipeline(found, change)
-        protected = protected_slots(found)
+        given_up = _given_up(found, list(metrics), versions) if rebuild else []
         kept: list[str] = []
         to_rebuild: list[str] = []
         for slot, figures in metrics.items():
-            if rebuild and slot not in protected and slot.name not in read_pins(found):
+            if slot in given_up:
                 figures = figures | {"inputs": None}
             (kept if figures["inputs"] else to_rebuild).append(slot.name)
             if converts or rebuild:
@@ -84,6 +95,21 @@ def upgrade(*, rebuild: bool = False, project: str | Path | None = None) -> Upgr
     if metrics and "versions" not in _locked_stages(root):
         _hand_to_dvc(found)
     return Upgrade(outdated, kept, to_rebuild)
+
+
+def _given_up(project: Project, earlier: list[Slot], names: Sequence[str]) -> list[Slot]:
+    published = {slot.name: name for slot, name in protected_slots(project).items()}
+    published |= {name: name for name in read_pins(project)}
+    for name in names:
+        if name not in (slot.name for slot in earlier):
+            raise GrimmError(
+                f"'{name}' is no version that an earlier GRIMM split; those are: "
+                f"{', '.join(slot.name for slot in earlier) or 'none'}"
+            )
+        if name in published:
+            raise GrimmError(f"a pin keeps {name}; first run `grimm unpin {published[name]}`")
+    chosen = [slot for slot in earlier if slot.name in names] or earlier
+    return [slot for slot in chosen if slot.name not in published]
 
 
 def _earlier_versions(project: Project) -> dict[Slot, dict[str, object]]:
@@ -104,6 +130,8 @@ def _convert_versions(
         folder = project.version_folder(slot)
         try:
             stored = read_version_record(project, slot)
+            if is_copy(slot, stored.record):
+                continue
             version = read_version_files(project, slot, stored)
         except GrimmError:
             if slot in protected or not (rebuild or _is_superseded(project, slot)):
@@ -192,10 +220,10 @@ def _replace_pipeline(project: Project, change: Change) -> None:
             write_text(change.draft(target), path.read_text(encoding="utf-8"))
 
 
-def _remove_retired_files(project: Project, change: Change) -> None:
+def _remove_retired_files(project: Project, change: Change, built: Iterable[Slot]) -> None:
     for name in _RETIRED_FILES:
         change.remove(project.root / name)
-    for slot in {*project.slots(), *project.stored_slots()}:
+    for slot in {*project.slots(), *built}:
         change.remove(project.metrics_folder / f"{slot.name}.json")
         change.remove(project.scores_folder / f"homology_{slot.release}.json")
         for folder in (project.baselines_folder, project.reports_folder):

@@ -17,7 +17,7 @@ from grimm.catalog.views import version_views
 from grimm.model.coding import in_nucleotides
 from grimm.model.version import Version
 from grimm.pipeline.diversity import write_diversity
-from grimm.pipeline.kept import already_split, restore_published
+from grimm.pipeline.kept import already_split, refuse_losses, restore_published, split_inputs
 from grimm.pipeline.leftovers import keep_only
 from grimm.project.index import indexed
 from grimm.project.layout import PIPELINE, Project, Slot
@@ -27,7 +27,6 @@ from grimm.project.releases import (
     has_coding,
     load_release,
     release_record,
-    source_checksums,
 )
 from grimm.project.stored import refuse_other_files
 from grimm.project.version_files import (
@@ -35,7 +34,6 @@ from grimm.project.version_files import (
     SequenceFiles,
     read_version_files,
     read_version_record,
-    stated_settings,
     write_version_files,
 )
 from grimm.project.versions import all_slots, track_version, tracked_versions
@@ -53,6 +51,7 @@ _SPLIT_AT_ONCE = 2
 
 def build_versions(project: Project) -> None:
     restore_published(project)
+    refuse_losses(project)
     for release in project.params.releases:
         _ReleaseSplitter(project, release).build()
     slots = all_slots(project)
@@ -85,7 +84,11 @@ class _ReleaseSplitter:
     def build(self) -> None:
         project = self.project
         slots = [Slot(recipe, self.name) for recipe in project.params.recipes]
-        inputs = {slot: self._inputs(slot) for slot in slots}
+        parents = {slot: self._parent(slot) for slot in slots}
+        inputs = {
+            slot: split_inputs(project, slot, parent.digest if parent else None)
+            for slot, parent in parents.items()
+        }
         # A renamed version is read before anything is written: another may take its old name.
         found = already_split(project, inputs)
         renamed = {
@@ -121,14 +124,6 @@ class _ReleaseSplitter:
         parent = self.project.parent(slot)
         record = read_version_record(self.project, parent).record if parent else None
         return Parent(name=record.name, digest=record.digest) if record else None
-
-    def _inputs(self, slot: Slot) -> SplitInputs:
-        parent = self._parent(slot)
-        return SplitInputs(
-            recipe=stated_settings(self.project.params.recipes[slot.recipe]),
-            sources=source_checksums(self.project, slot.release, read_files=False) or {},
-            parent=parent.digest if parent else None,
-        )
 
     def _split(self, release: Release, search: Search, slot: Slot) -> Version:
         project, recipe = self.project, self.project.params.recipes[slot.recipe]

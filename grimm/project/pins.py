@@ -6,7 +6,7 @@ from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import lock, write_json
 from grimm.model.version import Version
 from grimm.project.layout import PINS, Project, Slot
-from grimm.project.version_files import read_version_record
+from grimm.project.version_files import is_copy, read_version_record
 from grimm.schemas.manifest import Sha256, VersionRecord
 
 _Pins = RootModel[dict[str, Sha256]]
@@ -69,9 +69,10 @@ def protected_slots(project: Project) -> dict[Slot, str]:
 
 def _readable_record(project: Project, slot: Slot) -> VersionRecord | None:
     try:
-        return read_version_record(project, slot).record
+        record = read_version_record(project, slot).record
     except GrimmError:  # whoever loads that version gets the error
         return None
+    return None if is_copy(slot, record) else record
 
 
 def check_descendants(project: Project, slot: Slot, digest: str) -> None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import read_parquet, sha256, write_json, write_parquet
+from grimm.base.files import is_system_file, read_parquet, sha256, write_json, write_parquet
 from grimm.model.records import parsed, read_content, stated_format
 from grimm.schemas.stored import StoredFiles, fingerprint
 from grimm.snapshot.layout import MANIFEST
@@ -55,11 +55,23 @@ def recorded_files(record: Path) -> list[Path]:
     return [*(record.parent / Path(name).name for name in files), record]
 
 
+def written_at(record: Path) -> str | None:
+    """Where a build put this record, under its stage's folder. A copy of it lies elsewhere."""
+    match read_checked_content(record):
+        case {"origin": {"name": release}}:
+            return f"{release}/{record.name}"
+        case {"record": {"release": {"name": release}, "recipe_name": recipe}}:
+            return f"{release}/{recipe}/{record.name}"
+        case content:
+            return content.get("place")
+
+
 def refuse_other_files(folder: Path, draft: Path) -> None:
     """Call it before `draft` replaces `folder`, where a user may have put files of their own."""
     built = {file.name for record in folder.glob("*.json") for file in recorded_files(record)}
     built |= {file.name for file in draft.iterdir()}
-    if others := sorted({path.name for path in folder.glob("[!.]*")} - built):
+    held = {path.name for path in folder.glob("[!.]*") if not is_system_file(path)}
+    if others := sorted(held - built):
         raise GrimmError(
             f"{folder}: holds other files, such as {others[0]}; move them away, because the build "
             "replaces this folder"
@@ -100,7 +112,9 @@ def stored_table(
 
 def write_files_record(record: Path, inputs: str, paths: Iterable[Path], **about: Any) -> None:
     files = {path.name: sha256(path) for path in paths}
-    write_checked_record(record, StoredFiles(inputs=inputs, about=about, files=files))
+    folder = record.parent.name.removeprefix(".").removesuffix(".draft")
+    stored = StoredFiles(place=f"{folder}/{record.name}", inputs=inputs, about=about, files=files)
+    write_checked_record(record, stored)
 
 
 def files_record(record: Path) -> StoredFiles | None:

@@ -22,6 +22,7 @@ from grimm.project.stored import (
     write_tables,
 )
 from grimm.protocols.protocol import DEFAULT_IDENTITY
+from grimm.schemas.manifest import VersionRecord
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.stored import SplitInputs, StoredVersion, StoredVersion1
 
@@ -107,6 +108,11 @@ def read_version_record(project: Project, slot: Slot) -> StoredVersion:
     if stated_format(content) == 1:
         return _record_of_format_1(project, slot, parsed(StoredVersion1, content, str(path)))
     return parsed(StoredVersion, content, str(path))
+
+
+def is_copy(slot: Slot, record: VersionRecord) -> bool:
+    """Whether the folder of `slot` is a user's copy of another version's."""
+    return slot != (record.recipe_name, record.release.name)
 
 
 def read_version_files(

@@ -1,5 +1,6 @@
 """Read a snapshot. File names come from the layout, never from the manifest."""
 
+import hashlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -53,6 +54,19 @@ def read_manifest(path: Path) -> Manifest:
     return parsed(Manifest, content, str(path))
 
 
+def is_unedited(path: Path, checksum: str | None) -> bool:
+    return sha256(path) == checksum or _before_crlf(path, checksum) is not None
+
+
+def _before_crlf(path: Path, checksum: str | None) -> bytes | None:
+    """The file as it was written, if git's `core.autocrlf` has changed its line ends since."""
+    with path.open("rb") as file:
+        if not file.readline().endswith(b"\r\n"):
+            return None
+    content = path.read_bytes().replace(b"\r\n", b"\n")
+    return content if hashlib.sha256(content).hexdigest() == checksum else None
+
+
 class Snapshot:
     def __init__(self, folder: Path) -> None:
         if not folder.exists():
@@ -81,7 +95,7 @@ class Snapshot:
         listed, present = name in self.manifest.files, (self.folder / name).exists()
         if listed != present:
             return f"{name} is missing" if listed else f"{name} is not in the manifest"
-        if listed and sha256(self.path(name)) != self.manifest.files[name]:
+        if listed and not is_unedited(self.path(name), self.manifest.files[name]):
             return f"{name} does not match its checksum"
         return None
 
@@ -208,7 +222,8 @@ class Snapshot:
         path = self.path(name)
         annotations, known = self._annotations
         # GRIMM writes each record on two lines.
-        text = pa.array([path.read_bytes()], pa.large_binary())
+        content = _before_crlf(path, self.manifest.files.get(name)) or path.read_bytes()
+        text = pa.array([content], pa.large_binary())
         try:
             parts = pc.split_pattern(text.cast(TEXT), "\n").flatten()
         except pa.ArrowInvalid:
@@ -234,7 +249,7 @@ class Snapshot:
     def _table(self, name: str, fields: list[Field]) -> pa.Table:
         path = self.path(name)
         try:
-            table = _parquet(path, fields) if path.suffix == ".parquet" else self._tsv(path, fields)
+            table = _parquet(path, fields) if path.suffix == ".parquet" else self._tsv(name, fields)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise CheckFailed(f"{path}: not a snapshot's table: {str(error)[:200]}") from None
         columns = {}
@@ -244,11 +259,12 @@ class Snapshot:
             columns[field.name] = label_lists(column) if field.name == "labels" else column
         return pa.table(columns)
 
-    def _tsv(self, path: Path, fields: list[Field]) -> pa.Table:
-        titles = file_titles(fields, "tsv")
+    def _tsv(self, name: str, fields: list[Field]) -> pa.Table:
+        path, titles = self.path(name), file_titles(fields, "tsv")
         types = {title: field.type for title, field in zip(titles, fields, strict=True)}
         multiline = bool(self.manifest.columns) or path.name == SIDE_FILES["terms"]
-        with pa.OSFile(str(path)) as file:
+        content = _before_crlf(path, self.manifest.files.get(name))
+        with pa.BufferReader(content) if content else pa.OSFile(str(path)) as file:
             table = arrow_csv.read_csv(
                 file,
                 arrow_csv.ReadOptions(block_size=8 << 20),

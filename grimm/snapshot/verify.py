@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grimm.base.errors import CheckFailed
+from grimm.base.files import is_system_file
 from grimm.base.memo import Memo
 from grimm.base.strands import sequence_ranks
 from grimm.model.counts import count
@@ -65,7 +66,8 @@ def _file_faults(snapshot: Snapshot) -> Iterator[str]:
     for fold_folder in sorted(folder.glob("split_*")):
         inside = [] if fold_folder.is_symlink() else sorted(fold_folder.glob("*"))
         for path in inside or [fold_folder]:
-            if (name := path.relative_to(folder).as_posix()) not in known:
+            name = path.relative_to(folder).as_posix()
+            if name not in known and not is_system_file(path):
                 yield f"{name} does not belong to the snapshot"
 
 

@@ -49,7 +49,7 @@ def write_snapshot(
     *,
     force: bool = False,
 ) -> Manifest:
-    """Only with `force` does it replace a snapshot that `version` neither equals nor continues."""
+    """`check_output` says which snapshots it replaces without `force`."""
     manifest = Manifest(
         **{name: getattr(version.record, name) for name in VersionRecord.model_fields},
         format_version=FORMAT_VERSION,
@@ -63,7 +63,7 @@ def write_snapshot(
     rows = _file_rows(version, manifest)
     with whole_folder(folder) as draft:
         # Another writer may have filled the folder since the caller looked. Now it is locked.
-        check_output(folder, record=version.record, force=force)
+        check_output(folder, version=version, force=force)
         manifest.files |= _write_partitions(version, rows, manifest, draft)
         for name, table, titles in _side_tables(version, rows, manifest):
             manifest.files[name] = _write_tsv(draft / name, table, titles)
