@@ -31,13 +31,14 @@ class Protein:
     scale, k = 0.267, 0.041  # Karlin and Altschul's lambda and K, as BLASTP has them
 
     def strands(self, text: str) -> list[str]:
-        return [re.sub("[JOU]", "X", text)]
+        return [re.sub("[JOU]", "X", text.strip("X") or "X")]
 
     def by_bits(self, bits: np.ndarray, m: np.ndarray, n: np.ndarray) -> np.ndarray:
-        return (bits >= 50) | (m < 50) & (bits >= np.log2(m * n) + 20)
+        return (bits >= 50) | (bits >= np.log2(m * n) + np.where(m < 50, 20, 24))
 
     def by_count(self, same: np.ndarray, m: np.ndarray, n: np.ndarray) -> np.ndarray:
-        return (2 * same > n) | (m >= 8) & (m < 50) & (10 * same >= 9 * m)
+        near_copy = (m >= 8) & (10 * same >= 9 * m) | (m >= 12) & (10 * same > 8 * m)
+        return (2 * same > n) | (m < 50) & near_copy
 
 
 class Nucleotide:
@@ -47,7 +48,7 @@ class Nucleotide:
     scale, k = 0.625, 0.41  # as BLASTN has them
 
     def strands(self, text: str) -> list[str]:
-        forward = re.sub("[^ACGT]", "N", text.replace("U", "T"))
+        forward = re.sub("[^ACGT]", "N", text.replace("U", "T").strip("N") or "N")
         return [forward, forward[::-1].translate(str.maketrans("ACGT", "TGCA"))]
 
     def by_bits(self, bits: np.ndarray, m: np.ndarray, n: np.ndarray) -> np.ndarray:
@@ -81,8 +82,8 @@ class Targets:
         return (self.rule.scale * score - np.log(self.rule.k)) / np.log(2)
 
     def sizes(self, query: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lengths = self.lengths[rows]
-        return np.minimum(lengths, len(query)), np.maximum(lengths, len(query))
+        lengths, own = self.lengths[rows], len(self.rule.strands(query)[0])
+        return np.minimum(lengths, own), np.maximum(lengths, own)
 
     def possible(self, query: str, rows: np.ndarray, threshold: float) -> np.ndarray:
         """The rows that could be linked. No alignment has more identical positions than the
@@ -111,9 +112,9 @@ class Targets:
 
 
 def diamond_hits(queries: Sequence[str], targets: Sequence[str], threads: int) -> list[np.ndarray]:
-    """For each query, the rows of all its hits, down to well under the rule's 50 bits."""
+    """For each query, the rows of all its hits, down to well under the bits that the rule asks."""
     command = (
-        "diamond blastp -q queries.fasta -d targets.fasta --very-sensitive -k 0 --min-score 35 "
+        "diamond blastp -q queries.fasta -d targets.fasta --very-sensitive -k 0 --min-score 28 "
         f"--masking 0 --comp-based-stats 0 --outfmt 6 qseqid sseqid --quiet --threads {threads}"
     )
     with tempfile.TemporaryDirectory() as folder:

@@ -9,7 +9,9 @@ import math
 import pyopal
 from scoring_matrices import ScoringMatrix
 
-BASES = ScoringMatrix.from_match_mismatch(2, -3, "ACGT")
+BASES = ScoringMatrix(
+    [[-1 if "N" in x + y else 2 if x == y else -3 for x in "ACGTN"] for y in "ACGTN"], "ACGTN"
+)
 
 
 def other_strand(bases):
@@ -19,9 +21,9 @@ def other_strand(bases):
 def proteins_are_related(score, identical, m, n):
     bits = (0.267 * score - math.log(0.041)) / math.log(2)
     return (
-        bits >= 50
+        bits >= min(50, math.log2(m * n) + (20 if m < 50 else 24))
         or 2 * identical > n
-        or (m < 50 and bits >= math.log2(m * n) + 20)
+        or (12 <= m < 50 and identical / m > 0.8)
         or (8 <= m < 50 and identical / m >= 0.9)
     )
 
@@ -46,9 +48,10 @@ def related_pairs(sequences, molecule="protein"):
     names, texts, found = list(sequences), list(sequences.values()), {}
     if molecule == "protein":
         aligner, are_related = pyopal.Aligner("BLOSUM62", 12, 1), proteins_are_related
+        texts = [text.strip("X") or "X" for text in texts]
     else:
         aligner, are_related = pyopal.Aligner(BASES, 7, 2), nucleotides_are_related
-        texts = [text.replace("U", "T") for text in texts]
+        texts = [text.replace("U", "T").strip("N") or "N" for text in texts]
     for i, text in list(enumerate(texts))[1:]:
         strands = [text] if molecule == "protein" else [text, other_strand(text)]
         hits = [best_alignments(aligner, strand, texts[:i]) for strand in strands]

@@ -97,3 +97,22 @@ def test_audit_of_anyones_files(cli, tmp_path):
     (tmp_path / "b").write_text("".join(f">{p.accession}\n{p.sequence}\n" for p in test[3:]))
     assert "Of 2 test proteins" in cli("audit", *files, "--max-identity", "0.5").out
     assert "either a version, or both" in cli("audit", *files[:2], code=2).err
+
+
+@pytest.mark.parametrize(("letters", "padding"), [("ACDEFGHIKLMNPQRSTVWY", "X"), ("ACGT", "N")])
+def test_padding_hides_no_relative_and_is_exported(tmp_path, letters, padding):
+    rng, proteins = random.Random(4), []
+    for family in range(6):
+        core = "".join(rng.choices(letters, k=60))
+        texts = core + padding * 140, padding * 70 + core[1:] + padding * 71
+        proteins += [
+            Protein(f"{family}_{n}", ("1.1.1.1",), "", text) for n, text in enumerate(texts)
+        ]
+    proteins += [Protein(f"empty{n}", ("1.1.1.1",), "", padding * n) for n in (1, 200)]
+    table = write_table(tmp_path / "in.tsv", proteins)
+    molecule = "protein" if padding == "X" else "nucleotide"
+    grimm.split(table, tmp_path / "out", protocol="kfold", folds=2, molecule=molecule)
+    version = grimm.load(tmp_path / "out")
+    assert [len(members) for members in clusters(version)] == [2] * 7
+    assert sorted(version.proteins["sequence"].to_pylist()) == sorted(p.sequence for p in proteins)
+    assert grimm.verify(tmp_path / "out").ok

@@ -92,22 +92,29 @@ def plain_alignment(a, b, is_dna=False):
     return best[0], best[1], -best[2]
 
 
-def plain_relation(a, b):
+def core(sequence):
+    return sequence.strip("X") or "X"
+
+
+def plain_relation(a, b, rule=3):
     """Identity and bits, if the pair is related."""
+    if rule == 3:
+        a, b = core(a), core(b)
     score, identical, _ = plain_alignment(*sorted((a, b)))
-    shorter, bits = min(len(a), len(b)), (0.267 * score - math.log(0.041)) / math.log(2)
-    identity = 1 if a == b else identical / shorter
-    peptide = shorter < 50 and bits >= math.log2(len(a) * len(b)) + 20
-    near_copy = 8 <= shorter < 50 and identity >= 0.9
-    if a == b or bits >= 50 or 2 * identical > max(len(a), len(b)) or peptide or near_copy:
-        return identity, bits
-    return None
+    (m, n), bits = sorted((len(a), len(b))), (0.267 * score - math.log(0.041)) / math.log(2)
+    identity, above_chance = 1 if a == b else identical / m, bits - math.log2(m * n)
+    added_by_rule = [
+        a == b or bits >= 50 or (10 <= m < 50 and identity >= 0.9),
+        2 * identical > n or (m < 50 and above_chance >= 20) or (8 <= m < 50 and identity >= 0.9),
+        above_chance >= 24 or (12 <= m < 50 and identity > 0.8),
+    ]
+    return (identity, bits) if any(added_by_rule[:rule]) else None
 
 
 def plain_clusters(sequences, threshold):
     component = np.arange(len(sequences))
     for (i, a), (j, b) in combinations(enumerate(sequences), 2):
-        if a == b or (plain_relation(a, b) or [0])[0] > threshold:
+        if core(a) == core(b) or (plain_relation(a, b) or [0])[0] > threshold:
             component[component == component[j]] = component[i]
     return partition(component, range(len(sequences)))
 
@@ -131,7 +138,10 @@ def awkward():
         other[:20] + "UOJBZX" + other[26:],
         *("GLFDIVKKV", "GLFDIIKKV", "KWKLFKKIGAVLKVL", "KWKLFKKIGAVLKVLTTG", "RRWWRF", "RRWWRW"),
         whole[30:36] + "P" + whole[37:52],  # related by a peptide's bits alone
-        *("Q" * 60, "Q" * 55 + protein(rng, 10), "X" * 20, "X" * 20),
+        *("Q" * 60, "Q" * 55 + protein(rng, 10), "X" * 20, "X" * 20, "XXX"),
+        *("X" * 90 + whole[30:70] + "X", "GLFDIVKKV" + "X" * 40, "MKXX", "NNNNNMKNNNNN"),
+        other[40:44] + "P" + other[45:48] + "P" + other[49:52],  # ten of twelve
+        *(protein(rng, 40) + "WCHYWFMCPHW" + protein(rng, 50) for _ in range(2)),  # under 50 bits
         *["".join(rng.choices("ACGT", k=60))] * 2,
     ]
 
@@ -357,11 +367,11 @@ def test_a_repeated_domain_does_not_hide_a_link_from_the_seeded_engine():
         assert (found == exact).all()
 
 
-def variants_near_50_bits():
+def variants_near_the_least_bits():
     """Variants of two proteins whose shared part falls just short. Some changes tip it over."""
     rng = random.Random(15)
     part = protein(rng, 40)
-    while sum(BLOSUM62[letter, letter] for letter in part) > 100:
+    while sum(BLOSUM62[letter, letter] for letter in part) > 70:
         part = part[1:]
     sequences = []
     for filler, length in (("G", 150), ("D", 170)):
@@ -372,41 +382,41 @@ def variants_near_50_bits():
 
 
 @pytest.mark.parametrize(
-    "sequences", [families(9, 20, 7, (130, 400), (0.4, 0.6)), variants_near_50_bits()]
+    "sequences", [families(9, 20, 7, (130, 400), (0.4, 0.6)), variants_near_the_least_bits()]
 )
-def test_the_exhaustive_engine_relates_what_opal_scores_at_50_bits(sequences):
+def test_the_exhaustive_engine_relates_what_opal_scores_high_enough(sequences):
     sequences = list(dict.fromkeys(sequences))
     aligner, database = pyopal.Aligner("BLOSUM62", 12, 1), pyopal.Database(sequences)
     expected = {
-        (query, hit.target_index): (0.267 * hit.score - math.log(0.041)) / math.log(2)
+        (query, hit.target_index): bits
         for query, sequence in enumerate(sequences)
         for hit in aligner.align(sequence, database)
-        if hit.score >= 118
+        if (bits := (0.267 * hit.score - math.log(0.041)) / math.log(2))
+        >= math.log2(len(sequence) * len(sequences[hit.target_index])) + 24
     }
     pairs = related_pairs(pa.array(sequences), pa.array(sequences), Search("builtin"))[0]
     assert {(p["query"], p["target"]): p["bits"] for p in pairs.to_pylist()} == pytest.approx(
         expected
     )
-    assert sum(bits < 55 for bits in expected.values()) > 10
+    assert sum(bits < 45 for bits in expected.values()) > 10
 
 
+@pytest.mark.parametrize("rule", [1, 2, 3])
 @pytest.mark.parametrize("exhaustive", [True, False])
-def test_crossing_links_are_those_of_the_definition(awkward, exhaustive):
+def test_crossing_links_are_those_of_the_definition(awkward, exhaustive, rule):
     rng = np.random.default_rng(1)
     groups, queries = rng.integers(-1, 2, (2, len(awkward))), rng.random(len(awkward)) < 0.7
     expected = []
     for (i, a), (j, b) in combinations(enumerate(awkward), 2):
         apart = any({fold[i], fold[j]} == {0, 1} for fold in groups)
-        identity, bits = plain_relation(a, b) or (0, 0)
+        identity, _ = plain_relation(a, b, rule) or (0, 0)
         if apart and identity > 0.6 and (queries[i] or queries[j]):
-            near_copy = 10 <= min(len(a), len(b)) < 50 and identity >= 0.9
-            expected.append((i, j, identity, 1 if a == b or bits >= 50 or near_copy else 2))
+            expected.append((i, j, identity))
     table, engine = crossing_links(
-        pa.array(awkward), groups, 0.6, Search(), exhaustive=exhaustive, queries=queries
+        pa.array(awkward), groups, 0.6, Search(), exhaustive=exhaustive, queries=queries, rule=rule
     )
     assert [tuple(row.values()) for row in table.to_pylist()] == expected
-    assert {rule for *_, rule in expected} == {1, 2}
-    assert engine.exhaustive == exhaustive
+    assert (engine.exhaustive, engine.rule) == (exhaustive, rule)
     everything = exhaustive_seconds(pa.array(awkward), groups)
     assert 0 < exhaustive_seconds(pa.array(awkward), groups, queries=queries) < everything
 
@@ -430,9 +440,9 @@ def test_nucleotides_are_related_by_the_definition_on_both_strands(engine):
         for rate in (0, 0.05, 0.15, 0.2):
             changes = ["A", "C", "G", "T", "N", "", "GT"]
             text = "".join(rng.choice(changes) if rng.random() < rate else x for x in parent)
-            texts.append(rng.choice([text, other_strand(text)]))
+            texts.append("N" * (len(texts) % 3 * 40) + rng.choice([text, other_strand(text)]))
     expected = {}
-    for (i, a), (j, b) in combinations(enumerate(texts), 2):
+    for (i, a), (j, b) in combinations(enumerate(text.strip("N") for text in texts), 2):
         score, identical, _ = max(plain_alignment(a, y, True) for y in (b, other_strand(b)))
         bits = (0.625 * score - math.log(0.41)) / math.log(2)
         m, n = sorted((len(a), len(b)))

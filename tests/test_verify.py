@@ -88,18 +88,19 @@ def test_per_label_promises_nothing_across_labels(blind_split):
     assert grimm.verify(blind_split(proteins, protocol="per-label", identity=0.5)).ok
 
 
-def test_a_snapshot_is_held_to_the_rule_that_it_states(blind_split):
-    peptides = [p._replace(sequence=p.sequence[1:13]) for p in families(5)]
-    twins = [
-        Protein(f"t{n}", p.labels, f"t{n}", p.sequence[:4] + "CC" + p.sequence[6:])
-        for n, p in enumerate(peptides)
-    ]
-    snapshot = blind_split(peptides + twins)
-    assert not grimm.verify(snapshot).ok
+@pytest.mark.parametrize(
+    ("length", "padding", "last_unaware"), [(11, 0, 1), (60, 140, 2), (60, 0, 0)]
+)
+def test_a_snapshot_is_held_to_the_rule_that_it_states(blind_split, length, padding, last_unaware):
+    cores = [p.sequence[1 : 1 + length] + "X" * padding for p in families(5)]
+    texts = cores + [core[:4] + "CC" + core[6:] for core in cores]
+    snapshot = blind_split(
+        [Protein(f"p{n}", ("1.1.1.1",), f"p{n}", t) for n, t in enumerate(texts)]
+    )
     manifest = json.loads((snapshot / "manifest.json").read_text())
-    manifest["engine"]["rule"] = 1
-    (snapshot / "manifest.json").write_text(json.dumps(manifest))
-    verdict = grimm.verify(snapshot)
-    assert verdict.ok
-    assert verdict.bound.pairs_by_newer_rule > 0
-    assert "Today's rule, which relates more short ones, would add" in verdict.notes[0]
+    for rule in (1, 2, 3):
+        manifest["engine"]["rule"] = rule
+        (snapshot / "manifest.json").write_text(json.dumps(manifest))
+        verdict = grimm.verify(snapshot)
+        assert verdict.ok == (rule <= last_unaware) == (verdict.bound.pairs_by_newer_rule > 0)
+        assert verdict.ok == any("Today's rule" in note for note in verdict.notes)

@@ -16,7 +16,7 @@ from grimm.project.layout import PIPELINE, Slot
 from grimm.project.stored import is_current
 from grimm.project.version_files import SEQUENCES
 from grimm.schemas.stored import StoredVersion, fingerprint
-from grimm.similarity import INDEX_METHOD
+from grimm.similarity import INDEX_METHOD, RULE
 
 
 def build_nearest(release: AssessedRelease) -> None:
@@ -69,7 +69,8 @@ def _check_bound(slot: Slot, stored: StoredVersion, nearest: pa.Table) -> None:
         f"bound of {limit:g}, such as {worst['accession']} at {worst['identity']:.2f} to "
         f"{worst['train_accession']} in fold {worst['fold']}"
     )
-    if stored.pipeline == PIPELINE:
+    engine = stored.record.engine
+    if stored.pipeline == PIPELINE and engine and engine.rule == RULE:
         raise CheckFailed(f"{finding}. Give its recipe `engine: builtin`, which misses no pair")
     log.warning(
         "%s. An earlier GRIMM split it, under a narrower rule or with a weaker search, and it "

@@ -47,15 +47,15 @@ def crossing_links(
     exhaustive: bool,
     queries: Array | None = None,
     molecule: str = "protein",
+    rule: int = RULE,
 ) -> tuple[pa.Table, Engine]:
     """The pairs linked at `threshold` that some fold puts in different groups.
 
     `groups` has a row for each fold, and is negative where a sequence takes no part. With a mask of
-    `queries`, only their pairs are searched. Columns: a and b (input rows, a < b), identity, and
-    the first rule by which the pair is related.
+    `queries`, only their pairs are searched. Columns: a and b (input rows, a < b) and identity.
     """
     groups = np.maximum(np.atleast_2d(groups), ABSENT)
-    unique, rows = distinct_sequences(sequences, molecule_named(molecule))
+    unique, rows = distinct_sequences(sequences, molecule_named(molecule, rule))
     prefilter: Prefilter
     if exhaustive:
         prefilter = Builtin()
@@ -75,19 +75,17 @@ def crossing_links(
     with running(search, None) as runner:
         links = both_ways(search_directly(unique, scope, goal, prefilter, runner))
 
-    first_rule = 1 if molecule == "protein" else RULE
-    by_first_rule = molecule_named(molecule, first_rule).related(links, unique.lengths)
-    rule = np.where(by_first_rule, first_rule, RULE)
     pairs = {
         "a": np.concatenate([links["a"], divided]),
         "b": np.concatenate([links["b"], divided]),
         "identity": np.concatenate([identity(links, unique.lengths), np.ones(len(divided))]),
-        "rule": np.concatenate([rule, np.full(len(divided), first_rule)]),
     }
     table = by_input_rows(pa.table(pairs), rows, rows)
     a, b = numpy(table["a"]), numpy(table["b"])
     asked = True if queries is None else queries[a] | queries[b]
-    return table.filter((a < b) & _apart(groups, a, b) & asked), prefilter.record
+    return table.filter((a < b) & _apart(groups, a, b) & asked), replace(
+        prefilter.record, rule=rule
+    )
 
 
 def exhaustive_seconds(

@@ -21,7 +21,8 @@ from grimm.similarity.pairs import Array, as_ceiling, pack
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import Search
 
-PROPOSED_BITS = 40  # below the rule's 50, since a program's alignment may fall short of the best
+# Below the 36 to 50 that the rule asks, since a program's alignment may fall short of the best.
+PROPOSED_BITS = 30
 COMMONEST_SHARE = 0.3  # of one letter; DIAMOND ignores seeds of low complexity
 LONGEST = 30_000  # MMseqs2 counts diagonals in 16 bits
 

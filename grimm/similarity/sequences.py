@@ -64,7 +64,7 @@ class Sequences:
 
     def distinct_in(self, column: Column) -> tuple["Sequences", Array] | None:
         """What `distinct_sequences` gives, without its digests and sorting, if all are here."""
-        rows = positions(comparable(column.cast(TEXT), self.molecule.name), self.text)
+        rows = positions(_as_compared(column.cast(TEXT), self.molecule), self.text)
         if (rows < 0).any():
             return None
         used = flags(rows, len(self))
@@ -76,6 +76,13 @@ class Sequences:
         return rows.fill_null(-1).to_numpy()
 
 
+def _as_compared(column: Column, molecule: Molecule) -> Column:
+    """Without padding. Sequences that are all padding keep one letter, and so are identical."""
+    cores = pc.ascii_trim(column, molecule.padding)
+    cores = pc.if_else(pc.equal(cores, ""), molecule.padding, cores)
+    return comparable(cores, molecule.name)
+
+
 def distinct_sequences(column: Column, molecule: Molecule) -> tuple[Sequences, Array]:
     """The distinct sequences by length and digest, and where each input row is among them."""
     column = whole(column.cast(TEXT))
@@ -85,7 +92,7 @@ def distinct_sequences(column: Column, molecule: Molecule) -> tuple[Sequences, A
             f"sequence {rows[0] + 1} has {lengths[rows[0]]:,} residues: "
             f"identity is measured for 1 to {LONGEST:,}"
         )
-    encoded = whole(comparable(column, molecule.name)).cast(TEXT).dictionary_encode()
+    encoded = whole(_as_compared(column, molecule)).cast(TEXT).dictionary_encode()
     texts = encoded.dictionary.cast(pa.large_binary()).to_pylist()
     digests = np.array([hashlib.sha256(text).hexdigest()[:32] for text in texts], "S32")
     unordered = Sequences(encoded.dictionary, digests, molecule)

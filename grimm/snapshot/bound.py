@@ -2,18 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, codes, distinct_rows, first_rows, flags, numpy, positions
+from grimm.base.arrays import Ints, codes, distinct_rows, first_rows, flags, numpy, positions
 from grimm.base.errors import CheckFailed
 from grimm.base.random_keys import random_keys
 from grimm.model.version import EXCLUDED, PARTITIONS, TRAIN, Version, held_out
 from grimm.schemas.engine import Engine
-from grimm.similarity import Search, crossing_links, exhaustive_seconds
+from grimm.similarity import RULE, Search, crossing_links, exhaustive_seconds
 
 # Up to this many CPU seconds, as estimated from the input, every pair is aligned.
 EXHAUSTIVE_SECONDS = 90
@@ -59,17 +60,6 @@ def check_bound(
         return unchecked(reason), [], []
     rows = _Rows(version)
 
-    def links(*, exhaustive: bool, queries: Mask | None = None) -> tuple[pa.Table, Engine]:
-        return crossing_links(
-            rows.sequences,
-            rows.groups,
-            identity,
-            search,
-            exhaustive=exhaustive,
-            queries=queries,
-            molecule=record.molecule,
-        )
-
     exhaustive = search.engine == "builtin"
     if search.engine is None and sample is None:
         seconds = exhaustive_seconds(rows.sequences, rows.groups, molecule=record.molecule)
@@ -77,14 +67,25 @@ def check_bound(
     if sample is None:
         sample = SAMPLE
     drawn, population = rows.sample(0 if exhaustive else sample)
-    found, engine = links(exhaustive=exhaustive)
-    if len(drawn):
-        sampled, _ = links(exhaustive=True, queries=flags(drawn, len(rows.names)))
-        found = distinct_rows(pa.concat_tables([found, sampled]))
 
-    found = rows.breaking(found)
-    is_stated = numpy(found["rule"]) <= (record.engine.rule if record.engine else 1)
-    stated, newer = found.filter(is_stated), found.filter(~is_stated)
+    def breaches(rule: int) -> tuple[pa.Table, Engine]:
+        links = partial(
+            crossing_links,
+            *(rows.sequences, rows.groups, identity, search),
+            molecule=record.molecule,
+            rule=rule,
+        )
+        found, engine = links(exhaustive=exhaustive)
+        if len(drawn):
+            sampled, _ = links(exhaustive=True, queries=flags(drawn, len(rows.names)))
+            found = distinct_rows(pa.concat_tables([found, sampled]))
+        return rows.breaking(found), engine
+
+    stated, engine = breaches(record.engine.rule if record.engine else 1)
+    newer = stated[:0]
+    if engine.rule != RULE:  # The rules count lengths differently, so each needs its own search.
+        newer, _ = breaches(RULE)
+        newer = newer.filter(~np.isin(rows.pair_numbers(newer), rows.pair_numbers(stated)))
     ruled_out = _ruled_out(len(drawn), population) if len(drawn) and not len(stated) else None
     statement = _statement(identity, engine, len(stated), len(drawn), ruled_out)
     if record.recipe.scheme.within_labels:
@@ -105,7 +106,7 @@ def check_bound(
     if len(newer):
         notes.append(
             "The snapshot states its bound under an older rule for related sequences. Today's "
-            f"rule, which relates more short ones, would add {rows.described(newer)}. "
+            f"rule, which relates more of them, would add {rows.described(newer)}. "
             "Split afresh to keep those together."
         )
     return bound, faults, notes
@@ -148,6 +149,9 @@ class _Rows:
             same_label = label.take(a, mode="clip") == label.take(b, mode="clip")
             links = links.filter(same_label | (b >= len(label)))
         return links.sort_by([("identity", "descending"), ("a", "ascending"), ("b", "ascending")])
+
+    def pair_numbers(self, links: pa.Table) -> Ints:
+        return numpy(links["a"]) * len(self.names) + numpy(links["b"])
 
     def described(self, links: pa.Table) -> str:
         (worst,) = links[:1].to_pylist()

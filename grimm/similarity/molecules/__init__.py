@@ -2,13 +2,16 @@
 
 from grimm.base.errors import GrimmError
 from grimm.similarity.molecules.molecule import Molecule
-from grimm.similarity.molecules.nucleotide import Nucleotide
-from grimm.similarity.molecules.protein import Protein, ProteinByRule1
+from grimm.similarity.molecules.nucleotide import Nucleotide, NucleotideByRule1, NucleotideByRule2
+from grimm.similarity.molecules.protein import Protein, ProteinByRule1, ProteinByRule2
 
 __all__ = ["RULE", "Molecule", "molecule_named"]
 
 RULE = Molecule.rule
-_KINDS = (Protein(), ProteinByRule1(), Nucleotide())
+_KINDS = (
+    *(Protein(), ProteinByRule2(), ProteinByRule1()),
+    *(Nucleotide(), NucleotideByRule2(), NucleotideByRule1()),
+)
 
 
 def molecule_named(name: str, rule: int = RULE) -> Molecule:

@@ -33,8 +33,9 @@ class Molecule(ABC):
     """
 
     name: str
-    rule: int = 2
+    rule: int = 3
     alphabet: str  # its last letter stands for every unknown one
+    padding: str  # the letter whose runs at a sequence's ends are left out, if there is one
     gap_open: int  # the cost of a gap's first residue
     gap_extend: int
     # Karlin and Altschul's parameters for these scores.

@@ -20,12 +20,13 @@ HEAVY = ("1111111111", "11011011011011", "111010010100111", "111101101111")
 class Nucleotide(Molecule):
     name = "nucleotide"
     alphabet = "ACGTN"
+    padding = "N"
     gap_open, gap_extend = 7, 2  # BLASTN's 5 + 2
     scale, k = 0.625, 0.41
     related_if = (
         "their alignment on either strand has 50 bits or log2(m x n) + 24 bits, "
         "or its identical positions are at least 85% of the longer sequence; "
-        "from 30 to 59 bases, an identity above 0.8 is enough"
+        "from 30 to 59 bases, an identity above 0.8 is enough; runs of N at the ends do not count"
     )
     complement = np.array([3, 2, 1, 0, 4], np.uint8)
 
@@ -58,3 +59,13 @@ class Nucleotide(Molecule):
     def least_identical(self, shorter: Array, longer: Array) -> Array:
         is_short = (shorter >= SHORT_FROM) & (shorter < SHORT_BELOW)
         return np.where(is_short, 8 * shorter // 10 + 1, (85 * longer + 99) // 100)
+
+
+class NucleotideByRule2(Nucleotide):
+    """Snapshots that were split by an earlier rule are verified against it."""
+
+    rule, padding = 2, ""
+
+
+class NucleotideByRule1(NucleotideByRule2):
+    rule = 1

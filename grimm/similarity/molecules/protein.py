@@ -8,9 +8,10 @@ from grimm.similarity.molecules.molecule import NEVER, Molecule, Seeds
 from grimm.similarity.pairs import Array
 
 BITS = 50
-# A peptide can be nearly identical to another sequence and still miss BITS.
+# A peptide can be nearly identical to another sequence and still miss the bits that it needs.
 PEPTIDE_BELOW = 50
 PEPTIDE_BITS_ABOVE_CHANCE = 20
+FRAGMENT_FROM = 12  # residues, from which chance hardly gives a peptide an identity above 0.8
 
 MEDIUM = ("1100101001", "111011", "1101011", "11100101", "101010101", "1010001101")
 HEAVY = (
@@ -27,12 +28,16 @@ def _nine_tenths(shorter: Array, shortest: int) -> Array:
 class Protein(Molecule):
     name = "protein"
     alphabet = "ARNDCQEGHILKMFPSTWYVBZX"  # BLOSUM62 has no J, O or U
+    padding = "X"
     gap_open, gap_extend = 12, 1  # BLAST's 11 + 1
     scale, k = 0.267, 0.041
     related_if = (
-        "their alignment has 50 bits, or its identical positions are more than half of the longer "
-        "sequence; under 50 residues, log2(m x n) + 20 bits or an identity of 0.9 are enough"
+        "their alignment has 50 bits or log2(m x n) + 24 bits, or its identical positions are more "
+        "than half of the longer sequence; under 50 residues, log2(m x n) + 20 bits are enough, as "
+        "is an identity of 0.9 from 8 residues on, or above 0.8 from 12 on; runs of X at the ends "
+        "do not count"
     )
+    bits_above_chance = 24
 
     classes = ("A", "ST", "KR", "EQZ", "DNB", "G", "P", "H", "C", "IV", "LM", "FWY")
     # A short pair has few positions to share a seed at, so its seeds are lighter. Each first
@@ -68,19 +73,27 @@ class Protein(Molecule):
         return np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(self.alphabet), np.int8)
 
     def least_score(self, shorter: Array, longer: Array) -> Array:
-        chance = np.log2(shorter.astype(float) * longer)
-        peptide_bits = np.minimum(chance + PEPTIDE_BITS_ABOVE_CHANCE, BITS)
-        return self.score_for(np.where(shorter < PEPTIDE_BELOW, peptide_bits, BITS))
+        above = np.where(shorter < PEPTIDE_BELOW, PEPTIDE_BITS_ABOVE_CHANCE, self.bits_above_chance)
+        return self.score_for(np.minimum(np.log2(shorter.astype(float) * longer) + above, BITS))
+
+    def least_identical(self, shorter: Array, longer: Array) -> Array:
+        is_fragment = (shorter >= FRAGMENT_FROM) & (shorter < PEPTIDE_BELOW)
+        own = np.where(is_fragment, 8 * shorter // 10 + 1, _nine_tenths(shorter, shortest=8))
+        return np.asarray(np.minimum(longer // 2 + 1, own))
+
+
+class ProteinByRule2(Protein):
+    """Snapshots that were split by an earlier rule are verified against it."""
+
+    rule, padding = 2, ""
+    bits_above_chance = BITS  # so only a peptide needs fewer than BITS
 
     def least_identical(self, shorter: Array, longer: Array) -> Array:
         return np.asarray(np.minimum(longer // 2 + 1, _nine_tenths(shorter, shortest=8)))
 
 
-class ProteinByRule1(Protein):
-    """The rule that snapshots of format 1 were split by, and are verified against."""
-
+class ProteinByRule1(ProteinByRule2):
     rule = 1
-    related_if = "their alignment has 50 bits; from 10 to 49 residues, an identity of 0.9 is enough"
 
     def least_score(self, shorter: Array, longer: Array) -> Array:
         return self.score_for(np.full(np.shape(shorter), BITS))
