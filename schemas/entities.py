@@ -7,7 +7,7 @@ from sqlmodel import Field, SQLModel
 
 DIGEST = "^[0-9a-f]{64}$"
 ONE_LINE = r"^[^\t\n\r]+$"
-PARTITION = "^(train|validation|test1|test2|test|excluded)$"
+PARTITION = "^(train|validation|validation2|test1|test2|test|excluded)$"
 
 
 def key(**constraints: Any) -> Any:
@@ -104,6 +104,7 @@ class Fold(SQLModel, table=True):
     test2: int = Field(ge=0)
     test: int = Field(ge=0)
     excluded: int = Field(ge=0)
+    validation2: int = Field(ge=0)
 
 
 class Cluster(SQLModel, table=True):
@@ -122,8 +123,8 @@ class Member(SQLModel, table=True):
     labels: list[str] = Field(sa_type=sa.ARRAY(sa.String))
     cluster: str = Field(pattern=ONE_LINE)
     value: float | None = Field(sa_type=sa.Double)
-    partitions: str | None = Field(pattern="^[0-5]+$")
-    """One digit per fold: train, validation, test1, test2, test and excluded count from 0."""
+    partitions: str | None = Field(pattern="^[0-6]+$")
+    """One digit per fold, from 0: train, validation, test1, test2, test, excluded, validation2."""
     sequence_id: int | None = Field(foreign_key="sequence.id")
     canonical_id: int | None
     """Equal for identical sequences, which for nucleotides includes the other strand."""

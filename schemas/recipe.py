@@ -53,12 +53,15 @@ class Recipe(Selection):
     seed: int = Field(0, ge=0, lt=2**63)
     test1: float = Field(0.1, gt=0, lt=1)
     validation: float = Field(0.1, ge=0, lt=1)
+    validation2: bool = Field(
+        False, description="Whether each fold holds out further orphans, to tune open-set models."
+    )
     validation_fold: bool = False
     max_excluded: float = Field(
         0, ge=0, lt=MOST_EXCLUDED, description="The share that may be excluded to cut clusters."
     )
     imported_partitions: (
-        tuple[Literal["train", "validation", "test1", "test2", "test"], ...] | None
+        tuple[Literal["train", "validation", "validation2", "test1", "test2", "test"], ...] | None
     ) = Field(None, description="The partitions of an imported split.")
     fresh: bool = Field(default_factory=lambda given: not _protocol(given).keeps_clusters)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-HELD_OUT = {"validation", "test1", "test2", "test"}
+HELD_OUT = {"validation", "validation2", "test1", "test2", "test"}
 
 
 def straddling(proteins, fold, key):
@@ -33,7 +33,9 @@ def check_fold(proteins, fold, protocol):
             proteins, fold, "train"
         )
         closed = labels_in(proteins, fold, "train", "validation", "test1")
-        assert not labels_in(proteins, fold, "test2") & closed
+        tuning = labels_in(proteins, fold, "validation2")
+        assert not labels_in(proteins, fold, "test2") & (closed | tuning)
+        assert not tuning & closed
 
 
 def contaminated(old_proteins, old, proteins, new):
@@ -49,8 +51,10 @@ def contaminated(old_proteins, old, proteins, new):
 
 def check_promises(old_proteins, old, proteins, new):
     assert not contaminated(old_proteins, old, proteins, new)
-    assert not labels_in(proteins, new, "test2") & labels_in(old_proteins, old, "train")
-    validated = [p for p in old_proteins if old[p.accession] == "validation"]
+    used = labels_in(old_proteins, old, "train", "validation2")
+    assert not labels_in(proteins, new, "test2") & used
+    assert not labels_in(proteins, new, "validation2") & labels_in(old_proteins, old, "train")
+    validated = [p for p in old_proteins if old[p.accession].startswith("validation")]
     tested = [p for p in proteins if new[p.accession].startswith("test")]
     assert not {p.accession for p in validated} & {p.accession for p in tested}
     assert not {p.sequence for p in validated} & {p.sequence for p in tested}

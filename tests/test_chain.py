@@ -44,6 +44,7 @@ def moves(old, new):
     [
         ({}, 0),
         ({}, 1),
+        ({"validation2": True}, 0),
         ({"protocol": "per-label"}, 0),
         ({"protocol": "kfold"}, 0),
         ({"protocol": "kfold", "validation_fold": True}, 1),

@@ -8,8 +8,11 @@ import pytest
 from proteins import families, write_table
 
 import grimm
+from grimm.base.errors import CheckFailed
 from grimm.model.rules import broken_rules
 from grimm.model.version import PARTITIONS
+from grimm.protocols import PROTOCOLS
+from grimm.protocols.random import Random
 
 # The last protein is an orphan.
 PROTEINS = families(10, 1)
@@ -55,6 +58,38 @@ def test_a_misplaced_protein_is_named(split, protocol, partition, fault):
     assert f"{fault} (1 proteins, such as {ORPHAN})" in faults(version)
 
 
+def test_a_new_protocol_is_held_to_every_rule(split, monkeypatch):
+    class Toy(Random):
+        name = "toy"
+
+        def deal(self, members, settings):
+            # One label with two clusters of two, and an orphan.
+            return np.array([[0, 2, 3, 3, 1]] * settings.folds, np.int8)
+
+    monkeypatch.setitem(PROTOCOLS, "toy", Toy())
+    proteins = families(2, 1, size=2)[:5]
+    proteins[1] = proteins[1]._replace(sequence=proteins[0].sequence)
+    with pytest.raises(CheckFailed) as failed:
+        split(proteins, protocol="toy")
+    for fault in (
+        "in test or test2 in several folds",
+        "is never tested",
+        "a sequence lies in two partitions",
+        "a held-out sequence is in train with the same label",
+        "a cluster lies in two partitions",
+        "a validation or test1 label is missing from train",
+        "a test2 label occurs in another partition",
+        "train holds less than half",
+    ):
+        assert fault in str(failed.value)
+
+
+@pytest.mark.parametrize("other", ["train", "test2"])
+def test_a_validation2_label_in_another_partition(split, other):
+    version = moved(split(validation2=True), **{FIRST: "validation2", SECOND: other})
+    assert "a validation2 label occurs in another partition" in faults(version)
+
+
 def test_a_fault_among_nucleotides_names_no_protein():
     sequences = ["ACGT" * (10 + row) for row in range(6)]
     table = pa.table({"id": list("ABCDEF"), "cluster": list("abcdef"), "sequence": sequences})
@@ -89,6 +124,9 @@ def test_an_open_set_of_numbers():
         ("train", "sequence", "validation", "an earlier version trained on a held-out protein"),
         ("train", "labels", "test2", "an earlier version trained on a test2 label"),
         ("validation", "accession", "test1", "a test protein served as validation before"),
+        ("validation2", "sequence", "test2", "a test protein served as validation before"),
+        ("validation2", "labels", "test2", "an earlier version had a test2 label in validation2"),
+        ("train", "labels", "validation2", "an earlier version trained on a validation2 label"),
     ],
 )
 def test_a_promise_to_an_earlier_version(split, was, in_common, now, fault):

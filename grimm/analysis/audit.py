@@ -12,6 +12,7 @@ from grimm.model.imported import seen_by
 from grimm.model.targets import kind_of
 from grimm.model.trained import TrainedOn
 from grimm.model.version import PARTITIONS, TRAIN, Partitions, Version, held_out
+from grimm.protocols.partitions import present
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Molecule
 
@@ -87,7 +88,7 @@ def audit_rows(
                 "identical": int((same_sequence & (partition == part)).sum()),
                 **above(partition == part),
             }
-            for part in np.unique(partition)
+            for part in present(partition)
         },
         worst_pairs=worst[:WORST_PAIRS].to_pylist(),
         molecule=seen.molecule,

@@ -15,6 +15,7 @@ from grimm.model.renumbering import renumbered
 from grimm.model.targets import kind_of
 from grimm.model.trained import TrainedOn
 from grimm.model.version import PARTITIONS, TEST, TEST1, TEST2, TRAIN, Version, held_out
+from grimm.protocols.partitions import IN_ORDER
 
 Summary = dict[str, Any]
 # The summary holds this many relabellings and renumberings; the rows hold all.
@@ -108,11 +109,13 @@ class Diff:
     def _partitions(self) -> Summary:
         """Each partition's size in each fold, and how many of its proteins `a` did not have."""
         sizes = {}
-        for part, name in enumerate(PARTITIONS):
+        for part in IN_ORDER:
             before, after = (v.partitions[: self.folds] == part for v in (self.a, self.b))
             if before.any() or after.any():
                 sides = {"before": before, "after": after, "new": after & (self._row_in_a < 0)}
-                sizes[name] = {side: rows.sum(axis=1).tolist() for side, rows in sides.items()}
+                sizes[PARTITIONS[part]] = {
+                    side: rows.sum(axis=1).tolist() for side, rows in sides.items()
+                }
         return sizes
 
     def _labels(self) -> Summary:

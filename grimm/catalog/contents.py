@@ -11,7 +11,7 @@ from grimm.schemas.manifest import VersionRecord
 from grimm.sources.release import Release
 
 # Goes up when the catalog's tables or views change, so that old files are rebuilt.
-LAYOUT = 6
+LAYOUT = 7
 
 
 @dataclass(frozen=True)

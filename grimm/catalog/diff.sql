@@ -14,7 +14,8 @@ GROUP BY earlier, later, old;
 CREATE MACRO target_text(labels, value) AS coalesce(value::VARCHAR, array_to_string(labels, ';'));
 
 CREATE MACRO partition_in(partitions, fold) AS
-['train', 'validation', 'test1', 'test2', 'test', 'excluded'][ascii(partitions[fold]) - 47];
+['train', 'validation', 'test1', 'test2', 'test', 'excluded', 'validation2']
+    [ascii(partitions[fold]) - 47];
 
 -- Of the proteins that `accessions` lists, or of all if it is null.
 CREATE MACRO changes(pairs, accessions) AS TABLE
@@ -117,7 +118,7 @@ CREATE MACRO folds_in(partitions, digits) AS (
 CREATE MACRO contaminated(a, b) AS TABLE
 WITH patterns AS (
     SELECT partitions, main.folds_in(partitions, '0') AS trained,
-           main.folds_in(partitions, '1234') AS held_out
+           main.folds_in(partitions, '12346') AS held_out
     FROM (SELECT DISTINCT partitions FROM main.member WHERE split IN (a, b))
 ), was AS (
     SELECT accession, canonical_id, trained FROM main.member JOIN patterns USING (partitions)

@@ -61,6 +61,7 @@ _QUERIES = {
         SELECT split AS version, count(*) AS proteins, count(DISTINCT cluster) AS clusters,
                count(*) FILTER (partition = 'train') AS train,
                count(*) FILTER (partition = 'validation') AS validation,
+               count(*) FILTER (partition = 'validation2') AS validation2,
                count(*) FILTER (partition = 'test1') AS test1,
                count(*) FILTER (partition = 'test2') AS test2,
                count(*) FILTER (partition = 'test') AS test
@@ -127,4 +128,7 @@ def _tables(catalog: Connection, name: str, *, with_history: bool) -> dict[str, 
 def _without_empty_columns(title: str, table: pa.Table) -> pa.Table:
     optional = table.column_names if title.startswith("history") else ["value"]
     present = [name for name in optional if name in table.column_names]
-    return table.drop_columns([name for name in present if table[name].null_count == len(table)])
+    empty = [name for name in present if table[name].null_count == len(table)]
+    if "validation2" in table.column_names and not any(table["validation2"].to_pylist()):
+        empty.append("validation2")
+    return table.drop_columns(empty)

@@ -11,6 +11,7 @@ from grimm.base.strands import comparable
 from grimm.model.counts import count
 from grimm.model.rules import enforce_rules
 from grimm.model.version import EXCLUDED, SIDE_TABLES, TEST1, TRAIN, VALIDATION, Version, row_digest
+from grimm.protocols.partitions import IN_ORDER
 
 _REASONS = (
     "its coding sequence is missing",
@@ -56,9 +57,9 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
         why[numpy(pc.equal(rows["status"], "missing"))] = _MISSING
         fold[why >= 0] = EXCLUDED
         # Entries that differ can cite one coding sequence. Train keeps it, then validation.
-        kept_in = np.full(len(rows), EXCLUDED, np.int8)
-        np.minimum.at(kept_in, sequence, fold)
-        why[(why < 0) & (fold != kept_in[sequence])] = _ELSEWHERE
+        rank, kept_in = np.argsort(IN_ORDER)[fold], np.full(len(rows), len(IN_ORDER))
+        np.minimum.at(kept_in, sequence, rank)
+        why[(why < 0) & (rank != kept_in[sequence])] = _ELSEWHERE
         if protocol.keeps_clusters:
             trained = flags(label[(fold == TRAIN)[labelled]], len(label))
             unsupported = flags(labelled[~trained[label]], len(rows))

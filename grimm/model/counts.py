@@ -17,6 +17,7 @@ from grimm.model.version import (
     Partitions,
     held_out,
 )
+from grimm.protocols.partitions import for_tuning, present
 from grimm.schemas.counts import Counts, Leakage
 
 
@@ -32,7 +33,7 @@ def count(proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequenc
     sizes = np.bincount(cluster[placed])
     label_of_pair, _ = distinct_pairs(label[placed[protein]], cluster[protein][placed[protein]])
     clusters_of_label = np.bincount(label_of_pair, minlength=len(label_names))
-    present = [part for part in range(len(PARTITIONS)) if (partitions == part).any()]
+    filled = present(partitions)
 
     def labels_in(rows: Mask) -> Mask:
         return flags(label[rows[protein]], len(label_names))
@@ -44,10 +45,10 @@ def count(proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequenc
     coverage = {}
     for part, needed in ((VALIDATION, 3), (TEST1, 2), (TEST, len(partitions))):
         able = clusters_of_label >= needed
-        if part in present and able.any():
+        if part in filled and able.any():
             worst = min((able & labels_in(fold == part)).sum() for fold in partitions)
             coverage[PARTITIONS[part]] = round(float(worst / able.sum()), 4)
-    tested = held_out(partitions) & (partitions != VALIDATION)
+    tested = held_out(partitions) & ~for_tuning(partitions)
     in_trained_cluster = in_same_group(partitions == TRAIN, cluster)
     reasons = pc.value_counts(dropped["reason"]).to_pylist()
     return Counts(
@@ -57,14 +58,14 @@ def count(proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequenc
         labels=len(label_names),
         testable_labels=int((clusters_of_label >= 2).sum()),
         folds=[
-            {PARTITIONS[part]: int((fold == part).sum()) for part in present} for fold in partitions
+            {PARTITIONS[part]: int((fold == part).sum()) for part in filled} for fold in partitions
         ],
-        clusters_per_partition={PARTITIONS[part]: mean_clusters(part) for part in present},
+        clusters_per_partition={PARTITIONS[part]: mean_clusters(part) for part in filled},
         label_coverage=coverage,
-        labels_tested=int(labels_in(tested.any(axis=0)).sum()),
+        labels_tested=int(labels_in(tested.sum(axis=0) > 0).sum()),
         labels_per_partition={
             PARTITIONS[part]: min(int(labels_in(fold == part).sum()) for fold in partitions)
-            for part in present
+            for part in filled
         },
         leakage=Leakage(
             cluster_in_train=int((held_out(partitions) & in_trained_cluster).sum()),

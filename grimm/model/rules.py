@@ -1,4 +1,7 @@
-"""The protocols' rules, checked on a finished version, apart from the splitter."""
+"""The protocols' rules, checked on a finished version, apart from the splitter.
+
+Every rule applies to every protocol, unless `_EXEMPT` names the two.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -34,6 +37,7 @@ from grimm.model.version import (
     TEST2,
     TRAIN,
     VALIDATION,
+    VALIDATION2,
     Partitions,
     Version,
     held_out,
@@ -65,18 +69,21 @@ def broken_rules(
     `given_links` are pairs of accessions, in columns `a` and `b`.
     """
     checks = _Checks(version, links, given_links, memo or Memo())
-    found = [("", rule, rows) for rule, rows in checks.across_folds()]
-    for number, fold in enumerate(version.partitions, 1):
-        breaches = (
-            *checks.within_fold(number, fold),
-            *checks.sizes(fold),
-            *checks.against_history(number, fold),
-        )
-        found += [(f"fold {number}: ", rule, rows) for rule, rows in breaches]
+    exempt = _EXEMPT.get(version.record.recipe.protocol, set())
+    if version.is_coding:  # no protocol lets a coding sequence lie in two partitions
+        exempt = exempt - {_Checks.sequences_together}
+    breaches = [("", check(checks)) for check in _ACROSS_FOLDS if check not in exempt]
+    breaches += [
+        (f"fold {number}: ", check(checks, number, fold))
+        for number, fold in enumerate(version.partitions, 1)
+        for check in _IN_EACH_FOLD
+        if check not in exempt
+    ]
     accessions, noun = version.proteins["accession"], version.record.noun
     return [
         f"{place}{rule} ({rows.sum():,} {noun}s, such as {accessions[int(rows.argmax())]})"
-        for place, rule, rows in found
+        for place, found in breaches
+        for rule, rows in found
         if rows.any()
     ]
 
@@ -99,13 +106,15 @@ class _Checks:
     ) -> None:
         self.version, self.recipe, self.proteins = version, version.record.recipe, version.proteins
         self.links, self.given_links, self.noun = links, given_links, version.record.noun
-        self.memo = memo
+        self.memo, self.fresh = memo, version.record.parent is None
+        self.within_labels = self.recipe.protocol == "per-label"
         # Method 1 did not keep the two strands of a coding sequence together.
         self.compared_as = "protein" if version.record.method == 1 else version.record.molecule
         self.cluster, _ = codes(self.proteins["cluster"])
         self.protein, self.label_names = exploded(self.proteins["labels"])
-        if self.recipe.protocol == "per-label":
-            self.label, _ = codes(pc.binary_join(self.proteins["labels"], ";"))
+        self.label_set, _ = codes(pc.binary_join(self.proteins["labels"], ";"))
+        if self.within_labels:
+            self.label = self.label_set
             self.labelled: Ints = np.arange(len(self.proteins))
         else:
             self.label, self.labelled = codes(self.label_names)[0], self.protein
@@ -113,6 +122,10 @@ class _Checks:
     @cached_property
     def sequence(self) -> Ints:
         return self.memo(sequence_ranks, self.proteins["sequence"], self.compared_as)
+
+    @cached_property
+    def sequence_and_labels(self) -> Ints:
+        return paired(self.sequence, self.label_set)
 
     @cached_property
     def linked(self) -> Ints | None:
@@ -141,7 +154,7 @@ class _Checks:
     def labels_of(self, rows: Mask) -> Mask:
         """For each entry of `label`, whether one of these proteins has or implies that label."""
         found = flags(self.label[rows[self.labelled]], len(self.label))[self.label]
-        if len(self.version.parents) and self.recipe.protocol != "per-label":
+        if len(self.version.parents) and not self.within_labels:
             implied = self.implied_by(self.label_names.filter(found))
             return numpy(pc.is_in(self.label_names, implied))
         return found
@@ -149,29 +162,38 @@ class _Checks:
     def proteins_with(self, entries: Mask) -> Mask:
         return flags(self.labelled[entries], len(self.proteins))
 
-    def across_folds(self) -> Breaches:
-        partitions = self.version.partitions
+    def own_partitions(self) -> Breaches:
         allowed = [PARTITIONS.index(name) for name in (*self.recipe.partitions, "excluded")]
-        _, misplaced = np.nonzero(~np.isin(partitions, allowed))
+        _, misplaced = np.nonzero(~np.isin(self.version.partitions, allowed))
         yield "a partition is not the protocol's", flags(misplaced, len(self.proteins))
-        tests = ((partitions == TEST) | (partitions == TEST2)).sum(axis=0)
-        fresh = self.version.record.parent is None
-        protocol = self.recipe.protocol
-        if protocol == "kfold" or (fresh and protocol in ("strict", "per-label")):
-            yield f"a {self.noun} is in test or test2 in several folds", tests > 1
-        if protocol == "kfold" and fresh:
-            placed = (partitions != EXCLUDED).all(axis=0)
-            yield f"a {self.noun} is never tested", placed & (tests == 0)
 
-    def within_fold(self, number: int, fold: Partitions) -> Breaches:
+    def tested_once(self) -> Breaches:
+        """Along a chain, a relabelled protein can enter test2 in several folds."""
+        partitions = self.version.partitions
+        tests = ((partitions == TEST) | ((partitions == TEST2) & self.fresh)).sum(axis=0)
+        yield f"a {self.noun} is in test or test2 in several folds", tests > 1
+
+    def all_tested(self) -> Breaches:
+        partitions = self.version.partitions
+        untested = np.isin(partitions, (TEST, TEST2, EXCLUDED)).sum(axis=0) == 0
+        yield f"a {self.noun} is never tested", untested & self.fresh
+
+    def reasons_given(self, number: int, fold: Partitions) -> Breaches:
         reasons = self.version.reasons
         explained = flags(numpy(reasons["row"])[numpy(reasons["fold"]) == number], len(fold))
         yield f"a {self.noun} is excluded without a reason", (fold == EXCLUDED) & ~explained
-        protocol, in_train = self.recipe.protocol, fold == TRAIN
-        if protocol in ("strict", "kfold") or self.version.is_coding:
-            yield "a sequence lies in two partitions", _straddles(self.sequence, fold)
-        if protocol in ("random", "imported"):
-            return
+
+    def sequences_together(self, number: int, fold: Partitions) -> Breaches:
+        yield "a sequence lies in two partitions", _straddles(self.sequence, fold)
+
+    def no_copy_in_train(self, number: int, fold: Partitions) -> Breaches:
+        copy = self.sequence_and_labels
+        yield (
+            "a held-out sequence is in train with the same label",
+            held_out(fold) & flags(copy[fold == TRAIN], len(fold))[copy],
+        )
+
+    def clusters_together(self, number: int, fold: Partitions) -> Breaches:
         groups = {
             "a cluster lies": self.cluster,
             f"linked {self.noun}s lie": self.linked,
@@ -179,44 +201,40 @@ class _Checks:
         }
         for what, key in groups.items():
             if key is not None:
-                within = paired(key, self.label) if protocol == "per-label" else key
+                within = paired(key, self.label) if self.within_labels else key
                 yield f"{what} in two partitions", _straddles(within, fold)
-        if protocol == "kfold":
-            return
+
+    def closed_and_open_sets(self, number: int, fold: Partitions) -> Breaches:
         closed_set = (fold == VALIDATION) | (fold == TEST1)
         yield (
             "a validation or test1 label is missing from train",
-            closed_set & self.proteins_with(~self.labels_of(in_train)),
+            closed_set & self.proteins_with(~self.labels_of(fold == TRAIN)),
         )
-        yield (
-            "a test2 label occurs in another partition",
-            (fold == TEST2) & self.proteins_with(self.labels_of(in_train | closed_set)),
-        )
-        if not kind_of(self.version.record).has_open_set:
-            yield "a target without an open set has a test2", fold == TEST2
-        if protocol == "per-label":
-            copy = paired(self.sequence, self.label)
+        for name in ("test2", "validation2"):
+            if not (inside := fold == PARTITIONS.index(name)).any():
+                continue
             yield (
-                "a held-out sequence is in train with the same label",
-                held_out(fold) & flags(copy[in_train], len(fold))[copy],
+                f"a {name} label occurs in another partition",
+                inside & self.proteins_with(self.labels_of(~inside & (fold != EXCLUDED))),
             )
+            if not kind_of(self.version.record).has_open_set:
+                yield f"a target without an open set has a {name}", inside
 
-    def sizes(self, fold: Partitions) -> Breaches:
+    def sizes(self, number: int, fold: Partitions) -> Breaches:
         """A continued split puts its promises first, and method 1 counted clusters."""
         record = self.version.record
-        fresh = record.parent is None and not self.version.is_coding
-        if self.recipe.protocol == "strict" and fresh and record.method >= 2:
+        if self.fresh and not self.version.is_coding and record.method >= 2:
             yield from size_breaches(fold, self.cluster, self.labelled, self.label, record)
 
     def against_history(self, number: int, fold: Partitions) -> Breaches:
         """What stayed in its partition is covered by the rules within the fold."""
         history, secondaries = self.version.history, self.version.secondaries
-        if not len(history) or self.recipe.protocol == "imported":
+        if not len(history):
             return
         in_fold = numpy(history["fold"]) == number
-        trained, validated = (
+        trained, validated, validated2 = (
             in_fold & numpy(pc.equal(history["partition"], name))
-            for name in ("train", "validation")
+            for name in ("train", "validation", "validation2")
         )
 
         def among(earlier: Mask) -> Mask:
@@ -234,21 +252,24 @@ class _Checks:
         )
         yield (
             f"a test {self.noun} served as validation before",
-            held_out(fold) & (fold != VALIDATION) & among(validated),
+            np.isin(fold, (TEST1, TEST2, TEST)) & among(validated | validated2),
         )
-        in_test2 = (fold == TEST2)[self.protein]
-        seen, novel = (
-            current_numbers(labels, self.version.transfers)
-            for labels in (
-                exploded(history["labels"].filter(trained))[1],
-                self.label_names.filter(in_test2),
+        for rule, earlier, part in (
+            ("trained on a test2 label", trained, TEST2),
+            ("trained on a validation2 label", trained, VALIDATION2),
+            ("had a test2 label in validation2", validated2, TEST2),
+        ):
+            if not (inside := (fold == part)[self.protein]).any():
+                continue
+            seen, novel = (
+                current_numbers(labels, self.version.transfers)
+                for labels in (
+                    exploded(history["labels"].filter(earlier))[1],
+                    self.label_names.filter(inside),
+                )
             )
-        )
-        was_seen = numpy(pc.is_in(novel, self.implied_by(seen)))
-        yield (
-            "an earlier version trained on a test2 label",
-            flags(self.protein[in_test2][was_seen], len(fold)),
-        )
+            was_seen = numpy(pc.is_in(novel, self.implied_by(seen)))
+            yield f"an earlier version {rule}", flags(self.protein[inside][was_seen], len(fold))
 
     @cached_property
     def sequence_in_history(self) -> tuple[Ints, Ints]:
@@ -258,3 +279,32 @@ class _Checks:
             _found_in(self.proteins["sequence"], earlier, self.compared_as),
             _found_in(earlier, earlier, self.compared_as),
         )
+
+
+_ACROSS_FOLDS = (_Checks.own_partitions, _Checks.tested_once, _Checks.all_tested)
+_IN_EACH_FOLD = (
+    _Checks.reasons_given,
+    _Checks.sequences_together,
+    _Checks.no_copy_in_train,
+    _Checks.clusters_together,
+    _Checks.closed_and_open_sets,
+    _Checks.sizes,
+    _Checks.against_history,
+)
+_SHUFFLED: set[object] = {
+    _Checks.tested_once,
+    _Checks.all_tested,
+    _Checks.sequences_together,
+    _Checks.no_copy_in_train,
+    _Checks.clusters_together,
+    _Checks.closed_and_open_sets,
+    _Checks.sizes,
+}
+# What each protocol does not promise. One that is not listed is held to every rule.
+_EXEMPT: dict[str, set[object]] = {
+    "strict": {_Checks.all_tested},
+    "per-label": {_Checks.all_tested, _Checks.sequences_together, _Checks.sizes},
+    "kfold": {_Checks.closed_and_open_sets, _Checks.sizes},
+    "random": _SHUFFLED,
+    "imported": _SHUFFLED | {_Checks.against_history},
+}

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, distinct, flags, numpy
-from grimm.model.version import EXCLUDED, TEST1, TEST2, TRAIN, VALIDATION, Partitions
+from grimm.model.version import EXCLUDED, TEST1, TEST2, TRAIN, VALIDATION, VALIDATION2, Partitions
 from grimm.schemas.manifest import VersionRecord
 
 
@@ -44,5 +44,6 @@ def size_breaches(
 
     shared = np.bincount(pair_label, minlength=labels)[pair_label] > 1
     orphans = len(distinct(pair_cluster)) - len(distinct(pair_cluster[shared]))
-    too_many = len(distinct(cluster[fold == TEST2])) > math.ceil(orphans / 5)
-    yield "test2 holds more than a fifth of the orphans", (fold == TEST2) & too_many
+    for name, rows in (("test2", fold == TEST2), ("validation2", fold == VALIDATION2)):
+        too_many = len(distinct(cluster[rows])) > math.ceil(orphans / 5)
+        yield f"{name} holds more than a fifth of the orphans", rows & too_many

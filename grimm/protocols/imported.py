@@ -17,6 +17,7 @@ class Imported(Protocol):
     def check(self, settings: RecipeKeys) -> None:
         if not settings.imported_partitions:
             raise ValueError("only `grimm import` makes a version with the protocol 'imported'")
+        super().check(settings)
 
     def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: this split was made elsewhere."

@@ -7,33 +7,42 @@ from grimm.protocols.partitions import TEST1, TEST2, TRAIN, Partitions
 from grimm.protocols.units import Units
 
 
-def carried_over(units: Units, taught: tuple[Ints, Ints]) -> Partitions:
+def carried_over(
+    units: Units, taught: tuple[Ints, Ints], open_sets: tuple[int, ...] = (TEST2,)
+) -> Partitions:
     """The partitions that earlier versions call for. New units start in train.
 
     `taught` pairs each unit with the labels that it supports from train.
     """
     folds = units.earlier.partitions(TEST1)
     unit, label = taught
-    for fold, closed in zip(folds, units.earlier.closed_to_test2, strict=True):
+    closed_to = {part: units.earlier.closed_to(part) for part in open_sets}
+    for number, fold in enumerate(folds):
+        closed = {part: marks[number] for part, marks in closed_to.items()}
         supported = flags(label[fold[unit] == TRAIN], len(units.per_label))
         _settle_unsupported(units, fold, ~supported, closed)
     return folds
 
 
-def _settle_unsupported(units: Units, fold: Partitions, unsupported: Mask, closed: Mask) -> None:
+def _settle_unsupported(
+    units: Units, fold: Partitions, unsupported: Mask, closed: dict[int, Mask]
+) -> None:
     """Find a place for held-out units with a label that train lacks.
 
-    They go to test2, with all that shares their labels, if none of that is closed to it.
-    Otherwise the label's smallest unit has to be trained on.
+    They go, with all that shares their labels, to the first open set that is `closed` to none of
+    that. Otherwise the label's smallest unit has to be trained on.
     """
     if not unsupported.any():
         return
     size = len(units)
     family = components(size + len(unsupported), units.unit, size + units.label)[:size]
     lacking = flags(family[units.unit[unsupported[units.label]]], size)
-    fold[(lacking & ~flags(family[closed], size))[family]] = TEST2
+    waiting = np.ones(size, bool)
+    for part, barred in closed.items():
+        admitted = waiting & (lacking & ~flags(family[barred], size))[family]
+        fold[admitted], waiting[admitted] = part, False
 
-    pairs = np.flatnonzero(unsupported[units.label] & (fold[units.unit] != TEST2))
+    pairs = np.flatnonzero(unsupported[units.label] & waiting[units.unit])
     unit, label = units.unit[pairs], units.label[pairs]
     for pair in np.lexsort((units.sizes[unit], label, units.per_label[label])):
         if unsupported[label[pair]]:
@@ -41,8 +50,8 @@ def _settle_unsupported(units: Units, fold: Partitions, unsupported: Mask, close
             unsupported[list(units.weights_of[unit[pair]])] = False
 
 
-def waiting_orphans(units: Units, folds: Partitions) -> tuple[Ints, Mask]:
-    """The orphans that no fold has in test2 yet, and for each fold the units that it may take."""
-    allowed = units.earlier.new & ~units.earlier.closed_to_test2
-    waiting = units.is_orphan & allowed.any(axis=0) & ~(folds == TEST2).any(axis=0)
+def waiting_orphans(units: Units, folds: Partitions, part: int = TEST2) -> tuple[Ints, Mask]:
+    """The orphans that no fold has in `part` yet, and for each fold the units that it may take."""
+    allowed = units.earlier.new & ~units.earlier.closed_to(part) & (folds == TRAIN)
+    waiting = units.is_orphan & allowed.any(axis=0) & ~(folds == part).any(axis=0)
     return np.flatnonzero(waiting), allowed

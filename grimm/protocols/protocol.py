@@ -26,6 +26,8 @@ class RecipeKeys(typing.Protocol):
     @property
     def validation(self) -> float: ...
     @property
+    def validation2(self) -> bool: ...
+    @property
     def validation_fold(self) -> bool: ...
     @property
     def imported_partitions(self) -> tuple[str, ...] | None: ...
@@ -71,6 +73,7 @@ class Protocol(ABC):
     needs_labels = True
     has_open_set = True
     has_validation_fold = False
+    has_validation2 = False
     keeps_clusters = True
     """False for a protocol that parts relatives freely. It can continue no version."""
     is_imported = False
@@ -78,13 +81,17 @@ class Protocol(ABC):
     """Whether a protein's labels count as one, and relatives stay together within that alone."""
 
     def partitions(self, settings: RecipeKeys) -> tuple[str, ...]:
+        if settings.validation2:
+            return ("train", "validation", "validation2", "test1", "test2")
         return ("train", "validation", "test1", "test2")
 
     def check(self, settings: RecipeKeys) -> None:
         """Raise ValueError for settings that the protocol cannot follow."""
         if settings.validation_fold and not self.has_validation_fold:
             raise ValueError("a validation fold is for the kfold protocol only")
-        if settings.imported_partitions:
+        if settings.validation2 and not self.has_validation2:
+            raise ValueError("validation2 is for the strict protocol only")
+        if settings.imported_partitions and not self.is_imported:
             raise ValueError("imported_partitions is for an imported split only")
 
     def bound(self, identity: float | None, nouns: str) -> str:

@@ -5,11 +5,11 @@ import numpy as np
 from grimm.base.arrays import Ints, Mask, flags
 from grimm.base.random_keys import random_keys
 from grimm.protocols.open_set import carried_over, waiting_orphans
-from grimm.protocols.partitions import TEST1, TEST2, TRAIN, VALIDATION, Partitions
+from grimm.protocols.partitions import TEST1, TEST2, TRAIN, VALIDATION, VALIDATION2, Partitions
 from grimm.protocols.protocol import Members, Protocol, RecipeKeys
 from grimm.protocols.units import Units, turns
 
-# A fold's test2 takes at most one in this many orphans.
+# A fold's test2 takes at most one in this many orphans, and so does its validation2.
 ORPHAN_GROUPS = 5
 # A label's first cluster in a partition should not pass its share by more than this factor,
 FIRST_OVERSHOOT = 2.0
@@ -24,6 +24,7 @@ LARGEST_SHARE, LARGEST_SIZE = 0.2, 20
 
 class Strict(Protocol):
     name = "strict"
+    has_validation2 = True
 
     def notes(self, settings: RecipeKeys) -> list[str]:
         if settings.test1 + settings.validation <= 0.5:
@@ -35,11 +36,13 @@ class Strict(Protocol):
 
     def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
         units = members.by_cluster()
+        open_sets = (TEST2, VALIDATION2) if settings.validation2 else (TEST2,)
         if members.needs_support:
-            folds = carried_over(units, members.taught(units))
+            folds = carried_over(units, members.taught(units), open_sets)
         else:
             folds = units.earlier.partitions(TEST1)
-        _deal_orphans(units, folds, settings)
+        for part in open_sets:
+            _deal_orphans(units, folds, part, settings)
         shares = {TEST1: settings.test1, VALIDATION: settings.validation}
         shares = {part: share for part, share in shares.items() if share}
         is_large = units.sizes > max(LARGE_SHARE * units.sizes.sum(), LARGE_SIZE)
@@ -54,41 +57,46 @@ class Strict(Protocol):
         return folds[:, units.of_protein]
 
 
-def _deal_orphans(units: Units, folds: Partitions, settings: RecipeKeys) -> None:
-    """Deal the orphans into at least five even groups, and give each fold's test2 one of them."""
-    orphans, allowed = waiting_orphans(units, folds)
-    in_test2 = folds == TEST2
-    # The groups without a fold hold the orphans that are never tested.
+def _deal_orphans(units: Units, folds: Partitions, part: int, settings: RecipeKeys) -> None:
+    """Deal the orphans into at least five even groups, and give each fold's `part` one of them."""
+    orphans, allowed = waiting_orphans(units, folds, part)
+    in_part = folds == part
+    # The groups without a fold hold the orphans that never get there.
     spare = max(ORPHAN_GROUPS - len(folds), 0)
-    left_in_train = units.is_orphan & ~in_test2.any(axis=0) & ~allowed.any(axis=0)
-    counts = in_test2.sum(axis=1).tolist()
+    left_in_train = units.is_orphan & ~in_part.any(axis=0) & ~allowed.any(axis=0)
+    counts = in_part.sum(axis=1).tolist()
     counts += [int(left_in_train.sum()) // max(spare, 1)] * spare
-    sizes = (in_test2 @ units.sizes).tolist()
+    sizes = (in_part @ units.sizes).tolist()
     sizes += [int(units.sizes[left_in_train].sum()) // max(spare, 1)] * spare
     most = np.ceil(units.is_orphan.sum() / ORPHAN_GROUPS)
-    # test2 leaves room for half of all proteins in train, and for the other shares if it can.
+    # The open sets leave room for half of all proteins in train, and if they can for the shares.
     total = int(units.sizes.sum())
     room = max(0.5 - settings.test1 - settings.validation, 0.1) * total
+    rooms = (room - ((folds == TEST2) & ~in_part) @ units.sizes).tolist()
 
     keys = random_keys(len(units), settings.seed, draw=0)
     # With too few orphans to go round, the folds come first.
     ties = random_keys(len(counts), settings.seed, draw=2000).tolist()
     if len(orphans) < len(counts):
         ties[len(folds) :] = [2**64] * spare
-    for orphan in orphans[np.lexsort((keys[orphans], -units.sizes[orphans]))].tolist():
+    # A fold's validation2 takes the test2 of the fold before it, which is an even group already.
+    passed_on = np.roll(folds == TEST2, 1, axis=0)
+    order = np.lexsort((keys, -units.sizes, ~passed_on.any(axis=0)))
+    for orphan in order[np.isin(order, orphans)].tolist():
         size = int(units.sizes[orphan])
         choices = [
             fold
             for fold in np.flatnonzero(allowed[:, orphan]).tolist()
-            if counts[fold] < most and sizes[fold] + size <= room
+            if counts[fold] < most and sizes[fold] + size <= rooms[fold]
         ]
         if choices:
-            choices += range(len(folds), len(counts))
+            heirs = [fold for fold in choices if passed_on[fold, orphan]]
+            choices = heirs or [*choices, *range(len(folds), len(counts))]
             group = min(choices, key=lambda each: (counts[each], sizes[each], ties[each]))
             counts[group] += 1
             sizes[group] += size
             if group < len(folds):
-                folds[group, orphan] = TEST2
+                folds[group, orphan] = part
 
 
 class _Dealer:

@@ -8,7 +8,7 @@ import numpy as np
 
 from grimm.base.arrays import Ints, Mask, flags
 from grimm.base.random_keys import random_keys
-from grimm.protocols.partitions import TEST1, TRAIN, VALIDATION, Partitions
+from grimm.protocols.partitions import TEST1, TEST2, TRAIN, VALIDATION, Partitions
 
 
 @dataclass(frozen=True)
@@ -17,17 +17,20 @@ class Earlier:
 
     trained: Mask
     validated: Mask
+    """It served in validation or in validation2."""
     held_out: Mask
     label_known: Mask
     """It has a label that cannot be novel, such as one that was trained on."""
+    label_validated: Mask
 
     @property
     def new(self) -> Mask:
         return ~(self.trained | self.held_out)
 
-    @property
-    def closed_to_test2(self) -> Mask:
-        return self.trained | self.validated | self.label_known
+    def closed_to(self, part: int) -> Mask:
+        """What cannot enter test2, or validation2."""
+        known = self.trained | self.label_known
+        return known | self.validated | self.label_validated if part == TEST2 else known
 
     def partitions(self, test: int) -> Partitions:
         """Held-out units stay in validation or in `test`, unless they were also trained on."""

@@ -18,6 +18,7 @@ from grimm.evaluation.table1 import SimilarityTable, shuffled, similarity_in_sam
 from grimm.evaluation.truth import Truth
 from grimm.model.targets import Kind, kind_of
 from grimm.model.version import PARTITIONS, TRAIN, Version, held_out
+from grimm.protocols.partitions import present
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import VersionRecord
 from grimm.schemas.selection import Selection
@@ -76,7 +77,7 @@ class Contents:
         """The highest identities to train in each held-out partition, and in a random split."""
         partitions = self.version.partitions
         part = partitions[held_out(partitions)]
-        found = {PARTITIONS[each]: self.identity[part == each] for each in np.unique(part)}
+        found = {PARTITIONS[each]: self.identity[part == each] for each in present(part)}
         return found | ({RANDOM_SPLIT: self.random_identity} if len(self.random_identity) else {})
 
     @cached_property

@@ -25,6 +25,7 @@ _STYLES = {
     "test": STYLES[1],
     "test2": STYLES[2],
     "train": STYLES[3],
+    "validation2": STYLES[4],
     RANDOM_SPLIT: REFERENCE,
 }
 _SUPPORT_BARS = {

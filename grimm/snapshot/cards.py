@@ -28,6 +28,7 @@ _TAGS = {"protein": "protein-function", "nucleotide": "genomics"}
 _MEANINGS = {
     "train": "for training",
     "validation": "for choosing models",
+    "validation2": "for tuning open-set models: labels that train and test2 lack",
     "test1": "closed set: labels that train has",
     "test2": "open set: labels that train lacks",
     "test": "this fold's share of the clusters",

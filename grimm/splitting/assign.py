@@ -8,7 +8,7 @@ import pyarrow as pa
 from grimm.base.arrays import Ints, Mask, flags, numpy, paired, positions
 from grimm.model.renumbering import renumbered
 from grimm.model.trained import TrainedOn, in_same_group
-from grimm.protocols.partitions import EXCLUDED, PARTITIONS, TRAIN, VALIDATION, Partitions, held_out
+from grimm.protocols.partitions import EXCLUDED, PARTITIONS, TRAIN, Partitions, for_tuning, held_out
 from grimm.protocols.protocol import Members
 from grimm.protocols.units import Earlier
 from grimm.schemas.recipe import Recipe
@@ -36,14 +36,14 @@ def inherit(grouped: Grouped, folds: int) -> Earlier:
     never_novel = kind.never_novel(proteins["labels"], clusters.of_protein, selection.parents)
     if past is None:
         nothing = np.zeros((folds, len(proteins)), bool)
-        return Earlier(nothing, nothing, nothing, nothing | never_novel)
+        return Earlier(nothing, nothing, nothing, nothing | never_novel, nothing)
     labels = renumbered(past.states["labels"], selection.transfers)
     states = past.states.drop_columns("labels").append_column(
         "labels", kind.with_ancestors(labels, selection.parents)
     )
     # All three roles in one question, so that accessions and labels are looked up once.
     roles = np.vstack(
-        [past.partitions == TRAIN, past.partitions == VALIDATION, held_out(past.partitions)]
+        [past.partitions == TRAIN, for_tuning(past.partitions), held_out(past.partitions)]
     )
     had_role = TrainedOn(
         states,
@@ -62,7 +62,8 @@ def inherit(grouped: Grouped, folds: int) -> Earlier:
     marks = had_role.accession | had_role.sequence | np.array([*map(related_to_deleted, roles)])
     trained, validated, was_held_out = np.split(marks, 3)
     trained = in_same_group(trained, clusters.of_protein)
-    return Earlier(trained, validated, was_held_out, had_role.any_label[:folds] | never_novel)
+    label_trained, label_validated, _ = np.split(had_role.any_label, 3)
+    return Earlier(trained, validated, was_held_out, label_trained | never_novel, label_validated)
 
 
 def earlier_roles(

@@ -6,7 +6,7 @@ import pyarrow as pa
 from grimm.base.arrays import positions
 from grimm.base.errors import GrimmError
 from grimm.model.targets import Kind
-from grimm.protocols.partitions import TEST, TEST2, TRAIN, Partitions, held_out
+from grimm.protocols.partitions import TEST, TEST2, TRAIN, VALIDATION2, Partitions, held_out
 from grimm.schemas.counts import Counts
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.assign import Grouped
@@ -59,13 +59,19 @@ def on_partitions(
     empty = np.flatnonzero(~(partitions == TEST2).any(axis=1)) + 1
     if recipe.scheme.has_open_set and len(empty):
         notes.append(_why_test2_is_empty(empty.tolist(), counts, kind, grouped.past is not None))
+    empty = np.flatnonzero(~(partitions == VALIDATION2).any(axis=1)) + 1
+    if recipe.validation2 and len(empty):
+        notes.append(f"validation2 is empty in {_folds(empty.tolist())}: no orphan is left for it.")
     return notes + recipe.scheme.notes(recipe)
+
+
+def _folds(numbers: list[int]) -> str:
+    return f"fold{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}"
 
 
 def _why_test2_is_empty(folds: list[int], counts: Counts, kind: Kind, continued: bool) -> str:
     if len(folds) < len(counts.folds):
-        where = f"fold{'s' if len(folds) > 1 else ''} {', '.join(map(str, folds))}"
-        return f"test2 is empty in {where}: there are too few orphans for every fold."
+        return f"test2 is empty in {_folds(folds)}: there are too few orphans for every fold."
     if not kind.has_open_set:
         reason = "a numeric target has no open set"
     elif counts.testable_labels == counts.labels:

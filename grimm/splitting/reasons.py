@@ -14,6 +14,7 @@ from grimm.model.version import (
     TEST2,
     TRAIN,
     VALIDATION,
+    VALIDATION2,
     Partitions,
     Version,
     held_out,
@@ -52,14 +53,19 @@ def explain(
         # An entry that comes back is compared with every place that it had.
         moved = np.where(row >= 0, before != partitions, past.was_elsewhere(partitions))
         merged_folds = trained.all(axis=0) & ("test" in recipe.partitions)
+        supported = (before == VALIDATION2) & (partitions == VALIDATION)
         cases += [
             ("it is no longer excluded", moved & (before == EXCLUDED)),
             ("its cluster merged across folds, so every fold trained on it", moved & merged_folds),
             (f"it shares a sequence or cluster with a {noun} that was trained on", moved & trained),
             ("one of its labels would be missing from train", moved & (partitions == TRAIN)),
-            ("its cluster served as validation", moved & (partitions == VALIDATION)),
+            ("its cluster served as validation", moved & (partitions == VALIDATION) & ~supported),
+            (
+                "its cluster or labels served for tuning, and train lacks its labels",
+                moved & (partitions == VALIDATION2),
+            ),
             ("it was imported as test", moved & (before == TEST)),
-            ("its labels gained support in train", moved & (partitions == TEST1)),
+            ("its labels gained support in train", moved & ((partitions == TEST1) | supported)),
             ("its labels were never trained on", moved & (partitions == TEST2)),
         ]
         # A protein that stays keeps its reason, so that a diff across releases still has one.
