@@ -157,7 +157,7 @@ def test_a_notebook_that_holds_the_catalog_blocks_nothing(cli, project, read_onl
         assert len(cli("versions", "--json").json) == 4
         shutil.rmtree(project / "data" / "versions" / "r2")
         assert len(cli("versions", "--json").json) == 2
-        assert own.sql("SELECT count(*) FROM split").fetchone() == (4,)
+        assert own.sql("SELECT count(*) FROM split").fetchall() == [(4,)]
         notebook.communicate(b"\n")
 
 
