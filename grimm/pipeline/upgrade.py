@@ -76,7 +76,7 @@ def upgrade(*versions: str, rebuild: bool = False, project: str | Path | None = 
         _ = found.params
         outdated, converts = found.pipeline != PIPELINE, found.pipeline == 1
         if converts:
-            metrics = _convert_versions(found, change, rebuild)
+            metrics = _convert_versions(found, change, rebuild and not versions)
             _remove_retired_files(found, change, metrics)
         else:
             metrics = _earlier_versions(found)
