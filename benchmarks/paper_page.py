@@ -6,6 +6,9 @@ from typing import Any
 from pages import fill, markdown
 from timing import RESULTS
 
+from grimm.evaluation.results import Estimate
+from grimm.evaluation.wording import with_interval
+
 PAGE = "results.md"
 SETS = {
     "validation": "validation",
@@ -62,7 +65,7 @@ def table_1(protocols: Protocols, mean: str, digits: int) -> str:
 
 def f1(scores: dict[str, Any], name: str, metric: str = "weighted_f1") -> str:
     found = scores["partitions"].get(name, {}).get(metric)
-    return f"{found['value']:.3f} ± {found['spread']:.3f}" if found else ""
+    return with_interval(Estimate(**found)) if found else ""
 
 
 def table_2(protocols: Protocols) -> str:

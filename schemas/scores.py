@@ -8,7 +8,8 @@ from sqlmodel import Field, SQLModel
 class Score(SQLModel, table=True):
     """One metric of one model on one partition. The digest says which rows were scored.
 
-    `ranks` marks the metric by which the leaderboard ranks.
+    `ranks` marks the metric by which the leaderboard ranks. `format_version` is that of the stored
+    result, which tells the definitions that it was scored by.
     """
 
     digest: str = key(pattern=DIGEST)
@@ -19,6 +20,7 @@ class Score(SQLModel, table=True):
     metric: str = key()
     split: str
     zero_shot: bool
+    format_version: int = Field(ge=1)
     ranks: bool
     value: float = Field(sa_type=sa.Double)
     spread: float | None = Field(ge=0, sa_type=sa.Double)

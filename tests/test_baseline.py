@@ -44,13 +44,15 @@ def snapshot(tmp_path_factory):
     return folder / "snapshot"
 
 
-def test_homology_copies_the_nearest_train_protein_or_abstains(cli, snapshot, tmp_path):
+def test_homology_copies_the_nearest_train_protein_or_guesses(cli, snapshot, tmp_path):
     rows = list(csv.DictReader(io.StringIO(cli("baseline", snapshot).out), delimiter="\t"))
     labels = {p["accession"]: p["labels"][0] for p in grimm.load(snapshot).proteins.to_pylist()}
+    guess = grimm.baseline(snapshot, method="no_skill").to_pydict()
+    guess = dict(zip(guess["fold"], guess["prediction"], strict=True))
     assert [(r["accession"], r["prediction"], int(r["fold"]), float(r["score"])) for r in rows] == [
         (
             n["accession"],
-            labels.get(n["train_accession"], ""),
+            labels.get(n["train_accession"], guess[n["fold"]]),
             n["fold"],
             pytest.approx(n["identity"], abs=1e-4),
         )
@@ -59,6 +61,41 @@ def test_homology_copies_the_nearest_train_protein_or_abstains(cli, snapshot, tm
     cli("baseline", snapshot, "--fold", 2, "-o", tmp_path / "homology.tsv")
     found = grimm.evaluate(tmp_path / "homology.tsv", version=snapshot, resamples=0)
     assert (found.folds, found.value("weighted_f1"), found.novelty_auroc.value) == ([2], 1, 1)
+
+
+def test_a_baseline_replaces_no_predictions_but_the_same_ones(cli, snapshot, tmp_path):
+    file = tmp_path / "predictions.tsv"
+    cli("baseline", snapshot, "-o", file)
+    cli("baseline", snapshot, "-o", file)
+    own = file.read_text().replace("1.1.1.1", "1.1.1.2", 1)
+    file.write_text(own)
+    assert "holds other predictions" in cli("baseline", snapshot, "-o", file, code=2).err
+    assert file.read_text() == own
+
+
+@pytest.mark.parametrize(("classes", "guesses"), [(3, True), (30, False)])
+def test_with_several_labels_homology_guesses_only_where_that_pays(tmp_path, classes, guesses):
+    rng, proteins = random.Random(0), []
+    for family in range(60):
+        ancestor = random_sequence(rng, 60)
+        labels = tuple(sorted(f"1.1.1.{n + 1}" for n in rng.sample(range(classes), 2)))
+        proteins += [
+            Protein(f"P{family}_{n}", labels, f"C{family}_{n}", mutated(rng, ancestor, 0.9))
+            for n in range(1 + family % 2)
+        ]
+    source = write_table(tmp_path / "p.tsv", proteins)
+    version = grimm.split(source, identity="none", protocol="kfold", folds=3)
+    rows, constant = (
+        grimm.baseline(version, method=m).to_pylist() for m in ("homology", "no_skill")
+    )
+    assert {bool(row["prediction"]) for row in rows if not row["score"]} == {guesses}
+    guess = {row["fold"]: "" if guesses else row["prediction"] for row in constant}
+    other = [row if row["score"] else row | {"prediction": guess[row["fold"]]} for row in rows]
+    ours, theirs = (
+        grimm.evaluate(pa.Table.from_pylist(each), version=version, resamples=0).value()
+        for each in (rows, other)
+    )
+    assert ours > theirs
 
 
 def test_homology_predicts_external_sets_once_each(snapshot, tmp_path):

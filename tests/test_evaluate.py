@@ -6,7 +6,7 @@ import os
 import random
 import subprocess
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import combinations
 
 import numpy as np
@@ -173,19 +173,18 @@ def test_novelty_is_the_auroc_with_abstention_least_confident(version):
     rows, folds = guesses(version, 2), folds_of(version)
     for row in rows[::7]:
         row[1] = ""
-    areas = [
-        roc_auc_score(
-            *zip(
-                *(
-                    (fold[name] == "test1", score if call else -1)
-                    for name, call, score, f in rows
-                    if f == number and fold[name] != "validation"
-                ),
-                strict=True,
-            )
-        )
-        for number, fold in enumerate(folds, 1)
-    ]
+    cluster = {row["accession"]: row["cluster"] for row in version.proteins.to_pylist()}
+    size, areas = Counter(cluster.values()), []
+    for number, fold in enumerate(folds, 1):
+        tested = [
+            (fold[name] == "test1", score if call else -1, size[cluster[name]])
+            for name, call, score, f in rows
+            if f == number and fold[name] != "validation"
+        ]
+        count = Counter((known, n) for known, _, n in tested)
+        weights = [count[not k, n] / (count[k, n] + count[not k, n]) / n for k, _, n in tested]
+        known, scores, _ = zip(*tested, strict=True)
+        areas.append(roc_auc_score(known, scores, sample_weight=weights))
     found = grimm.evaluate(table_of(rows), version=version, resamples=20, zero_shot=True)
     assert found.novelty_auroc.value == pytest.approx(np.mean(areas))
     only_test1 = [row for row in rows if folds[row[3] - 1][row[0]] == "test1"]
@@ -215,18 +214,20 @@ def test_the_curve_finds_where_a_model_stops_working(version):
     for each in filled:
         over = identity > each.identity_over
         assert each.pairs == (over & (identity <= each.identity_up_to)).sum()
-        assert each.micro_f1.value == (each.identity_over >= 0.6)
+        if each.clusters >= 10:
+            assert each.mcc.value == pytest.approx(float(each.identity_over >= 0.6))
+            assert each.mcc.value < 1 or each.mcc.low < 0.97, "few clusters prove little"
         if each.clusters == 1:
-            assert each.micro_f1.low is None
-        else:
-            assert each.micro_f1.high - each.micro_f1.low > 0.03, "few clusters prove little"
+            assert each.mcc is None
     assert curve.under_floor_below == 0.6
     lowered = grimm.evaluate(table_of(rows), version=version, resamples=100, floor=0.01).curve
     assert lowered.under_floor_below is None
     large = [each.identity_over >= 0.6 for each in filled if each.clusters >= 10]
     assert 1 < len(large) < len(filled)
     assert curve.area.value == pytest.approx(np.mean(large))
-    assert curve.sweep[0].micro_f1.value == pytest.approx((identity[identity <= 0.9] > 0.6).mean())
+    near = [row for row, value in zip(rows, identity, strict=True) if value <= 0.9]
+    expected = matthews_corrcoef([labels[row[0]][0] for row in near], [row[1] for row in near])
+    assert curve.sweep[0].mcc.value == pytest.approx(expected)
 
 
 def test_copies_in_a_cluster_or_in_other_folds_do_not_narrow_the_interval(tmp_path):

@@ -33,8 +33,8 @@ def test_results_are_ranked_and_outlive_the_catalog_but_not_their_rows(cli, proj
     board = grimm.sql(BOARD).to_pylist()
     assert [(row["model"], row["rank"]) for row in board] == [
         (name, 1),
+        ("homology", 2),  # no test protein has a relative, so it answers as no_skill does
         ("no_skill", 2),
-        ("homology", 3),
     ]
     assert board[0]["score"] == board[0]["micro_f1"] == 1
     (project / "data/grimm.duckdb").unlink()
@@ -47,6 +47,17 @@ def test_results_are_ranked_and_outlive_the_catalog_but_not_their_rows(cli, proj
     assert not grimm.sql(BOARD).to_pylist()
     kept = grimm.sql("SELECT DISTINCT digest FROM score WHERE model LIKE 'Robert%'")
     assert kept.to_pylist() == [{"digest": digest}]
+
+
+def test_a_stored_result_is_ranked_only_by_its_own_metric(cli, project):
+    cli("evaluate", write_model(project / "old.tsv", "ec", right=True), "--version", "ec")
+    (path,) = (project / "data/scores").glob("*/old-*.json")
+    stored = json.loads(path.read_text())
+    assert (stored["format_version"], stored["metric"]) == (3, "micro_f1")
+    for metric, rivals in (("micro_f1", []), ("mcc", ["homology", "no_skill"])):
+        path.write_text(json.dumps(stored | {"format_version": 2, "metric": metric}))
+        first = [row["model"] for row in grimm.sql(BOARD).to_pylist() if row["rank"] == 1]
+        assert first == [*rivals, "old"]
 
 
 def test_only_a_chosen_name_replaces_a_result(cli, project):
@@ -133,7 +144,8 @@ def test_the_default_output_fits_a_screen(cli, project):
     brief, full = (
         cli("evaluate", "m.tsv", "--version", "ec", *more).out for more in ([], ["--full"])
     )
-    assert len(brief.splitlines()) <= 24 and max(map(len, brief.splitlines())) <= 100
+    assert len(brief.splitlines()) <= 24
+    assert not [line for line in brief.splitlines() if len(line) > 100]
     assert "macro F1" in full and "no relative" in full
 
 

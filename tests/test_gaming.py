@@ -1,10 +1,12 @@
 """Entries without skill gain nothing, and entries that have seen their test set are refused."""
 
 import random
+from collections import Counter
 
 import pyarrow as pa
 import pytest
 from proteins import Protein, families, folds_of, mutated, random_sequence, write_table
+from sklearn.metrics import roc_auc_score
 
 import grimm
 from grimm.evaluation.wording import curve_sentence
@@ -46,13 +48,14 @@ def in_partition(version, name):
     return lambda row: folds[row["fold"] - 1][row["accession"]] == name
 
 
-def test_spraying_labels_where_homology_abstains_loses_rank(version, homology, honest):
+def test_spraying_labels_where_homology_has_no_relative_gains_nothing(version, homology, honest):
     never_called = set(labels_in(version.proteins)) - {row["prediction"] for row in homology}
     sprayed = [
-        row | {"prediction": row["prediction"] or ";".join(never_called)} for row in homology
+        row if row["score"] else row | {"prediction": ";".join(never_called)} for row in homology
     ]
     found = score(sprayed, version)
-    assert found.metric == "micro_f1" and found.value() < honest.value() - 0.3
+    assert found.value("micro_f1") < honest.value("micro_f1") - 0.3
+    assert found.value() == pytest.approx(honest.value(), abs=0.02)
     assert found.value("micro_f1", "test2") == 0 < found.lucky
 
 
@@ -75,6 +78,29 @@ def test_leaving_rows_out_never_raises_the_novelty_auroc(version, homology):
     for _ in range(5):
         some = [row for row in rows if rng.random() < 0.95]
         assert score(some, version).novelty_auroc.value <= whole
+
+
+@pytest.mark.parametrize("protocol", ["strict", "per-label"])
+def test_cluster_size_tells_nothing_about_novelty(tmp_path, protocol):
+    """Orphans are mostly large families, and the other labels mostly have small clusters."""
+    rng, proteins = random.Random(0), []
+    for label in range(1, 61):
+        sizes = [1, 1, 1, 2, 2, 6] if label <= 20 else [rng.choice([1, 2, 6, 6, 6])]
+        proteins += [
+            Protein(f"P{label}_{c}_{n}", (f"1.1.1.{label}",), f"C{label}_{c}", sequence)
+            for c, size in enumerate(sizes)
+            for n in range(size)
+            for sequence in [random_sequence(rng, 60)]
+        ]
+    source = write_table(tmp_path / "p.tsv", proteins)
+    version = grimm.split(source, identity="none", folds=2, protocol=protocol)
+    cluster = {row["accession"]: row["cluster"] for row in version.proteins.to_pylist()}
+    size, is_novel = Counter(cluster.values()), in_partition(version, "test2")
+    rows = grimm.baseline(version, method="no_skill").to_pylist()
+    rows = [row | {"score": 1 / size[cluster[row["accession"]]]} for row in rows]
+    tested = [row for row in rows if not in_partition(version, "validation")(row)]
+    assert roc_auc_score([not is_novel(r) for r in tested], [r["score"] for r in tested]) > 0.6
+    assert score(rows, version).novelty_auroc.value == pytest.approx(0.5)
 
 
 def test_one_fold_s_model_is_refused_for_the_others_unless_it_is_zero_shot(version, homology):
@@ -128,8 +154,10 @@ def test_no_entry_without_skill_beats_the_homology_baseline(version, homology, h
 
 def test_proteins_without_a_relative_are_a_category_of_their_own(version, homology, honest):
     tested = list(filter(in_partition(version, "test1"), homology))
-    assert honest.curve.no_relative.pairs == sum(not row["prediction"] for row in tested) > 0
+    assert honest.curve.no_relative.pairs == sum(not row["score"] for row in tested) > 0
     assert honest.curve.no_relative.score.value == 0 and honest.curve.area.value == 1
+    share = f"{honest.curve.no_relative.pairs / len(tested):.1%} without a relative"
+    assert share in curve_sentence(honest.curve)
 
 
 def test_a_flat_curve_is_not_said_to_fall(version, homology, tmp_path):

@@ -259,7 +259,7 @@ def test_an_audit_of_the_import_equals_that_of_its_files(cli, with_dropped_rows)
 
 def test_the_baseline_copies_nothing_through_a_dropped_row(with_dropped_rows):
     calls = grimm.baseline(with_dropped_rows[0]).to_pylist()
-    assert {row["prediction"] for row in calls if row["accession"] in ("gone0", "similar")} == {""}
+    assert {row["score"] for row in calls if row["accession"] in ("gone0", "similar")} == {0}
 
 
 def test_scoring_knows_that_the_dropped_rows_were_trained_on(cli, with_dropped_rows, tmp_path):

@@ -223,5 +223,5 @@ def test_counts_after_ec_numbers_and_lists_of_scored_terms_are_read(score):
 def test_the_outputs_of_other_tools(shared, file, column, f1):
     path = shared.parent / "cases/predictions" / file
     found = grimm.evaluate(path, truth=path.with_name("truth.tsv"), column=column, resamples=0)
-    assert (found.partitions["test"].pairs, found.value()) == (6, pytest.approx(f1))
+    assert (found.partitions["test"].pairs, found.value("micro_f1")) == (6, pytest.approx(f1))
     assert f1 < 1 or found.summary()["accuracy_by_level"] in (None, [1, 1, 1, 1])

@@ -179,7 +179,7 @@ def test_labels_of_a_binary_task_are_not_mistaken_for_its_score_or_its_truth():
     beside = pa.table({"id": ids, "label": [0, 1], "probability": [0.9, 0.2]})
     with pytest.raises(grimm.GrimmError, match="which of 'label', 'probability' is predicted"):
         grimm.evaluate(beside, truth=truth_of(ids, [0, 1]))
-    assert grimm.evaluate(beside, truth=truth_of(ids, [0, 1]), column="probability").value() == 0
+    assert grimm.evaluate(beside, truth=truth_of(ids, [0, 1]), column="probability").value() == -1
     with pytest.raises(grimm.GrimmError, match="a threshold needs a score"):
         grimm.evaluate([0, 1], ids=ids, truth=truth_of(ids, [0, 1]), threshold=0.5)
 
@@ -200,7 +200,7 @@ def test_folds_that_only_the_predictions_define_are_pooled():
     ids = ids_for(range(20))
     table = {"id": ids, "prediction": ["x"] * 20, "fold": [2, 3, 4, 5, 6, *[1] * 15]}
     found = grimm.evaluate(pa.table(table), truth=truth_of(ids, ["x"] * 10 + ["y"] * 10))
-    assert found.value() == 0.5
+    assert found.value("micro_f1") == 0.5
 
 
 IDS = ["a", "b"]

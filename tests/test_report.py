@@ -160,7 +160,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize(
     ("file", "options", "shown", "absent", "metric"),
     [
-        ("p.tsv", {"labels": "Class"}, "precision_recall by_class support", "target", "micro F1"),
+        ("p.tsv", {"labels": "Class"}, "precision_recall by_class support", "target", "MCC"),
         ("p.tsv", {"target": "Heat"}, "predicted_1 target", "support by_class", "Spearman"),
         (
             "p.tsv",
@@ -169,7 +169,7 @@ def folder(tmp_path_factory):
             "target",
             "micro Fmax",
         ),
-        ("dna.tsv", {"labels": "Class"}, "by_class support", "target", "micro F1"),
+        ("dna.tsv", {"labels": "Class"}, "by_class support", "target", "MCC"),
     ],
 )
 def test_each_kind_of_target_has_its_figures(

@@ -84,13 +84,14 @@ def test_both_baselines_predict_a_number(cli, tmp_path):
         assert row["prediction"] == pytest.approx(true[row["accession"]] if row["score"] else mean)
     found = {}
     for method in ("homology", "no-skill"):
-        cli("baseline", snapshot, "--method", method, "-o", tmp_path / "model.tsv")
-        found[method] = grimm.evaluate(tmp_path / "model.tsv", version=version)
+        cli("baseline", snapshot, "--method", method, "-o", tmp_path / f"{method}.tsv")
+        found[method] = grimm.evaluate(tmp_path / f"{method}.tsv", version=version)
     assert found["no-skill"].value() == 0 >= found["no-skill"].value("r2")
     assert found["no-skill"].curve.area.value == 0
     assert found["homology"].curve.area.value == 1 > found["homology"].value()
     assert (
-        "Spearman" in cli("evaluate", tmp_path / "model.tsv", "--version", snapshot, "--full").out
+        "Spearman"
+        in cli("evaluate", tmp_path / "homology.tsv", "--version", snapshot, "--full").out
     )
 
 

@@ -105,17 +105,43 @@ def write_case(folder):
         (folder / name).write_text("\n".join(lines) + "\n")
 
 
-def test_cafa_evaluator_s_figures_on_generated_data(cli, tmp_path, monkeypatch):
-    """The figures are those of CAFA-evaluator 1.3.0 on these files, given only `-ia`."""
+@pytest.mark.parametrize(
+    ("given", "said", "figures"),
+    [
+        ("", "defaults", [[0.794, 1.953, 0.780, 2.717], [0.842, 1.395, 0.780, 2.850]]),
+        (
+            "--cafa 5",
+            "-prop fill",
+            [[0.7964, 1.9044, 0.7804, 2.6151], [0.8203, 1.5787, 0.7521, 3.3183]],
+        ),
+    ],
+)
+def test_cafa_evaluator_s_figures_on_generated_data(
+    cli, tmp_path, monkeypatch, given, said, figures
+):
+    """The figures are those of CAFA-evaluator 1.3.0 on these files, by default and as in CAFA 5."""
     write_case(tmp_path)
     monkeypatch.chdir(tmp_path)
-    options = "--truth truth.tsv --ontology terms.obo --weights weights.tsv --json"
-    found = cli("evaluate", "model.tsv", *options.split()).json["cafa"]
+    options = f"model.tsv --truth truth.tsv --ontology terms.obo --weights weights.tsv {given}"
+    found = cli("evaluate", *options.split(), "--json").json["cafa"]
     names = "fmax", "smin", "weighted_fmax", "weighted_smin"
-    assert [[found[space][name] for name in names] for space in "AB"] == [
-        pytest.approx([0.794, 1.953, 0.780, 2.717], abs=5e-4),
-        pytest.approx([0.842, 1.395, 0.780, 2.850], abs=5e-4),
-    ]
+    for space, expected in zip("AB", figures, strict=True):
+        assert [found[space][name] for name in names] == pytest.approx(expected, abs=5e-4)
+    assert said in cli("evaluate", *options.split()).out
+
+
+@pytest.mark.parametrize(("before", "fmax"), [(500, 1), (501, 2 / 504)])
+def test_cafa_5_reads_a_protein_s_first_501_terms(tmp_path, before, fmax):
+    stanzas = (f"[Term]\nid: X:{n}\nnamespace: A\nis_a: X:root\n" for n in range(502))
+    (tmp_path / "x.obo").write_text("\n".join(["[Term]\nid: X:root\nnamespace: A\n", *stanzas]))
+    (tmp_path / "truth.tsv").write_text("P1\tX:501\n")
+    wrong = [f"P1\tX:{n}\t0.1\n" for n in [0, *range(before)]]
+    (tmp_path / "model.tsv").write_text("".join([*wrong, "P1\tX:501\t0.9\n", "P2\tX:root\t1\n"]))
+    given = {"truth": tmp_path / "truth.tsv", "cafa": 5}
+    found = grimm.evaluate(tmp_path / "model.tsv", ontology=tmp_path / "x.obo", **given)
+    assert found.value("fmax") == pytest.approx(fmax)
+    with pytest.raises(grimm.GrimmError, match="--cafa is for the terms of an ontology"):
+        grimm.evaluate(tmp_path / "model.tsv", **given)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -73,6 +73,11 @@ def check_whole(stored):
     # Format 1 had another area, which must not stand beside today's.
     areas = grimm.sql("SELECT metric FROM score WHERE model = 'mine' AND metric LIKE 'curve%'")
     assert ("curve_area_of_all_bins" in areas["metric"].to_pylist()) == (stored.name == "format_1")
+    mine = grimm.sql("FROM leaderboard WHERE model = 'mine' AND partition = 'test1'").to_pylist()[0]
+    assert (mine["ranked_by"], mine["format_version"]) == ("micro_f1", int(stored.name[-1]))
+    if mine["format_version"] < 3:
+        assert mine["novelty_auroc"] is None
+        assert len(grimm.sql("FROM score WHERE metric = 'novelty_auroc_unmatched'")) > 0
     assert grimm.diff("ec_sample_1", "ec_sample_2").contaminated == 0
     assert grimm.audit("ec_sample_2").test_proteins > 0
 

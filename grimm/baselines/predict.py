@@ -11,19 +11,21 @@ import pyarrow.csv as arrow_csv
 from grimm.base.arrays import Ints, Mask, codes, exploded, flags, numpy, positions, taken_or_null
 from grimm.baselines.clean import CleanSettings, clean_predictions
 from grimm.evaluation.scoring import Benchmark
-from grimm.evaluation.target import Ontology
+from grimm.evaluation.target import Target
 from grimm.evaluation.truth import nearest_in
 from grimm.model.imported import unlisted_train
 from grimm.model.targets import with_ancestors
 from grimm.model.version import TRAIN, Version, held_out
 
 _COLUMNS = ["accession", "labels", "sequence"]
+# CAFA's lowest threshold, so that a guess comes after every copied term but still counts.
+_GUESSED_TERM = 0.01
 
 
 def homology(benchmark: Benchmark) -> pa.Table:
     """The target of the nearest train protein, scored by identity.
 
-    Without a relative it gives no labels, or the mean of train for a number.
+    Without a relative it answers as `no_skill` does, or abstains where that scores better.
     """
     trained, nearest = benchmark.trained, benchmark.nearest
     if len(unlisted_train(trained)):  # these rows have no target to copy, so search without them
@@ -36,19 +38,38 @@ def homology(benchmark: Benchmark) -> pa.Table:
         nearest = pa.concat_tables([nearest, outside.cast(nearest.schema)]).sort_by("fold")
     nearest = nearest.filter(np.isin(numpy(nearest["fold"]), benchmark.folds))
     donor = positions(nearest["train_accession"], trained.proteins["accession"])
+    fold, score = numpy(nearest["fold"]) - 1, numpy(nearest["identity"]).round(4)
     if trained.values is None:
         labels = taken_or_null(trained.proteins["labels"], donor)
-        prediction = pc.binary_join(labels, ";").fill_null("")
+        guesses = _guesses(benchmark, fold, donor >= 0).take(fold)
+        prediction = pc.coalesce(pc.binary_join(labels, ";"), guesses)
+        score = np.where(donor < 0, _GUESSED_TERM, score) if benchmark.target.ontology else score
     else:
-        means = _train_means(trained, trained.values)[numpy(nearest["fold"]) - 1]
+        means = _train_means(trained, trained.values)[fold]
         prediction = np.where(donor >= 0, trained.values[donor], means)
     columns = {
         "accession": nearest["accession"],
         "prediction": prediction,
-        "score": numpy(nearest["identity"]).round(4),
+        "score": score,
         "fold": nearest["fold"],
     }
     return pa.table(columns)
+
+
+def _guesses(benchmark: Benchmark, fold: Ints, has_relative: Mask) -> pa.Array:
+    """For each fold, the labels for a protein without a relative.
+
+    A guess cannot lower MCC or Fmax. It raises micro F1 if its precision is over half of that F1,
+    which is at most what the proteins with a relative would give if they were all right.
+    """
+    target = benchmark.target
+    cells, precision = _commonest_labels(benchmark.trained, target)
+    if target.one_class_each or target.ontology:
+        return cells
+    related, asked = (
+        np.bincount(each, minlength=len(cells)) for each in (fold[has_relative], fold)
+    )
+    return pc.if_else(precision * (related + asked) > related, cells, "")
 
 
 def no_skill(benchmark: Benchmark) -> pa.Table:
@@ -61,7 +82,7 @@ def no_skill(benchmark: Benchmark) -> pa.Table:
         asked = np.hstack([asked, also])
     fold, protein = np.nonzero(asked)
     if trained.values is None:
-        constant = pa.array(_commonest_labels(trained, benchmark.target.ontology), pa.string())
+        constant, _ = _commonest_labels(trained, benchmark.target)
     else:
         constant = pa.array(_train_means(trained, trained.values))
     columns = {
@@ -94,12 +115,13 @@ def _train_means(trained: Version, values: np.ndarray) -> np.ndarray:
     return np.array([float(f"{values[fold == TRAIN].mean():.10g}") for fold in trained.partitions])
 
 
-def _commonest_labels(trained: Version, ontology: Ontology | None) -> list[str]:
+def _commonest_labels(trained: Version, target: Target) -> tuple[pa.Array, np.ndarray]:
     """For each fold, the set of labels with the best micro F1 if all of train is given it.
 
-    An ontology gets such a set in each namespace.
+    An ontology gets such a set in each namespace, and a target of one class each gets one class.
+    The second result is each set's precision on train.
     """
-    labels = trained.proteins["labels"]
+    labels, ontology = trained.proteins["labels"], target.ontology
     protein, names = exploded(with_ancestors(labels, ontology.parents) if ontology else labels)
     label, names = codes(names)
     namespace: Ints = np.zeros(len(names), int)
@@ -108,18 +130,20 @@ def _commonest_labels(trained: Version, ontology: Ontology | None) -> list[str]:
         namespace = codes(ontology.terms["namespace"])[0][row]
         scored = (row >= 0) & (positions(names, ontology.parents["term"]) >= 0)  # a root is not
         protein, label = protein[scored[label]], label[scored[label]]
-    cells = []
+    cells, precision = [], []
     for partitions in trained.partitions:
-        in_train, chosen = partitions[protein] == TRAIN, []
+        in_train, chosen = partitions[protein] == TRAIN, np.zeros(0, int)
         for each in np.unique(namespace[label[in_train]]):
             entries = in_train & (namespace[label] == each)
             counts = np.bincount(label[entries])
             order = np.argsort(-counts, kind="stable")
             calls = flags(protein[entries], len(partitions)).sum() * np.arange(1, len(order) + 1)
             f1 = counts[order].cumsum() / (counts.sum() + calls)
-            chosen += names.take(order[: f1.argmax() + 1]).to_pylist()
-        cells.append(";".join(sorted(chosen)))
-    return cells
+            chosen = np.append(chosen, order[: 1 if target.one_class_each else f1.argmax() + 1])
+        cells.append(";".join(sorted(names.take(chosen).to_pylist())))
+        calls = len(chosen) * flags(protein[in_train], len(partitions)).sum()
+        precision.append(np.isin(label[in_train], chosen).sum() / max(calls, 1))
+    return pa.array(cells, pa.string()), np.array(precision)
 
 
 def _scored_folds(benchmark: Benchmark) -> Mask:

@@ -1,9 +1,10 @@
 -- Results count for a version by digest, so those of rows that have changed since drop out.
--- Only results on the same folds, from the same training version, are ranked together, and
--- zero-shot models are ranked apart.
+-- Only results by the same metric, on the same folds and from the same training version are ranked
+-- together. Zero-shot models are ranked apart. So is format 1, which gave credit for lucky calls.
 CREATE VIEW leaderboard AS
 WITH result AS (
     SELECT digest, model, trained_on, zero_shot, folds, partition, pairs, missing, clusters,
+           format_version,
            max(metric) FILTER (ranks) AS ranked_by,
            max(value) FILTER (ranks) AS score,
            max(low) FILTER (ranks) AS low,
@@ -23,14 +24,17 @@ WITH result AS (
 )
 SELECT v.name AS version, v.identity, r.partition,
        rank() OVER (
-           PARTITION BY v.name, r.partition, r.folds, r.trained_on, r.zero_shot
+           PARTITION BY v.name, r.partition, r.folds, r.trained_on, r.zero_shot, r.ranked_by,
+                        r.format_version = 1
            ORDER BY r.score DESC
        ) AS rank,
-       r.model, r.ranked_by, r.score, r.low, r.high, r.micro_f1, r.weighted_f1, r.macro_f1,
+       r.model, r.ranked_by, r.score, r.low, r.high, 1 - r.missing / r.pairs AS coverage,
+       r.micro_f1, r.weighted_f1, r.macro_f1,
        r.accuracy, r.auroc, r.fmax, r.spearman, r.rmse, r.novelty_auroc, r.curve_area, r.pairs,
-       r.missing, r.clusters, r.folds, r.zero_shot,
+       r.missing, r.clusters, r.folds, r.zero_shot, r.format_version,
        if(r.trained_on = r.digest, v.name, coalesce(
            (SELECT min(t.name) FROM main.split t WHERE t.digest = r.trained_on), r.trained_on
        )) AS trained_on
 FROM result r JOIN main.split v USING (digest)
-ORDER BY version, r.partition, r.folds, r.trained_on, r.zero_shot, rank, r.model;
+ORDER BY version, r.partition, r.folds, r.trained_on, r.zero_shot, r.ranked_by,
+         r.format_version = 1, rank, r.model;

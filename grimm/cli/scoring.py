@@ -74,6 +74,10 @@ def evaluate(
     weights: Annotated[
         Path | None, typer.Option(help="Each term's weight. Default: from train.")
     ] = None,
+    cafa: Annotated[
+        int | None,
+        typer.Option(metavar="5", help="That competition's settings. Default: CAFA-evaluator's."),
+    ] = None,
     threshold: Annotated[
         float | None,
         typer.Option(help="Call a label at this score or above. Default: tuned on validation."),
@@ -112,6 +116,7 @@ def evaluate(
         target=target,
         ontology=ontology,
         weights=weights,
+        cafa=cafa,
         threshold=threshold,
         zero_shot=zero_shot,
         project=project,

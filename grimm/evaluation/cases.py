@@ -49,6 +49,8 @@ class Cases:
     trained: Version | None = None
     identity: Floats | None = None
     """The highest to the fold's train, and 0 without a relative there."""
+    cluster_size: Ints | None = None
+    """In the whole version."""
     unseen: Mask | None = None
     """For each entry of `true`, whether the fold's train lacks that label."""
 
@@ -79,6 +81,11 @@ class Cases:
         if partition not in self.partitions:
             return np.zeros(len(self), bool)
         return self.partition == self.partitions.index(partition)
+
+    @property
+    def open_set(self) -> Mask:
+        """The cases that are held out for their labels' sake."""
+        return self.members("test2") | self.members("validation2")
 
     def case_of_row(self, predictions: Predictions) -> Ints:
         protein = predictions.rows_in(self.accessions)
@@ -156,12 +163,14 @@ def version_cases(
     }
     if not any(members.any() for members in masks.values()):
         raise GrimmError(f"{version.name} holds out no {version.record.noun} in these folds")
-    cases = _cases(target, proteins, version.values, codes(proteins["cluster"])[0], masks, folds)
+    cluster, _ = codes(proteins["cluster"])
+    cases = _cases(target, proteins, version.values, cluster, masks, folds)
     asked = cases.case_of >= 0
     return replace(
         cases,
         trained=trained,
         identity=identities(nearest, proteins, version.folds)[folds - 1][asked],
+        cluster_size=np.bincount(cluster)[cluster[np.nonzero(asked)[1]]],
         unseen=~seen.labels[asked[:, protein]],
     )
 

@@ -30,6 +30,7 @@ def curve(metrics: Metrics, tested: Mask, floor: float) -> Curve | None:
             "identity_over": over,
             "identity_up_to": up_to,
             "pairs": members.sum(),
+            "coverage": metrics.answered[members].mean() if size.clusters else None,
             "clusters": size.clusters,
             "enough": size.clusters >= MIN_CLUSTERS and not np.isnan(samples[0]),
             metrics.ranked: estimate(samples[None], size, scale),

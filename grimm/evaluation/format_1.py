@@ -28,7 +28,7 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         # The lowest bin was that of the proteins without a relative.
         *bins, lowest = strata["bins"]
         curve = curve | strata | {"bins": bins, "no_relative": lowest, "area_of_all_bins": True}
-    changed = {"format_version": 2, "kind": "labels", "metric": "micro_f1"}
+    changed = {"kind": "labels", "metric": "micro_f1"}
     return stored | changed | {"partitions": partitions, "curve": curve}
 
 

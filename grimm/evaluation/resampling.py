@@ -112,7 +112,11 @@ class Size(NamedTuple):
     @classmethod
     def of(cls, cluster: Ints, fold: Ints | None = None) -> "Size":
         """With `fold`, each fold weighs the same, as in a mean over folds."""
-        shares = np.bincount(cluster, None if fold is None else 1 / np.bincount(fold)[fold])
+        return cls.weighed(cluster, None if fold is None else 1 / np.bincount(fold)[fold])
+
+    @classmethod
+    def weighed(cls, cluster: Ints, weight: Floats | None) -> "Size":
+        shares = np.bincount(cluster, weight)
         if not shares.any():
             return cls(0, 0.0)
         return cls(int(np.count_nonzero(shares)), float(shares.sum() ** 2 / (shares**2).sum()))
@@ -161,8 +165,6 @@ def _share_bounds(value: float, error: _Error, size: Size) -> tuple[float, float
 def _bounds(value: float, error: _Error, size: Size, scale: Scale) -> tuple[float, float] | None:
     if scale == "share":
         return _share_bounds(min(max(value, 0), 1), error, size)
-    if error.standard < _TINY:  # all clusters agree, which tells nothing of the spread
-        return None
     if scale == "correlation":
         low, high = _share_bounds(
             (1 + value) / 2, error._replace(standard=error.standard / 2), size
@@ -171,7 +173,7 @@ def _bounds(value: float, error: _Error, size: Size, scale: Scale) -> tuple[floa
     # Student's interval for the logarithm of an error, or of the share that is not explained.
     # Errors are skewed, so it too is widened by the weight of one more cluster.
     loss = value if scale == "error" else 1 - value
-    if loss < _TINY:
+    if min(loss, error.standard) < _TINY:  # all clusters agree, which tells nothing of the spread
         return None
     factor = np.exp(min(error.quantile * error.standard / loss + 1 / size.effective, 50))
     low, high = loss / factor, loss * factor

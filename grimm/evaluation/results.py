@@ -2,8 +2,9 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
+from grimm.evaluation import SCORES_FORMAT
 from grimm.schemas.manifest import Parent
 
 AVERAGES = ("weighted", "micro", "macro")
@@ -15,7 +16,7 @@ MIN_CLUSTERS = 10
 
 class Estimate(BaseModel):
     value: float = Field(description="The mean over folds.")
-    spread: float | None = Field(description="The standard deviation over folds.")
+    spread: float | None = Field(description="The standard deviation over folds, which overlap.")
     low: float | None = Field(description="The 95% interval, where a sound one can be given.")
     high: float | None
 
@@ -42,6 +43,12 @@ class PartitionScores(BaseModel):
     by_fold: dict[str, list[float | None]]
     f1_from_validation: Difference | None = Field(description="Weighted F1 minus validation's.")
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def coverage(self) -> float:
+        """The share of the pairs for which the model predicts something."""
+        return 1 - self.missing / self.pairs
+
 
 class Stratum(BaseModel):
     """The test proteins whose highest identity to train is over one bound and up to another."""
@@ -50,15 +57,17 @@ class Stratum(BaseModel):
     identity_up_to: float
     pairs: int
     clusters: int
+    coverage: float | None = None
     enough: bool = Field(description="Whether it has the clusters to count in a summary.")
     micro_f1: Estimate | None = None
+    mcc: Estimate | None = None
     micro_fmax: Estimate | None = None
     spearman: Estimate | None = None
 
     @property
     def score(self) -> Estimate | None:
         """The ranked metric, whichever the target has."""
-        return self.micro_f1 or self.micro_fmax or self.spearman
+        return self.micro_f1 or self.mcc or self.micro_fmax or self.spearman
 
 
 class Curve(BaseModel):
@@ -118,7 +127,7 @@ class Points(BaseModel):
 
 
 class Evaluation(BaseModel):
-    format_version: Literal[2] = 2
+    format_version: Literal[1, 2, 3] = Field(SCORES_FORMAT, description="As it was stored.")
     model: str
     predictions_sha256: str
     version: Parent | None
@@ -126,6 +135,7 @@ class Evaluation(BaseModel):
     zero_shot: bool = Field(False, description="The model claims to name labels it never saw.")
     kind: Literal["labels", "ontology", "number"]
     metric: str = Field(description="The metric that ranks models.")
+    cafa_edition: int | None = Field(None, description="The competition whose settings were used.")
     folds: list[int]
     resamples: int
     resampled: str
@@ -134,6 +144,10 @@ class Evaluation(BaseModel):
     not_predicted: list[str] = Field([], description="Partitions for which no row was given.")
     external: dict[str, Overlap] = {}
     novelty_auroc: Estimate | None
+    novelty_auroc_unmatched: Estimate | None = Field(
+        None, exclude=True, description="Formats 1 and 2 did not match the sizes of clusters."
+    )
+    rejection_thresholds: list[Threshold] = Field([], description="A lower score means novel.")
     curve: Curve | None
     comparison: Comparison | None = None
     thresholds: list[Threshold] = []
@@ -160,7 +174,8 @@ class Evaluation(BaseModel):
         """All of it as JSON, headed by the main partition's figures."""
         main = self.partitions[self.partition]
         values = {name: found.value for name, found in main.metrics.items()}
-        headline = _HEADLINES[self.kind](values) | {"missing": main.missing}
+        headline = {"score": values.get(self.metric), "coverage": main.coverage}
+        headline |= _HEADLINES[self.kind](values) | {"missing": main.missing}
         return headline | self.model_dump(mode="json")
 
 

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -25,9 +25,10 @@ from grimm.evaluation.folds import (
     unknown_rows,
 )
 from grimm.evaluation.leakage import refuse_unseen_labels
-from grimm.evaluation.metrics import METRICS, Metrics, Options, ranking
+from grimm.evaluation.metrics import METRICS, Metrics, Options
+from grimm.evaluation.novelty import TUNED_ON, novelty_auroc, rejected, rejection_thresholds
 from grimm.evaluation.resampling import Floats, Jackknife, Size, difference, estimate
-from grimm.evaluation.results import Comparison, Estimate, Evaluation, Overlap, PartitionScores
+from grimm.evaluation.results import Comparison, Evaluation, Overlap, PartitionScores
 from grimm.evaluation.target import Target
 from grimm.evaluation.truth import Truth
 from grimm.model.version import Version
@@ -45,6 +46,7 @@ class Scoring(Settings):
     seed: int = Field(0, ge=0)
     threshold: float | None = Field(None, allow_inf_nan=False)
     zero_shot: bool = False
+    cafa: Literal[5] | None = None
 
 
 @dataclass(frozen=True)
@@ -134,13 +136,14 @@ class _Scores:
         # Every model gets the same resamples of a set of cases.
         seed = zlib.crc32(f"{settings.seed} {cases.partitions[0]}".encode())
         jackknife = Jackknife.dealt(cases.cluster, settings.resamples, seed)
-        options = Options(settings.zero_shot, settings.threshold)
+        options = Options(settings.zero_shot, settings.threshold, settings.cafa)
         metrics = METRICS[cases.target.kind.name](
             cases, predictions, jackknife, options, tuned.metrics if tuned else None
         )
         self.metrics: Metrics = metrics
         if metrics.calls is not None and not settings.zero_shot:
             refuse_unseen_labels(predictions.source, cases, metrics.calls)
+        self.rejection = {each.fold: each for each in rejection_thresholds(metrics)}
         predicted = [n for n in cases.partitions if metrics.has_row[cases.members(n)].any()]
         self.samples = {name: self._by_fold(cases.members(name)) for name in predicted}
 
@@ -148,7 +151,11 @@ class _Scores:
         shape = len(self.cases.folds), self.metrics.jackknife.groups + 1
         found: dict[str, Floats] = {}
         for fold in distinct(self.cases.fold[members]):
-            for name, samples in self.metrics.figures(members & (self.cases.fold == fold)).items():
+            in_fold = members & (self.cases.fold == fold)
+            figures = self.metrics.figures(in_fold)
+            if threshold := self.rejection.get(self.cases.folds[fold]):
+                figures["rejected"] = rejected(self.metrics, in_fold, threshold)
+            for name, samples in figures.items():
                 found.setdefault(name, np.full(shape, np.nan))[fold] = samples
         return found
 
@@ -186,26 +193,10 @@ class _Scores:
             f1_from_validation=drop,
         )
 
-    def in_predicted(self, but: str | None = None) -> Mask:
+    def in_predicted(self, but: Sequence[str] = ()) -> Mask:
         """The cases of the partitions for which the model gives any row."""
-        places = [self.cases.partitions.index(name) for name in self.samples if name != but]
+        places = [self.cases.partitions.index(name) for name in self.samples if name not in but]
         return np.isin(self.cases.partition, places)
-
-    def novelty_auroc(self) -> Estimate | None:
-        """The chance that a test protein with known labels is more confident than a novel one."""
-        cases, confidence, novel = self.cases, self.metrics.confidence, self.cases.novel
-        if novel is None or confidence is None or not np.isfinite(confidence).any():
-            return None
-        tested = self.in_predicted(but="validation")
-        doubt = ranking.worst_where_absent(-confidence, novel, ~self.metrics.has_row)
-        areas = []
-        for fold in range(len(cases.folds)):
-            case = np.flatnonzero(tested & (cases.fold == fold))
-            counts = ranking.counts_by_score(self.metrics.jackknife, case, doubt[case], novel[case])
-            areas.append(ranking.auroc(*counts))
-        # An AUROC is only as sure as the fewer of the novel and the known cases.
-        sizes = [self.size(tested & side) for side in (novel, ~novel)]
-        return estimate(np.array(areas), min(sizes, key=lambda size: size.effective), "share")
 
 
 def _scores(sets: Sequence[Cases], predictions: Predictions, settings: Scoring) -> list[_Scores]:
@@ -226,10 +217,17 @@ def _evaluation(
     about: dict[str, Any],
 ) -> Evaluation:
     predictions = models[0].predictions
+    if settings.cafa and not sets[0].target.ontology:
+        raise GrimmError("--cafa is for the terms of an ontology; give --ontology too")
     scores = _scores(sets, predictions, settings)
     own = scores[0]
     scored = {name: each for each in scores for name in each.samples}
-    main = next((name for name in _MAIN_FIRST if name in scored), next(iter(scored)))
+    main = next((n for n in (*_MAIN_FIRST, *scored) if n in scored and n != "validation2"), None)
+    if main is None:
+        raise GrimmError(
+            f"{predictions.source}: predicts only validation2, which is for tuning; predict the "
+            "other partitions too"
+        )
     metrics, tested = scored[main].metrics, scored[main].cases.members(main)
     details = metrics.details(tested)
     details["skipped_labels"] = details.get("skipped_labels", 0) + predictions.skipped_labels
@@ -241,12 +239,14 @@ def _evaluation(
         zero_shot=settings.zero_shot,
         kind=metrics.kind,
         metric=metrics.ranked,
+        cafa_edition=settings.cafa,
         folds=own.cases.folds.tolist(),
         resamples=own.metrics.jackknife.groups,
         partition=main,
         partitions={name: each.of_partition(name, own) for name, each in scored.items()},
         not_predicted=[name for name in own.cases.partitions if name not in scored],
-        novelty_auroc=own.novelty_auroc(),
+        novelty_auroc=novelty_auroc(own.metrics, own.in_predicted(but=TUNED_ON)),
+        rejection_thresholds=list(own.rejection.values()),
         curve=curve(metrics, tested, settings.floor),
         comparison=_comparison(scores, models[1], known, settings) if models[1:] else None,
         thresholds=metrics.thresholds,

@@ -98,8 +98,13 @@ class Target:
         return float(counts.sum() / max(1, (counts > 0).sum()))
 
     @property
+    def one_class_each(self) -> bool:
+        """Of the whole version or truth, so that every model and partition has the same metric."""
+        return self.labels_per_protein == 1 and len(self.names) > 1 and not self.ontology
+
+    @property
     def is_binary(self) -> bool:
-        return len(self.names) == 2 and self.labels_per_protein == 1 and not self.ontology
+        return self.one_class_each and len(self.names) == 2
 
     @property
     def usual_positive(self) -> str | None:

@@ -44,11 +44,13 @@ class ManyClasses:
         return DEFAULT if self.candidates.are_probabilities else None
 
     def tuned(self, validation: Mask) -> float | None:
-        """The threshold with the best micro F1."""
+        """The threshold with the best micro F1. With one class each, MCC takes the top call."""
+        if self.cases.target.one_class_each:
+            return None
         chosen = validation[self.candidates.protein]
         calls, top, true = self.candidates.where(chosen), self.top[chosen], self.cases.true
         right = calls.among(true)
-        cuts, passing, hits = _cuts(calls.score[~top], right[~top])
+        cuts, passing, hits = cuts_of(calls.score[~top], right[~top])
         labels = validation[true.protein].sum() + top.sum()
         best = int(np.argmax((right[top].sum() + hits) / (labels + passing)))
         return float(cuts[best]) if best else None
@@ -97,12 +99,16 @@ class TwoClasses:
         return DEFAULT if self.candidates.are_probabilities else 0.0
 
     def tuned(self, validation: Mask) -> float | None:
-        """The threshold with the best accuracy, and of several the nearest to the default."""
+        """The threshold with the best MCC, and of several the nearest to the default."""
         scored = validation & ~np.isnan(self.score)
-        cuts, passing, hits = _cuts(self.score[scored], self.is_positive[scored])
+        cuts, passing, hits = cuts_of(self.score[scored], self.is_positive[scored])
         cuts[0] = np.nextafter(max(self.score[scored].max(), self.default), np.inf)
-        gain = 2 * hits - passing
-        best = cuts[gain == gain.max()]
+        size, true, called = scored.sum(), hits[-1], passing.astype(np.float64)
+        spread = called * (size - called) * true * (size - true)
+        mcc = (size * hits - true * called) / np.sqrt(np.maximum(spread, 1))
+        best = cuts[np.isclose(mcc, mcc.max(), 0, 1e-12)]
+        if not spread.any():  # one class or one score tells nothing about a threshold
+            return self.default
         return float(best[np.abs(best - self.default).argmin()])
 
     def calls(self, threshold: Floats) -> Calls:
@@ -127,7 +133,7 @@ def fold_thresholds(rule: ManyClasses | TwoClasses, given: float | None) -> list
     return found
 
 
-def _cuts(score: Floats, right: Mask) -> tuple[Floats, Ints, Ints]:
+def cuts_of(score: Floats, right: Mask) -> tuple[Floats, Ints, Ints]:
     """Falling thresholds midway between scores; how many scores pass each, and how many rightly."""
     steps, step = np.unique(-score, return_inverse=True)
     cuts = np.append(steps[:-1] / 2 + steps[1:] / 2, steps[-1:])

@@ -1,5 +1,6 @@
 """Results as rows and sentences, for the terminal and the report alike."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from grimm.evaluation.results import LEVELS, MIN_CLUSTERS, Curve, Estimate, Evaluation, Stratum
@@ -17,6 +18,7 @@ TITLES = {
     **{f"care_{name}": f"CARE's accuracy, level {level}" for level, name in enumerate(LEVELS, 1)},
     "exact_match": "exact set of labels",
     "mcc": "MCC",
+    "rejected": "rejected as novel",
     "auroc": "AUROC",
     "auprc": "AUPRC",
     "micro_fmax": "micro Fmax",
@@ -36,6 +38,11 @@ TITLES = {
 _BRIEF = {
     *("micro_precision", "micro_recall", "weighted_f1", "accuracy_level_3", "accuracy"),
     *("auroc", "auprc", "fmax", "smin", "weighted_fmax", "pearson", "rmse", "mae", "r2"),
+    *("micro_f1", "rejected"),
+}
+_CAFA_SETTINGS = {
+    None: "The settings are CAFA-evaluator's defaults; --cafa 5 gives that competition's.",
+    5: "The settings are CAFA 5's: -prop fill -th_step 0.001 -max_terms 500.",
 }
 
 
@@ -55,11 +62,11 @@ def with_interval(found: Estimate | None, sign: str = "") -> str:
     return number(found.value, sign=sign) + bounds
 
 
-def with_spread(found: Estimate | None, sign: str = "") -> str:
-    if found is None:
+def share(value: float | None) -> str:
+    """Only all is 100%."""
+    if value is None:
         return NONE
-    spread = f" ± {number(found.spread)}" if found.spread is not None else ""
-    return number(found.value, sign=sign) + spread
+    return "100%" if value == 1 else f"{min(value, 0.999):.1%}"
 
 
 def heading(evaluation: Evaluation) -> str:
@@ -81,44 +88,44 @@ def title(metric: str) -> str:
 
 
 def metric_grid(evaluation: Evaluation, brief: bool = False) -> Grid:
-    """A column for each partition, with the spread over folds."""
+    """A column for each partition."""
     parts = evaluation.partitions.values()
     names = dict.fromkeys(name for part in parts for name in part.metrics)
     if brief:
         shown = (n for n in names if n in _BRIEF or n.endswith((".fmax", ".smin")))
         names = dict.fromkeys(name for name in shown if name != evaluation.metric)
-    rows = [[title(n), *(with_spread(part.metrics.get(n)) for part in parts)] for n in names]
+    rows = [[title(n), *(with_interval(part.metrics.get(n)) for part in parts)] for n in names]
     if not brief and any(part.f1_from_validation for part in parts):
-        drops = (with_spread(part.f1_from_validation, "+") for part in parts)
+        drops = (with_interval(part.f1_from_validation, "+") for part in parts)
         rows.append(["weighted F1 less validation's", *drops])
     return Grid(["", *evaluation.partitions], rows)
 
 
 def interval_grid(evaluation: Evaluation) -> Grid:
     """The metric that ranks models, on each partition."""
-    header = ["partition", "scored", "no call", "clusters", "effective n", title(evaluation.metric)]
+    header = ["partition", "scored", "clusters", "effective n", "coverage"]
     rows = [
         [
             name,
-            *(number(n, 0) for n in (p.pairs, p.missing, p.clusters, p.effective_samples)),
+            *(number(n, 0) for n in (p.pairs, p.clusters, p.effective_samples)),
+            share(p.coverage),
             with_interval(p.metrics.get(evaluation.metric)),
         ]
         for name, p in evaluation.partitions.items()
     ]
     rows += [[name, *[NONE] * 4, "not predicted"] for name in evaluation.not_predicted]
-    return Grid(header, rows)
+    return Grid([*header, title(evaluation.metric)], rows)
 
 
 def _stratum_cells(stratum: Stratum) -> list[str]:
-    return [f"{stratum.pairs:,}", f"{stratum.clusters:,}", with_interval(stratum.score)]
+    counts = f"{stratum.pairs:,}", f"{stratum.clusters:,}"
+    return [*counts, share(stratum.coverage), with_interval(stratum.score)]
 
 
 def _curve_metric(curve: Curve) -> str:
     strata = [*curve.bins, *curve.sweep]
-    return next(
-        (TITLES[n] for n in ("micro_fmax", "spearman") if any(getattr(s, n) for s in strata)),
-        "micro F1",
-    )
+    names = ("micro_f1", "mcc", "micro_fmax", "spearman")
+    return next((TITLES[n] for n in names if any(getattr(s, n) for s in strata)), "score")
 
 
 def curve_grid(curve: Curve) -> Grid:
@@ -129,15 +136,24 @@ def curve_grid(curve: Curve) -> Grid:
     ]
     if curve.no_relative and curve.no_relative.pairs:
         rows.append(["no relative", *_stratum_cells(curve.no_relative)])
-    return Grid(["δ", "scored", "clusters", _curve_metric(curve)], rows)
+    return Grid(["δ", "scored", "clusters", "coverage", _curve_metric(curve)], rows)
 
 
 def sweep_grid(curve: Curve) -> Grid:
     rows = [[f"{each.identity_up_to:.1f}", *_stratum_cells(each)] for each in curve.sweep]
-    return Grid(["identity at most", "scored", "clusters", _curve_metric(curve)], rows)
+    return Grid(["identity at most", "scored", "clusters", "coverage", _curve_metric(curve)], rows)
 
 
 def curve_sentence(curve: Curve) -> str:
+    apart = curve.no_relative
+    if apart is None or not apart.pairs:
+        return _bins_sentence(curve)
+    part = share(apart.pairs / (apart.pairs + sum(each.pairs for each in curve.bins)))
+    scored = f", and score {with_interval(apart.score)}" * bool(apart.score)
+    return f"{_bins_sentence(curve)}\nThe {part} without a relative are in no bin{scored}."
+
+
+def _bins_sentence(curve: Curve) -> str:
     scores = [each.score.value for each in curve.bins if each.enough and each.score]
     if not scores:
         return f"No bin of δ has the {MIN_CLUSTERS} clusters that a summary needs."
@@ -183,10 +199,24 @@ def _threshold_note(evaluation: Evaluation) -> str:
     return f"Threshold {subject} ({source}): {', '.join(shown)}."
 
 
+def _open_set_notes(evaluation: Evaluation) -> Iterator[str]:
+    told = "The score tells novel labels from known with AUROC"
+    if auroc := evaluation.novelty_auroc:
+        yield f"{told} {with_interval(auroc)}, at equal cluster sizes."
+    if auroc := evaluation.novelty_auroc_unmatched:
+        yield f"{told} {with_interval(auroc)}, at unequal cluster sizes."
+    if thresholds := evaluation.rejection_thresholds:
+        values = ", ".join(f"{each.value:.3g} in fold {each.fold}" for each in thresholds)
+        yield f"Rejected as novel (tuned on validation and validation2): a score under {values}."
+    elif "validation2" in evaluation.partitions:
+        yield "No rejection threshold is tuned: that needs scores on validation and validation2."
+
+
 def notes(evaluation: Evaluation) -> list[str]:
     lines = [_threshold_note(evaluation)] if evaluation.thresholds else []
-    if auroc := evaluation.novelty_auroc:
-        lines.append(f"The score tells novel labels from known with AUROC {with_interval(auroc)}.")
+    lines += _open_set_notes(evaluation)
+    if evaluation.kind == "ontology":
+        lines.append(_CAFA_SETTINGS[evaluation.cafa_edition])
     for name, overlap in evaluation.external.items():
         lines.append(
             f"{name}: {overlap.left_out:,} of {overlap.pairs:,} (fold, sequence) pairs are left "
@@ -200,7 +230,7 @@ def notes(evaluation: Evaluation) -> list[str]:
             evaluation.without_row if evaluation.novelty_auroc or evaluation.thresholds else 0
         ),
         "Sequences whose tied top calls share their credit": evaluation.tied,
-        "Lucky calls in test2 of labels that train lacks get no credit": evaluation.lucky,
+        "Lucky calls in the open set of labels that train lacks get no credit": evaluation.lucky,
         "Calls of another kind of label, or of unknown terms, are skipped": (
             evaluation.skipped_labels
         ),
@@ -219,9 +249,10 @@ def notes(evaluation: Evaluation) -> list[str]:
             f"Predictions for sequences not under test are ignored: {evaluation.not_held_out:,}."
         )
     if evaluation.resamples:
+        lines.append(f"[low, high] is a 95% interval over {evaluation.resampled}.")
+    if evaluation.version and len(evaluation.folds) > 1:
         lines.append(
-            f"[low, high] is a 95% interval over {evaluation.resampled}."
-            + (" ± is the folds' standard deviation." if len(evaluation.folds) > 1 else "")
+            "Tune within each fold: one fold's validation holds much of another's test set."
         )
     return lines
 

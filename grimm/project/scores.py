@@ -50,6 +50,8 @@ def read_evaluation(path: Path) -> Evaluation:
             content = from_format_1(content)
         except (KeyError, TypeError, AttributeError, ValueError):
             raise GrimmError(f"{path}: not a whole result of format version 1") from None
+    if content.get("format_version") in (1, 2):
+        content |= {"novelty_auroc": None, "novelty_auroc_unmatched": content.get("novelty_auroc")}
     return parsed(Evaluation, content, str(path))
 
 
@@ -65,6 +67,9 @@ def stored_homology(project: Project, slot: Slot, digest: str) -> Evaluation | N
 
 def store(project: Project, evaluation: Evaluation, named: bool) -> Evaluation:
     """Keep an evaluation. Only a name that the user chose replaces another model's result."""
+    if evaluation.cafa_edition:
+        log.info("The result is not stored, since the leaderboard ranks by the default settings.")
+        return evaluation
     with lock(project.scores_folder):
         path = _path(project, evaluation)
         digest = evaluation.predictions_sha256
@@ -101,7 +106,7 @@ def score_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
         zip(("digest", "model", "trained_on", "folds"), _key(evaluation), strict=True)
     )
     about["split"] = evaluation.version.name if evaluation.version else ""
-    about["zero_shot"] = evaluation.zero_shot
+    about |= evaluation.model_dump(include={"zero_shot", "format_version"})
     for partition, scores in evaluation.partitions.items():
         metrics: dict[str, Estimate | None] = {
             **scores.metrics,
@@ -109,6 +114,7 @@ def score_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
         }
         if partition == evaluation.partition:
             metrics["novelty_auroc"] = evaluation.novelty_auroc
+            metrics["novelty_auroc_unmatched"] = evaluation.novelty_auroc_unmatched
             if curve := evaluation.curve:
                 name = "curve_area_of_all_bins" if curve.area_of_all_bins else "curve_area"
                 metrics[name] = curve.area

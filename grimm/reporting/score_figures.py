@@ -51,8 +51,11 @@ def _drawn_models(contents: Contents) -> list[_Model]:
 
 def curve_figure(contents: Contents) -> Figure | None:
     """R(δ) over the bins that hold data, and beside it the category without a relative."""
-    curves = [(m, m.evaluation.curve) for m in _drawn_models(contents) if m.evaluation.curve]
-    if contents.kind.has_values:  # a constant prediction has no correlation to show
+    metric = contents.evaluations[0].metric
+    models = [model for model in _drawn_models(contents) if model.evaluation.metric == metric]
+    curves = [(model, model.evaluation.curve) for model in models if model.evaluation.curve]
+    is_correlation = metric in ("spearman", "mcc")
+    if is_correlation:  # a constant prediction has no correlation to show
         curves = [(model, curve) for model, curve in curves if model.style != REFERENCE]
     filled = [each for _, curve in curves for each in curve.bins if each.score]
     has_unrelated = any(curve.no_relative and curve.no_relative.score for _, curve in curves)
@@ -86,9 +89,9 @@ def curve_figure(contents: Contents) -> Figure | None:
         tickangle=0,
         showgrid=False,
     )
-    title = TITLES[contents.evaluations[0].metric]
+    title = TITLES[metric]
     y = score_axis(title)
-    if contents.kind.has_values:
+    if is_correlation:
         y = axis(title, (-1.03, 1.03), dtick=0.5)
     guides = [guide((end + gap, end + gap))] if filled and has_unrelated else []
     caption = (

@@ -5,12 +5,12 @@ import pyarrow.compute as pc
 
 from grimm.analysis.audit import THRESHOLDS
 from grimm.evaluation.results import LEVELS, Evaluation
-from grimm.evaluation.wording import NONE, TITLES, Grid, number, with_interval, with_spread
+from grimm.evaluation.wording import NONE, TITLES, Grid, number, share, with_interval
 from grimm.reporting.contents import Contents
 
 _LABELS_LISTED = 8
 # Beside the ranked metric, Table 2 shows those of these that the target has.
-_OTHER_METRICS = ("weighted_f1", "rmse", "r2")
+_OTHER_METRICS = ("weighted_f1", "rejected", "rmse", "r2")
 
 
 def leak_counts(contents: Contents) -> dict[str, int]:
@@ -76,9 +76,15 @@ def diversity_table(contents: Contents) -> Grid:
     if contents.kind.has_labels:
         columns[f"testable {contents.kind.nouns}"] = [f"{s.testable_labels:,}" for s in steps]
     if baseline := next((step.baseline for step in steps if step.baseline), None):
-        columns[f"homology: {TITLES[baseline.metric]}"] = [
-            number(step.baseline.value() if step.baseline else None) for step in steps
+        found = [
+            s.baseline if s.baseline and s.baseline.metric == baseline.metric else None
+            for s in steps
         ]
+        parts = [each.partitions[each.partition] if each else None for each in found]
+        columns[f"homology: {TITLES[baseline.metric]}"] = [
+            with_interval(part.metrics.get(baseline.metric) if part else None) for part in parts
+        ]
+        columns["coverage"] = [share(part.coverage if part else None) for part in parts]
     return Grid(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
 
@@ -101,13 +107,14 @@ def _score_rows(name: str, evaluation: Evaluation, partitions: list[str]) -> lis
     if len(namespaces) > 1:
         titles |= {f"{namespace}.fmax": f"Fmax, {namespace}" for namespace in namespaces}
     rows = [
-        [title, *(with_spread(part.metrics.get(metric) if part else None) for part in parts)]
+        [title, *(with_interval(part.metrics.get(metric) if part else None) for part in parts)]
         for metric, title in titles.items()
     ]
+    rows.insert(1, ["coverage", *(share(part.coverage if part else None) for part in parts)])
     changes = [part.f1_from_validation if part else None for part in parts]
     if any(changes):
         rows.append(
-            ["weighted F1 less validation's", *(with_spread(each, "+") for each in changes)]
+            ["weighted F1 less validation's", *(with_interval(each, "+") for each in changes)]
         )
     return rows
 

@@ -63,5 +63,9 @@ def baseline(
     predictions = clean(benchmark, recipe) if method == "clean" else BASELINES[method](benchmark)
     if output:
         delimiter = "," if Path(output).suffix.lower() == ".csv" else "\t"
-        write_bytes(Path(output), as_delimited(predictions, delimiter))
+        path, content = Path(output), as_delimited(predictions, delimiter)
+        # A user's own predictions have the same header, so only equal content shows a baseline's.
+        if path.exists() and path.read_bytes() not in (b"", content):
+            raise GrimmError(f"{path}: holds other predictions; name another file, or delete it")
+        write_bytes(path, content)
     return predictions

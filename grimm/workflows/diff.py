@@ -13,6 +13,7 @@ from grimm.analysis.diff_summary import Diff, Summary
 from grimm.base.errors import GrimmError
 from grimm.catalog.diff import find_changes
 from grimm.catalog.members import Members
+from grimm.evaluation import SCORES_FORMAT
 from grimm.model.renumbering import transfers_of
 from grimm.model.targets import kind_of
 from grimm.model.version import PARTITIONS, Version, held_out
@@ -99,6 +100,9 @@ def _baseline_move(
     if wanted is False:
         return None
     stored = [_stored_baseline(side) for side in sides]
+    if len({found.format_version if found else SCORES_FORMAT for found in stored}) > 1:
+        # An earlier GRIMM had other baselines and metrics, so its result compares with no other.
+        stored = [e if e and e.format_version == SCORES_FORMAT else None for e in stored]
     to_compute = [side for side, found in zip(sides, stored, strict=True) if found is None]
     if not wanted and any(len(s.version.proteins) > BASELINE_COMPUTED_UP_TO for s in to_compute):
         return None

@@ -13,13 +13,14 @@ from grimm.evaluation.results import Threshold
 class Options(NamedTuple):
     zero_shot: bool = False
     threshold: float | None = None
+    cafa: int | None = None
 
 
 class Metrics(ABC):
     """One model's predictions, set against the truth of some cases."""
 
     kind: ClassVar[Literal["labels", "ontology", "number"]]
-    ranked: ClassVar[str]
+    ranked: str
     """The metric that ranks models."""
     answered: Mask
     """The cases for which the model predicts something."""

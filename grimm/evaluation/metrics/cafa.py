@@ -1,7 +1,7 @@
 """CAFA's measures (Radivojac et al. 2013, doi:10.1038/nmeth.2340), which try every threshold."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,19 +10,34 @@ from grimm.evaluation.metrics.ranking import f1, thinned
 from grimm.evaluation.resampling import Floats, Jackknife, ratio
 from grimm.evaluation.results import PrecisionRecall
 
-# These are CAFA-evaluator's to the last bit, so that the figures equal its own. Some lie just
-# above their decimal: a score of 0.06 does not reach the sixth.
-THRESHOLDS = np.arange(0.01, 1, 0.01)
+
+class Rules(NamedTuple):
+    """The options of CAFA-evaluator that change its figures."""
+
+    steps: int
+    """How many thresholds there are."""
+    fill: bool = False
+    """Whether a term keeps a score of its own, even if a descendant has a higher one."""
+    max_terms: int | None = None
+
+    def reached(self, score: Floats) -> Ints:
+        """How many thresholds each score reaches."""
+        # These are CAFA-evaluator's to the last bit, so that the figures equal its own. Some lie
+        # just above their decimal: a score of 0.06 does not reach the sixth of 99.
+        step = 1 / (self.steps + 1)
+        return np.searchsorted(np.arange(step, 1, step), score, "right")
 
 
-def thresholds_reached(score: Floats) -> Ints:
-    return np.searchsorted(THRESHOLDS, score, "right")
+DEFAULTS = Rules(99)
+# By the number of the competition.
+RULES = {None: DEFAULTS, 5: Rules(999, fill=True, max_terms=500)}
 
 
 @dataclass(frozen=True)
 class Sweep:
     """How each case's calls grow as the threshold falls. An entry is one case at one step."""
 
+    steps: int
     true: Floats
     """Each case's number of true labels, or their weight."""
     takes_part: Mask
@@ -38,6 +53,7 @@ class Sweep:
     @classmethod
     def of(
         cls,
+        steps: int,
         true: Floats,
         case: Ints,
         reached: Ints,
@@ -51,7 +67,7 @@ class Sweep:
         By default, the cases that take part are those with a true label of some weight.
         """
         takes_part = true > 0 if takes_part is None else takes_part
-        steps, kept = len(THRESHOLDS), reached > 0
+        kept = reached > 0
         cell = (case * steps + steps - reached)[kept]
         called, hit = (
             np.bincount(cell, value[kept], len(true) * steps).reshape(-1, steps).astype(np.float64)
@@ -62,13 +78,13 @@ class Sweep:
         is_first = np.diff(row, prepend=-1) > 0
         gain = np.where(is_first, precision, np.diff(precision, prepend=0))
         added = called[row, step], hit[row, step], gain, is_first
-        return cls(true, takes_part, row + first, step, *added)
+        return cls(steps, true, takes_part, row + first, step, *added)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         """Of consecutive runs of cases."""
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        steps, *columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(steps[0], *map(np.concatenate, columns))
 
     def curves(self, jackknife: Jackknife, members: Mask) -> dict[str, Floats]:
         """The samples of each figure at each threshold, from the highest down."""
@@ -77,7 +93,7 @@ class Sweep:
         size = jackknife.total(counted)
 
         def running(added: Floats | Mask) -> Floats:
-            return jackknife.totals(case, step, len(THRESHOLDS), added).cumsum(axis=0)
+            return jackknife.totals(case, step, self.steps, added).cumsum(axis=0)
 
         covered, hits = running(self.covered[entry]), running(hit)
         wrong = running(self.called[entry]) - hits
@@ -93,7 +109,7 @@ class Sweep:
         """At each threshold, the samples of the right calls, and of calls plus true labels."""
         counted, entry = np.flatnonzero(members), members[self.case]
         hits, called = (
-            jackknife.totals(self.case[entry], self.step[entry], len(THRESHOLDS), added[entry])
+            jackknife.totals(self.case[entry], self.step[entry], self.steps, added[entry])
             for added in (self.hit, self.called)
         )
         true = jackknife.total(counted, self.true[counted])

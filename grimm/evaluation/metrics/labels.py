@@ -10,10 +10,10 @@ from grimm.base.arrays import Mask, distinct, flags, numpy, positions
 from grimm.base.ec_numbers import COMPLETE_EC
 from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import Calls, Predictions
-from grimm.evaluation.metrics import ranking
+from grimm.evaluation.metrics import mcc, ranking
 from grimm.evaluation.metrics.accuracy import accuracies, most_specific
 from grimm.evaluation.metrics.base import Metrics
-from grimm.evaluation.metrics.cafa import Sweep, thresholds_reached
+from grimm.evaluation.metrics.cafa import DEFAULTS, Sweep
 from grimm.evaluation.resampling import Counts, Floats, Jackknife, Scale, ratio
 from grimm.evaluation.results import ClassScore, PrecisionRecall, SupportScore
 from grimm.evaluation.thresholds import ManyClasses, TwoClasses, fold_thresholds, needs_threshold
@@ -23,13 +23,14 @@ SHOWN_CLASSES = 20
 
 
 class LabelMetrics(Metrics):
-    kind, ranked = "labels", "micro_f1"
+    kind = "labels"
     calls: Calls
     _rule: ManyClasses | TwoClasses | None = None
     _sweep: Sweep | None = None
 
     def _compare(self, predictions: Predictions) -> None:
         cases, size = self.cases, len(self.cases)
+        self.ranked = "mcc" if cases.target.one_class_each else "micro_f1"
         given = _once_each(cases.calls(predictions))
         self.confidence = given.confidence(size)
         complete = np.ones(len(given.names), bool)
@@ -47,20 +48,25 @@ class LabelMetrics(Metrics):
         true = cases.true
         barred = np.zeros(len(true), bool)
         if cases.unseen is not None and not self.options.zero_shot:
-            barred = cases.unseen & cases.members("test2")[true.protein]
+            barred = cases.unseen & cases.open_set[true.protein]
         self._barred, found = true.where(barred), true.among(self.calls)
         self._lucky, self._hits = int((found & barred).sum()), true.where(found & ~barred)
         self._true, self._called, self._hit = (
             np.bincount(each.protein, minlength=size) for each in (true, self.calls, self._hits)
         )
+        if cases.target.one_class_each:
+            self._chosen = mcc.chosen_class(self.calls, size)
+            self._earnable = true.where(~barred)
         self._tied = int((np.bincount(top.protein, minlength=size) > self._true).sum())
         self._per_case = accuracies(true, top, size, cases.target.is_ec, barred)
         self._per_case["exact_match"] = (self._hit == self._true) & (self._hit == self._called)
         if isinstance(self._rule, ManyClasses) and self._rule.candidates.are_probabilities:
             scored = self._rule.candidates
-            right, reached = scored.among(true.where(~barred)), thresholds_reached(scored.score)
+            right, reached = scored.among(true.where(~barred)), DEFAULTS.reached(scored.score)
             counts = self._true.astype(np.float64)
-            self._sweep = Sweep.of(counts, scored.protein, reached, right, np.ones(len(scored)))
+            self._sweep = Sweep.of(
+                DEFAULTS.steps, counts, scored.protein, reached, right, np.ones(len(scored))
+            )
 
     def _apply_thresholds(self, is_top: Mask, predictions: Predictions) -> None:
         cases, target, candidates = self.cases, self.cases.target, self.calls
@@ -103,14 +109,6 @@ class LabelMetrics(Metrics):
         summed = self._by_label(members).summed
         size, labels = total(case), summed(lambda true, called, _: true + called > 0)
         recall = ratio(all_hit, all_true)
-
-        # Gorodkin's form for many classes, in which "no call" is one more class.
-        silent = total(case, self._called[case] == 0)
-        true_spread = size * all_true - summed(lambda true, *_: true**2)
-        call_spread = size * (all_called + silent) - summed(lambda _, called, __: called**2)
-        call_spread -= silent**2
-        covariance = size * all_hit - summed(lambda true, called, _: true * called)
-        mcc = covariance / np.sqrt(np.maximum(true_spread * call_spread, 1))
         return {
             "micro_precision": np.where(size > 0, all_hit / np.maximum(all_called, 1), np.nan),
             "micro_recall": recall,
@@ -122,9 +120,31 @@ class LabelMetrics(Metrics):
             "macro_recall": ratio(summed(_recall), labels),
             "macro_f1": ratio(summed(_f1), labels),
             **{name: ratio(total(case, v[case]), size) for name, v in self._per_case.items()},
-            "mcc": np.where(size > 0, mcc, np.nan),
+            "mcc": np.where(size > 0, self._mcc(members), np.nan),
             **self._ranking_figures(members),
         }
+
+    def _mcc(self, members: Mask) -> Floats:
+        case, target, total = np.flatnonzero(members), self.cases.target, self.jackknife.total
+        if not target.one_class_each:
+            # Gorodkin's form over all calls, in which "no call" is one more class.
+            summed, size = self._by_label(members).summed, total(case)
+            true, called, hit = (
+                total(case, n[case]) for n in (self._true, self._called, self._hit)
+            )
+            silent = total(case, self._called[case] == 0)
+            true_spread = size * true - summed(lambda true, *_: true**2)
+            call_spread = size * (called + silent) - summed(lambda _, called, __: called**2)
+            covariance = size * hit - summed(lambda true, called, _: true * called)
+            return covariance / np.sqrt(np.maximum(true_spread * (call_spread - silent**2), 1))
+        earnable = self._earnable.of(members)
+        if not target.is_binary:
+            return mcc.of_many_classes(self.jackknife, case, earnable, self._chosen)
+        first = flags(self.cases.true.protein[self.cases.true.label == 0], len(members))
+        right = flags(
+            earnable.protein[earnable.label == self._chosen[earnable.protein]], len(first)
+        )
+        return mcc.of_two_classes(self.jackknife, case, first, right)
 
     def _by_label(self, members: Mask) -> Counts:
         """How often each label is true, called and both."""
@@ -156,6 +176,9 @@ class LabelMetrics(Metrics):
         return ranking.counts_by_score(jackknife, np.flatnonzero(members), score, positive)
 
     def ranked_figure(self, members: Mask) -> Floats:
+        if self.ranked == "mcc":  # among cases of one class, every model would get 0
+            classes = len(distinct(self.cases.true.of(members).label))
+            return np.where(classes > 1, self._mcc(members), np.nan)
         case, total = np.flatnonzero(members), self.jackknife.total
         given = self._true[case] + self._called[case]
         return ratio(total(case, 2 * self._hit[case]), total(case, given))

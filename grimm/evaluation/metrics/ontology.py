@@ -1,6 +1,7 @@
 """Metrics for the terms of an ontology. Each namespace is scored apart, as in CAFA."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,17 +13,19 @@ from grimm.base.arrays import (
     Ints,
     Mask,
     codes,
+    distinct,
     exploded,
     first_rows,
     flags,
     numpy,
+    paired,
     positions,
     whole,
 )
 from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import Calls, Predictions
 from grimm.evaluation.metrics.base import Metrics
-from grimm.evaluation.metrics.cafa import THRESHOLDS, Sweep, thresholds_reached
+from grimm.evaluation.metrics.cafa import RULES, Sweep
 from grimm.evaluation.resampling import Floats, Scale, mean
 from grimm.evaluation.target import Ontology
 from grimm.model.renumbering import current_numbers
@@ -52,6 +55,18 @@ class Lineages:
         term, self.terms = codes(ancestors)
         offsets = np.searchsorted(label, np.arange(len(labels) + 1))
         self._lists = pa.LargeListArray.from_arrays(offsets, term)
+        self.term = positions(current, self.terms)
+        """Of each label."""
+        self._ontology = ontology
+
+    @cached_property
+    def parents(self) -> pa.Array:
+        """Each term's list of them."""
+        edges = self._ontology.parents
+        child, parent = (positions(edges[end], self.terms) for end in ("term", "parent"))
+        order = np.argsort(child)
+        offsets = np.searchsorted(child[order], np.arange(len(self.terms) + 1))
+        return pa.LargeListArray.from_arrays(offsets, parent[order])
 
     def spread(self, label: Ints) -> tuple[Ints, Ints]:
         """For each term that these labels imply, the label's place and the term."""
@@ -73,14 +88,17 @@ class OntologyMetrics(Metrics):
             raise GrimmError(f"{cases.target.place}: none of its labels is a term of the ontology")
         self._skipped = int((~lineages.known[calls.label]).sum())
         calls = calls.where(lineages.known[calls.label])
+        row = positions(lineages.terms, ontology.terms["term"])
+        namespace, names = codes(ontology.terms["namespace"].take(row))
+        self._rules = RULES[self.options.cafa]
+        if self._rules.max_terms:
+            calls = _first_terms(calls, lineages.term, namespace, self._rules.max_terms)
         self.answered = flags(calls.protein, len(cases))
         self.confidence = calls.confidence(len(cases))
         self._lucky = 0
         if cases.unseen is not None and not self.options.zero_shot:
             calls = self._without_lucky_calls(calls, cases.true.where(cases.unseen))
 
-        row = positions(lineages.terms, ontology.terms["term"])
-        namespace, names = codes(ontology.terms["namespace"].take(row))
         weights = {"": np.ones((len(cases.folds), len(row)))}
         has_parent = positions(lineages.terms, ontology.parents["term"]) >= 0
         weights[_NO_ROOTS] = weights[""] * has_parent
@@ -99,7 +117,9 @@ class OntologyMetrics(Metrics):
                     weight = by_fold[cases.fold[first + cell[0]], cell[1]]
                     true = np.bincount(cell[0], weight * right, len(is_true)).astype(np.float64)
                     takes_part = None if prefix == _NO_ROOTS else annotated
-                    sweep = Sweep.of(true, cell[0], steps, right, weight, first, takes_part)
+                    sweep = Sweep.of(
+                        self._rules.steps, true, cell[0], steps, right, weight, first, takes_part
+                    )
                     parts.setdefault((name, prefix), []).append(sweep)
         self._sweeps = {key: Sweep.joined(parts.pop(key)) for key in sorted(parts)}
         self._without_roots = [self._sweeps.pop((name, _NO_ROOTS)) for name in names.to_pylist()]
@@ -112,29 +132,34 @@ class OntologyMetrics(Metrics):
         guesses = calls.where(is_unseen[cases.fold[calls.protein], calls.label])
         least = _CALLED_FROM * guesses.confidence(len(cases))[guesses.protein]
         self.calls = guesses.where(~(guesses.score < least) & (guesses.score != 0))
-        barred = unseen.of(cases.members("test2"))
+        barred = unseen.of(cases.open_set)
         self._lucky = int(barred.among(self.calls).sum())
         return calls.where(~calls.among(barred))
 
     def _matrices(self, calls: Calls, lineages: Lineages) -> Iterator[tuple[int, Mask, Ints]]:
         """For runs of cases, by case and term: whether it is true, and the thresholds reached.
 
-        A term takes the highest score of itself and its descendants.
+        A term takes the highest score of itself and its descendants, unless the rules say `fill`.
         """
         size, terms, true = len(self.cases), len(lineages.terms), self.cases.true
         calls = calls.where(np.argsort(calls.protein, kind="stable"))
-        reached = thresholds_reached(np.nan_to_num(calls.score, nan=1)).astype(np.int8)
-        step = max(1, _CELLS_AT_ONCE // max(terms, 10 * len(THRESHOLDS)))
+        reached = self._rules.reached(np.nan_to_num(calls.score, nan=1)).astype(np.int16)
+        step = max(1, _CELLS_AT_ONCE // max(terms, 10 * self._rules.steps))
         for first in range(0, size, step):
             shape = min(step, size - first), terms
-            is_true, highest = np.zeros(shape, bool), np.zeros(shape, np.int8)
+            is_true, highest = np.zeros(shape, bool), np.zeros(shape, np.int16)
             run = slice(*np.searchsorted(true.protein, [first, first + step]))
             place, term = lineages.spread(true.label[run])
             is_true[true.protein[run][place] - first, term] = True
             run = slice(*np.searchsorted(calls.protein, [first, first + step]))
-            place, term = lineages.spread(calls.label[run])
             start = (calls.protein[run] - first) * terms
-            np.maximum.at(highest.reshape(-1), start[place] + term, reached[run][place])
+            if self._rules.fill:
+                scored = calls.score[run] != 0
+                cell = (start + lineages.term[calls.label[run]])[scored]
+                _fill(highest.reshape(-1), cell, reached[run][scored], lineages.parents)
+            else:
+                place, term = lineages.spread(calls.label[run])
+                np.maximum.at(highest.reshape(-1), start[place] + term, reached[run][place])
             yield first, is_true, highest
 
     def _weights(self, ontology: Ontology, terms: pa.Array) -> Floats | None:
@@ -184,6 +209,30 @@ class OntologyMetrics(Metrics):
             if not prefix and sweep.true[members].any()
         ]
         return {"precision_recall": curves, "skipped_labels": self._skipped, "lucky": self._lucky}
+
+
+def _first_terms(calls: Calls, term_of_label: Ints, namespace: Ints, limit: int) -> Calls:
+    """CAFA-evaluator reads a protein's lines in a namespace until it has over `limit` terms."""
+    term = term_of_label[calls.label]
+    scored = np.flatnonzero(calls.score != 0)
+    is_new = flags(scored[first_rows(paired(calls.protein[scored], term[scored]))], len(calls))
+    group = paired(calls.protein, namespace[term])
+    order = np.argsort(group, kind="stable")
+    before = is_new[order].cumsum() - is_new[order]
+    before -= before[first_rows(group[order])][group[order]]
+    return calls.where(flags(order[before <= limit], len(calls)))
+
+
+def _fill(highest: Ints, cell: Ints, reached: Ints, parents: pa.Array) -> None:
+    """In a flat matrix of cases and terms, a term without a score takes its children's highest."""
+    has_own = flags(cell, len(highest))
+    while len(cell):
+        np.maximum.at(highest, cell, reached)
+        cell = distinct(cell)
+        term = cell % len(parents)
+        place, parent = exploded(parents.take(term))
+        above = (cell - term)[place] + numpy(parent)
+        cell, reached = above[~has_own[above]], highest[cell][place][~has_own[above]]
 
 
 def information_accretion(

@@ -16,14 +16,15 @@ def worst_where_absent(score: Floats, positive: Mask, absent: Mask) -> Floats:
 
 
 def counts_by_score(
-    jackknife: Jackknife, case: Ints, score: Floats, positive: Mask
+    jackknife: Jackknife, case: Ints, score: Floats, positive: Mask, weight: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """The samples of the numbers of positives and of negatives, from the highest score down."""
     steps = np.unique(-score[positive])
     # Odd places are the positives' scores, and even places the gaps around them.
     place = np.searchsorted(steps, -score) + np.searchsorted(steps, -score, "right")
+    weight = np.ones(len(case)) if weight is None else weight
     positives, negatives = (
-        jackknife.totals(case[side], place[side], 2 * len(steps) + 1)
+        jackknife.totals(case[side], place[side], 2 * len(steps) + 1, weight[side])
         for side in (positive, ~positive)
     )
     return positives, negatives
