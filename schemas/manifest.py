@@ -5,16 +5,15 @@ from typing import Annotated, Literal, get_args
 from grimm.schemas.counts import Counts
 from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import Recipe
+from grimm.schemas.roles import NOUNS, LabelKind, Molecule, Roles
 from pydantic import BaseModel, Field
+
+__all__ = ["NOUNS", "LabelKind", "Molecule"]
 
 FORMAT_VERSION = 3
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 FileFormat = Literal["tsv", "parquet", "fasta"]
 FILE_FORMATS: tuple[FileFormat, ...] = get_args(FileFormat)
-Molecule = Literal["protein", "nucleotide"]
-# What messages call one record.
-NOUNS: dict[Molecule, str] = {"protein": "protein", "nucleotide": "sequence"}
-LabelKind = Literal["ec", "other", "ontology", "number", "none"]
 
 
 class Source(BaseModel):
@@ -46,6 +45,9 @@ class VersionRecord(BaseModel):
     release: Origin
     recipe_name: str
     recipe: Recipe
+    roles: Roles | None = Field(
+        default=None, description="How the table was read. Formats 1 and 2 did not record it."
+    )
     label_kind: LabelKind
     target: str | None = Field(default=None, description="The name of a numeric target's column.")
     method: int = Field(
@@ -75,7 +77,7 @@ class CarriedColumn(BaseModel):
     """One of the user's columns."""
 
     name: str
-    type: Literal["string", "int64", "double", "bool"]
+    type: Literal["string", "int64", "uint64", "double", "bool"]
 
 
 class Manifest(VersionRecord):

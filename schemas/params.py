@@ -6,12 +6,15 @@ from typing import Annotated, Any, Self
 from grimm.schemas.download import Download, Servers
 from grimm.schemas.manifest import Molecule
 from grimm.schemas.recipe import Recipe
+from grimm.schemas.roles import NONE
 from grimm.schemas.settings import Settings
 from pydantic import BeforeValidator, model_validator
 
 NO_RELEASE = "none"
 # The keys of a release that name a file, and those that say how its table is read.
 ROLES = ("proteins", "labels", "clusters", "uniref", "enzyme", "coding", "links", "ontology")
+# The files that a chain must not lose unless the user says `none`.
+OPTIONAL = ("labels", "clusters", "links")
 READING = ("id", "sequence", "molecule")
 _TAKEN = {NO_RELEASE, "main", "temp", "system", "grimm", "information_schema", "pg_catalog"}
 
@@ -62,6 +65,11 @@ class ReleaseFiles(Settings):
     license: str | None = None
     credit: str | None = None
     sample: bool = False
+
+    @property
+    def without(self) -> list[str]:
+        """The files that the release is said not to have, though the one before it did."""
+        return [role for role in OPTIONAL if str(getattr(self, role) or "").lower() == NONE]
 
 
 class Params(Settings):

@@ -17,6 +17,10 @@ def _one_or_several(value: Any) -> Any:
     return names if len(names) > 1 else (names or ["auto"])[0]
 
 
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
 def _carried(value: Any) -> Any:
     if not isinstance(value, str):
         return _listed(value) if value else "none"
@@ -30,6 +34,9 @@ class Selection(Settings):
         "auto", description="A column, several one-hot columns, 'auto' or 'none'."
     )
     target: str | None = Field(None, description="A column of numbers, instead of labels.")
+    kind: Annotated[str | None, BeforeValidator(_lower)] = Field(
+        None, description="What the target is, overriding any guess."
+    )
     columns: Annotated[Literal["all", "none"] | list[str], BeforeValidator(_carried)] = Field(
         "all", description="Which of the source's other columns come along."
     )

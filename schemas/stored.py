@@ -4,8 +4,9 @@ import hashlib
 import json
 from typing import Any, Literal
 
-from grimm.schemas.manifest import Molecule, Origin, Sha256, VersionRecord
+from grimm.schemas.manifest import Origin, Sha256, VersionRecord
 from grimm.schemas.params import Name
+from grimm.schemas.roles import Roles
 from pydantic import BaseModel, ConfigDict, Field
 
 
@@ -19,7 +20,7 @@ class StoredRelease(BaseModel):
 
     format_version: Literal[1, 2, 3] = 3
     origin: Origin
-    molecule: Molecule = "protein"
+    roles: Roles | None = Field(None, description="Formats 1 and 2 did not record them.")
     entry: dict[str, Any] | None = Field(None, description="The keys that say what to read.")
     continues: Sha256 | None = Field(None, description="The digest of the snapshot before it.")
     files: dict[str, Sha256]

@@ -10,14 +10,12 @@ import sys
 import pyarrow as pa
 import pytest
 import yaml
-from grimm.schemas.recipe import Recipe
 from proteins import families
 
 import grimm
-from grimm.base.class_names import class_names
+from grimm.model.targets.class_names import class_names
 from grimm.sources.links import read_links
-from grimm.sources.proteins import read_records
-from grimm.sources.read_release import read_release
+from grimm.sources.release import read_release
 
 PROTEINS = families(12)
 
@@ -66,6 +64,10 @@ def test_a_flag_for_each_class_is_refused(cell):
         grimm.split(table(labels=[cell] * 12), identity="none")
 
 
+def read_records(source, **options):
+    return read_release("r", {"proteins": source}, **options)
+
+
 def test_a_list_with_a_null_keeps_its_other_items():
     version = grimm.split(table(labels=[["a", None, "b"]] * 12), identity="none")
     assert version.proteins["labels"].to_pylist() == [["a", "b"]] * 12
@@ -73,12 +75,13 @@ def test_a_list_with_a_null_keeps_its_other_items():
         assert class_names(cell) == ["1", "2"]
 
 
-def test_a_label_file_replaces_only_labels():
+def test_a_label_files_columns_take_the_names_and_the_inputs_are_kept_too():
     own = table(loc=["old"] * 12, source=["mine"] * 12)
     labels = table(loc=["new"] * 12, source=["theirs"] * 12).drop_columns(["sequence", "cluster"])
-    release = read_release("a", {"proteins": own, "labels": labels}, selection=Recipe(labels="loc"))
-    assert release.columns.drop_columns("cluster").to_pylist()[0] == {
-        "loc": "new",
+    version = grimm.split(own, labels=[labels, "loc"], identity="none")
+    assert version.proteins["labels"][0].as_py() == ["new"]
+    assert version.columns.to_pylist()[0] == {
+        "loc (input)": "old",
         "source": "theirs",
         "source (input)": "mine",
     }
@@ -99,17 +102,20 @@ def test_sql_writes_no_formula(cli, tmp_path):
 
 def test_links_may_be_a_table_with_any_names():
     pairs = pa.table({"a": ["P1_0_0"], "b": ["P1_1_0"]})
-    assert read_links(pairs, read_records(table()).rows.table).to_pylist() == pairs.to_pylist()
+    assert (
+        read_links(pairs, read_records(table()).proteins["accession"]).to_pylist()
+        == pairs.to_pylist()
+    )
 
 
 def test_a_fasta_value_may_start_with_a_bracket(tmp_path):
     (tmp_path / "a.fa").write_text(f">p smiles=[Na+].[Cl-] n=1\n{PROTEINS[0].sequence}\n")
-    assert read_records(tmp_path / "a.fa").rows.columns["smiles"].to_pylist() == ["[Na+].[Cl-]"]
+    assert read_records(tmp_path / "a.fa").table.cells["smiles"].to_pylist() == ["[Na+].[Cl-]"]
 
 
 def test_numbered_column_names_are_no_repeated_header():
     rows = table().select(["id", "sequence"]).rename_columns(["Column 1", "Column 2"])
-    assert len(read_records(rows, id="Column 1", sequence="Column 2").rows.table) == 12
+    assert len(read_records(rows, id="Column 1", sequence="Column 2").table) == 12
 
 
 def test_a_term_that_swaps_its_two_ids_is_only_renumbered(tmp_path):

@@ -198,7 +198,9 @@ def test_a_continued_split_keeps_its_parents_settings(cli, tmp_path):
     first = cli("split", table, "-o", tmp_path / "old", "--json", *options).json
     continuing = ["split", table, "-o", tmp_path / "new", "--previous", tmp_path / "old"]
     assert cli(*continuing, "--json").json["recipe"] == first["recipe"]
-    assert "differ from strict_in: identity." in cli(*continuing, "--identity", "0.5").out
+    assert (
+        "differ from strict_in: identity." in cli(*continuing, "--identity", "0.5", "--force").out
+    )
 
 
 @pytest.mark.parametrize("format", ["tsv", "fasta"])

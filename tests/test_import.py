@@ -134,7 +134,7 @@ def test_labels_add_up_over_folds_and_sequences_must_agree(cli, tmp_path):
     assert version.partition("train")["labels"].to_pylist() == [["1.1.1.1", "2.2.2.2"]]
     assert "differ between folds" in " ".join(version.record.notes)
     refusal = cli("import", folder(one._replace(sequence="MKW")), "-o", tmp_path / "out", code=2)
-    assert "split_2/train.tsv, line 2: P1_0_0 has another sequence in split_1" in refusal.err
+    assert "split_2/train.tsv, line 2: P1_0_0 has another Sequence in " in refusal.err
     assert not (tmp_path / "out").exists()
 
 

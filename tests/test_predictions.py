@@ -140,7 +140,7 @@ def test_real_outputs(score, shared, name, ec, levels):
         ("Entry,pred,prediction\nP1,1.1.1.1,1.1.1.1\n", "which of"),
         (
             "id,label,score\nP1,1.1.1.1,1\nP2,1.1.1.1,high\n",
-            "line 3: the score 'high' is not a number",
+            "line 3: 'high' under 'score' is not one finite number",
         ),
         ("id,label,fold\nP1,1.1.1.1,\n", "line 2: the fold ''"),
         ("id,label\nP1,01/01/2001\n", "line 2: .* spreadsheet"),
@@ -207,21 +207,34 @@ def test_counts_after_ec_numbers_and_lists_of_scored_terms_are_read(score):
     assert found["micro"]["f1"] == 1
 
 
-@pytest.mark.parametrize(
-    ("file", "column", "f1"),
-    [
-        ("partial-ec-top-call/hierarchy.tsv", None, 1),
-        ("deepfri-output/ec_predictions.csv", "GO_term/EC_number", 1),
-        ("pipe-joined-labels/results.csv", "Localizations", 1),
-        ("proteinfer-output/raw.tsv", None, 1),
-        ("eggnog-output/out.emapper.annotations", "EC", 10 / 11),
-        ("cafa-predictions/submission.txt", None, 1),
-        ("cafa-predictions/deepgoplus.tsv", None, 1),
-        ("dbcan-output/overview.txt", None, 10 / 13),
-    ],
-)
-def test_the_outputs_of_other_tools(shared, file, column, f1):
-    path = shared.parent / "cases/predictions" / file
-    found = grimm.evaluate(path, truth=path.with_name("truth.tsv"), column=column, resamples=0)
-    assert (found.partitions["test"].pairs, found.value("micro_f1")) == (6, pytest.approx(f1))
-    assert f1 < 1 or found.summary()["accuracy_by_level"] in (None, [1, 1, 1, 1])
+# Two proteins in each tool's layout, with the column to name. All calls are right.
+OUTPUTS = {
+    "DeepFRI": (
+        "### Predictions made by DeepFRI.\nProtein,GO_term/EC_number,Score,GO_term/EC_number name\n"
+        "a,1.1.1.-,0.9,1.1.1.-\na,1.1.1.1,0.8,1.1.1.1\nb,2.7.1.1,0.7,2.7.1.1\n",
+        "GO_term/EC_number",
+    ),
+    "ProteInfer": (
+        "sequence_name\tpredicted_label\tconfidence\tdescription\n"
+        "a\tPfam:CL0063\t1.0\tA clan\na\tEC:1.-.-.-\t1.0\tA class\na\tEC:1.1.1.1\t0.9\tOne\n"
+        "b\tGO:0005737\t1.0\tcytoplasm\nb\tEC:2.7.1.1\t0.9\tAnother\n",
+        None,
+    ),
+    "eggNOG-mapper": (
+        "## a run\n##\n#query\tseed_ortholog\tevalue\tscore\tEC\n"
+        "a\t1.x\t1e-9\t99.0\t1.1.1.1\nb\t2.y\t1e-8\t88.0\t2.7.1.1\n## 2 queries scanned\n",
+        "EC",
+    ),
+    "CAFA": ("AUTHOR Us\nMODEL 1\na EC:1.1.1.1 0.9\nb EC:2.7.1.1 0.8\nEND\n", None),
+    "dbCAN": ("Gene ID\tEC#\tHMMER\t#ofTools\na\t1.1.1.1:4\tAA3\t2\nb\t2.7.1.1:1\t-\t1\n", None),
+}
+
+
+@pytest.mark.parametrize("tool", OUTPUTS)
+def test_the_outputs_of_other_tools(tmp_path, tool):
+    text, column = OUTPUTS[tool]
+    (tmp_path / "output").write_text(text)
+    (tmp_path / "truth").write_text("Entry\tEC number\na\t1.1.1.1\nb\t2.7.1.1\n")
+    found = grimm.evaluate(tmp_path / "output", truth=tmp_path / "truth", column=column)
+    assert (found.partitions["test"].pairs, found.value("micro_f1")) == (2, 1)
+    assert found.summary()["accuracy_by_level"] == [1, 1, 1, 1]

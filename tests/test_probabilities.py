@@ -220,8 +220,9 @@ IDS = ["a", "b"]
 )
 def test_scores_that_would_mislead_are_refused(predictions, true, options, cause):
     given = pa.table({"id": IDS} | predictions) if isinstance(predictions, dict) else predictions
+    ids = {} if isinstance(predictions, dict) else {"ids": IDS}
     with pytest.raises(grimm.GrimmError, match=cause):
-        grimm.evaluate(given, truth=truth_of(IDS, true), **({"ids": IDS} | options))
+        grimm.evaluate(given, truth=truth_of(IDS, true), **(ids | options))
 
 
 def test_one_blank_score_does_not_turn_the_threshold_off():

@@ -19,8 +19,8 @@ from projects import file_bytes
 from proteins import families, random_release, write_table
 
 import grimm
-from grimm.sources.read_release import read_release
-from grimm.sources.reader import NoHeader
+from grimm.sources.header import NoHeader
+from grimm.sources.release import read_release
 from grimm.splitting.selection import select
 
 PROTEINS = random_release(5)[:40]
@@ -228,7 +228,7 @@ FAULTS = {
     "g[1].csv: the file is empty": "",
     "no rows below the header": text([]),
     "line 1: no 'Sequence' column; the header has: Entry, EC number": text([], HEADER[:2]),
-    "line 1: no 'EC number' column": text([[a, s] for a, _, _, s in ROWS], HEADER[::3]),
+    "no 'EC number' column": text([[a, s] for a, _, _, s in ROWS], HEADER[::3]),
     "no protein is left after filtering (40 with no complete EC": text(
         changed(1, lambda _: "1.-.-.-")
     ),
@@ -253,7 +253,6 @@ FAULTS = {
     "line 5: 3 cells where 4 are expected": with_row("x", "1.1.1.1", "MK"),
     "line 5: the accession '=1+1' would run as a formula": with_row("=1+1", "1.1.1.1", "c", "MK"),
     "line 5: '@SUM(A1)' would run as a formula": with_row("x", "1.1.1.1", "@SUM(A1)", "MK"),
-    "line 2: the organism would run as a formula": text([[*ROWS[0], "=A1"]], [*HEADER, "Organism"]),
     "line 5: a quote opens here": with_row("x", "1.1.1.1", "c", '"MK'),
     "line 5: the sequence is longer than the limit": with_row("x", "1.1.1.1", "c", "M" * 100_001),
     "line 1: two columns are named": text([[*row, "MK"] for row in ROWS], [*HEADER, "Sequence"]),

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pytest
 
 import grimm
-from grimm.sources.proteins import read_records
-from grimm.sources.reader import read_rows
+from grimm.sources.release import read_release
+from grimm.sources.roles import read_by_id
 
 RNG = random.Random(1)
 PROTEINS = ["M" + "".join(RNG.choices("ACDEFGHIKLMNPQRSTVWY", k=59 + n)) for n in range(12)]
@@ -43,8 +43,17 @@ def piped(tmp_path):
     return write
 
 
+def read_records(source, **options):
+    """Too few to split, so they are only read."""
+    return read_release("r", {"proteins": source}, **options)
+
+
 def cells(records, column):
-    return records.rows.table[column].to_pylist()
+    return records.proteins[column].to_pylist()
+
+
+def others(records):
+    return records.table.cells.select(records.table.others).to_pydict()
 
 
 def fasta(sequences):
@@ -99,7 +108,7 @@ def test_a_table_or_a_frame_splits_as_its_file_does_and_keeps_its_types(save):
 def test_columns_keep_their_names_and_values(save):
     header = ["", "Entry", "Accession", "CD4+", "CD4-", "Plate no.", "Größe", "Sequence"]
     rows = [[0, "b", "y", 1, 0, "007", "NA", "MKF"], [1, "a", "x", 0, 1, "1.50", "µ", "MKE"]]
-    assert read_records(save(csv(header, rows))).rows.columns.to_pydict() == {
+    assert others(read_records(save(csv(header, rows)))) == {
         "Accession": ["x", "y"],
         "CD4+": ["0", "1"],
         "CD4-": ["1", "0"],
@@ -112,7 +121,7 @@ def test_any_column_can_be_the_id_or_the_sequence(save):
     path = save("Entry,locus,Sequence,mature\nP1,b0001,MKWF,KWF\n")
     records = read_records(path, id="Locus", sequence="mature")
     assert (cells(records, "accession"), cells(records, "sequence")) == (["b0001"], ["KWF"])
-    assert records.rows.columns.to_pydict() == {"Entry": ["P1"], "Sequence": ["MKWF"]}
+    assert others(records) == {"Entry": ["P1"], "Sequence": ["MKWF"]}
     with pytest.raises(grimm.GrimmError, match="no 'gene' column; the header has: Entry, locus"):
         read_records(path, id="gene")
     with pytest.raises(grimm.GrimmError, match=r"Seq, .* would do too; --sequence names another"):
@@ -121,10 +130,11 @@ def test_any_column_can_be_the_id_or_the_sequence(save):
 
 def test_a_made_id_depends_on_its_row_alone(save):
     def ids(source, **options):
-        table = read_records(source, **options).rows.table.select(
-            ["sequence", "smiles", "accession"]
+        records = read_records(source, **options)
+        smiles = others(records)["SMILES"]
+        return set(
+            zip(cells(records, "sequence"), smiles, cells(records, "accession"), strict=True)
         )
-        return {tuple(row.values()) for row in table.to_pylist()}
 
     header = ["seq", "SMILES", "y"]
     every = ids(save(csv(header, SCREEN)))
@@ -195,7 +205,7 @@ def test_words_are_not_sequences(save):
 def test_fields_of_a_fasta_header_are_columns(save, header, accession, fields):
     records = read_records(save(f">0\nMKE\n>{header}\nMKF\n>~ plain\nMKL\n"))
     assert cells(records, "accession") == ["0", accession, "~"]
-    found = records.rows.columns.to_pydict() if records.rows.columns else {}
+    found = others(records)
     assert found == {key: ["", value, ""] for key, value in fields.items()}
 
 
@@ -284,8 +294,8 @@ def test_a_mixed_file_is_refused_at_its_odd_record(save):
     ],
 )
 def test_a_tools_output_may_lack_a_header(save, content):
-    table = read_rows(save(content), headerless=("Entry", "Prediction", "Score")).table
-    assert table.drop_columns("source_line").to_pydict() == {
+    table = read_by_id(save(content), headerless=("Entry", "Prediction", "Score"))
+    assert table.cells.rename_columns(["accession", *map(str.lower, table.others)]).to_pydict() == {
         "accession": ["P1", "P2"],
         "prediction": ["GO:1", "protein"],
         "score": ["0.5", "0.4"],
@@ -295,11 +305,11 @@ def test_a_tools_output_may_lack_a_header(save, content):
 def test_a_frames_index_holds_the_ids_unless_it_counts_the_rows(save):
     frame = pa.table({"a": [0.5, 0.1], "__index_level_0__": ["340", "12"]})
     for source in (save(",a,b\n340,1,0\n12,0,1\n"), frame):
-        rows = read_rows(source, headerless=("Entry", "Prediction"))
-        assert rows.table["accession"].to_pylist() == ["340", "12"]
-    assert rows.table["a"].type == pa.float64()
+        rows = read_by_id(source, headerless=("Entry", "Prediction"))
+        assert rows.text(rows.roles.id).to_pylist() == ["340", "12"]
+    assert rows.cells["a"].type == pa.float64()
     with pytest.raises(grimm.GrimmError, match="the index only counts the rows"):
-        read_rows(save(",a,b\n0,1,0\n1,0,1\n"))
+        read_by_id(save(",a,b\n0,1,0\n1,0,1\n"))
 
 
 def test_an_audit_takes_named_columns_from_the_file_that_has_them(save):

@@ -56,7 +56,7 @@ def test_leaving_out_the_worst_predictions_helps_no_metric():
     ("columns", "cause"),
     [
         ({"id": ["a", "a"], "prediction": [1, 2]}, "a has several rows"),
-        ({"id": ["a", "b"], "prediction": ["1", "hot"]}, "line 2: the prediction 'hot' is not a"),
+        ({"id": ["a", "b"], "prediction": ["1", "hot"]}, "line 2: 'hot' under 'prediction' is not"),
         ({"id": ["a", "b"], "prediction": [1, np.inf]}, "is infinite"),
         ({"id": ["a", "b"], "topt": [1, 2], "mine": [2, 3]}, "which of 'topt', 'mine'"),
         ({"id": ["a", "b"], "topt": [1, 2], "Sequence": ["MKV"] * 2}, "looks like the true"),

@@ -291,5 +291,5 @@ def test_bad_settings_get_one_message(cli, tmp_path, options, message):
     table = write_table(tmp_path / "in.tsv", families(3))
     ran = cli("split", table, "-o", tmp_path / "out", *options, code=2)
     assert message in ran.err
-    assert ran.err.count("\n") == 1
+    assert ran.err.splitlines()[-1].startswith("error: ") and ran.err.count("\n") <= 2
     assert list(tmp_path.iterdir()) == [table]

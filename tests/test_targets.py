@@ -89,6 +89,7 @@ def test_one_hot_columns(cli, tmp_path):
         "Nucleus": ["True", "1", "", "0"] * 2,
     }
     options = ["--labels", "in cytosol", "--labels", "Nucleus", "--identity", "none"]
+    options += ["--kind", "classes"]
     cli("split", table(tmp_path / "t.csv", **columns), "-o", tmp_path / "out", *options)
     version = grimm.load(tmp_path / "out")
     assert labels_of(version) == [["In cytosol", "Nucleus"], ["Nucleus"], ["In cytosol"]] * 2
@@ -222,7 +223,7 @@ def test_numbered_classes_stay_classes(tmp_path, column, cells):
     assert version.record.counts.labels == len(cells)
 
 
-@pytest.mark.parametrize("cell", ["1,5", ">128", "inf", "1e999", "1;2"])
+@pytest.mark.parametrize("cell", ["1,500", ">128", "inf", "1e999", "1;2"])
 def test_a_cell_that_is_not_one_number_is_refused(tmp_path, cell):
     with pytest.raises(GrimmError, match=r"line 3: .* is not one finite number"):
         split(table(tmp_path / "t.csv", y=[1, cell, 2]), target="y")

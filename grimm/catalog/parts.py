@@ -80,9 +80,10 @@ class PartWriter:
     def _add_entries(self, shown: ShownRelease, release: Release | None) -> bool:
         if release is None:
             return False
+        proteins = release.proteins_with("organism", "lineage", "created", "secondary_accessions")
         tables: dict[Entity, pa.Table] = {
-            entities.Protein: entry_rows(release.proteins, self.digests),
-            entities.SecondaryAccession: secondary_accessions(release.proteins),
+            entities.Protein: entry_rows(proteins, self.digests),
+            entities.SecondaryAccession: secondary_accessions(proteins),
         }
         if release.coding is not None:
             tables[entities.CodingSequence] = entry_rows(release.coding, self.digests)

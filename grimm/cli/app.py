@@ -1,10 +1,32 @@
 """The Typer application, and the options that several commands share."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand
 
-app = typer.Typer(
+from grimm.base.errors import GrimmError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Click would keep the last of an option's values, and drop the others."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not option.multiple:
+                raise GrimmError(f"{option.opts[0]} is given twice, but takes one value")
+        return super().parse_args(ctx, args)
+
+
+class _Application(typer.Typer):
+    def command(self, *arguments: Any, **options: Any) -> Callable[[Command], Command]:
+        return super().command(*arguments, cls=_Command, **options)
+
+
+app = _Application(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

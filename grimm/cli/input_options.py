@@ -21,6 +21,10 @@ MoleculeOption = Annotated[
 TargetColumn = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="A column of numbers, instead of labels.")
 ]
+KindOption = Annotated[
+    str | None,
+    typer.Option("--kind", help="ec, classes, terms or number. Default: told from the cells."),
+]
 KeptColumns = Annotated[
     str | None,
     typer.Option(metavar="A,B", help="The other columns to keep, or none. Default: all."),
@@ -28,7 +32,8 @@ KeptColumns = Annotated[
 Links = Annotated[
     Path | None,
     typer.Option(
-        metavar="FILE", help="Pairs of ids that must stay together, such as Foldseek's hits."
+        metavar="FILE",
+        help="Pairs of ids that must stay together, such as Foldseek's hits, or none.",
     ),
 ]
 Ontology = Annotated[

@@ -40,8 +40,8 @@ def add_release(
     file: Annotated[
         Path | None, typer.Argument(help="A table, FASTA or flat file, or a snapshot.")
     ] = None,
-    labels: Annotated[Path | None, typer.Option(help="A table of labels.")] = None,
-    clusters: Annotated[Path | None, typer.Option(help="A file of clusters.")] = None,
+    labels: Annotated[Path | None, typer.Option(help="A table of labels, or none.")] = None,
+    clusters: Annotated[Path | None, typer.Option(help="A file of clusters, or none.")] = None,
     uniref: UniRef = None,
     enzyme: Enzyme = None,
     coding: Annotated[Path | None, typer.Option(help="A FASTA file of coding sequences.")] = None,

@@ -53,6 +53,8 @@ def sql(
     as_json: AsJson = False,
 ) -> None:
     """Query the project's catalog, or one version's views under bare names, such as train."""
+    if as_json and format not in (TableFormat.TABLE, TableFormat.JSON):
+        raise grimm.GrimmError("give --format or --json, not both")
     rows = grimm.sql(query, version=version, project=project)
     say_table(rows, TableFormat.JSON if as_json else format)
 

@@ -12,6 +12,7 @@ from grimm.cli.input_options import (
     Enzyme,
     IdColumn,
     KeptColumns,
+    KindOption,
     License,
     Links,
     MoleculeOption,
@@ -42,7 +43,9 @@ def split(
         Path, typer.Argument(help="A table, FASTA file or Swiss-Prot flat file; - for stdin.")
     ],
     output: Output,
-    protocol: Annotated[str, typer.Option(help="strict, per-label, kfold or random.")] = "strict",
+    protocol: Annotated[
+        str | None, typer.Option(help="strict (the default), per-label, kfold or random.")
+    ] = None,
     labels: Annotated[
         list[str] | None,
         typer.Option(
@@ -52,6 +55,7 @@ def split(
         ),
     ] = None,
     target: TargetColumn = None,
+    kind: KindOption = None,
     id: IdColumn = None,
     sequence: SequenceColumn = None,
     columns: KeptColumns = None,
@@ -77,7 +81,7 @@ def split(
             "none for per-label.",
         ),
     ] = None,
-    folds: Annotated[int, typer.Option(help="The number of folds.")] = 5,
+    folds: Annotated[int | None, typer.Option(help="The number of folds. Default: 5.")] = None,
     seed: Annotated[
         int | None, typer.Option(help="Another seed gives another split. Default: 0.")
     ] = None,
@@ -85,7 +89,7 @@ def split(
         str | None,
         typer.Option(
             metavar="VERSION",
-            help="Continue this version. Repeat --protocol, --folds and --id if you gave them.",
+            help="Continue this version, with its settings and its way to read the table.",
         ),
     ] = None,
     test1: Annotated[
@@ -93,8 +97,12 @@ def split(
     ] = None,
     validation: Annotated[float | None, typer.Option(help="The same for validation.")] = None,
     validation_fold: Annotated[
-        bool, typer.Option("--validation-fold", help="kfold: validate on the next fold.")
-    ] = False,
+        bool | None, typer.Option("--validation-fold", help="kfold: validate on the next fold.")
+    ] = None,
+    validation2: Annotated[
+        bool | None,
+        typer.Option("--validation2", help="strict: hold out orphans to tune open-set models on."),
+    ] = None,
     taxon: Annotated[
         list[str] | None, typer.Option(help="Keep this taxon, or prokaryotes. Repeatable.")
     ] = None,
@@ -122,6 +130,7 @@ def split(
     settings = {
         "protocol": protocol,
         "target": target,
+        "kind": kind,
         "columns": columns,
         "identity": identity,
         "max_excluded": max_excluded,
@@ -130,6 +139,7 @@ def split(
         "test1": test1,
         "validation": validation,
         "validation_fold": validation_fold,
+        "validation2": validation2,
         "taxa": taxon,
         "min_length": min_length,
         "max_length": max_length,

@@ -1,16 +1,17 @@
-"""What the columns of predictions and truth are called, and the numbers in them."""
+"""What the columns of predictions and truth are called."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, codes, numpy
-from grimm.base.cells import BLANKS, LINE, Rows
+from grimm.base.arrays import Ints, codes
+from grimm.base.column_names import column_name, folded
 from grimm.evaluation.calls import NO_FOLD
-from grimm.evaluation.resampling import Floats
-from grimm.schemas.columns import folded
+from grimm.model.table import Table
 from grimm.schemas.recipe import MAX_FOLDS
 
 TRUE_COLUMNS = [
@@ -19,20 +20,30 @@ TRUE_COLUMNS = [
     for noun in ("EC number", "EC numbers", "EC", "ECs", "labels", "label", "")
 ] + ["truth", "ytrue", "ectrue", "labeltrue"]
 FOLD_COLUMNS = ("fold", "folds", "foldid", "foldnumber", "cvfold", "split")
-NEVER_PREDICTED = ("accession", "sequence", "rank", LINE, *FOLD_COLUMNS, *TRUE_COLUMNS)
+_NEVER_PREDICTED = ("sequence", "rank", *FOLD_COLUMNS, *TRUE_COLUMNS)
 _FOLD = re.compile(r"(?:(?:fold|split)[ _-]?)?(\d{1,9})(?:\.0+)?", re.IGNORECASE | re.ASCII)
 
 
-def fold_numbers(rows: Rows) -> Ints:
-    column = next((name for name in FOLD_COLUMNS if name in rows.table.column_names), None)
+def first_named(table: Table, keys: Sequence[str]) -> str | None:
+    """Of these folded names or usual columns, the first that the table has."""
+    return next(filter(None, map(table.without([table.roles.id]).meant, keys)), None)
+
+
+def candidates(table: Table) -> list[str]:
+    """The columns that could hold a model's output."""
+    return [name for name in table.others if column_name(name) not in _NEVER_PREDICTED]
+
+
+def fold_numbers(table: Table) -> Ints:
+    column = first_named(table, FOLD_COLUMNS)
     if column is None:
-        return np.full(len(rows.table), NO_FOLD)
-    number, cells = codes(rows.text(column))
+        return np.full(len(table), NO_FOLD)
+    number, cells = codes(table.text(column))
     matches = [_FOLD.fullmatch(cell) for cell in cells.to_pylist()]
-    if column == "split" and not any(matches):  # it names partitions
-        return np.full(len(rows.table), NO_FOLD)
+    if folded(column) == "split" and not any(matches):  # it names partitions
+        return np.full(len(table), NO_FOLD)
     folds = np.array([int(match[1]) if match else 0 for match in matches])[number]
-    rows.refuse(
+    table.refuse(
         pa.array((folds < 1) | (folds > MAX_FOLDS)),
         lambda row: (
             f"the fold {cells[number[row]].as_py()[:60]!r} is not a number from 1 to {MAX_FOLDS}; "
@@ -42,28 +53,11 @@ def fold_numbers(rows: Rows) -> Ints:
     return folds
 
 
-def numbers(rows: Rows, column: str, noun: str | None = None) -> Floats:
-    """NaN where a cell is empty. Decimal commas and percentages are read too."""
-    try:
-        return numpy(rows.table[column].cast(pa.float64()))
-    except pa.ArrowException:
-        cells = pc.utf8_lower(rows.text(column))
-    blank = pc.is_in(cells, pa.array(sorted(BLANKS), cells.type))
-    written = pc.replace_substring_regex(pc.replace_substring(cells, ",", "."), r"^\+|\s*%$", "")
-    valid = pc.match_substring_regex(written, r"^-?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)$")
-    rows.refuse(
-        pc.invert(pc.or_(blank, valid)),
-        lambda row: f"the {noun or column} {rows.text(column)[row].as_py()[:60]!r} is not a number",
-    )
-    values = numpy(pc.if_else(blank, None, written).cast(pa.float64()))
-    return np.where(numpy(pc.ends_with(cells, "%")), values / 100, values)
-
-
-def holds_numbers(rows: Rows, column: str) -> bool:
+def holds_numbers(table: Table, column: str) -> bool:
     """By its first rows."""
-    cells = Rows(rows.path, rows.table.select([column]).slice(0, 1000)).text(column)
+    cells = replace(table, cells=table.cells.select([column])[:1000]).text(column)
     return bool(pc.any(pc.match_substring_regex(cells, r"(?i)^-?\d*[.,]?\d+(e.?\d+)?%?$")).as_py())
 
 
-def listed(rows: Rows, names: list[str]) -> str:
-    return ", ".join(f"'{rows.written(name)[:30]}'" for name in names[:15] if name != LINE)
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(f"'{name[:30]}'" for name in names[:15])

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.cells import Rows, known_as
 from grimm.base.ec_numbers import FOUR_FIELDS
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.evaluation.calls import Calls
-from grimm.evaluation.columns import NEVER_PREDICTED, holds_numbers, listed, numbers
+from grimm.evaluation.columns import candidates, holds_numbers, listed
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.target import Target
+from grimm.model.table import Table
 
 # Of a larger matrix, only each row's highest scores are kept. The rest count as the lowest.
 MAX_CELLS = 10_000_000
@@ -34,28 +34,29 @@ def label_named(written: str, target: Target) -> str | None:
     return None
 
 
-def table_matrix(rows: Rows, target: Target) -> Calls | None:
+def table_matrix(table: Table, target: Target) -> Calls | None:
     """None unless two columns, or one of a binary task, are named after labels."""
-    fields = [] if rows.columns is None else rows.columns.schema
-    written = {known_as(f): f.name for f in fields if known_as(f) not in NEVER_PREDICTED}
-    labels = {c: label for c, name in written.items() if (label := label_named(name, target))}
+    names = candidates(table)
+    labels = {name: label for name in names if (label := label_named(name, target))}
     fewest = 1 if target.is_binary else 2
-    if len(labels) < fewest or not holds_numbers(rows, next(iter(labels))):
+    if len(labels) < fewest or not holds_numbers(table, next(iter(labels))):
         return None
-    columns = [numbers(rows, name, "score") for name in labels]
-    others = [name for name in written if name not in labels and holds_numbers(rows, name)]
+    columns = [table.numbers(name) for name in labels]
+    others = [name for name in names if name not in labels and holds_numbers(table, name)]
     ignored = []
     for name in others:
         # A class that the truth lacks is a wrong call. Only its cells tell it from other columns.
-        if not (target.is_ec or target.prefix) and _completes(columns, numbers(rows, name)):
-            labels[name] = written[name]
-            log.warning("%s: taking '%s' for a class that the truth lacks", rows.path, labels[name])
+        if not (target.is_ec or target.prefix) and _completes(columns, table.numbers(name)):
+            labels[name] = name
+            log.warning(
+                "%s: taking '%s' for a class that the truth lacks", table.place, labels[name]
+            )
         else:
             ignored.append(name)
     if ignored:
-        log.info("%s: no labels, and ignored: %s", rows.path, listed(rows, ignored))
-    columns += [numbers(rows, name) for name in list(labels)[len(columns) :]]
-    return matrix_calls(str(rows.path), np.array(columns).T, list(labels.values()))
+        log.info("%s: no labels, and ignored: %s", table.place, listed(ignored))
+    columns += [table.numbers(name) for name in list(labels)[len(columns) :]]
+    return matrix_calls(str(table.place), np.array(columns).T, list(labels.values()))
 
 
 def _completes(columns: list[Floats], other: Floats) -> bool:

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import codes, first_rows, numpy, paired, whole
-from grimm.base.cells import LINE, Rows, parsed_lists
+from grimm.base.arrays import codes, paired, whole
+from grimm.base.column_names import folded
 from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
 from grimm.evaluation.calls import NO_FOLD, Calls, Predictions
-from grimm.evaluation.columns import fold_numbers, listed, numbers
+from grimm.evaluation.columns import fold_numbers, listed
 from grimm.evaluation.matrix import label_named, matrix_calls, table_matrix
 from grimm.evaluation.predicted_column import (
     ABSTENTIONS,
@@ -26,58 +26,58 @@ from grimm.evaluation.predicted_column import (
 )
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.target import Target
-from grimm.schemas.columns import find_column, folded
-from grimm.sources.accessions import bare_accessions, clean_accessions
+from grimm.model.table import Table
+from grimm.schemas.roles import Roles
+from grimm.sources.accessions import accessions_of, bare_accessions
 
 MAX_VALUE = 1e50
 _EC_CLASS = re.compile(r"[1-7](\.(\d+|n\d*|-)){0,3}")
 
 
-def from_rows(rows: Rows, target: Target, column: str | None) -> Predictions:
+def from_rows(table: Table, target: Target, column: str | None) -> Predictions:
     """`column` names the one that holds the predictions."""
-    names = rows.table.column_names
-    chosen = find_column(column, names) if column else named_column(rows, target)
+    names = table.names
+    chosen = table.meant(column) if column else named_column(table, target)
     if column and chosen is None:
-        raise GrimmError(
-            f"{rows.path}: no '{column}' column; the header has: {listed(rows, names)}"
-        )
-    found = Predictions(str(rows.path), _ids(rows), fold_numbers(rows), column=chosen)
+        raise GrimmError(f"{table.place}: no '{column}' column; the header has: {listed(names)}")
+    found = Predictions(str(table.place), accessions_of(table), fold_numbers(table), column=chosen)
     if target.kind.has_values:
-        chosen = chosen or number_column(rows)
-        values = numbers(rows, chosen, "prediction")
+        chosen = chosen or number_column(table)
+        values = table.numbers(chosen)
         too_large = pa.array(np.abs(values) > MAX_VALUE)
-        rows.refuse(too_large, lambda _: f"the prediction is infinite, or past {MAX_VALUE:g}")
+        table.refuse(too_large, lambda _: f"the prediction is infinite, or past {MAX_VALUE:g}")
         if np.isnan(values).all():
-            raise GrimmError(f"{rows.path}: every prediction is missing")
+            raise GrimmError(f"{table.place}: every prediction is missing")
         return replace(found, values=values, column=chosen)
-    if chosen is None and (matrix := table_matrix(rows, target)) is not None:
+    if chosen is None and (matrix := table_matrix(table, target)) is not None:
         return _checked(replace(found, calls=matrix, is_matrix=True), target)
     repeated = paired(codes(found.ids)[0], found.fold).max() + 1 < len(found.ids)
-    if target.is_binary and (scores := binary_column(rows, target, chosen, repeated)):
-        label = label_named(rows.written(scores), target) or _positive(found.source, target)
-        calls = matrix_calls(found.source, numbers(rows, scores, "score")[:, None], [label])
+    if target.is_binary and (scores := binary_column(table, target, chosen, repeated)):
+        label = label_named(scores, target) or _positive(found.source, target)
+        calls = matrix_calls(found.source, table.numbers(scores)[:, None], [label])
         return replace(found, calls=calls, is_matrix=True, column=scores)
-    chosen = chosen or label_column(rows, target)
-    score = call_scores(rows, chosen, needed=repeated and "rank" not in names)
-    rank = numbers(rows, "rank") if "rank" in names else None
-    return _with_labels(replace(found, column=chosen), rows, target, score, rank)
+    chosen = chosen or label_column(table, target)
+    ranks = table.find("rank")
+    score = call_scores(table, chosen, needed=repeated and not ranks)
+    rank = table.numbers(ranks) if ranks else None
+    return _with_labels(replace(found, column=chosen), table, target, score, rank)
 
 
-def from_call_lists(rows: Rows, target: Target) -> Predictions:
+def from_call_lists(table: Table, target: Target) -> Predictions:
     """From `sources.call_lists`, in which the best call of a line comes first."""
-    values, line = numbers(rows, "value", "score"), numpy(rows.table[LINE])
+    values, line = table.numbers("value"), table.lines
     # CLEAN writes distances, or on request confidences: at most 1, and falling along a line.
     rising = (np.diff(values) > 0) & (np.diff(line) == 0)
     is_distance = target.is_ec and ((values > 1).any() or rising.any())
     found = Predictions(
-        str(rows.path),
-        _ids(rows),
+        str(table.place),
+        accessions_of(table),
         np.full(len(line), NO_FOLD),
         column="prediction",
         is_final=target.is_ec,
     )
     rank = np.arange(len(line), dtype=np.float64) if target.is_ec else None
-    return _with_labels(found, rows, target, -values if is_distance else values, rank)
+    return _with_labels(found, table, target, -values if is_distance else values, rank)
 
 
 def from_array(
@@ -100,8 +100,9 @@ def from_array(
             cells = pa.array(array.ravel())
         except pa.ArrowException:
             raise GrimmError(f"{source} mixes values of different types") from None
-        columns = {"accession": names, "prediction": cells, LINE: np.arange(len(names)) + 1}
-        return from_rows(Rows(source, pa.table(columns)), target, None)
+        columns, lines = pa.table({"id": names, "prediction": cells}), np.arange(len(names)) + 1
+        return from_rows(Table(source, columns, lines, Roles(id="id")), target, None)
+
     written = [str(label) for label in ([] if classes is None else classes)]
     scores = array.reshape(len(array), -1)
     if scores.shape[1] == 1 and len(written) == 2:  # scikit-learn scores the second of two classes
@@ -120,33 +121,23 @@ def from_array(
     return _checked(found, target)
 
 
-def _ids(rows: Rows) -> pa.Array:
-    """Each distinct id is cleaned once, since a long table repeats it for every label."""
-    number, _ = codes(rows.text("accession"))
-    distinct = Rows(rows.path, rows.table.select(["accession", LINE]).take(first_rows(number)))
-    return clean_accessions(distinct).take(number)
-
-
 def _with_labels(
-    found: Predictions, rows: Rows, target: Target, score: Floats, rank: Floats | None
+    found: Predictions, table: Table, target: Target, score: Floats, rank: Floats | None
 ) -> Predictions:
     column, skipped = str(found.column), 0
     if own := "EC" if target.is_ec else target.prefix:
         # Some tools list Pfam families, GO terms and EC numbers in one column.
-        number, cells = codes(rows.text(column))
+        number, cells = codes(table.text(column))
         other = [bool(re.fullmatch(rf"(?i)(?!{own}:)[a-z]+:[\w.-]+", c)) for c in cells.to_pylist()]
         if skipped := int(np.array(other)[number].sum()):
             kept = pc.if_else(other, pa.scalar("", cells.type), cells).take(number)
-            rows = Rows(rows.path, pa.table({column: kept, LINE: rows.table[LINE]}))
-    if target.is_ec:
-        labels = parsed_lists(rows, column, _ec_calls)
-    else:
-        labels = target.kind.labels(rows, column)
+            table = table.with_cells(column, kept)
+    labels = table.lists(column, _ec_calls) if target.is_ec else target.kind.labels(table, column)
     calls = Calls.from_lists(labels, score, rank)
     spelt = [target.spelt(name) or name for name in calls.names.to_pylist()]
     calls = replace(calls, names=pa.array(spelt, pa.string()))
     if skipped and not len(calls):
-        raise GrimmError(f"{rows.path}: all its labels are of another kind than {target.place}'s")
+        raise GrimmError(f"{table.place}: all its labels are of another kind than {target.place}'s")
     return _checked(replace(found, calls=calls, skipped_labels=skipped), target)
 
 

@@ -20,39 +20,40 @@ from grimm.base.arrays import (
     positions,
     sorted_codes,
 )
-from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.evaluation.calls import NO_FOLD
-from grimm.evaluation.columns import TRUE_COLUMNS, fold_numbers
+from grimm.evaluation.columns import TRUE_COLUMNS, first_named, fold_numbers
 from grimm.evaluation.resampling import Floats
 from grimm.model.imported import train_rows
+from grimm.model.table import Table
 from grimm.model.targets import KINDS, Kind
 from grimm.model.version import Version
 from grimm.protocols.protocol import DEFAULT_IDENTITY
-from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
 from grimm.schemas.selection import Selection
 from grimm.similarity import Search, single_linkage
-from grimm.sources.accessions import clean_accessions
-from grimm.sources.labels import holds_ec_numbers, holds_measurements
-from grimm.sources.sequences import clean_sequences, molecule_of
+from grimm.sources.accessions import accessions_of
+from grimm.sources.roles import say_roles, with_clusters, with_target
+from grimm.sources.sequences import molecule_of, with_clean_sequences
 
 
 @dataclass(frozen=True)
 class Truth:
-    rows: Rows
-    column: str
-    kind: Kind
+    table: Table
     proteins: pa.Table
     """`accession` (sorted), `labels`, and `sequence` and `cluster` where the file has them."""
     values: Floats | None
     unlabelled: pa.Array
     """The accessions without a complete label or a value, which cannot be scored."""
 
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.table.roles.kind]
+
     @cached_property
     def _fold(self) -> Ints:
         """Of each row. The labels may be structural folds, in a column of that name."""
-        return fold_numbers(Rows(self.rows.path, self.rows.table.drop_columns(self.column)))
+        return fold_numbers(self.table.without(self.table.roles.target))
 
     @property
     def has_folds(self) -> bool:
@@ -61,10 +62,10 @@ class Truth:
     def members(self, folds: Ints) -> Mask:
         """Each fold's proteins, by the file's fold column."""
         fold = self._fold
-        protein = positions(clean_accessions(self.rows), self.proteins["accession"])
+        protein = positions(accessions_of(self.table), self.proteins["accession"])
         found = [flags(protein[(fold == n) & (protein >= 0)], len(self.proteins)) for n in folds]
         if empty := [int(n) for n, members in zip(folds, found, strict=True) if not members.any()]:
-            raise GrimmError(f"{self.rows.path}: has no labelled row in fold {empty[0]}")
+            raise GrimmError(f"{self.table.place}: has no labelled row in fold {empty[0]}")
         return np.array(found)
 
     def clusters(self, search: Search) -> tuple[Ints, str]:
@@ -75,7 +76,7 @@ class Truth:
             alone = numpy(pc.equal(proteins["cluster"], ""))
             return np.where(alone, len(number) + np.arange(len(number)), number), "given clusters"
         if "sequence" in proteins.column_names:
-            molecule = molecule_of(self.rows.with_cells("sequence", clean_sequences(self.rows)))
+            molecule = molecule_of(with_clean_sequences(self.table))
             linkage = single_linkage(
                 proteins["sequence"], DEFAULT_IDENTITY, search, molecule=molecule
             )
@@ -83,71 +84,73 @@ class Truth:
         return np.arange(len(proteins)), "single records, as the truth has no clusters or sequences"
 
 
-def usual_column(rows: Rows) -> str | None:
+def usual_column(table: Table) -> str | None:
     """The column that holds the truth unless the user names one."""
-    usual = (*TRUE_COLUMNS, "ec", "labels", "go", "term")
-    return next((name for name in usual if name in rows.table.column_names), None)
+    column = first_named(table, TRUE_COLUMNS) or table.usual("ec", "labels", "go")
+    return column or table.find("term")
 
 
-def recipe_column(rows: Rows, recipe: Selection) -> str | None:
-    """The one column that the recipe takes its target from, if the rows have it."""
+def recipe_column(table: Table, recipe: Selection) -> str | None:
+    """The one column that the recipe takes its target from, if the table has it."""
     columns = recipe.target_columns
-    return find_column(columns[0], rows.table.column_names) if len(columns) == 1 else None
+    return table.meant(columns[0]) if len(columns) == 1 else None
 
 
 def truth_of(
-    rows: Rows, column: str | None = None, kind: Kind | None = None, *, sequences: bool = False
+    table: Table, column: str | None = None, kind: str | None = None, *, sequences: bool = False
 ) -> Truth:
     """A protein may have several rows. With `sequences`, each protein must have one.
 
-    Without `kind`, the cells tell EC numbers from other classes.
+    `kind` is as --kind names it. Without it, the cells tell.
     """
-    table, names = rows.table, rows.table.column_names
-    chosen = find_column(column, names) if column else usual_column(rows)
-    if chosen is None:
-        wanted = f"'{column}'" if column else "'EC number' or 'Labels'"
-        raise GrimmError(f"{rows.path}: no {wanted} column with the truth")
-    if kind is None and holds_measurements(rows, chosen):
-        raise GrimmError(
-            f"{rows.path}: '{rows.written(chosen)}' holds measurements; name it with --target"
-        )
-    kind = kind or KINDS["ec" if holds_ec_numbers(table, chosen) else "other"]
-    protein, accessions = sorted_codes(clean_accessions(rows))
+    if (column := column or usual_column(table)) is None:
+        raise GrimmError(f"{table.place}: no 'EC number' or 'Labels' column with the truth")
+    selection = Selection(labels=column, kind=kind)
+    table = with_target(table, selection, needed=True, has_ontology=kind == "terms")
+    table = with_clusters(table, selection)
+    roles, target = table.roles, KINDS[table.roles.kind]
+    protein, accessions = sorted_codes(accessions_of(table))
     first = first_rows(protein)
 
     def refuse_conflict(differs: Mask, what: str) -> None:
-        rows.refuse(
-            pa.array(differs),
-            lambda row: f"{accessions[protein[row]]} has another {what} on an earlier line",
-        )
+        def cause(row: int) -> str:
+            if roles.id_column:
+                return f"{accessions[protein[row]]} has another {what} on an earlier line"
+            return (
+                f"this sequence has another {what} on line {table.lines[first[protein[row]]]}, and "
+                "no id tells the rows apart. Give the truth and the predictions a column `id`"
+            )
 
-    row, labels = exploded(kind.labels(rows, chosen))
+        table.refuse(differs, cause)
+
+    row, labels = exploded(target.labels(table, roles.target[0]))
     columns = {"accession": accessions, "labels": collected(protein[row], labels, len(first))}
     known = flags(protein[row], len(first))
-    if (values := kind.values(rows, chosen)) is not None:
+    if (values := target.values(table, roles.target[0])) is not None:
         refuse_conflict(~np.isclose(values, values[first[protein]], 0, 0, equal_nan=True), "value")
         known = ~np.isnan(values[first])
         values = values[first][known]
-    cluster = next((name for name in CLUSTER_COLUMNS if name in names), None)
-    if cluster:
-        columns["cluster"] = table[cluster].take(first)
-    if "sequence" in names and (sequences or not cluster):
-        residues = clean_sequences(rows)
-        rows.refuse(pc.equal(residues, ""), lambda _: "the sequence is empty")
+    if roles.clusters:
+        columns["cluster"] = table.text(roles.clusters).take(first)
+    if roles.sequence and (sequences or not roles.clusters):
+        residues = with_clean_sequences(table).cells[roles.sequence]
+        table.refuse(pc.equal(residues, ""), lambda _: "the sequence is empty")
         refuse_conflict(numpy(pc.not_equal(residues, residues.take(first[protein]))), "sequence")
         columns["sequence"] = residues.take(first)
+
     if not known.any():
-        raise GrimmError(f"{rows.path}: every row has {kind.when_missing}")
+        raise GrimmError(f"{table.place}: every row has {target.when_missing}")
     if left_out := int((~known).sum()):
-        log.warning("%s: %s ids have %s and are not scored", rows.path, left_out, kind.when_missing)
-    proteins = pa.table(columns).filter(known)
-    return Truth(rows, chosen, kind, proteins, values, accessions.filter(~known))
+        missing = target.when_missing
+        log.warning("%s: %s ids have %s and are not scored", table.place, left_out, missing)
+    say_roles(table)
+    return Truth(table, pa.table(columns).filter(known), values, accessions.filter(~known))
 
 
 def nearest_in(trained: Version, proteins: pa.Table, queries: Mask, search: Search) -> pa.Table:
     """The nearest-train table of `proteins` from outside the version. `queries` has its folds."""
     rows, in_train = train_rows(trained)
-    known, asked = (table.select(["accession", "sequence"]) for table in (rows, proteins))
+    known, asked = (each.select(["accession", "sequence"]) for each in (rows, proteins))
     train = in_train[: len(queries)]
     table, _ = nearest_among(
         pa.concat_tables([known, asked.cast(known.schema)]),

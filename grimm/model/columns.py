@@ -1,6 +1,7 @@
 """The user's columns, in the few types that every format of a snapshot can hold."""
 
 import json
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,18 +9,16 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Column, whole
 from grimm.base.cells import NUMBER, number_texts
 
-_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
+_INTEGER = r"^(0|-?[1-9]\d{0,19})$"
 
 
 def carried(columns: pa.Table) -> pa.Table:
-    """The columns as text, int64, float64 or bool, under their names."""
+    """The columns as text, 64-bit integers, float64 or bool, under their names."""
     return pa.table([_carried(column) for column in columns.columns], columns.column_names)
 
 
 def _carried(column: pa.ChunkedArray) -> Column:
     kind = column.type
-    if pa.types.is_dictionary(kind):
-        return _carried(column.cast(kind.value_type))
     if pa.types.is_boolean(kind):
         return column
     if pa.types.is_floating(kind):
@@ -39,7 +38,9 @@ def _numbers_or_text(cells: Column) -> Column:
         return cells
     filled = pc.if_else(pc.equal(cells, ""), None, cells)
     if pc.all(pc.match_substring_regex(filled, _INTEGER)).as_py():
-        return filled.cast(pa.int64())
+        for kind in (pa.int64(), pa.uint64()):
+            with suppress(pa.ArrowInvalid):  # too large for this type
+                return filled.cast(kind)
     if pc.all(pc.match_substring_regex(filled, NUMBER)).as_py():
         numbers = filled.cast(pa.float64())
         if number_texts(numbers).equals(whole(filled)):

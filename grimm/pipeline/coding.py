@@ -28,7 +28,9 @@ def download_coding(project: Project, name: str) -> None:
         write_files_record(record, "", [])
         return
     source = Source(role="coding", name=fasta.name, release=name, sha256=sha256(fasta))
-    files = write_tables(folder, {"coding": read_coding(fasta, release.proteins)})
+    files = write_tables(
+        folder, {"coding": read_coding(fasta, release.proteins_with("coding_ids"))}
+    )
     paths = [folder / file for file in files]
     write_files_record(record, source.sha256, paths, source=source.model_dump())
     for slot in (Slot(recipe, name) for recipe in params.recipes):

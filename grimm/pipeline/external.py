@@ -6,13 +6,12 @@ DVC takes no list of files as a dependency, so later stages depend on the notes'
 import re
 from pathlib import Path
 
-from grimm.base.cells import Rows
 from grimm.base.errors import GrimmError
 from grimm.base.files import sha256, write_json
 from grimm.evaluation.truth import Truth, recipe_column, truth_of
-from grimm.model.targets import KINDS
+from grimm.model.table import Table
 from grimm.project.layout import Project
-from grimm.sources.reader import read_rows
+from grimm.sources.roles import read_sequences
 
 _NOTE = re.compile(rb'\{\s*"proteins": \d+,\s*"sha256": "[0-9a-f]{64}"\s*\}\s*')
 
@@ -24,18 +23,18 @@ def check_external(project: Project, name: str) -> None:
     note = project.external_file(name)
     if note.exists() and not _is_note(note):
         raise GrimmError(f"{note}: the build needs this name for a note on {name}; move it away")
-    truth = _truth(project, read_rows(path, ("accession", "sequence")))
+    truth = _truth(project, read_sequences(path))
     proteins = len(truth.proteins) + len(truth.unlabelled)
     write_json(note, {"proteins": proteins, "sha256": sha256(path)})
 
 
-def _truth(project: Project, rows: Rows) -> Truth:
+def _truth(project: Project, table: Table) -> Truth:
     """From the column that a recipe names as its target, or else from a usual one."""
     for recipe in project.params.recipes.values():
-        if column := recipe_column(rows, recipe):
-            kind = KINDS["number"] if recipe.target else None
-            return truth_of(rows, column, kind, sequences=True)
-    return truth_of(rows, sequences=True)
+        if column := recipe_column(table, recipe):
+            kind = recipe.kind or ("number" if recipe.target else None)
+            return truth_of(table, column, kind, sequences=True)
+    return truth_of(table, sequences=True)
 
 
 def remove_unlisted_notes(project: Project) -> None:

@@ -4,7 +4,7 @@ from grimm.base.progress import log
 from grimm.project.layout import Project
 from grimm.project.releases import release_files, write_release
 from grimm.schemas.params import READING
-from grimm.sources.read_release import read_release
+from grimm.sources.release import read_release
 
 
 def download_release(project: Project, name: str) -> None:

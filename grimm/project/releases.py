@@ -1,15 +1,17 @@
 """A project's releases: from an entry in params.yaml to its files, and its stored tables."""
 
 import json
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from grimm.base.arrays import numpy
 from grimm.base.errors import GrimmError
 from grimm.base.files import sha256, whole_folder
 from grimm.model.records import parsed
+from grimm.model.table import Table
 from grimm.model.version import Version
 from grimm.project.layout import Project
 from grimm.project.stored import (
@@ -23,6 +25,7 @@ from grimm.project.stored import (
 )
 from grimm.schemas.manifest import Source
 from grimm.schemas.params import READING, ROLES, ReleaseFiles
+from grimm.schemas.roles import Member, Roles
 from grimm.schemas.stored import StoredRelease
 from grimm.snapshot.read import read_snapshot
 from grimm.sources.release import CREDITS, Release
@@ -32,7 +35,7 @@ SAMPLE_NOTE = (
     "This is a sample for trying GRIMM, not a UniProt release: its sequences are from Swiss-Prot "
     "2014_01, its EC numbers are derived from GO terms, and its clusters stand in for UniRef50."
 )
-_TABLES = [field.name for field in fields(Release) if field.name not in ("origin", "molecule")]
+_TABLES = ("dropped", "enzyme", "coding", "links", "ontology", "differences")
 
 
 def release_files(project: Project, name: str) -> tuple[dict[str, Path], list[str]]:
@@ -40,6 +43,7 @@ def release_files(project: Project, name: str) -> tuple[dict[str, Path], list[st
     entry = project.params.releases[name]
     source = project.root / entry.source
     named = {role: file for role in ROLES if (file := getattr(entry, role))}
+    named = {role: file for role, file in named.items() if role not in entry.without}
     notes = [SAMPLE_NOTE] if entry.sample else []
     if source.is_dir():
         files = {}
@@ -70,13 +74,15 @@ def continued_snapshot(project: Project, name: str) -> Version | None:
 def write_release(project: Project, release: Release) -> None:
     name = release.origin.name
     continued = continued_snapshot(project, name)
+    tables = {"table": release.table.cells, "lines": pa.table({"line": release.table.lines})}
+    tables |= {table: getattr(release, table) for table in _TABLES}
     with whole_folder(project.release_folder(name)) as draft:
         stored = StoredRelease(
             origin=release.origin,
-            molecule=release.molecule,
+            roles=release.table.roles,
             continues=continued.digest if continued else None,
             entry=_what_is_read(project.params.releases[name]),
-            files=write_tables(draft, {table: getattr(release, table) for table in _TABLES}),
+            files=write_tables(draft, tables),
         )
         write_checked_record(draft / RELEASE_RECORD, stored)
         refuse_other_files(project.release_folder(name), draft)
@@ -100,7 +106,16 @@ def load_release(project: Project, name: str) -> Release:
         for table in _TABLES
         if f"{table}.parquet" in stored.files
     }
-    return Release(stored.origin, molecule=stored.molecule, **tables)
+    if stored.roles:
+        roles, cells = stored.roles, stored_table(folder, stored.files, "table")
+        lines = stored_table(folder, stored.files, "lines")["line"]
+    else:  # formats 1 and 2 had GRIMM's names for the columns, and serve until the next build
+        roles = Roles(id="accession", members=[Member(column="sequence")])
+        cells = stored_table(folder, stored.files, "proteins")
+        lines = cells["source_line"]
+    table = Table(stored.origin.sources[0].name, cells, numpy(lines), roles)
+    entry = project.params.releases.get(name)
+    return Release(stored.origin, table, without=entry.without if entry else (), **tables)
 
 
 def release_table(project: Project, name: str, table: str) -> pa.Table | None:

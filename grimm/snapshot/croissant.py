@@ -16,7 +16,12 @@ _MEDIA_TYPES = {
     "fasta": "text/plain",
 }
 _OWN_IDS = ("accession", "coding_id", "labels", "cluster", "status", "sequence")
-_DATA_TYPES = {"double": "sc:Float", "int64": "sc:Integer", "bool": "sc:Boolean"}
+_DATA_TYPES = {
+    "double": "sc:Float",
+    "int64": "sc:Integer",
+    "uint64": "sc:Integer",
+    "bool": "sc:Boolean",
+}
 
 
 def _context() -> dict[str, Any]:

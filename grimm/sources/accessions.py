@@ -8,9 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Column, codes, whole
-from grimm.base.cells import LINE, Rows, text_cells, unsafe_name
-from grimm.base.class_names import MISSING
+from grimm.base.cells import MISSING, is_text, text_cells, unsafe_name
+from grimm.base.column_names import SPELLINGS, best_spelling, folded
+from grimm.model.table import Table
 
+# Foldseek names a structure after its file, and may add the model and the chain.
+_STRUCTURE_FILE = r"\.(?:pdb|cif|mmcif|ent)(?:\.gz)?(?:_\w+)?$"
+_CHAIN = r"(?:_MODEL_\d+)?_[A-Za-z0-9]$"
+_ALPHAFOLD = r"^AF-(.+)-F\d+-model_v\d+$"
 _NUMBER = r"^-?(\d{1,15}\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
 
 
@@ -20,12 +25,29 @@ def bare_accessions(ids: Column) -> pa.Array:
     return whole(bare).cast(pa.string())
 
 
-def clean_accessions(rows: Rows, column: str = "accession") -> pa.Array:
-    accessions = bare_accessions(rows.text(column))
-    rows.refuse(pc.equal(accessions, ""), lambda _: "the accession is empty")
+def accessions_of(table: Table) -> pa.Array:
+    """Each row's id. Without a column of ids, a row is known by its sequence."""
+    column = table.roles.id_column
+    if column is None:
+        return sequence_ids(table.text(str(table.roles.sequence))).cast(pa.string())
+    number, written = codes(table.text(column))  # a long table repeats an id for every label
+    accessions = bare_accessions(written)
+    table.refuse(pc.equal(accessions, "").take(number), lambda _: "the accession is empty")
     if unsafe := unsafe_name(accessions):
-        raise rows.error(unsafe[0], f"the accession {unsafe[1]}")
-    return accessions
+        raise table.error(int((number == unsafe[0]).argmax()), f"the accession {unsafe[1]}")
+    return accessions.take(number)
+
+
+def as_known(written: Column, accessions: Column) -> pa.Array:
+    """Each id as written, unless only the name of its structure is one of `accessions`."""
+    encoded, accessions = whole(written).dictionary_encode(), whole(accessions).cast(pa.string())
+    forms = [bare_accessions(encoded.dictionary)]
+    if pc.all(pc.is_in(forms[0], accessions)).as_py():
+        return forms[0].take(encoded.indices)
+    for pattern, kept in ((_STRUCTURE_FILE, ""), (_CHAIN, ""), (_ALPHAFOLD, r"\1")):
+        forms.append(pc.replace_substring_regex(forms[-1], pattern, kept))
+    known = (pc.if_else(pc.is_in(form, accessions), form, None) for form in forms)
+    return pc.coalesce(*known, forms[0]).take(encoded.indices)
 
 
 def sequence_ids(sequences: Column) -> pa.Array:
@@ -35,16 +57,17 @@ def sequence_ids(sequences: Column) -> pa.Array:
     return pa.array([f"seq_{_digest(each, 16)}" for each in letters], TEXT).take(number)
 
 
-def row_ids(rows: Rows) -> pa.Array:
+def row_ids(table: Table) -> pa.Array:
     """The id of each row's sequence, followed by a digest of the row's other cells.
 
     It depends on no other row and not on the order of the columns. Equal rows are numbered.
     """
-    names = sorted(set(rows.table.column_names) - {"accession", "sequence", LINE})
-    columns = [_normalised(exact_text(rows.table[name])).to_pylist() for name in names]
+    keys = _keys(table)
+    names = sorted(keys)
+    columns = [normalised(exact_text(table, keys[name])).to_pylist() for name in names]
     seen: Counter[str] = Counter()
     ids = []
-    for made, *cells in zip(rows.table["accession"].to_pylist(), *columns, strict=True):
+    for made, *cells in zip(accessions_of(table).to_pylist(), *columns, strict=True):
         content = "\0".join(f"{n}\0{cell}" for n, cell in zip(names, cells, strict=True) if cell)
         row_id = f"{made}_{_digest(content, 12)}" if content else made
         seen[row_id] += 1
@@ -52,8 +75,27 @@ def row_ids(rows: Rows) -> pa.Array:
     return pa.array(ids, pa.string())
 
 
-def exact_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _keys(table: Table) -> dict[str, str]:
+    """The other columns, under names that stay the same however the header spells them.
+
+    Stored ids depend on these names, so they must never change.
+    """
+    others, shared = table.others, Counter(map(folded, table.names))
+    usual = {
+        best_spelling(key, others): key for key in SPELLINGS.keys() - {"accession", "sequence"}
+    }
+    keys = {}
+    for name in others:
+        key = folded(name) if folded(name) and shared[folded(name)] == 1 else name
+        keys[usual.get(key, f"{key}_other" if key in SPELLINGS else key)] = name
+    return keys
+
+
+def exact_text(table: Table, name: str) -> pa.ChunkedArray:
     """Any column as text that differs where its values do."""
+    column = table.cells[name]
+    if is_text(column):
+        return table.text(name)
     kind = column.type
     inner = kind.value_type if pa.types.is_list(kind) or pa.types.is_large_list(kind) else kind
     if not pa.types.is_nested(inner):
@@ -62,7 +104,7 @@ def exact_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([["" if v is None else repr(v) for v in column.to_pylist()]], TEXT)
 
 
-def _normalised(cells: Column) -> Column:
+def normalised(cells: Column) -> Column:
     """The cells as they would be after a trip through a data frame: 1.0 is 1, and NA is empty."""
     numbers = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, None)
     truth = pc.if_else(pc.is_in(cells, pa.array(["True", "TRUE", "False", "FALSE"])), cells, None)

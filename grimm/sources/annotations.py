@@ -1,112 +1,94 @@
-"""Label and cluster files that come beside the proteins."""
+"""Label and cluster files that come beside the sequences."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, positions, whole, with_column
-from grimm.base.cells import KNOWN_AS, LINE, Rows, ids, known_as, parsed_lists, without
+from grimm.base.arrays import positions, whole
+from grimm.base.cells import ids, is_text
+from grimm.base.column_names import CLUSTER_COLUMNS, column_name
+from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.schemas.columns import CLUSTER_COLUMNS, column_name, find_column
-from grimm.sources.accessions import bare_accessions, clean_accessions
+from grimm.model.table import Table
+from grimm.sources.accessions import accessions_of, as_known, bare_accessions
+from grimm.sources.header import NoHeader
 from grimm.sources.idmapping import read_uniref
 from grimm.sources.inputs import Input
-from grimm.sources.labels import default_label_column, read_labels
-from grimm.sources.reader import NO_ID, NoHeader, read_rows
-from grimm.sources.repeated_ids import joined_cells
+from grimm.sources.records import joined_cells, proteins_of
+from grimm.sources.roles import labels_residues, read_by_id
 
 # Names for the two columns of a label file and of a cluster file without a header.
 _NO_HEADER = ("Entry", "Labels")
-_PAIR = ("first id", "second id")
+_PAIR = ("Entry", "second id")
+_CD_HIT = pa.schema({"Entry": pa.string(), "Cluster": pa.string()})
 
 
-def add_labels(
-    proteins: Rows, source: Input, id: str | None = None, named: Sequence[str] = ()
-) -> Rows:
-    """The proteins with the label file's columns, which replace their own labels.
+def add_labels(records: Table, source: Input, id: str | None, named: Sequence[str]) -> Table:
+    """The records with the label file's columns, one of which is now their default target.
 
     `named` are the columns that the user names as the labels or the target.
     """
-    rows = _read(source, id, _NO_HEADER)
-    if "column3" in rows.table.column_names and rows.written("labels") == _NO_HEADER[1]:
+    labels = read_by_id(source, id, headerless=_NO_HEADER, about=("ec", "labels", "go"))
+    if labels.names[:3] == [*_NO_HEADER, "Column 3"]:
         raise GrimmError(
             f"{source}, line 1: no 'Entry' column, and more than two columns. Add a header, or "
             "name the column of ids with --id"
         )
-    own = {"accession", "sequence", LINE, *set(CLUSTER_COLUMNS) & set(proteins.table.column_names)}
-    columns = [name for name in rows.table.column_names if name not in own]
+    if sequence := labels.roles.sequence:
+        _refuse_labels_of_residues(records, labels, sequence)
+    columns = labels.others
+    if records.usual(*CLUSTER_COLUMNS):
+        columns = [name for name in columns if column_name(name) not in CLUSTER_COLUMNS]
     if not columns:
         raise GrimmError(f"{source}: no column of labels, such as 'EC number' or 'Labels'")
-    labels = {find_column(name, columns) for name in named}
-    if len(columns) == 1 and not named:
-        labels = {columns[0]}
-    if len(columns) == 1 and not named and not default_label_column(columns):
-        rows = replace(rows, table=rows.table.append_column("labels", rows.text(columns[0])))
-        columns.append("labels")
-    if default := default_label_column(columns):
-        if not named:
-            read_labels(rows, default)
-        proteins = _without(proteins, ("ec", "labels"))
-    labelled = _attach(proteins, rows, columns)
-    for name in columns:
-        had = name in proteins.table.column_names and name not in labels
-        if had and not proteins.text(name).equals(labelled.text(name)):
-            labelled = _with_own_column(labelled, proteins, name, source)
-    return labelled
+    if left_out := [name for name in labels.others if name not in columns]:
+        log.info("%s: '%s' is left out, since %s has clusters", source, left_out[0], records.place)
+    target = labels.usual("ec", "labels") or (columns[0] if len(columns) == 1 else None)
+    if target and not named and column_name(target) == "ec":
+        labels.lists(target, ec_numbers)  # now, while an error can still name its own line
+    records = _attach(records, labels, columns)
+    return records.with_roles(target=[target]) if target else records
 
 
-def _with_own_column(labelled: Rows, proteins: Rows, name: str, source: Input) -> Rows:
-    """The label file's column keeps the name, since a project's recipe may take it as labels."""
-    written = proteins.written(name)
-    kept = f"{written} (input)"
-    log.warning(
-        "%s also has a column '%s', so that of %s is now '%s'", source, written, proteins.path, kept
-    )
-    known = column_name(kept)
-    labelled = _without(labelled, [known])
-    columns = labelled.columns
-    if proteins.columns is not None and written in proteins.columns.column_names:
-        cells = proteins.columns[written]
-        field = pa.field(kept, cells.type, metadata={KNOWN_AS: known})
-        columns = _appended(columns, field, cells)
-    return Rows(labelled.path, labelled.table.append_column(known, proteins.table[name]), columns)
+def _refuse_labels_of_residues(records: Table, labels: Table, column: str) -> None:
+    """A second FASTA file often holds those where its sequences would be."""
+    proteins = proteins_of(records)
+    row = positions(accessions_of(labels), proteins["accession"])
+    both = labels.only(column).take(np.flatnonzero(row >= 0))
+    sequences = proteins["sequence"].take(row[row >= 0])
+    differ = not pc.any(pc.equal(pc.ascii_upper(both.text(column)), sequences)).as_py()
+    if len(both) and differ and labels_residues(both.with_cells("", sequences), column, ""):
+        raise labels.error(
+            0, "this is a label for each residue, and GRIMM takes one target for each sequence"
+        )
 
 
-def add_clusters(proteins: Rows, source: Input, id: str | None = None) -> Rows:
-    """The proteins with the cluster file's ids, which replace their own."""
-    rows = Rows(str(source), _read_clusters(source, id))
-    parsed_lists(rows, "cluster", ids)
-    return _attach(_without(proteins, CLUSTER_COLUMNS), rows, ["cluster"])
+def add_clusters(records: Table, source: Input, id: str | None) -> Table:
+    """The records with the cluster file's ids, which now are their clusters."""
+    clusters = _read_clusters(source, id)
+    column, name = str(clusters.roles.clusters), f"Cluster ({source.name})"
+    clusters.lists(column, ids)  # now, while an error can still name its own line
+    clusters = clusters.with_cells(name, clusters.text(column))
+    return _attach(records, clusters, [name], derived=True).with_roles(clusters=name)
 
 
-def add_uniref(proteins: Rows, source: Input) -> Rows:
-    """The proteins with UniRef ids from one of UniProt's mapping files."""
-    levels = ("uniref50", "uniref90", "uniref100")
-    proteins = _without(proteins, levels)
-    table = proteins.table
-    mapping = read_uniref(source, whole(table["accession"]))
-    row = pc.index_in(table["accession"], mapping["accession"].cast(pa.string()))
-    for level in levels:
-        table = table.append_column(level, mapping[level].take(row).fill_null(""))
-    return replace(proteins, table=table)
+def add_uniref(records: Table, source: Input) -> Table:
+    """The records with UniRef ids from one of UniProt's mapping files."""
+    accessions = whole(proteins_of(records)["accession"])
+    mapping = read_uniref(source, accessions)
+    row = pc.index_in(accessions, mapping["accession"].cast(pa.string()))
+    for level in ("UniRef50", "UniRef90", "UniRef100"):
+        cells = mapping[level.lower()].take(row).fill_null("")
+        records = _making_room(records, level, cells, source).with_cells(level, cells, derived=True)
+    return records.with_roles(clusters="UniRef50")
 
 
-def _read(source: Input, id: str | None, headerless: Sequence[str]) -> Rows:
-    """The file's rows. Its ids may be in the column that --id names, or in a usual one."""
-    if id and id.lower() != NO_ID:
-        try:
-            return read_rows(source, id=id)
-        except NoHeader:
-            pass
-    return read_rows(source, headerless=headerless)
-
-
-def _read_clusters(source: Input, id: str | None) -> pa.Table:
+def _read_clusters(source: Input, id: str | None) -> Table:
     if source.text is not None and re.match(rb"\s*>Cluster", source.text):
         return _parse_cd_hit(source, source.text)
     unknown = GrimmError(
@@ -114,30 +96,29 @@ def _read_clusters(source: Input, id: str | None) -> pa.Table:
         "file, nor a table with 'Entry' and 'Cluster' columns"
     )
     try:
-        rows = _read(source, id, _PAIR)
+        table = read_by_id(source, id, headerless=_PAIR, about=CLUSTER_COLUMNS)
     except NoHeader:
         raise unknown from None
-    names = rows.table.column_names
-    if "accession" not in names:
-        if len(names) != len(_PAIR) + 1:
+    if _PAIR[1] in table.names:
+        if len(table.names) != len(_PAIR):
             raise unknown
-        return _representative_first(rows.table.rename_columns(["cluster", "accession", LINE]))
-    others = [name for name in names if name not in ("accession", LINE)]
-    known = [name for name in CLUSTER_COLUMNS if name in others]
-    if not known and len(others) != 1:
+        return _representative_first(table)
+    column = table.usual(*CLUSTER_COLUMNS) or (table.others[0] if len(table.others) == 1 else None)
+    if column is None:
         raise GrimmError(f"{source}: no 'Cluster' or 'UniRef50' column")
-    return with_column(rows.table, "cluster", rows.text((known or others)[0]))
+    return table.with_roles(clusters=column)
 
 
-def _representative_first(pairs: pa.Table) -> pa.Table:
+def _representative_first(pairs: Table) -> Table:
     """MMseqs2 and Foldseek write the cluster first; a script may write the member first."""
-    cluster, member = bare_accessions(pairs["cluster"]), bare_accessions(pairs["accession"])
+    cluster, member = (bare_accessions(pairs.text(name)) for name in pairs.names)
     if len(pc.unique(cluster)) > len(pc.unique(member)):
         cluster, member = member, cluster
-    return pa.table({"accession": member, "cluster": cluster, LINE: pairs[LINE]})
+    cells = pa.table({"Entry": member, "Cluster": cluster})
+    return replace(pairs, cells=cells).with_roles(id="Entry", clusters="Cluster")
 
 
-def _parse_cd_hit(source: Input, text: bytes) -> pa.Table:
+def _parse_cd_hit(source: Input, text: bytes) -> Table:
     accessions, clusters, lines = [], [], []
     cluster = ""
     for number, line in enumerate(text.decode().split("\n"), 1):
@@ -149,55 +130,50 @@ def _parse_cd_hit(source: Input, text: bytes) -> pa.Table:
             lines.append(number)
         elif line.strip():
             raise GrimmError(f"{source}, line {number}: not a line of a CD-HIT .clstr file")
-    return pa.table(
-        {
-            "accession": pa.array(accessions, pa.string()),
-            "cluster": pa.array(clusters, pa.string()),
-            LINE: np.array(lines, np.int64),
-        }
-    )
+    cells = pa.table({"Entry": accessions, "Cluster": clusters}, _CD_HIT)
+    return Table(str(source), cells, np.array(lines)).with_roles(id="Entry", clusters="Cluster")
 
 
-def _without(rows: Rows, names: Collection[str]) -> Rows:
-    table = rows.table.select([name for name in rows.table.column_names if name not in names])
-    return Rows(rows.path, table, without(rows.columns, names))
-
-
-def _attach(proteins: Rows, rows: Rows, names: list[str]) -> Rows:
-    """The proteins with these columns of `rows`. Where a protein has several rows, they join."""
-    accessions, among = clean_accessions(rows), proteins.table["accession"]
-    protein = positions(accessions, among)
-    known = protein >= 0
+def _attach(records: Table, other: Table, names: list[str], *, derived: bool = False) -> Table:
+    """The records with these columns of `other`. Where a record has several rows, they join."""
+    among = proteins_of(records)["accession"]
+    accessions = as_known(accessions_of(other), among)
+    record = positions(accessions, among)
+    known = record >= 0
     if not known.any():
         raise GrimmError(
-            f"{rows.path}: none of its accessions (such as {accessions[:1].to_pylist()}) is in "
+            f"{other.place}: none of its accessions (such as {accessions[:1].to_pylist()}) is in "
             f"the input (such as {among[:1].to_pylist()})"
         )
     if len(unknown := pc.unique(accessions.filter(~known))):
         log.warning(
             "%s: %d accessions, such as %s, are not in the input",
-            rows.path,
-            len(unknown),
-            unknown[0],
+            *(other.place, len(unknown), unknown[0]),
         )
-    one_each = np.bincount(protein[known]).max() == 1
-    row = pc.index_in(among, accessions)
-    proteins = _without(proteins, names)
-    table, columns = proteins.table, proteins.columns
-    fields = {} if rows.columns is None else {known_as(each): each for each in rows.columns.schema}
+    one_each, row = np.bincount(record[known]).max() == 1, pc.index_in(among, accessions)
     for name in names:
-        if one_each and rows.table[name].type != pa.large_string():
-            cells = rows.table[name].take(row)
+        if one_each and not is_text(other.cells[name]):
+            cells = other.cells[name].take(row)
         else:
-            cells = joined_cells(protein[known], rows.text(name).filter(known), len(table))
-        table = table.append_column(name, cells)
-        if name in fields:
-            field = fields[name].with_type(cells.type)
-            columns = _appended(columns, field, cells)
-    return Rows(proteins.path, table, columns)
+            cells = joined_cells(record[known], other.text(name).filter(known), len(records))
+        records = _making_room(records, name, cells, other.place)
+        records = records.with_cells(name, cells, derived=derived)
+    return records
 
 
-def _appended(columns: pa.Table | None, field: pa.Field, cells: Column) -> pa.Table:
-    if columns is None:
-        return pa.table([cells], schema=pa.schema([field]))
-    return columns.append_column(field, cells)
+def _making_room(records: Table, name: str, cells: pa.Array, source: object) -> Table:
+    """The other file's column gets the name. If the records' own says more, it is kept too."""
+    own = records.find(name)
+    if own is None:
+        return records
+    if own in (records.roles.id_column, records.roles.sequence):
+        raise GrimmError(f"{source}: its column '{name}' has the name of a key of {records.place}")
+    theirs = records.with_cells(own, cells).text(own)
+    if own in records.others and not records.text(own).equals(theirs):
+        kept = f"{own} (input)"
+        log.warning(
+            "%s also has a column '%s', so that of %s is now '%s'",
+            *(source, name, records.place, kept),
+        )
+        records = records.with_cells(kept, records.cells[own])
+    return records.without([own])

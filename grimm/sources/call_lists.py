@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, exploded, numpy
-from grimm.base.cells import LINE, Rows
 from grimm.base.errors import GrimmError
+from grimm.model.table import Table
 
 _CALL = re.compile(rb'[,;|\t][" ]*(EC:[\dn.-]+/|[A-Z]+:\d+\|)\d+[.,]?\d*(?![\d.])', re.IGNORECASE)
 _EXAMPLE = "EC:1.1.1.1/4.2 or GO:0005737|0.9"
 
 
-def read_call_lists(place: str, text: bytes) -> Rows | None:
+def read_call_lists(place: str, text: bytes) -> Table | None:
     """One row per call, with `prediction` and `value`; None if `text` has another form."""
     if not _CALL.search(text, 0, 1 << 16):
         return None
@@ -29,20 +29,20 @@ def read_call_lists(place: str, text: bytes) -> Rows | None:
     body = started & numpy(pc.match_substring_regex(ids, "^[^#]"))
     if not body.any():
         raise GrimmError(f"{place}: no line is an id followed by calls such as {_EXAMPLE}")
-    proteins = Rows(place, pa.table({"accession": ids, LINE: np.arange(len(ids)) + 1}).filter(body))
+    proteins = Table(place, pa.table({"id": ids.filter(body)}), np.flatnonzero(body) + 1)
     proteins.refuse(
-        pc.match_substring_regex(proteins.table["accession"], r"^[^ ]*[,;\t]"),
+        pc.match_substring_regex(proteins.cells["id"], r"^[^ ]*[,;\t]"),
         lambda _: f"CLEAN's format has an id and then only calls such as {_EXAMPLE}",
     )
     line, calls = exploded(pc.list_slice(parts.filter(body), 1))
     fields = pc.extract_regex(calls, r"^(?P<prediction>[^/|]+)[/|](?P<value>[^/|]+)$")
-    called = proteins.table.take(line)
-    Rows(place, called).refuse(
+    proteins.take(line).refuse(
         pc.is_null(fields),
         lambda row: f"'{calls[row].as_py()[:60]}' is not a call such as {_EXAMPLE}",
     )
-    silent = proteins.table.filter(np.bincount(line, minlength=len(proteins.table)) == 0)
+    silent = np.flatnonzero(np.bincount(line, minlength=len(proteins)) == 0)
+    table = proteins.take(np.concatenate([line, silent])).with_roles(id="id")
     for name in ("prediction", "value"):
-        called = called.append_column(name, fields.field(name))
-        silent = silent.append_column(name, pa.repeat(pa.scalar("", TEXT), len(silent)))
-    return Rows(place, pa.concat_tables([called, silent]))
+        nothing = pa.repeat(pa.scalar("", TEXT), len(silent))
+        table = table.with_cells(name, pa.concat_arrays([fields.field(name), nothing]))
+    return table

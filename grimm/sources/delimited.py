@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -12,9 +13,10 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from grimm.base.arrays import TEXT, concatenated, first_true, numpy
+from grimm.base.column_names import SPELLINGS, column_name
 from grimm.base.errors import GrimmError
-from grimm.schemas.columns import SPELLINGS, column_name
-from grimm.sources.header import HEADER_WITHIN_LINES, Cells, Header, NoHeader, Wanted, find_header
+from grimm.base.progress import log
+from grimm.sources.header import HEADER_WITHIN_LINES, Cells, Header, Need, NoHeader, find_header
 from grimm.sources.inputs import MAX_LINE_BYTES
 
 DELIMITERS = "\t,;| "
@@ -22,19 +24,27 @@ _CAFA_NOTES = re.compile(
     rb"^(?:(?:AUTHOR|MODEL|KEYWORDS|ACCURACY)[ \t].*|END[ \t]*)$", re.MULTILINE
 )
 
+_CAFA_TEXT = re.compile(rb"^\S+[ \t]Text[ \t][\d.]+[ \t].*$", re.MULTILINE)
 csv.field_size_limit(MAX_LINE_BYTES)
 
 
-def parse_delimited(source: object, text: bytes, wanted: Wanted) -> Cells:
+def parse_delimited(
+    source: object, text: bytes, needs: Sequence[Need], headerless: Sequence[str]
+) -> Cells:
     rows = _first_rows(text)
     try:
-        header = find_header(source, (row for row in rows if not _is_title(row, rows)), wanted)
+        header = find_header(source, (row for row in rows if not _is_title(row, rows)), needs)
     except NoHeader:
-        if not wanted.headerless or (cells := _without_header(source, text, wanted)) is None:
+        if not headerless or (cells := _without_header(source, text, headerless)) is None:
             raise
         return cells
-    if wanted.headerless and _is_data(header, rows, wanted):
-        return _without_header(source, text, wanted) or _parse_below(source, text, header)
+    if headerless and _is_data(header, rows, headerless):
+        return _without_header(source, text, headerless) or _parse_below(source, text, header)
+    if above := [row for row in _rows_like(header, rows) if all(map(str.strip, row.cells))]:
+        log.warning(
+            "%s: the header is on line %d, so the rows above it are left out: %d",
+            *(source, header.line, len(above)),
+        )
     return _parse_below(source, text, _widened(header, rows, text))
 
 
@@ -64,26 +74,37 @@ def _has_values(row: Header) -> bool:
     return sum(bool(cell.strip()) for cell in row.cells) >= 2 and not row.cells[0].startswith("#")
 
 
-def _is_data(header: Header, rows: list[Header], wanted: Wanted) -> bool:
-    """Whether the row only happens to hold a column's name, such as the label "protein"."""
-    known = {*SPELLINGS, *map(column_name, wanted.headerless)}
-    return len(known.intersection(wanted.names(header))) < 2 and any(
-        row.line < header.line
+def _rows_like(header: Header, rows: list[Header]) -> list[Header]:
+    """The rows above the header that have its shape."""
+    return [
+        row
+        for row in rows
+        if row.line < header.line
         and (row.delimiter, len(row.cells)) == (header.delimiter, len(header.cells))
         and _has_values(row)
-        for row in rows
-    )
+    ]
 
 
-def _without_header(source: object, text: bytes, wanted: Wanted) -> Cells | None:
+def _is_data(header: Header, rows: list[Header], headerless: Sequence[str]) -> bool:
+    """Whether a row or a title only happens to hold a column's name, such as "protein"."""
+    known = {*SPELLINGS, *map(column_name, headerless)} & set(map(column_name, header.cells))
+    below = {row.delimiter for row in rows if row.line > header.line and _has_values(row)}
+    is_title = bool(below) and header.delimiter not in below
+    return len(known) < 2 and (is_title or (_has_values(header) and bool(_rows_like(header, rows))))
+
+
+def _without_header(source: object, text: bytes, headerless: Sequence[str]) -> Cells | None:
     if text.startswith(b"AUTHOR"):
         text = _CAFA_NOTES.sub(b"", text)
+    text, descriptions = _CAFA_TEXT.subn(b"", text)
+    if descriptions:
+        log.warning("%s: CAFA's lines of free text are left out: %d", source, descriptions)
     rows = _first_rows(text)
     rows = [row for row in rows if _has_values(row) and not _is_title(row, rows)]
     first = min(rows, key=lambda row: (DELIMITERS.index(row.delimiter), row.line), default=None)
     if first is None:
         return None
-    names = [*wanted.headerless, *[""] * len(first.cells)][: len(first.cells)]
+    names = [*headerless, *[""] * len(first.cells)][: len(first.cells)]
     return _parse_below(source, text, Header(first.line - 1, names, first.delimiter))
 
 
@@ -112,14 +133,20 @@ def _parse_below(source: object, text: bytes, header: Header) -> Cells:
         raise GrimmError(f"{source}: no rows below the header")
     skipped: list[int] = []
     ragged: list[arrow_csv.InvalidRow] = []
+    comments: list[arrow_csv.InvalidRow] = []
 
     def on_ragged(row: arrow_csv.InvalidRow) -> str:
-        blank = not row.text.strip(f' \t"{header.delimiter}') or row.text.startswith("#")
-        if blank:
-            skipped.append(row.number - 1)
-        else:
+        # An id can start with # too, and then cells follow it.
+        is_comment = row.text.startswith("#") and (
+            row.actual_columns == 1 or re.match(r"#+ +\D", row.text) is not None
+        )
+        if is_comment:
+            comments.append(row)
+        elif row.text.strip(f' \t"{header.delimiter}'):
             ragged.append(row)
-        return "skip" if blank else "error"
+            return "error"
+        skipped.append(row.number - 1)
+        return "skip"
 
     numbers = [str(number) for number in range(len(header.cells))]
     quoted = text.find(b'"', start) >= 0
@@ -146,6 +173,11 @@ def _parse_below(source: object, text: bytes, header: Header) -> Cells:
             f"{source}, line {header.line + row.number}: {row.actual_columns} cells where "
             f"{row.expected_columns} are expected: {row.text[:60]!r}"
         ) from None
+    if comments:
+        log.info(
+            "%s: comments, as on line %d, are left out: %d",
+            *(source, header.line + comments[0].number, len(comments)),
+        )
     lines = header.line + 1 + np.delete(np.arange(len(table) + len(skipped)), skipped)
     if quoted:
         wrapped = [cells for cells in table.columns if _has_line_break(cells)]

@@ -2,16 +2,18 @@
 
 import re
 import string
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Ints, Mask, codes, concatenated, flags, numpy
+from grimm.base.column_names import AS_GIVEN
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.sources.header import Cells, Header, Wanted, find_header
-from grimm.sources.inputs import Readable, as_input, read_text
+from grimm.sources.header import Cells, Header, Need, find_header
+from grimm.sources.inputs import Input, Readable, as_input, read_text
 
 MAX_FIELDS = 200
 _KEY_LETTERS = string.ascii_letters + string.digits + "_-."
@@ -49,12 +51,12 @@ def read_fasta(given: Readable) -> pa.Table:
     return parse_fasta(source, read_text(source))
 
 
-def fasta_cells(source: object, text: bytes, wanted: Wanted) -> Cells:
+def fasta_cells(source: Input, text: bytes, needs: Sequence[Need]) -> Cells:
     """The id, the sequence without gaps, and a column for each `key=value` of the headers."""
     if re.match(rb"\s*>(P1|F1|DL|DC|RL|RC);", text):
         raise GrimmError(f"{source}: PIR's format, with a line of prose in each record; give FASTA")
     records = parse_fasta(source, text)
-    sequences = records["sequence"]
+    sequences = given = records["sequence"]
     if _bytes(sequences).min(initial=255) <= ord("."):
         sequences = pc.replace_substring(pc.replace_substring(sequences, "-", ""), ".", "")
     before_fields, fields = _fields(source, records["header"].chunk(0).cast(TEXT))
@@ -68,7 +70,9 @@ def fasta_cells(source: object, text: bytes, wanted: Wanted) -> Cells:
     for key, values in fields.items():
         taken = key.casefold() in map(str.casefold, columns)
         columns[f"{key} field" if taken else key] = pa.chunked_array([values])
-    header = find_header(source, [Header(0, list(columns))], wanted)
+    if not sequences.equals(given):
+        columns[f"Sequence{AS_GIVEN}"] = given
+    header = find_header(source, [Header(0, list(columns))], needs)
     return Cells(header, list(columns.values()), numpy(records["line"]))
 
 

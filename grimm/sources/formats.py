@@ -4,6 +4,7 @@ import io
 import json
 import re
 import zipfile
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,52 @@ import pyarrow.parquet as pq
 
 from grimm.base.arrays import TEXT
 from grimm.base.errors import GrimmError
-from grimm.sources.header import HEADER_WITHIN_LINES, Cells, Header, NoHeader, Wanted, find_header
+from grimm.sources.header import HEADER_WITHIN_LINES, Cells, Header, Need, NoHeader, find_header
 from grimm.sources.inputs import MAX_BYTES, ZIP, Input, allowed_bytes
 
 
-def arrow_cells(source: Input, table: pa.Table, wanted: Wanted) -> Cells:
-    header = find_header(source, [Header(0, table.column_names)], wanted)
-    # Polars gives views, which few of Arrow's functions take.
-    columns = [
-        column.cast(plain) if (plain := _without_views(column.type)) != column.type else column
-        for column in table.columns
-    ]
-    return Cells(header, [*map(_storable, columns)], np.arange(len(table)) + 1, typed=True)
+def arrow_cells(source: Input, table: pa.Table, needs: Sequence[Need]) -> Cells:
+    table, index = _with_named_index(table)
+    header = find_header(source, [Header(0, table.column_names, index=index)], needs)
+    columns = []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        try:
+            columns.append(_storable(_plain(column)))
+        except (pa.ArrowException, ValueError, OverflowError):
+            raise GrimmError(
+                f"{source}: the column '{name}' holds {column.type}, which GRIMM cannot read; "
+                "drop it, or turn it into text"
+            ) from None
+    return Cells(header, columns, np.arange(len(table)) + 1, typed=True)
+
+
+def _with_named_index(table: pa.Table) -> tuple[pa.Table, str | None]:
+    """pandas notes its index in the metadata, and makes no column of one that is a range."""
+    levels = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    if len(levels) != 1:
+        return table, None
+    (level,) = levels
+    if isinstance(level, str):
+        return table, level if level in table.column_names and level[:2] != "__" else None
+    numbers = np.arange(level["start"], level["stop"], level["step"])
+    if level["name"] in (None, *table.column_names) or len(numbers) != len(table):
+        return table, None
+    return table.append_column(str(level["name"]), [numbers]), str(level["name"])
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In the types that Arrow's functions take: no categories, extensions or views."""
+    kind = column.type
+    if pa.types.is_dictionary(kind) and column.num_chunks:
+        values = (_plain(pa.chunked_array([c.dictionary])).take(c.indices) for c in column.chunks)
+        return pa.chunked_array([chunk for each in values for chunk in each.chunks])
+    if isinstance(kind, pa.BaseExtensionType):
+        column = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
+        if kind.extension_name == "pandas.interval":  # the bins of `cut` and `qcut`
+            bins = [each and f"{each['left']} to {each['right']}" for each in column.to_pylist()]
+            return pa.chunked_array([pa.array(bins, TEXT)])
+    plain = _without_views(column.type)
+    return column if plain == column.type else column.cast(plain)
 
 
 def _storable(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -42,21 +77,21 @@ def _without_views(kind: pa.DataType) -> pa.DataType:
         return TEXT
     if pa.types.is_binary_view(kind):
         return pa.large_binary()
-    if pa.types.is_large_list(kind):
+    if pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return pa.large_list(kind.value_field.with_type(_without_views(kind.value_type)))
     if pa.types.is_struct(kind):
         return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
     if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
+        return pa.dictionary(kind.index_type, _without_views(kind.value_type))
     return kind
 
 
-def parquet_cells(source: Input, wanted: Wanted) -> Cells:
+def parquet_cells(source: Input, needs: Sequence[Need]) -> Cells:
     try:
         file = pq.ParquetFile(pa.BufferReader(source.content))
         groups = (file.metadata.row_group(group) for group in range(file.num_row_groups))
         _refuse_expansion(source, sum(group.total_byte_size for group in groups))
-        return arrow_cells(source, file.read(), wanted)
+        return arrow_cells(source, file.read(), needs)
     except (pa.ArrowException, OSError) as error:
         raise GrimmError(f"{source}: not readable as Parquet: {error}") from None
 
@@ -65,7 +100,7 @@ def is_json(text: bytes) -> bool:
     return re.match(rb'\s*(\[\s*)?\{\s*"', text) is not None
 
 
-def json_cells(source: Input, text: bytes, wanted: Wanted) -> Cells:
+def json_cells(source: Input, text: bytes, needs: Sequence[Need]) -> Cells:
     """An object on each line, or one array of objects."""
     if re.match(rb"\s*\[", text):
         records = dict(enumerate(_json(source, text, 1), 1))
@@ -76,7 +111,7 @@ def json_cells(source: Input, text: bytes, wanted: Wanted) -> Cells:
         if not isinstance(record, dict):
             raise GrimmError(f"{source}, line {line}: not a JSON object")
     names = list(dict.fromkeys(name for record in records.values() for name in record))
-    header = find_header(source, [Header(0, names)], wanted)
+    header = find_header(source, [Header(0, names)], needs)
     try:
         columns = [_json_column([each.get(name) for each in records.values()]) for name in names]
     except UnicodeEncodeError as error:
@@ -106,7 +141,7 @@ def _json_column(values: list[Any]) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(texts, TEXT)])
 
 
-def workbook_cells(source: Input, wanted: Wanted) -> Cells:
+def workbook_cells(source: Input, needs: Sequence[Need]) -> Cells:
     """The one sheet that has the wanted columns."""
     sheets = _sheets(source)
     headers, refusals = {}, []
@@ -114,7 +149,7 @@ def workbook_cells(source: Input, wanted: Wanted) -> Cells:
         top = enumerate(rows[:HEADER_WITHIN_LINES], 1)
         try:
             candidates = (Header(line, list(map(_written, row))) for line, row in top)
-            headers[name] = find_header(source, candidates, wanted)
+            headers[name] = find_header(source, candidates, needs)
         except NoHeader as refusal:
             refusals.append(refusal)
     if not headers:

@@ -1,176 +1,109 @@
-"""The one reader: any input as rows, under GRIMM's names for the columns and under the user's."""
+"""The one reader: any input as a table. Only a data frame's index has a role yet."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, numpy
-from grimm.base.cells import KNOWN_AS, LINE, Rows, text_cells
+from grimm.base.arrays import TEXT, Mask, numpy
+from grimm.base.cells import is_text, text_cells, trimmed
+from grimm.base.column_names import SPELLINGS, column_name
 from grimm.base.errors import GrimmError
-from grimm.schemas.columns import SPELLINGS, column_name, folded
-from grimm.sources.accessions import sequence_ids
+from grimm.base.progress import log
+from grimm.model.table import Table, derived
 from grimm.sources.delimited import parse_delimited
 from grimm.sources.fasta import fasta_cells, is_fasta
 from grimm.sources.flatfile import is_flat_file, read_flat_file
 from grimm.sources.formats import arrow_cells, is_json, json_cells, parquet_cells, workbook_cells
-from grimm.sources.header import Cells, NoHeader, Wanted, index_place
+from grimm.sources.gaf import gaf_cells, is_gaf, without_negated
+from grimm.sources.header import Cells, Header, Need, find_header
 from grimm.sources.inputs import PARQUET, Input, Readable, as_input
 
-__all__ = ["NO_ID", "NoHeader", "read_rows"]
-
-NO_ID = "none"
+# The column that holds an unnamed index of whole numbers, which may only count the rows.
+ROW_NUMBERS = "row number"
 # What pandas calls an index without a name, in CSV and in Parquet.
 _UNNAMED = re.compile(r"|Unnamed: [\d.]+|__index_level_\d+__")
 
 
-def read_rows(
-    given: Readable,
-    required: Sequence[str] = ("accession",),
-    *,
-    id: str | None = None,
-    sequence: str | None = None,
-    headerless: Sequence[str] = (),
-) -> Rows:
+def read_table(
+    given: Readable, needs: Sequence[Need] = (), headerless: Sequence[str] = ()
+) -> Table:
     """The rows of a table, a FASTA file or a flat file. Empty rows are left out.
 
-    `required` are GRIMM's names or the user's; either column meets "a|b". `id` and `sequence`
-    name those two columns. Rows without ids get them from their sequences. `headerless` names the
-    first columns of a file that has no header.
+    `headerless` names the first columns of a file that has no header.
     """
     source = as_input(given)
     if source.table is None and is_flat_file(source):
-        if sequence or id:
-            raise NoHeader(f"{source}: a flat file has no columns for --id or --sequence to name")
-        return Rows(str(source), read_flat_file(source).rename_columns({"line": LINE}))
-    if id and (folded(id) == folded(sequence) if sequence else column_name(id) == "sequence"):
-        raise GrimmError(f"{source}: '{id}' holds the sequences; --id none makes ids from them")
-    chosen = {"sequence": sequence} if sequence else {}
-    if id:
-        chosen["accession"] = "" if id.lower() == NO_ID else id
-    wanted = Wanted(required, chosen, headerless)
-    rows = _named(source, _cells(source, wanted), wanted)
-    names = rows.table.column_names
-    if "accession" in names or "sequence" not in names:
-        return rows
-    table = rows.table.append_column("accession", sequence_ids(rows.table["sequence"]))
-    return Rows(rows.path, table, rows.columns)
+        entries = read_flat_file(source)
+        find_header(source, [Header(0, entries.column_names)], needs)
+        return Table(str(source), derived(entries.drop_columns("line")), numpy(entries["line"]))
+    return without_negated(_table(source, _cells(source, needs, headerless)))
 
 
-def _cells(source: Input, wanted: Wanted) -> Cells:
+def _cells(source: Input, needs: Sequence[Need], headerless: Sequence[str]) -> Cells:
     if source.table is not None:
-        return arrow_cells(source, source.table, wanted)
+        return arrow_cells(source, source.table, needs)
     if source.text is None:
         parse = parquet_cells if source.content.startswith(PARQUET) else workbook_cells
-        return parse(source, wanted)
-    if is_fasta(source.text):
-        return fasta_cells(source, source.text, wanted)
-    if is_json(source.text):
-        return json_cells(source, source.text, wanted)
-    return parse_delimited(source, source.text, wanted)
+        return parse(source, needs)
+    for recognises, parser in ((is_fasta, fasta_cells), (is_json, json_cells), (is_gaf, gaf_cells)):
+        if recognises(source.text):
+            return parser(source, source.text, needs)
+    return parse_delimited(source, source.text, needs, headerless)
 
 
-def _named(source: Input, cells: Cells, wanted: Wanted) -> Rows:
-    ours: dict[str, pa.ChunkedArray] = {}
-    theirs: dict[str, tuple[str, pa.ChunkedArray]] = {}
-    for place, (written, name, column) in enumerate(_columns(source, cells, wanted), 1):
-        clean = _cleaned(source, written, name, column)
-        if name in ours and clean.equals(ours[name]):
+def _table(source: Input, cells: Cells) -> Table:
+    """With a name of its own for each column."""
+    header = cells.header
+    columns: dict[str, pa.ChunkedArray] = {}
+    index = numbers = None
+    for place, (cell, column) in enumerate(zip(header.cells, cells.columns, strict=True)):
+        name, column = cell.strip(), column if cells.typed else trimmed(column)
+        if _UNNAMED.fullmatch(name):
+            if _all_match(column, r"^\d*$" if place == 0 or name else "^$"):
+                numbers = column if place == header.index_place else numbers
+                continue
+            name = f"Column {place + 1}"
+        if name in columns and column.equals(columns[name]):
             continue
-        if name in ours and name in SPELLINGS:
-            line = cells.header.line
-            raise GrimmError(f"{source}, line {line}: two columns are named '{written}'")
-        if name in ours or name == LINE or written in theirs:
-            written, name = f"{written} {place}", f"{name} {place}"
-        ours[name] = clean
-        theirs[written] = name, column if cells.typed else clean
-    fields = [
-        pa.field(written, column.type, metadata={KNOWN_AS: name})
-        for written, (name, column) in theirs.items()
-    ]
-    table = pa.table({**ours, LINE: cells.lines})
-    original = pa.table([column for _, column in theirs.values()], schema=pa.schema(fields))
-    keep = _hold_values({written: ours[name] for written, (name, _) in theirs.items()}, len(table))
+        if name in columns and column_name(name) in SPELLINGS:
+            raise GrimmError(f"{source}, line {header.line}: two columns are named '{name}'")
+        while name in columns:
+            name = f"{name} {place + 1}"
+        columns[name] = column
+        index = name if place == header.index_place else index
+    table = Table(str(source), pa.table(columns), cells.lines).with_roles(id=index)
+    keep, repeats = _hold_values(columns, len(table))
     if not keep.any():
         raise GrimmError(f"{source}: no rows below the header")
-    if not keep.all():
-        table, original = table.filter(keep), original.filter(keep)
-    return Rows(str(source), table, original)
+    if repeats:
+        log.info("%s: rows that repeat the header are left out: %d", source, repeats)
+    if numbers is not None:
+        table = table.with_cells(ROW_NUMBERS, numbers, derived=True)
+    return table if keep.all() else table.take(np.flatnonzero(keep))
 
 
-def _columns(
-    source: Input, cells: Cells, wanted: Wanted
-) -> Iterator[tuple[str, str, pa.ChunkedArray]]:
-    """The user's name, GRIMM's name and the cells of each column, but for row numbers."""
-    names = wanted.names(cells.header)
-    if wanted.chosen and wanted.lacking(names):
-        names = Wanted().names(cells.header)  # the file has no header, so nothing can be chosen
-    has_id = "accession" in names or "accession" in wanted.chosen
-    needs_id = "accession" in wanted.required and not has_id and "sequence" not in names
-    index = index_place(names)
-    for place, (cell, name, column) in enumerate(
-        zip(cells.header.cells, names, cells.columns, strict=True)
-    ):
-        written = cell.strip()
-        if name in SPELLINGS or not _UNNAMED.fullmatch(written):
-            yield written, name, column
-            continue
-        texts = pc.utf8_trim_whitespace(text_cells(column))
-        if place == index and needs_id:
-            if _counts_rows(texts):
-                raise NoHeader(f"{source}: no 'Entry' column, and the index only counts the rows")
-        elif _all_match(texts, r"^\d*$" if place == 0 or written else "^$"):
-            continue
-        is_id = place == index and not has_id
-        yield f"Column {place + 1}", "accession" if is_id else f"column{place + 1}", column
-
-
-def _all_match(texts: pa.ChunkedArray, pattern: str) -> bool:
+def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    texts = trimmed(text_cells(column))
     return pc.all(pc.match_substring_regex(texts, pattern)).as_py() is not False
 
 
-def _counts_rows(texts: pa.ChunkedArray) -> bool:
-    filled = texts.filter(pc.not_equal(texts, "")).to_pylist()
-    return any(filled == [str(start + n) for n in range(len(filled))] for start in (0, 1))
-
-
-def _is_text(column: pa.ChunkedArray) -> bool:
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
-
-
-def _cleaned(source: Input, written: str, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Trimmed text, but a typed column that GRIMM has no name for stays as it is."""
-    if name not in SPELLINGS and not _is_text(column):
-        return column
-    try:
-        column = text_cells(column)
-    except pa.ArrowException:
-        raise GrimmError(
-            f"{source}: the column '{written}' holds {column.type}, not text"
-        ) from None
-    if name == "sequence":  # cleaned later, and most of the file
-        return column
-    if pc.all(pc.string_is_ascii(column)).as_py():
-        return pc.ascii_trim_whitespace(column)
-    return pc.utf8_normalize(pc.utf8_trim_whitespace(column), "NFC")
-
-
-def _hold_values(columns: dict[str, pa.ChunkedArray], length: int) -> Mask:
-    """The rows that are not empty, and do not repeat the header as tables joined by `cat` do."""
+def _hold_values(columns: dict[str, pa.ChunkedArray], length: int) -> tuple[Mask, int]:
+    """The rows that are not empty and do not repeat the header, as in tables joined by `cat`."""
     filled = np.zeros(length, bool)
     repeats_header = np.full(length, not all(name.startswith("Column ") for name in columns))
-    for written, column in columns.items():
+    for name, column in columns.items():
         if filled.all() and not repeats_header.any():
             break
-        if not _is_text(column):
+        if not is_text(column):
             filled |= numpy(pc.is_valid(column))
             repeats_header[:] = False
             continue
+        column = column.cast(TEXT).fill_null("")
         filled |= (numpy(pc.binary_length(column)) > 0) & ~numpy(pc.utf8_is_space(column))
-        if not written.startswith("Column "):
+        if not name.startswith("Column "):
             # Each of the joined files may start with a byte order mark.
-            repeats_header &= numpy(pc.is_in(column, pa.array([written, "\ufeff" + written])))
-    return filled & ~repeats_header
+            repeats_header &= numpy(pc.is_in(column, pa.array([name, "\ufeff" + name])))
+    return filled & ~repeats_header, int(repeats_header.sum())

@@ -1,14 +1,30 @@
 """A release: one state of the source data."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from grimm.base.cells import Rows
-from grimm.schemas.manifest import Molecule, Origin
+from grimm.base.errors import GrimmError
+from grimm.model.table import Table
+from grimm.schemas.manifest import Origin, Source
+from grimm.schemas.roles import Molecule, Roles
+from grimm.schemas.selection import Selection
+from grimm.sources.annotations import add_clusters, add_labels, add_uniref
+from grimm.sources.coding import read_coding
+from grimm.sources.enzyme import read_enzyme
+from grimm.sources.inputs import Readable, as_input
+from grimm.sources.links import read_links
+from grimm.sources.ontology import read_ontology
+from grimm.sources.records import proteins_of, records_of
+from grimm.sources.roles import read_sequences, require_labels
+from grimm.sources.sequences import stated_molecule
 
+_UNIPROT_ACCESSION = (
+    r"^([OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9]([A-Z][A-Z0-9]{2}[0-9]){1,2})(-\d+)?$"
+)
 CREDITS = {
     "proteins": "Proteins and annotations: the UniProt Consortium, doi:10.1093/nar/gkae1010, "
     "CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/).",
@@ -22,28 +38,109 @@ CREDITS = {
 @dataclass(frozen=True)
 class Release:
     origin: Origin
-    proteins: pa.Table
-    """`accession` (sorted, unique), `sequence`, `source_line` and the source's other columns."""
+    table: Table
+    """One record for each id, sorted."""
     dropped: pa.Table
     enzyme: pa.Table | None = None
     coding: pa.Table | None = None
-    columns: pa.Table | None = None
-    """The user's other columns, row for row, with their names and values. None if there is none."""
     links: pa.Table | None = None
     """`a` and `b`: pairs of accessions that must stay together."""
     ontology: pa.Table | None = None
-    molecule: Molecule = "protein"
     differences: pa.Table | None = None
     """Where rows of one id differed, if each recipe has yet to check that it allows that."""
+    without: Collection[str] = ()
+    """Of labels, clusters and links, those that the user says the release does not have."""
 
     @property
     def place(self) -> str:
-        """The file that `source_line` refers to."""
-        return self.origin.sources[0].name
+        return self.table.place
 
     @property
-    def rows(self) -> Rows:
-        return Rows(self.place, self.proteins, self.columns)
+    def molecule(self) -> Molecule:
+        return self.table.roles.members[0].kind
+
+    @property
+    def proteins(self) -> pa.Table:
+        """Each record's `accession` and `sequence`."""
+        return proteins_of(self.table)
+
+    def proteins_with(self, *keys: str) -> pa.Table:
+        """`proteins` with those of these usual columns that the table has."""
+        proteins = self.proteins
+        for key in keys:
+            if column := self.table.usual(key):
+                proteins = proteins.append_column(key, self.table.text(column))
+        return proteins
+
+
+def read_release(
+    name: str,
+    files: Mapping[str, Readable],
+    *,
+    id: str | None = None,
+    sequence: str | None = None,
+    molecule: str | None = None,
+    selection: Selection | None = None,
+    earlier: Roles | None = None,
+    labelled: bool = False,
+    license: str | None = None,
+    credit: str | None = None,
+    notes: Sequence[str] = (),
+) -> Release:
+    """Read `files`, by role. `earlier` are the roles of the version that it is to continue.
+
+    Beside `proteins`, the roles are labels, clusters, uniref, links, enzyme, ontology and coding.
+    With `labelled`, a table without a usual column of labels is refused before its rows are judged.
+    """
+    inputs = {role: as_input(file) for role, file in files.items()}
+    stated = stated_molecule(molecule or (earlier.molecule if earlier else None))
+    table = read_sequences(inputs["proteins"], id, sequence, earlier=earlier)
+    inputs["proteins"].close()
+    if labelled and not inputs.keys() & {"labels", "ontology"}:
+        require_labels(table)
+    table, dropped, differences = records_of(table.with_roles(molecule=stated), selection)
+    if "labels" in inputs:
+        named = selection.target_columns if selection else ()
+        table = add_labels(table, inputs["labels"], table.roles.id_column, named)
+    if "uniref" in inputs:
+        table = add_uniref(table, inputs["uniref"])
+    if "clusters" in inputs:
+        table = add_clusters(table, inputs["clusters"], table.roles.id_column)
+
+    accessions = proteins_of(table)["accession"]
+    ontology = read_ontology(inputs["ontology"]) if "ontology" in inputs else None
+    credited = set(files)
+    if not pc.all(pc.match_substring_regex(accessions, _UNIPROT_ACCESSION)).as_py():
+        credited.remove("proteins")
+    if ontology is not None and not pc.any(pc.starts_with(ontology["term"], "GO:")).as_py():
+        credited.remove("ontology")
+    credits = [text for role, text in CREDITS.items() if role in credited]
+    origin = Origin(
+        name=name,
+        sources=[
+            Source(role=role, name=source.name, release=name, sha256=source.sha256)
+            for role, source in sorted(inputs.items(), key=lambda item: item[0] != "proteins")
+        ],
+        license=(license or default_license(credits)).lower(),
+        credits=[*credits, credit] if credit else credits,
+        notes=list(notes),
+    )
+    release = Release(
+        origin,
+        table,
+        dropped,
+        enzyme=read_enzyme(inputs["enzyme"]) if "enzyme" in inputs else None,
+        links=read_links(inputs["links"], accessions) if "links" in inputs else None,
+        ontology=ontology,
+        differences=differences,
+    )
+    if "coding" not in inputs:
+        return release
+    if not table.usual("coding_ids"):
+        raise GrimmError(f"{table.place}: no 'Coding IDs' column to join {inputs['coding']} by")
+    return replace(
+        release, coding=read_coding(inputs["coding"], release.proteins_with("coding_ids"))
+    )
 
 
 def default_license(credits: Collection[str]) -> str:

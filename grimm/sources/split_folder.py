@@ -8,7 +8,7 @@ from grimm.base.progress import log
 
 _FOLD = re.compile(r"(?:split|fold)[-_ ]?(\d+)", re.IGNORECASE)
 _PARTITIONS = {
-    **{name: name for name in ("train", "validation", "test1", "test2", "test")},
+    **{name: name for name in ("train", "validation", "test1", "test2", "test", "validation2")},
     **dict.fromkeys(("valid", "val", "dev"), "validation"),
     "training": "train",
 }

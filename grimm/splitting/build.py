@@ -21,9 +21,11 @@ from grimm.schemas.manifest import Parent, VersionRecord
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import ENGINES, Search, molecule_named, single_linkage
 from grimm.sources.release import Release
+from grimm.sources.roles import say_roles
 from grimm.splitting import METHOD, notes
 from grimm.splitting.assign import Grouped, assign, earlier_roles, inherit
 from grimm.splitting.clusters import LinkGraph
+from grimm.splitting.inheritance import had, has, refuse_forgetting
 from grimm.splitting.large_clusters import LargeClusters
 from grimm.splitting.past import Past, changed_settings, check_parent, with_folds
 from grimm.splitting.reasons import bridges_of, explain
@@ -50,15 +52,14 @@ def make_version(
     check_recipe(recipe, parent, importing=imported is not None)
     selection = select(release, recipe, parent)
     _check_selection(release, selection, recipe, parent)
+    say_roles(selection.table, keeps=True)
     recipe, remarks = _with_some_clusters(release, recipe, selection.proteins)
     if parent:
         remarks += changed_settings(parent, recipe, has_links=release.links is not None)
         parent = with_folds(parent, recipe.folds)
     past = Past.of(parent, selection.proteins) if parent else None
     if parent and past and (past.current_row < 0).all():
-        log.warning(
-            "%s has none of these ids. If it was made with --id, give it again.", parent.name
-        )
+        log.warning("%s has none of these ids, so only sequences tie the two.", parent.name)
     if imported is not None:
         past = Past.of_import(imported, release.proteins, selection.proteins, recipe.folds)
     search = replace(search or Search(), engine=recipe.engine)
@@ -87,6 +88,7 @@ def make_version(
             release=release.origin,
             recipe_name=recipe_name,
             recipe=recipe,
+            roles=selection.table.roles,
             label_kind=selection.kind.name,
             target=selection.target,
             method=METHOD if imported is None else 0,
@@ -135,8 +137,8 @@ def check_recipe(recipe: Recipe, parent: Version | None, *, importing: bool = Fa
 def _check_selection(
     release: Release, selection: SelectedRecords, recipe: Recipe, parent: Version | None
 ) -> None:
-    if recipe.scheme.within_labels and not selection.kind.has_labels:
-        raise GrimmError(f"the {recipe.protocol} protocol needs labels; use strict or kfold")
+    if parent:
+        refuse_forgetting(parent.name, had(parent), has(release, selection.table, recipe))
     if parent and parent.record.molecule != selection.molecule:
         raise GrimmError(
             f"cannot continue {parent.name}: it holds {parent.record.molecule} sequences, "

@@ -8,18 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Mask, distinct_rows, exploded, flags, numpy, sorted_by
-from grimm.base.cells import LINE, Rows, ids, known_as, parsed_lists, without
+from grimm.base.cells import ids
 from grimm.base.errors import GrimmError
 from grimm.model.columns import carried
+from grimm.model.table import Table
 from grimm.model.targets import Kind, Values
 from grimm.model.version import SIDE_TABLES, Version
-from grimm.schemas.columns import CLUSTER_COLUMNS, find_column
 from grimm.schemas.manifest import NOUNS, Molecule
 from grimm.schemas.recipe import Recipe
-from grimm.sources.proteins import dropped_rows
+from grimm.sources.records import check_differences, dropped_rows, proteins_of
 from grimm.sources.release import Release
-from grimm.sources.repeated_ids import check_differences
-from grimm.splitting.target import Target, named_column, read_target
+from grimm.sources.roles import unbounded_notes, with_clusters, with_kept, with_target
+from grimm.splitting.inheritance import earlier_roles
+from grimm.splitting.target import Target, read_target
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class SelectedRecords:
     """`accession`, `labels`, `sequence`, and `given`: a list of cluster ids, or no such column."""
     passed_over: pa.Table
     """The proteins that a filter took out, without their sequences."""
+    table: Table
+    """All of the release's records, with the roles that the recipe gives their columns."""
     kind: Kind
     molecule: Molecule
     target: str | None
@@ -47,62 +50,57 @@ class SelectedRecords:
         return NOUNS[self.molecule]
 
 
+def with_roles(release: Release, recipe: Recipe, parent: Version | None = None) -> Table:
+    earlier = earlier_roles(parent) if parent else None
+    table = with_target(
+        release.table,
+        recipe,
+        needed=recipe.scheme.needs_labels,
+        has_ontology=release.ontology is not None or bool(parent and len(parent.terms)),
+        earlier=earlier,
+    )
+    return with_kept(with_clusters(table, recipe, earlier), recipe)
+
+
 def select(release: Release, recipe: Recipe, parent: Version | None = None) -> SelectedRecords:
-    rows = release.rows
-    target = read_target(rows, release, recipe, parent)
-    check_differences(release.differences, rows, recipe)
-    table = rows.table.select(["accession", "sequence"]).append_column("labels", target.labels)
-    if column := _cluster_column(rows, recipe):
-        table = table.append_column("given", parsed_lists(rows, column, ids))
+    table = with_roles(release, recipe, parent)
+    target, roles = read_target(table, release, recipe, parent), table.roles
+    check_differences(release.differences, table, recipe)
+    proteins = proteins_of(table).append_column("labels", target.labels)
+    if roles.clusters:
+        proteins = proteins.append_column("given", table.lists(roles.clusters, ids))
 
     keep = np.ones(len(table), bool)
     dropped = [release.dropped]
-    for reason, fails in _filters(rows, recipe, target):
-        dropped.append(
-            dropped_rows(rows.table.select(["accession", LINE]).filter(fails & keep), reason)
-        )
+    for reason, fails in _filters(table, recipe, target):
+        dropped.append(dropped_rows(table, fails & keep, reason))
         keep &= ~fails
     left_out = pa.concat_tables(dropped).sort_by("line").cast(SIDE_TABLES["dropped"])
     if not keep.any():
         counts = pc.value_counts(left_out["reason"]).to_pylist()
         reasons = ", ".join(f"{count['counts']} with {count['values']}" for count in counts)
         noun = NOUNS[release.molecule]
-        raise GrimmError(f"{rows.path}: no {noun} is left after filtering ({reasons})")
-    columns = _chosen_columns(rows, recipe, used=[*target.columns, *([column] if column else [])])
+        raise GrimmError(f"{table.place}: no {noun} is left after filtering ({reasons})")
+
+    former = release.proteins_with("secondary_accessions").drop_columns("sequence")
     return SelectedRecords(
-        proteins=table if keep.all() else table.filter(keep),
-        passed_over=table.drop_columns("sequence").filter(~keep),
+        proteins=proteins if keep.all() else proteins.filter(keep),
+        passed_over=proteins.drop_columns("sequence").filter(~keep),
+        table=table,
         kind=target.kind,
         molecule=release.molecule,
         target=target.name,
         values=None if target.values is None else target.values[keep],
-        columns=carried(columns.filter(keep) if columns.num_columns else columns),
+        columns=carried(table.cells.select(roles.kept).filter(keep))
+        if roles.kept
+        else pa.table({}),
         dropped=left_out,
-        secondaries=_secondaries(rows, keep),
+        secondaries=secondary_accessions(former.filter(keep)),
         transfers=target.table("transfers"),
         terms=target.table("terms"),
         parents=target.table("parents"),
-        notes=target.notes,
+        notes=[*unbounded_notes(table), *target.notes],
     )
-
-
-def _chosen_columns(rows: Rows, recipe: Recipe, used: list[str]) -> pa.Table:
-    """The user's columns that come along: by default, all that are not `used` otherwise."""
-    columns = pa.table({}) if rows.columns is None else rows.columns
-    if isinstance(recipe.columns, str):
-        others = without(columns, used) if recipe.columns == "all" else None
-        return pa.table({}) if others is None else others
-    by_known_name = {known_as(field): field.name for field in columns.schema}
-    chosen = []
-    for name in recipe.columns:
-        known = find_column(name, list(by_known_name)) or ""
-        if name not in columns.column_names and known not in by_known_name:
-            raise GrimmError(
-                f"{rows.path}: no '{name}' column to carry along; beside the id and the sequence, "
-                f"it has: {', '.join(columns.column_names[:30]) or 'none'}"
-            )
-        chosen.append(name if name in columns.column_names else by_known_name[known])
-    return columns.select(list(dict.fromkeys(chosen)))
 
 
 def secondary_accessions(proteins: pa.Table) -> pa.Table:
@@ -114,47 +112,34 @@ def secondary_accessions(proteins: pa.Table) -> pa.Table:
     return sorted_by(distinct_rows(pairs), *pairs.column_names)
 
 
-def _secondaries(rows: Rows, keep: Mask) -> pa.Table:
-    wanted = [n for n in ("accession", "secondary_accessions") if n in rows.table.column_names]
-    return secondary_accessions(rows.table.select(wanted).filter(keep))
-
-
-def _cluster_column(rows: Rows, recipe: Recipe) -> str | None:
-    if recipe.clusters.lower() == "none":
-        return None
-    if recipe.clusters != "auto":
-        return named_column(rows, recipe.clusters, "for the clusters")
-    return next((name for name in CLUSTER_COLUMNS if name in rows.table.column_names), None)
-
-
-def _filters(rows: Rows, recipe: Recipe, target: Target) -> Iterator[tuple[str, Mask]]:
+def _filters(table: Table, recipe: Recipe, target: Target) -> Iterator[tuple[str, Mask]]:
     evidence = " with experimental evidence" if recipe.experimental_only else ""
     yield target.kind.when_missing + evidence, target.missing
     if recipe.taxa:
-        yield "another taxon", ~_in_taxa(rows, recipe.taxa)
+        yield "another taxon", ~_in_taxa(table, recipe.taxa)
     if not recipe.fragments:
-        column = named_column(rows, "Fragment", "to tell fragments by")
+        column = table.named("Fragment", "to tell fragments by")
         flag = pc.match_substring_regex(
-            rows.table[column], "^(fragment|true|yes|1)", ignore_case=True
+            table.text(column), "^(fragment|true|yes|1)", ignore_case=True
         )
         yield "a fragment", numpy(flag)
-    length = numpy(pc.binary_length(rows.table["sequence"]))
+    length = numpy(pc.binary_length(proteins_of(table)["sequence"]))
     if recipe.min_length:
         yield "too short a sequence", length < recipe.min_length
     if recipe.max_length:
         yield "too long a sequence", length > recipe.max_length
 
 
-def _in_taxa(rows: Rows, taxa: list[str]) -> Mask:
+def _in_taxa(table: Table, taxa: list[str]) -> Mask:
     wanted = {taxon.casefold() for taxon in taxa}
     if "prokaryotes" in wanted:
         wanted |= {"bacteria", "archaea", "2", "2157"}
     known = ("lineage", "lineage_ids", "organism", "organism_id")
-    columns = [name for name in known if name in rows.table.column_names]
-    inside = np.zeros(len(rows.table), bool)
+    columns = [name for key in known if (name := table.usual(key))]
+    inside = np.zeros(len(table), bool)
     found: set[str] = set()
-    for column in columns or [named_column(rows, "Taxonomic lineage", "to filter taxa by")]:
-        cells = pc.dictionary_encode(rows.table[column]).combine_chunks()
+    for column in columns or [table.named("Taxonomic lineage", "to filter taxa by")]:
+        cells = pc.dictionary_encode(table.text(column)).combine_chunks()
         # Tables write "Bacteria (domain), ..." and flat files "Bacteria; ...".
         unranked = pc.replace_substring_regex(cells.dictionary, r"\s*\([^()]*\)|\.$", "")
         cell, names = exploded(pc.split_pattern_regex(pc.utf8_lower(unranked), r"\s*[;,]\s*"))
@@ -162,5 +147,5 @@ def _in_taxa(rows: Rows, taxa: list[str]) -> Mask:
         found.update(pc.unique(names.filter(matches)).to_pylist())
         inside |= flags(cell[matches], len(cells.dictionary))[numpy(cells.indices)]
     if absent := [t for t in taxa if t.casefold() not in {*found, "prokaryotes"}]:
-        raise GrimmError(f"{rows.path}: no row belongs to the taxon '{absent[0]}'")
+        raise GrimmError(f"{table.place}: no row belongs to the taxon '{absent[0]}'")
     return inside

@@ -2,22 +2,46 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
+from grimm.base.column_names import CLUSTER_COLUMNS
 from grimm.base.errors import GrimmError
 from grimm.base.files import lock, sha256, whole_folder, write_parquet
 from grimm.base.progress import log
 from grimm.model.targets import kind_of
+from grimm.model.version import Version
 from grimm.project.layout import Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
+from grimm.project.releases import release_files
 from grimm.schemas.download import Download
-from grimm.schemas.params import NO_RELEASE, READING, ROLES, Params, check_name
-from grimm.snapshot.read import Snapshot, read_snapshot
-from grimm.sources.release import stated_terms
+from grimm.schemas.params import (
+    NO_RELEASE,
+    OPTIONAL,
+    READING,
+    ROLES,
+    Params,
+    ReleaseFiles,
+    check_name,
+)
+from grimm.schemas.roles import NONE
+from grimm.snapshot.read import read_snapshot
+from grimm.sources.idmapping import write_uniref
+from grimm.sources.release import Release, read_release, stated_terms
+from grimm.sources.roles import is_none, is_unusual, read_sequences, say_roles
+from grimm.splitting.build import check_recipe
+from grimm.splitting.inheritance import (
+    earlier_roles,
+    had,
+    has,
+    refuse_forgetting,
+    refuse_other_keys,
+)
+from grimm.splitting.selection import select
 from grimm.workflows.locate import PathLike
 
 _CONTINUED = "continued"
@@ -57,11 +81,22 @@ def add_release(
     given = zip(
         ROLES, (file, labels, clusters, uniref, enzyme, coding, links, ontology), strict=True
     )
-    files = {role: Path(each) for role, each in given if each}
+    named = {role: each for role, each in given if each}
+    without = [role for role in OPTIONAL if is_none(named.get(role))]
+    files = {role: Path(each) for role, each in named.items() if role not in without}
+    if file is None and (id or sequence or molecule):
+        raise GrimmError("--id, --sequence and --molecule go with a FILE of sequences")
+    if file and not nucleotides:
+        raise GrimmError("--no-nucleotides is for a UniProt download, not for a FILE")
+    if file and Path(file).is_dir() and previous:
+        raise GrimmError(
+            f"{file}: a snapshot as FILE is what the release continues; drop --previous"
+        )
     with lock(path), TemporaryDirectory() as scratch:
         snapshot = None
         if file and Path(file).is_dir():
             snapshot, files["proteins"] = Path(file), _rows_of(Path(file), Path(scratch))
+            without += ["labels", "links"]  # its rows hold the one, and its clusters the other
         elif previous and previous not in found.params.releases and Path(previous).is_dir():
             snapshot = Path(previous)
         if snapshot and not file:
@@ -78,16 +113,14 @@ def add_release(
         position, before = _place(params, name)
         if not previous:
             _check_joins_the_chain(params, name, position, before)
+        continued = read_snapshot(snapshot) if snapshot else None
+        earlier = params.releases.get(previous or before)
+        texts = {"id": id, "sequence": sequence, "molecule": molecule}
+        texts |= {"license": license, "credit": credit}
         if file:
-            earlier_license, earlier_credit = _terms(params, previous or before, snapshot)
-            license, credit = license or earlier_license, credit or earlier_credit
-        texts = {
-            "id": id,
-            "sequence": sequence,
-            "molecule": molecule,
-            "license": license,
-            "credit": credit,
-        }
+            inherited = _stated(earlier, continued, is_its_rows=Path(file).is_dir())
+            texts = {key: text or inherited.get(key) for key, text in texts.items()}
+        texts |= {role: NONE for role in without if role not in files}
         folder = found.source_folder(name) if file else found.download_folder(name)
         entry: dict[str, Any] = {
             "source": found.relative(folder),
@@ -100,9 +133,15 @@ def add_release(
         for other, release in params.releases.items():
             if drop_samples and release.sample:
                 del document["releases"][other]
+        before_had = had(continued) if continued else _had(found, previous or before)
+        parent_name = continued.name if continued else previous or before
         params = check_document(path, document)
         if file:
-            _store_sources(folder, name, files, snapshot, params)
+            checked = _checked_release(name, files, continued, params, parent_name, before_had)
+            _store_sources(folder, checked, files, snapshot)
+        else:
+            has_uniref = params.downloads[name].uniref != NONE
+            refuse_forgetting(parent_name, before_had, without + ["clusters"] * has_uniref)
         write_document(path, document)
     return name
 
@@ -176,12 +215,38 @@ def _place(params: Params, name: str) -> tuple[int, str]:
     return position, real[-1] if real else NO_RELEASE
 
 
-def _terms(params: Params, previous: str, snapshot: Path | None) -> tuple[str | None, str | None]:
-    """The licence and the credit that were stated for what the release continues."""
-    if snapshot:
-        return stated_terms(Snapshot(snapshot).manifest.release)
-    entry = params.releases.get(previous)
-    return (entry.license, entry.credit) if entry else (None, None)
+def _stated(
+    earlier: ReleaseFiles | None, continued: Version | None, *, is_its_rows: bool
+) -> dict[str, str | None]:
+    """What was said of the data that the release continues: their terms, and how to read them."""
+    if continued is None:
+        return earlier.model_dump(include={*READING, "license", "credit"}) if earlier else {}
+    stated = dict(zip(("license", "credit"), stated_terms(continued.record.release), strict=True))
+    roles = earlier_roles(continued)
+    if not is_its_rows:
+        stated["id"] = roles.id if is_unusual(roles.id, "accession") else None
+        stated["sequence"] = roles.sequence if is_unusual(roles.sequence, "sequence") else None
+    return stated | {"molecule": roles.molecule}
+
+
+def _had(project: Project, name: str) -> set[str]:
+    """Which of clusters, links and a label file a listed release has."""
+    entry, params = project.params.releases.get(name), project.params
+    if entry is None or all(recipe.fresh for recipe in params.recipes.values()):
+        return set()
+    found = {role for role in OPTIONAL if getattr(entry, role)} - {*entry.without}
+    if name in params.downloads:
+        has_ids = params.downloads[name].uniref != NONE
+    elif (project.root / entry.source).exists():
+        file = release_files(project, name)[0]["proteins"]
+        has_ids = bool(
+            entry.uniref or read_sequences(file, entry.id, entry.sequence).usual(*CLUSTER_COLUMNS)
+        )
+    else:
+        has_ids = False
+    found |= {"clusters"} if has_ids else set()
+    uses_ids = any(not (r.fresh or is_none(r.clusters)) for r in params.recipes.values())
+    return found if uses_ids else found - {"clusters"}
 
 
 def _stored_names(files: dict[str, Path]) -> dict[str, str]:
@@ -195,39 +260,61 @@ def _stored_names(files: dict[str, Path]) -> dict[str, str]:
 def _rows_of(snapshot: Path, folder: Path) -> Path:
     """The snapshot's rows as one table, without their partitions."""
     version = read_snapshot(snapshot)
-    rows = version.rows.drop_columns("cluster")
-    titles = {"accession": "Entry", "labels": kind_of(version.record).title, "sequence": "Sequence"}
+    rows = version.rows
+    if not had(version) & {"clusters", "links"}:  # its clusters are by identity, and found again
+        rows = rows.drop_columns("cluster")
+    titles = {
+        "cluster": "Cluster",
+        "accession": "Entry",
+        "labels": kind_of(version.record).title,
+        "sequence": "Sequence",
+    }
     path = folder / "records.parquet"
     write_parquet(path, rows.rename_columns([titles.get(n, n) for n in rows.column_names]))
     return path
 
 
-def _store_sources(
-    folder: Path, name: str, files: dict[str, Path], snapshot: Path | None, params: Params
-) -> None:
-    from grimm.sources.idmapping import write_uniref
-    from grimm.sources.read_release import read_release
-    from grimm.splitting.build import check_recipe
-    from grimm.splitting.selection import select
-
-    labelled = any(recipe.needs_default_labels for recipe in params.recipes.values())
-    reading = params.releases[name].model_dump(include=set(READING))
-    release = read_release(name, files, labelled=labelled, **reading)
-    names = _stored_names(files)
-    continued = read_snapshot(snapshot) if snapshot else None
+def _checked_release(
+    name: str,
+    files: dict[str, Path],
+    continued: Version | None,
+    params: Params,
+    parent_name: str,
+    parent_had: set[str],
+) -> Release:
+    """Read now, so that a fault stops this command and not the next build."""
+    entry = params.releases[name]
+    release = read_release(name, files, **entry.model_dump(include=set(READING)))
+    release = replace(release, without=entry.without)
+    if continued:
+        refuse_other_keys(continued, release.table, entry.id, entry.sequence)
+    tables = {}
     for recipe_name, recipe in params.recipes.items():
+        parent = None if recipe.fresh else continued
         try:
-            select(release, recipe)
-            check_recipe(recipe, None if recipe.fresh else continued)
+            check_recipe(recipe, parent)
+            table = select(release, recipe, parent).table
         except GrimmError as fault:
             raise GrimmError(f"{fault} (for the recipe '{recipe_name}' in {PARAMS})") from None
+        if not recipe.fresh:
+            refuse_forgetting(parent_name, parent_had, has(release, table, recipe))
+        tables[table.roles.model_dump_json()] = table
+    for table in tables.values():
+        say_roles(table, keeps=True)
+    return release
+
+
+def _store_sources(
+    folder: Path, release: Release, files: dict[str, Path], snapshot: Path | None
+) -> None:
+    names = _stored_names(files)
     with whole_folder(folder) as draft:
         if snapshot:
             shutil.copytree(snapshot, draft / _CONTINUED, ignore=shutil.ignore_patterns(".*"))
         for role, file in files.items():
             if role == "uniref":  # the whole mapping has hundreds of millions of rows
-                ids = release.proteins.select(["accession", "uniref50", "uniref90", "uniref100"])
-                write_uniref(draft / names[role], ids)
+                ids = release.proteins_with("uniref50", "uniref90", "uniref100")
+                write_uniref(draft / names[role], ids.drop_columns("sequence"))
             else:
                 shutil.copyfile(file, draft / names[role])
         _refuse_to_lose_files(folder, draft)

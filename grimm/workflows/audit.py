@@ -2,19 +2,31 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grimm.analysis.audit import Audit, audit_rows, audit_version
 from grimm.analysis.nearest import nearest_among
 from grimm.base.errors import GrimmError
+from grimm.base.progress import log
+from grimm.model.table import Table
+from grimm.model.targets import KINDS
+from grimm.model.targets.number import holds_measurements
 from grimm.model.trained import TrainedOn
 from grimm.model.version import TEST, TRAIN
 from grimm.schemas.recipe import parse_identity
 from grimm.schemas.selection import Selection
 from grimm.similarity import Search
 from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.labels import default_label_column, holds_measurements, read_labels
-from grimm.sources.proteins import Records, read_records
-from grimm.sources.reader import NO_ID, NoHeader, read_rows
+from grimm.sources.records import proteins_of, records_of
+from grimm.sources.roles import (
+    labels_residues,
+    read_sequences,
+    refuse_unused,
+    say_roles,
+    unbounded_notes,
+    with_target,
+)
+from grimm.sources.sequences import stated_molecule
 from grimm.workflows.locate import PathLike, VersionLike, locate
 
 _NOUNS = {"protein": "proteins", "nucleotide": "DNA or RNA"}
@@ -45,6 +57,8 @@ def audit(
     except ValueError as cause:
         raise GrimmError(f"max identity: {cause}") from None
     if version is None and train is not None and test is not None:
+        if project:
+            raise GrimmError("--project goes with a version, not with --train and --test")
         sides = _read_sides([as_input(train), as_input(test)], id, sequence, molecule)
         return _audit_sides(sides, limit, search or Search())
     if version is None or train is not None or test is not None:
@@ -57,49 +71,49 @@ def audit(
 
 def _read_sides(
     sources: list[Input], id: str | None, sequence: str | None, molecule: str | None
-) -> list[Records]:
-    ids = [id, id] if id and id.lower() == NO_ID else _where_present(sources, id)
-    sequences = _where_present(sources, sequence)
-    # No other column is kept, so rows that share an id and a sequence may differ in any.
-    bare = Selection(columns="none")
-    train, test = (
-        read_records(source, id=its_id, sequence=its_sequence, molecule=molecule, selection=bare)
-        for source, its_id, its_sequence in zip(sources, ids, sequences, strict=True)
-    )
-    if train.molecule != test.molecule:
+) -> list[Table]:
+    """An option counts for each file that has its column. A FASTA file beside a table does not."""
+    tables = [read_sequences(source, id, sequence, if_present=True) for source in sources]
+    refuse_unused(tables, id, sequence)
+    train, test = (_side(table.with_roles(molecule=stated_molecule(molecule))) for table in tables)
+    kinds = [side.roles.members[0].kind for side in (train, test)]
+    if kinds[0] != kinds[1]:
         raise GrimmError(
-            f"{sources[0]} holds {_NOUNS[train.molecule]}, but {sources[1]} holds "
-            f"{_NOUNS[test.molecule]}. If they are of one kind, name it with --molecule"
+            f"{sources[0]} holds {_NOUNS[kinds[0]]}, but {sources[1]} holds "
+            f"{_NOUNS[kinds[1]]}. If they are of one kind, name it with --molecule"
         )
     return [train, test]
 
 
-def _where_present(sources: list[Input], column: str | None) -> list[str | None]:
-    """The column for each file that has it. A FASTA file beside a table does not."""
-    if column is None:
-        return [None, None]
-    found: list[str | None] = []
-    for source in sources:
-        try:
-            read_rows(source, (), sequence=column)
-            found.append(column)
-        except NoHeader:
-            found.append(None)
-    return found if any(found) else [column, column]
+def _side(table: Table) -> Table:
+    # No other column is kept, so rows that share an id and a sequence may differ in any.
+    bare = Selection(columns="none")
+    table, dropped, _ = records_of(table, bare)
+    column, sequence = table.usual("ec", "labels"), str(table.roles.sequence)
+    if column and not (
+        holds_measurements(table, column) or labels_residues(table, column, sequence)
+    ):
+        table = with_target(table, bare, needed=False)
+    say_roles(table)
+    for reason in pc.value_counts(dropped["reason"]).to_pylist():
+        log.info("%s: dropped %d rows: %s.", table.place, reason["counts"], reason["values"])
+    for note in unbounded_notes(table):
+        log.warning("%s: %s", table.place, note.replace("bounded", "audited"))
+    return table
 
 
-def _audit_sides(sides: list[Records], max_identity: float | None, search: Search) -> Audit:
+def _audit_sides(sides: list[Table], max_identity: float | None, search: Search) -> Audit:
     tables = []
     for side in sides:
-        table = side.rows.table.select(["accession", "sequence"])
-        column = default_label_column(side.rows.table.column_names)
-        if column and not holds_measurements(side.rows, column):
-            table = table.append_column("labels", read_labels(side.rows, column))
+        table = proteins_of(side)
+        if side.roles.target:
+            labels = KINDS[side.roles.kind].labels(side, side.roles.target[0])
+            table = table.append_column("labels", labels)
         tables.append(table)
     shared = [name for name in tables[0].column_names if name in tables[1].column_names]
     proteins = pa.concat_tables([table.select(shared) for table in tables])
     partitions = np.array([TRAIN, TEST], np.int8).repeat([len(table) for table in tables])[None]
-    molecule = sides[0].molecule
+    molecule = sides[0].roles.members[0].kind
     found = nearest_among(
         proteins, partitions == TEST, partitions == TRAIN, search, molecule=molecule
     )

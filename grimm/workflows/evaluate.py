@@ -17,10 +17,12 @@ from grimm.evaluation.truth import Truth
 from grimm.model.records import parsed
 from grimm.model.targets import KINDS
 from grimm.model.targets.ontology import ontology_tables
+from grimm.model.version import Version
 from grimm.project import scores as stored
 from grimm.similarity import Search
 from grimm.sources.inputs import Readable
 from grimm.sources.ontology import read_ontology
+from grimm.sources.roles import refuse_unused
 from grimm.workflows.benchmark import benchmark_of, externals_of, locate_scorable, trained_version
 from grimm.workflows.locate import Located, PathLike, VersionLike
 from grimm.workflows.predictions import Names, Output, read_model
@@ -42,6 +44,7 @@ def evaluate(
     sequence: str | None = None,
     labels: str | None = None,
     target: str | None = None,
+    kind: str | None = None,
     ontology: Readable | None = None,
     weights: Readable | None = None,
     external: Mapping[str, PathLike] | None = None,
@@ -54,7 +57,8 @@ def evaluate(
     """Score predictions on a version or a truth file, optionally `against` another model's.
 
     Predictions are a file, a table, a data frame, or an array whose rows are `ids` and whose
-    columns are `classes`. `labels` or `target` names the truth's column. The result on a
+    columns are `classes`. `labels` or `target` names the truth's column, and `kind` its kind.
+    The result on a
     project's version is stored under `name`. `settings` are `threshold`, `zero_shot`,
     `resamples`, `floor` and `seed`.
     """
@@ -67,37 +71,47 @@ def evaluate(
         raise GrimmError("--target is for numbers, and --labels and --ontology are for labels")
     names = Names(column, id, sequence, ids, classes)
 
-    def read_models(wanted: Target, truths: Sequence[Truth]) -> list[Model]:
+    def read_models(wanted: Target, truths: Sequence[Truth], of: Version | None) -> list[Model]:
         if weights is not None and not wanted.ontology:
             raise GrimmError("--weights are for the terms of an ontology; give --ontology too")
         if scoring.threshold is not None and (wanted.ontology or wanted.kind.has_values):
             raise GrimmError("--threshold is for classes, not for numbers or an ontology's terms")
         given = [(predictions, name), *([] if against is None else [(against, None)])]
-        models = [read_model(output, called, wanted, names) for output, called in given]
+        read = [read_model(output, called, wanted, names, of) for output, called in given]
+        models = [model for model, _ in read]
+        tables = [table for _, table in read if table] + [each.table for each in truths]
+        refuse_unused(tables, id, sequence)
+        if (ids is not None or classes is not None) and all(table for _, table in read):
+            raise GrimmError("`ids` and `classes` are for an array; a table has its own")
         if models[1:] and models[1].name == models[0].name:
             models[1] = replace(models[1], name=f"other {models[1].name}")
         _refuse_truth_as_predictions(models, truths)
         return models
 
     if truth is not None:
-        if trained_on or external:
-            raise GrimmError("--trained-on and --external need --version")
-        kind = KINDS["number"] if target else KINDS["ontology"] if ontology else None
-        known = read_truth(truth, target or labels, kind, id=id, sequence=sequence)
-        wanted = Target(known.kind, str(known.rows.path), known.proteins["labels"], target)
+        if trained_on or external or project:
+            raise GrimmError("--trained-on, --external and --project need --version")
+        kind = kind or ("number" if target else "terms" if ontology else None)
+        if str(kind).lower() == "terms" and not ontology:
+            raise GrimmError("terms need their ontology; give it with --ontology")
+        known = read_truth(truth, target or labels, kind, id, sequence)
+        name_of_value = known.table.roles.target[0] if known.kind.has_values else None
+        wanted = Target(known.kind, known.table.place, known.proteins["labels"], name_of_value)
         wanted = _with_ontology(wanted, ontology, weights)
-        models = read_models(wanted, [known])
+        models = read_models(wanted, [known], None)
         return score_truth(models, wanted, known, fold, scoring, search or Search())
 
     assert version is not None
     located = locate_scorable(version, project)
     scored = located.version
     trained = trained_version(scored, trained_on, project)
-    if labels or (target and target.casefold() != str(scored.record.target).casefold()):
-        raise GrimmError(f"{scored.name} has its own target; --labels and --target need --truth")
+    if labels or kind or (target and target.casefold() != str(scored.record.target).casefold()):
+        raise GrimmError(
+            f"{scored.name} has its own target; --labels, --target and --kind need --truth"
+        )
     wanted = _with_ontology(Target.of(scored, trained), ontology, weights)
     externals = externals_of(located, external)
-    models = read_models(wanted, list(externals.values()))
+    models = read_models(wanted, list(externals.values()), scored)
     known_ids = [
         scored.proteins["accession"],
         *(e.proteins["accession"] for e in externals.values()),
@@ -156,9 +170,9 @@ def _store_baselines(located: Located, benchmark: Benchmark) -> None:
 def _refuse_truth_as_predictions(models: Sequence[Model], truths: Sequence[Truth]) -> None:
     for predictions in (model.predictions for model in models):
         for truth in truths:
-            paths = Path(predictions.source), Path(truth.rows.path)
+            paths = Path(predictions.source), Path(truth.table.place)
             same_file = all(path.is_file() for path in paths) and paths[0].samefile(paths[1])
-            if same_file and predictions.column == truth.column:
+            if same_file and predictions.column in truth.table.roles.target:
                 raise GrimmError(
-                    f"{truth.rows.path}: holds the true labels, and no other column of predictions"
+                    f"{truth.table.place}: holds the true labels, and no column of predictions"
                 )

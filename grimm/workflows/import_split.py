@@ -17,8 +17,7 @@ from grimm.snapshot.layout import ANNOTATIONS
 from grimm.snapshot.output import check_output
 from grimm.snapshot.write import write_snapshot
 from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.read_release import read_release
-from grimm.sources.release import Release, name_after
+from grimm.sources.release import Release, name_after, read_release
 from grimm.sources.split_folder import partition_files
 from grimm.splitting.importing import imported_version
 from grimm.splitting.partition_files import PRECEDENCE, PartitionFile
@@ -37,6 +36,7 @@ def import_split(
     molecule: str | None = None,
     labels: str | Sequence[str] | None = None,
     target: str | None = None,
+    kind: str | None = None,
     columns: str | Sequence[str] | None = None,
     clusters: str | None = None,
     identity: float | str | None = 0.5,
@@ -55,7 +55,7 @@ def import_split(
     its partition. The clusters, by `identity` and given ids, serve to tell what leaks.
     """
     folds = _folds(folder, {"train": train, "validation": validation, "test": test})
-    named = {"labels": labels, "target": target, "columns": columns}
+    named = {"labels": labels, "target": target, "kind": kind, "columns": columns}
     named |= {"clusters": clusters, "engine": search.engine if search else None}
     settings: dict[str, Any] = {key: value for key, value in named.items() if value is not None}
     settings |= {

@@ -9,14 +9,22 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.cells import unsafe_name
+from grimm.base.arrays import positions
+from grimm.base.cells import text_cells, trimmed, unsafe_name
 from grimm.base.errors import GrimmError
+from grimm.base.progress import log
+from grimm.evaluation.calls import NO_FOLD
+from grimm.evaluation.columns import FOLD_COLUMNS, first_named, listed
 from grimm.evaluation.predictions import from_array, from_call_lists, from_rows
 from grimm.evaluation.scoring import Model
 from grimm.evaluation.target import Target
+from grimm.model.table import Table
+from grimm.model.version import Version
+from grimm.sources.accessions import accessions_of, normalised
 from grimm.sources.call_lists import read_call_lists
+from grimm.sources.header import Need
 from grimm.sources.inputs import Input, Readable, as_input
-from grimm.workflows.truth import read_by_names
+from grimm.sources.roles import read_by_id
 
 Output: TypeAlias = Readable | np.ndarray
 _UNNAMED = "predictions"
@@ -33,7 +41,10 @@ class Names:
     classes: Sequence[Any] | None = None
 
 
-def read_model(output: Output, name: str | None, target: Target, names: Names) -> Model:
+def read_model(
+    output: Output, name: str | None, target: Target, names: Names, version: Version | None
+) -> tuple[Model, Table | None]:
+    """The model, and the table that it was read from."""
     if _is_array(output):
         if names.ids is None:
             raise GrimmError("an array of predictions needs `ids`, with one for each of its rows")
@@ -42,19 +53,48 @@ def read_model(output: Output, name: str | None, target: Target, names: Names) -
         array = np.asarray(output)
         plain = np.ascontiguousarray(array.astype(str) if array.dtype.hasobject else array)
         digest.update(plain.reshape(-1).view(np.uint8).data)
-        return Model(_checked(_UNNAMED if name is None else name), found, digest.hexdigest())
+        return Model(_checked(_UNNAMED if name is None else name), found, digest.hexdigest()), None
     source = as_input(output)  # type: ignore[arg-type]
     if name is None:
         name = Path(source.name.removesuffix(".gz")).stem if source.path else _UNNAMED
         name += f"-{names.column}" if names.column else ""
     name = _checked(name)
     text = source.text if target.is_ec or target.prefix else None
-    if text and not names.column and (rows := read_call_lists(str(source), text)):
-        return Model(name, from_call_lists(rows, target), source.sha256)
-    required = ["accession", *([names.column] if names.column else [])]
-    chosen = {"id": names.id, "sequence": names.sequence}
-    rows = read_by_names(source, required, ("Entry", "Prediction", "Score"), chosen)
-    return Model(name, from_rows(rows, target, names.column), source.sha256)
+    if text and not names.column and (table := read_call_lists(str(source), text)):
+        log.info("%s: each line is an id and its calls.", source)
+        return Model(name, from_call_lists(table, target), source.sha256), table
+    needs = [Need.named(names.column)] if names.column else []
+    headerless = ("Entry", "Prediction", "Score")
+    table = read_by_id(source, names.id, names.sequence, needs=needs, headerless=headerless)
+    if version:
+        table = _without_carried(table, version, names.column)
+    found = from_rows(table, target, names.column)
+    folds = first_named(table, FOLD_COLUMNS) if found.fold[0] != NO_FOLD else None
+    log.info(
+        "%s: %s; predictions in %s%s.",
+        source,
+        f"id '{table.roles.id}'" if table.roles.id_column else "ids made from the sequences",
+        f"'{found.column}'" if found.column else "a column for each label",
+        f"; folds in '{folds}'" if folds else "",
+    )
+    return Model(name, found, source.sha256), table
+
+
+def _without_carried(table: Table, version: Version, named: str | None) -> Table:
+    """A user's own `fold` or `score`, which came along with the split, is not the model's."""
+    shared = [n for n in version.columns.column_names if n in table.others and n != named]
+    row = positions(accessions_of(table), version.proteins["accession"]) if shared else np.arange(0)
+    if not (row >= 0).any():
+        return table
+    given, carried = table.take(np.flatnonzero(row >= 0)), version.columns.take(row[row >= 0])
+    same = [
+        name
+        for name in shared
+        if normalised(given.text(name)).equals(normalised(trimmed(text_cells(carried[name]))))
+    ]
+    if same:
+        log.info("%s: %s came with %s, and is not read.", table.place, listed(same), version.name)
+    return table.without(same)
 
 
 def _is_array(output: object) -> bool:

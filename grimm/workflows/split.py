@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 from grimm.base.errors import GrimmError
+from grimm.base.progress import log
 from grimm.catalog.validation import validate_versions
 from grimm.model.records import one_of, parsed
 from grimm.model.version import Version
@@ -15,9 +17,10 @@ from grimm.similarity import Search
 from grimm.snapshot.output import check_output
 from grimm.snapshot.write import write_snapshot
 from grimm.sources.inputs import STDIN, Input, Readable, as_input
-from grimm.sources.read_release import read_release
-from grimm.sources.release import name_after, stated_terms
+from grimm.sources.release import name_after, read_release, stated_terms
+from grimm.sources.roles import is_none
 from grimm.splitting.build import check_recipe, make_version
+from grimm.splitting.inheritance import earlier_roles, inherited_settings, refuse_other_keys
 from grimm.workflows.locate import PathLike, VersionLike, load
 
 _FILE_NAME = re.compile(
@@ -51,9 +54,15 @@ def split(
 
     `labels` and `clusters` name a column or a file; `labels` may also list one-hot columns.
     `settings` are a recipe's keys, such as `target`, `protocol`, `identity`, `folds` and `seed`.
-    With `previous`, most default to that version's.
+    With `previous`, they default to that version's, and so does the way that the table is read.
     """
-    beside = {"links": links, "enzyme": enzyme, "ontology": ontology, "uniref": uniref}
+    without = ["links"] if is_none(links) else []
+    beside = {
+        "links": None if without else links,
+        "enzyme": enzyme,
+        "ontology": ontology,
+        "uniref": uniref,
+    }
     files = {"proteins": as_input(input)}
     files |= {role: as_input(file) for role, file in beside.items() if file is not None}
     for role, given in (("labels", labels), ("clusters", clusters)):
@@ -68,13 +77,13 @@ def split(
     if output:
         check_output(Path(output), [file.path for file in files.values() if file.path])
     parent = load(previous) if previous else None
-    inherited = _inherited(parent.record.recipe, settings, files) if parent else {}
-    recipe = parsed(Recipe, inherited | settings)
+    stated = {*settings, *files.keys() & {"clusters"}}
+    recipe = parsed(Recipe, (inherited_settings(parent, stated) if parent else {}) | settings)
+    _refuse_unused(recipe, settings, files)
     check_recipe(recipe, parent)
     if parent:
         earlier_license, earlier_credit = stated_terms(parent.record.release)
         license, credit = license or earlier_license, credit or earlier_credit
-    has_terms = "ontology" in files or (parent is not None and len(parent.terms) > 0)
     source = read_release(
         release or name_after(files["proteins"].name),
         files,
@@ -82,10 +91,16 @@ def split(
         sequence=sequence,
         molecule=molecule,
         selection=recipe,
-        labelled=recipe.needs_default_labels and not has_terms,
+        labelled=recipe.needs_default_labels and not parent,
+        earlier=earlier_roles(parent) if parent else None,
         license=license,
         credit=credit,
     )
+    if parent:
+        refuse_other_keys(parent, source.table, id, sequence)
+    if settings.keys() & {"labels", "target"}:  # the user has said where the labels are now
+        without.append("labels")
+    source = replace(source, without=without)
     version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
     del source  # frees its memory for writing
     validate_versions(version)
@@ -117,16 +132,16 @@ def _names_a_file(name: str) -> bool:
     return exists or name == STDIN or _FILE_NAME.search(name) is not None
 
 
-def _inherited(
-    earlier: Recipe, settings: Collection[str], files: Collection[str]
-) -> dict[str, Any]:
-    """The settings that a continued split takes from its parent."""
-    # Protocol and folds are stated, not inherited: they decide which files a user gets.
-    own = {"protocol", "folds", "validation_fold", "fresh", "imported_partitions"}
-    if "clusters" in files:
-        own.add("clusters")
-    if "target" in settings or "labels" in settings:
-        own |= {"target", "labels"}
-    if isinstance(earlier.columns, list):  # the next release may lack one of them
-        own.add("columns")
-    return earlier.model_dump(exclude=own)
+def _refuse_unused(recipe: Recipe, settings: Collection[str], files: Collection[str]) -> None:
+    for share in ("test1", "validation"):
+        if share in settings and "test1" not in recipe.partitions:
+            raise GrimmError(
+                f"the {recipe.protocol} protocol has no use for --{share}: --folds sets the size "
+                "of its test set, and --validation-fold gives it a validation"
+            )
+    if is_none(recipe.clusters) and (unused := {"clusters", "uniref"}.intersection(files)):
+        raise GrimmError(
+            f"--{unused.pop()} gives cluster ids, which `clusters: none` leaves unused"
+        )
+    if "engine" in settings and recipe.identity is None and "identity" in recipe.model_fields_set:
+        log.warning("Nothing is aligned under --identity none, so --engine only goes on record.")

@@ -1,6 +1,6 @@
 """Read what predictions are scored against: a truth file, external test sets, terms' weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -8,56 +8,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import positions
-from grimm.base.cells import Rows, without
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.evaluation.columns import numbers
 from grimm.evaluation.truth import Truth, recipe_column, truth_of, usual_column
-from grimm.model.targets import Kind, kind_of
+from grimm.model.table import Table
+from grimm.model.targets import kind_of
 from grimm.model.version import PARTITIONS, Version
 from grimm.project.layout import Project
-from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.reader import NoHeader, read_rows
-
-
-def read_by_names(
-    source: Input,
-    required: Sequence[str],
-    headerless: Sequence[str],
-    names: Mapping[str, str | None],
-) -> Rows:
-    """`names` are the user's `id` and `sequence`, which another table may have instead."""
-    if not any(names.values()):
-        return read_rows(source, required, headerless=headerless)
-    try:
-        # Otherwise a header that lacks the named column would pass for a row.
-        return read_rows(source, required, headerless=(), **names)
-    except NoHeader as refusal:
-        try:
-            rows = read_rows(source, required, headerless=headerless)
-        except NoHeader:
-            raise refusal from None
-    log.info("%s: has no column that --id or --sequence names, so its own are used", source)
-    return rows
+from grimm.sources.header import Need
+from grimm.sources.inputs import Readable
+from grimm.sources.reader import read_table
+from grimm.sources.roles import read_by_id, read_sequences
 
 
 def read_truth(
-    file: Readable, column: str | None = None, kind: Kind | None = None, **names: str | None
+    file: Readable, column: str | None, kind: str | None, id: str | None, sequence: str | None
 ) -> Truth:
-    required = ["accession", column] if column else ["accession"]
-    rows = read_by_names(as_input(file), required, ("Entry", column or "Labels"), names)
-    return truth_of(rows, column, kind)
+    needs = [Need.named(column)] if column else []
+    table = read_by_id(file, id, sequence, needs=needs, headerless=("Entry", column or "Labels"))
+    return truth_of(table, column, kind)
 
 
 def read_weights(file: Readable) -> pa.Table:
     """A term and its weight on each line, as CAFA publishes information accretion."""
-    rows = read_rows(file, ("term", "weight|ia"), headerless=("term", "weight"))
-    weights = numbers(rows, "weight" if "weight" in rows.table.column_names else "ia")
-    rows.refuse(
-        pa.array(~(np.isfinite(weights) & (weights >= 0))),
+    needs = [Need(["term"]), Need(["weight", "IA"])]
+    table = read_table(file, needs, headerless=("term", "weight"))
+    weights = table.numbers(table.find("weight") or table.named("IA", "of weights"))
+    table.refuse(
+        ~(np.isfinite(weights) & (weights >= 0)),
         lambda _: "the weight must be a finite number, and not negative",
     )
-    return pa.table({"term": rows.text("term"), "weight": weights})
+    return pa.table({"term": table.text(table.named("term", "of terms")), "weight": weights})
 
 
 def external_files(
@@ -74,7 +55,7 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
     for name, path in files.items():
         if name in PARTITIONS:
             raise GrimmError(f"the external set '{name}' has a partition's name; rename it")
-        truth = _of_same_kind(read_rows(path, ("accession", "sequence")), version)
+        truth = _of_same_kind(read_sequences(path), version)
         if truth is None:
             log.warning("%s: left out, for it lacks the target of %s", path, version.name)
             continue
@@ -84,15 +65,15 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
     return sets
 
 
-def _of_same_kind(rows: Rows, version: Version) -> Truth | None:
+def _of_same_kind(table: Table, version: Version) -> Truth | None:
     kind = kind_of(version.record)
-    if column := recipe_column(rows, version.record.recipe):
-        return truth_of(rows, column, kind, sequences=True)
+    if column := recipe_column(table, version.record.recipe):
+        return truth_of(table, column, kind.option, sequences=True)
     # In a project, the file's column may be another recipe's target.
-    has_other_target = not usual_column(rows) and without(rows.columns, ("accession", "sequence"))
+    has_other_target = not usual_column(table) and table.others
     if kind.has_values or has_other_target:
         return None
-    truth = truth_of(rows, sequences=True)
+    truth = truth_of(table, sequences=True)
     if (truth.kind.name == "ec") != (kind.name == "ec"):
         return None
     return truth
@@ -106,6 +87,6 @@ def _refuse_clashing_ids(a: Truth, b: Truth) -> None:
     )
     if len(clashes):
         raise GrimmError(
-            f"{a.rows.path}: {clashes['accession'][0]} has another sequence in {b.rows.path}. "
+            f"{a.table.place}: {clashes['accession'][0]} has another sequence in {b.table.place}. "
             "Predictions are joined by id, so rename one"
         )

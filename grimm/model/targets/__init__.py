@@ -1,8 +1,9 @@
 """The kinds of target, one module each. Ask `kind_of(record)` rather than compare names."""
 
+from grimm.model.table import Values
 from grimm.model.targets.classes import Classes
 from grimm.model.targets.ec import ECNumbers
-from grimm.model.targets.kind import Kind, Values
+from grimm.model.targets.kind import Kind
 from grimm.model.targets.number import Number
 from grimm.model.targets.ontology import Terms, with_ancestors
 from grimm.model.targets.unlabelled import Unlabelled

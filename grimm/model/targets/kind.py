@@ -3,18 +3,17 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
 from grimm.base.arrays import Column, Ints, Mask, whole
-from grimm.base.cells import Rows
+from grimm.model.table import Table, Values
 from grimm.schemas.manifest import LabelKind
-
-Values = npt.NDArray[np.float64]
 
 
 class Kind(ABC):
     name: LabelKind
+    option: str
+    """What --kind calls it."""
     has_labels = True
     """Whether records have labels. If not, each has an empty list of them."""
     has_values = False
@@ -32,10 +31,10 @@ class Kind(ABC):
         return self.has_labels
 
     @abstractmethod
-    def labels(self, rows: Rows, column: str) -> pa.Array:
+    def labels(self, table: Table, column: str) -> pa.Array:
         """Each row's sorted labels."""
 
-    def values(self, rows: Rows, column: str) -> Values | None:
+    def values(self, table: Table, column: str) -> Values | None:
         """Each row's number; NaN where its cell is empty."""
         return None
 

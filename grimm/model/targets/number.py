@@ -1,37 +1,43 @@
 """A number as the target. The splitter spreads its quantiles, and there is no open set."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, numpy
-from grimm.base.cells import NUMBER, Rows, is_blank
-from grimm.model.targets.kind import Kind, Values, no_labels
+from grimm.base.arrays import Column
+from grimm.base.cells import NUMBER, is_blank
+from grimm.base.column_names import folded
+from grimm.model.table import Table, Values
+from grimm.model.targets.kind import Kind, no_labels
 
 QUANTILES = 10
 # Fewer records get fewer quantiles, so that each can still reach every partition.
 MIN_RECORDS_PER_QUANTILE = 20
+# Classes may be numbers: bins such as 0.5, or codes. These many are believed, unless the codes
+# count up from 0 or 1, or the column's name says that they are classes.
+MAX_FRACTIONAL_CLASSES = 10
+MAX_SCATTERED_CLASSES = 20
+_NAMES_CLASSES = re.compile(
+    "class|family|categor|cluster|taxon|taxid|organismid|^(fold|cath|scop)$|^ec[1-3l]"
+)
 
 
 class Number(Kind):
     name = "number"
+    option = "number"
     has_labels = False
     has_values = True
     when_missing = "no value"
 
-    def labels(self, rows: Rows, column: str) -> pa.Array:
-        return no_labels(len(rows.table))
+    def labels(self, table: Table, column: str) -> pa.Array:
+        return no_labels(len(table))
 
-    def values(self, rows: Rows, column: str) -> Values:
-        cells = rows.text(column)
-        empty = is_blank(cells) | numpy(pc.equal(cells, "<NA>"))
-        numbers = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
-        is_number = pc.match_substring_regex(numbers, NUMBER)
-        values = numpy(pc.if_else(is_number, numbers, None).cast(pa.float64()))
-        rows.refuse(
-            pa.array(~empty & ~np.isfinite(values)),
-            lambda row: _not_a_number(cells[row].as_py(), rows.written(column)),
-        )
+    def values(self, table: Table, column: str) -> Values:
+        # Through text, so that 0.1 in single precision is 0.1, and true is no number.
+        values = table.with_cells(column, table.text(column)).numbers(column)
+        table.refuse(np.isinf(values), lambda _: f"'{column}' is not one finite number")
         return values + 0.0  # -0.0 becomes 0.0
 
     def strata(self, labels: Column, values: Values | None) -> pa.Array:
@@ -50,6 +56,18 @@ class Number(Kind):
         return f"with a value of {target}"
 
 
-def _not_a_number(cell: str, column: str) -> str:
-    advice = ". Write decimals with a point, and no thousands separator" if "," in cell else ""
-    return f"{cell[:60]!r} under '{column}' is not one finite number{advice}"
+def holds_measurements(table: Table, column: str) -> bool:
+    """Whether a column has so many different numbers that they may not be meant as classes."""
+    if _NAMES_CLASSES.search(folded(column)):
+        return False
+    cells = pc.unique(table.text(column))
+    cells = cells.filter(~is_blank(cells))
+    # Bounds such as ">128" are not values that GRIMM reads, but no classes either.
+    plain = pc.replace_substring(pc.utf8_ltrim(cells, "<>=~ "), ",", ".")
+    numbers = plain.filter(pc.match_substring_regex(plain, NUMBER)).cast(pa.float64()).to_numpy()
+    if 2 * len(numbers) <= len(cells):
+        return False
+    if (numbers != numbers.round()).any():
+        return len(numbers) > MAX_FRACTIONAL_CLASSES
+    numbered_in_order = numbers.min() >= 0 and len(numbers) >= 0.9 * numbers.max()
+    return len(numbers) > MAX_SCATTERED_CLASSES and not numbered_in_order

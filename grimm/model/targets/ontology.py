@@ -21,18 +21,19 @@ from grimm.base.arrays import (
     positions,
     whole,
 )
-from grimm.base.cells import Rows, parsed_lists
-from grimm.base.class_names import term_ids
+from grimm.model.table import Table
+from grimm.model.targets.class_names import term_ids
 from grimm.model.targets.kind import Kind
 
 
 class Terms(Kind):
     name = "ontology"
+    option = "terms"
     nouns = "terms"
     when_missing = "no term"
 
-    def labels(self, rows: Rows, column: str) -> pa.Array:
-        return parsed_lists(rows, column, term_ids)
+    def labels(self, table: Table, column: str) -> pa.Array:
+        return table.lists(column, term_ids)
 
     def with_ancestors(self, labels: Column, parents: pa.Table) -> pa.Array:
         return with_ancestors(labels, parents)
@@ -54,6 +55,10 @@ class Terms(Kind):
         lowest, highest = ends
         shared = lowest != highest
         return flags(record[shared[term]], len(labels))
+
+
+def holds_terms(cells: Column) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, r"\w:\w|(?i:GO)_\d")).as_py())
 
 
 def with_ancestors(labels: Column, parents: pa.Table) -> pa.Array:

@@ -2,16 +2,17 @@
 
 import pyarrow as pa
 
-from grimm.base.cells import Rows
+from grimm.model.table import Table
 from grimm.model.targets.kind import Kind, no_labels
 
 
 class Unlabelled(Kind):
     name = "none"
+    option = "none"
     has_labels = False
 
-    def labels(self, rows: Rows, column: str) -> pa.Array:
-        return no_labels(len(rows.table))
+    def labels(self, table: Table, column: str) -> pa.Array:
+        return no_labels(len(table))
 
     def described(self, labels: int, target: str | None) -> str:
         return "without labels"

@@ -1,8 +1,7 @@
 """The names under which users' tables hold what GRIMM needs."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 
 # The first spelling is the one that messages use; earlier ones win where a table has several.
 SPELLINGS = {
@@ -35,8 +34,8 @@ SPELLINGS = {
     "coding_ids": ("Coding IDs", "EMBL-CDS"),
     "ec_experimental": ("EC experimental",),
 }
-# Ends the name of a column such as "EC" where "EC number" is the one that GRIMM calls "ec".
-_OTHER = "_other"
+# Ends the name of the column that keeps the case or gaps of a column of sequences.
+AS_GIVEN = " (as given)"
 CLUSTER_COLUMNS = ("uniref50", "cluster")
 
 
@@ -49,38 +48,11 @@ _KNOWN = {folded(spelling): name for name, each in SPELLINGS.items() for spellin
 
 
 def column_name(written: str) -> str:
+    """The key of SPELLINGS that this name spells, or else the name folded."""
     return _KNOWN.get(folded(written), folded(written))
 
 
-def title(name: str) -> str:
-    return SPELLINGS.get(name, (name.removesuffix(_OTHER),))[0]
-
-
-def column_names(header: Sequence[str], chosen: Mapping[str, str] | None = None) -> list[str]:
-    """GRIMM's name for each header cell. `chosen` gives the user's column for one of them.
-
-    A lesser spelling beside a better one keeps its own name. So do names that differ only in
-    case or punctuation, such as CD4+ and CD4-.
-    """
-    cells = [cell.strip() for cell in header]
-    count = Counter(map(folded, set(cells)))
-    own = [cell if count[folded(cell)] > 1 or not folded(cell) else folded(cell) for cell in cells]
-    known: dict[int, str] = {}
-    for name, written in (chosen or {}).items():
-        if (found := find_column(written, own)) is not None:
-            known[own.index(found)] = name
-    free = {place: folded(cell) for place, cell in enumerate(cells) if place not in known}
-    present = set(free.values())
-    best = {name: spelling for spelling, name in reversed(_KNOWN.items()) if spelling in present}
-    renamed = {spelling: name for name, spelling in best.items() if name not in (chosen or {})}
-    known |= {place: renamed[cell] for place, cell in free.items() if cell in renamed}
-    return [
-        known.get(place, name + _OTHER if name in SPELLINGS else name)
-        for place, name in enumerate(own)
-    ]
-
-
-def find_column(written: str, names: Sequence[str]) -> str | None:
-    """Which of GRIMM's `names` a user means."""
-    guesses = (folded(written) + _OTHER, written.strip(), folded(written), column_name(written))
-    return next((name for name in guesses if name and name in names), None)
+def best_spelling(name: str, header: Iterable[str]) -> str | None:
+    """Of the spellings of `name` that a header has, the first, folded."""
+    present = set(map(folded, header))
+    return next((each for each in map(folded, SPELLINGS[name]) if each in present), None)

@@ -7,10 +7,9 @@ import unicodedata
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.cells import Rows, parsed_lists
+from grimm.base.cells import MISSING
+from grimm.model.table import Table
 
-# What R, pandas, SQL and spreadsheets write for a missing value. Case matters: Na is sodium.
-MISSING = {"", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
 _DATABASE_IDS = re.compile(r"((GO[:_]|PF|IPR)\d++[\s;,|]*+)+", re.IGNORECASE)
 _SPREADSHEET_ERRORS = {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})([.]0+|(\.\d+)?[eE]\+\d\d)")
@@ -54,14 +53,14 @@ def _separated(text: str) -> list[str]:
     return [name for part in re.split(r"[;|\n]", text) if (name := part.strip()) not in MISSING]
 
 
-def class_lists(rows: Rows, column: str) -> pa.Array:
+def class_lists(table: Table, column: str) -> pa.Array:
     """Each row's sorted classes.
 
     The rest of the column decides what a dash and "none" mean: a dash is a class only beside a
     plus, and "none" is a class unless the other cells are ids of a database.
     """
-    cells = pc.unique(rows.text(column))
-    _refuse_multi_hot(rows, column, cells)
+    cells = pc.unique(table.text(column))
+    _refuse_multi_hot(table, column, cells)
     no_class = set()
     if not pc.any(pc.starts_with(cells, "+")).as_py():
         no_class.add("-")
@@ -80,16 +79,16 @@ def class_lists(rows: Rows, column: str) -> pa.Array:
                 )
         return names
 
-    return parsed_lists(rows, column, classes)
+    return table.lists(column, classes)
 
 
-def _refuse_multi_hot(rows: Rows, column: str, cells: pa.Array) -> None:
+def _refuse_multi_hot(table: Table, column: str, cells: pa.Array) -> None:
     """A flag for each class, as in [0, 1, 0], would give every row the classes 0 and 1."""
     filled = cells.filter(pc.invert(pc.is_in(cells, pa.array([*MISSING, "[]"]))))
     if pc.all(pc.match_substring_regex(filled, _MULTI_HOT)).as_py():
-        raise rows.error(
-            pc.index(rows.text(column), filled[0]).as_py(),
-            f"'{rows.written(column)}' holds a flag for each class, not the classes' names. List "
+        raise table.error(
+            pc.index(table.text(column), filled[0]).as_py(),
+            f"'{column}' holds a flag for each class, not the classes' names. List "
             "the names, or give each class a one-hot column and name these: --labels A --labels B",
         )
 

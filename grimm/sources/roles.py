@@ -1,0 +1,301 @@
+"""The one decision on what each column of a table is for.
+
+An option decides first, then what the version before did, and then a column's name or cells.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from grimm.base.arrays import numpy
+from grimm.base.cells import is_blank
+from grimm.base.column_names import AS_GIVEN, CLUSTER_COLUMNS, column_name
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
+from grimm.model.records import one_of
+from grimm.model.table import Table
+from grimm.model.targets import KINDS, Kind
+from grimm.model.targets.classes import refuse_tasks
+from grimm.model.targets.ec import holds_ec_numbers
+from grimm.model.targets.number import holds_measurements
+from grimm.model.targets.ontology import holds_terms
+from grimm.schemas.roles import NONE, Member, Roles
+from grimm.schemas.selection import Selection
+from grimm.sources.header import Need, NoHeader
+from grimm.sources.inputs import Readable
+from grimm.sources.reader import ROW_NUMBERS, read_table
+from grimm.sources.sequences import holds_sequences
+
+_LABEL_ADVICE = (
+    "--labels names another column or a file, --target a column of numbers, and --protocol kfold "
+    "needs no labels. In a project, set `labels` or `target` in each recipe of params.yaml"
+)
+
+
+def is_none(option: object) -> bool:
+    return isinstance(option, str | Path) and str(option).lower() == NONE
+
+
+def read_sequences(
+    source: Readable,
+    id: str | None = None,
+    sequence: str | None = None,
+    *,
+    earlier: Roles | None = None,
+    if_present: bool = False,
+) -> Table:
+    """A table of sequences, with the roles `id` and `members`.
+
+    With `if_present`, the options may be meant for another file, and a usual column will do.
+    """
+    if not isinstance(sequence, str | None):
+        raise GrimmError("sequence: name one column. GRIMM bounds one sequence in each row")
+    earlier = earlier or Roles()
+    needs = [_need("sequence", "--sequence", sequence, earlier.sequence, if_present)]
+    if not is_none(id) and not if_present and (id or is_unusual(earlier.id_column, "accession")):
+        needs.append(_need("accession", "--id", id, earlier.id_column, if_present))
+    return _with_keys(read_table(source, needs), id or earlier.id, sequence or earlier.sequence)
+
+
+def read_by_id(
+    source: Readable,
+    id: str | None = None,
+    sequence: str | None = None,
+    *,
+    needs: Sequence[Need] = (),
+    headerless: Sequence[str] = (),
+    about: Sequence[str] = (),
+) -> Table:
+    """A table that says something of records, such as predictions. Sequences can stand for ids.
+
+    The options may be meant for another file, and a usual column will do. A header may also name
+    only a usual column that the file is `about`, and then the ids come first.
+    """
+    usual = Need.usual("accession", advice="--id names another column")
+    names = [*usual.names, *Need.usual("sequence", *about).names, *filter(None, [id, sequence])]
+    table = read_table(source, [Need(names, usual.advice, or_index=True), *needs], headerless)
+    table = _with_keys(table, id, sequence)
+    if table.roles.id_column or table.roles.members:
+        return table
+    if (
+        table.others[1:]
+        and table.usual(*about) in table.others[1:]
+        and ROW_NUMBERS not in table.names
+    ):
+        log.info("%s: taking '%s' for the ids", table.place, table.others[0])
+        return table.with_roles(id=table.others[0])
+    if ROW_NUMBERS not in table.names:
+        raise NoHeader(f"{table.place}: no column of ids, and none of sequences to make them from")
+    numbers = table.numbers(ROW_NUMBERS)
+    if any(np.array_equal(numbers, np.arange(len(table)) + start) for start in (0, 1)):
+        raise NoHeader(f"{table.place}: no 'Entry' column, and the index only counts the rows")
+    return table.with_roles(id=ROW_NUMBERS)
+
+
+def refuse_unused(tables: Sequence[Table], id: str | None, sequence: str | None) -> None:
+    """An option for several files must name a column of at least one."""
+    for option, name in (("--id", id), ("--sequence", sequence)):
+        if name and not is_none(name) and not any(table.find(name) for table in tables):
+            places = " or ".join(dict.fromkeys(table.place for table in tables)) or "the array"
+            raise GrimmError(f"{places}: no '{name}' column, which {option} names")
+
+
+def is_unusual(column: str | None, key: str) -> bool:
+    """Whether it would not be found by its name."""
+    return column is not None and column_name(column) != key
+
+
+def _need(key: str, option: str, named: str | None, earlier: str | None, if_present: bool) -> Need:
+    usual = Need.usual(key, advice=f"{option} names another column")
+    if named:
+        return Need([named, *usual.names] if if_present else [named])
+    if earlier and is_unusual(earlier, key):
+        return Need([earlier], f". The version before took that column; {option} names another")
+    return usual
+
+
+def _with_keys(table: Table, id: str | None, sequence: str | None) -> Table:
+    index = table.roles.id
+    sequence = (sequence and table.find(sequence)) or table.usual("sequence")
+    members = [Member(column=sequence)] if sequence else []
+    if is_none(id):
+        return table.with_roles(id=NONE, members=members)
+    named = id and table.find(id)
+    if named and named == sequence:
+        raise GrimmError(
+            f"{table.place}: '{id}' holds the sequences; --id none makes ids from them"
+        )
+    index = None if index == sequence else index
+    usual = None if named else table.usual("accession")
+    if index and not index.startswith("Column "):  # the user has named the index of a frame
+        named = named or index
+    return table.with_roles(
+        id=named or (usual if usual != sequence else None) or index, members=members
+    )
+
+
+def stated_kind(selection: Selection) -> Kind | None:
+    """The kind of target that the options name, or None if the cells are to tell."""
+    by_option = {kind.option: kind for kind in KINDS.values() if kind.option != NONE}
+    if selection.kind is None:
+        return KINDS["number"] if selection.target else None
+    return by_option[one_of("kind", selection.kind, tuple(by_option))]
+
+
+def with_target(
+    table: Table,
+    selection: Selection,
+    *,
+    needed: bool,
+    has_ontology: bool = False,
+    earlier: Roles | None = None,
+) -> Table:
+    """With the roles `target` and `kind`. A label file may have given the table a target."""
+    kind = stated_kind(selection)
+    columns = _target_columns(table, selection, has_ontology, earlier, needed or kind is not None)
+    if not columns:
+        return table.with_roles(target=[], kind="none")
+    if kind is None:
+        # A chain keeps its kind, unless an ontology has come to give its labels a meaning.
+        is_same = earlier is not None and earlier.target == columns and not has_ontology
+        kind = KINDS[earlier.kind] if earlier and is_same else _guess(table, columns, has_ontology)
+    if selection.kind is None and len(columns) == 1:
+        _refuse_labels_of_residues(table, columns[0])
+    if kind is KINDS["ontology"] and not has_ontology:
+        raise GrimmError(f"{table.place}: terms need their ontology; give it with --ontology")
+    if len(columns) > 1 and kind not in (KINDS["other"], KINDS["ontology"]):
+        raise GrimmError(f"{table.place}: --kind {kind.option} takes one column, not several")
+    return table.with_roles(target=columns, kind=kind.name)
+
+
+def _target_columns(
+    table: Table, selection: Selection, has_ontology: bool, earlier: Roles | None, needed: bool
+) -> list[str]:
+    if named := selection.target_columns:
+        purpose = "for the target" if selection.target else "for the labels"
+        return [table.named(name, purpose) for name in named]
+    if selection.labels != "auto":
+        if needed:
+            raise GrimmError("labels: none leaves no target, which only the kfold protocol allows")
+        return []
+    if table.roles.target:
+        return table.roles.target
+    if earlier and earlier.kind == "none" and not needed:
+        return []
+    before = earlier.target[0] if earlier and len(earlier.target) == 1 else None
+    column = (before and table.meant(before)) or table.usual("ec", "labels")
+    column = column or (table.usual("go") if has_ontology else None)
+    if needed and not column:
+        require_labels(table)
+    # A split without labels is written with an empty column of them.
+    return [column] if column and (needed or not is_blank(table.text(column)).all()) else []
+
+
+def require_labels(table: Table) -> None:
+    if table.usual("ec", "labels"):
+        return
+    advice = f"{', '.join(Need.usual('ec', 'labels').names[1:])} would do too; {_LABEL_ADVICE}"
+    first = table.text(table.roles.id_column)[0].as_py() if table.roles.id_column else ""
+    if "|" in first:
+        start, _, end = first.rpartition("|")
+        advice += f". If '{end}' in the id '{first}' is a label, write '{start}|label={end}'"
+    table.named("EC number", "for the labels", advice)
+
+
+def _guess(table: Table, columns: list[str], has_ontology: bool) -> Kind:
+    column = columns[0]
+    if len(columns) > 1:
+        refuse_tasks(table, columns)
+        is_terms = has_ontology and holds_terms(pc.unique(columns))
+    elif holds_ec_numbers(table, column):
+        return KINDS["ec"]
+    elif holds_measurements(table, column):
+        _refuse_labels_of_residues(table, column)
+        raise GrimmError(
+            f"{table.place}: '{column}' holds many different numbers. If they are measurements, "
+            f"give --target '{column}'. If each number names a class, give --kind classes"
+        )
+    else:
+        # One release can serve a recipe of terms and a recipe of other classes.
+        is_terms = has_ontology and holds_terms(table.text(column))
+    return KINDS["ontology" if is_terms else "other"]
+
+
+def _refuse_labels_of_residues(table: Table, column: str) -> None:
+    if table.roles.sequence and labels_residues(table, column, table.roles.sequence):
+        raise GrimmError(
+            f"{table.place}: '{column}' holds a label for each residue, and GRIMM takes one target "
+            "for each sequence. To carry it along, split with --protocol kfold --labels none"
+        )
+
+
+def labels_residues(table: Table, column: str, sequence: str) -> bool:
+    """Whether the cells are strings or lists as long as their sequences."""
+    sample = table.only(*{column, sequence}).take(np.arange(min(len(table), 1000)))
+    cells, length = sample.text(column), numpy(pc.binary_length(sample.text(sequence)))
+    filled = ~is_blank(cells) & (length > 0)
+    sizes = pc.utf8_length(cells), pc.count_substring_regex(cells, r"[^\s,;\[\]()]+")
+    matches = filled & np.any([numpy(size) == length for size in sizes], axis=0)
+    # Words can be as long as peptides of one length by chance.
+    by_chance = len(set(length[matches])) < 2 and length.max(initial=0) < 20
+    return bool(matches.sum() > 0.9 * filled.sum() and not by_chance)
+
+
+def with_clusters(table: Table, selection: Selection, earlier: Roles | None = None) -> Table:
+    """With the role `clusters`. A cluster file may have given the table that role."""
+    if is_none(selection.clusters):
+        return table.with_roles(clusters=None)
+    if selection.clusters == "auto":
+        before = earlier.clusters if earlier else None
+        column = table.roles.clusters or (before and table.find(before))
+        column = column or table.usual(*CLUSTER_COLUMNS)
+    else:
+        column = table.named(selection.clusters, "for the clusters")
+    has_ids = column and not is_blank(table.text(column)).all()
+    return table.with_roles(clusters=column if has_ids else None)
+
+
+def with_kept(table: Table, selection: Selection) -> Table:
+    """With the role `kept`: by default, every column of the user's that the split does not hold."""
+    roles = table.roles
+    if (named := selection.carried_columns) is not None:
+        kept = dict.fromkeys(table.named(name, "to carry along") for name in named)
+        return table.with_roles(kept=list(kept))
+    # The split's own clusters take the place of a column that has nothing else to say.
+    only_clusters = roles.clusters and column_name(roles.clusters) in CLUSTER_COLUMNS
+    used = [*roles.target, *([roles.clusters] if only_clusters else [])]
+    return table.with_roles(kept=[name for name in table.others if name not in used])
+
+
+def say_roles(table: Table, *, keeps: bool = False) -> None:
+    roles = table.roles
+    by_content = "made from the rows" if keeps else "made from the sequences"
+    parts = [f"id '{roles.id_column}'" if roles.id_column else f"ids {by_content}"]
+    parts += [f"sequence '{member.column}'" for member in roles.members]
+    if roles.target:
+        columns = ", ".join(f"'{name}'" for name in roles.target)
+        parts.append(f"target {columns} (kind {KINDS[roles.kind].option})")
+    elif keeps:
+        parts.append("no target")
+    if roles.clusters or keeps:
+        parts.append(f"clusters '{roles.clusters}'" if roles.clusters else "no given clusters")
+    if keeps:
+        parts.append(f"{len(roles.kept)} of {len(_spare(table))} other columns kept")
+    log.info("%s: %s.", table.place, "; ".join(parts))
+
+
+def _spare(table: Table) -> set[str]:
+    roles = table.roles
+    return {*table.others} - {*roles.target, roles.clusters} | {*roles.kept}
+
+
+def unbounded_notes(table: Table) -> list[str]:
+    """A note for each other column of sequences, which a reader could take to be bounded too."""
+    others = (n for n in table.others if n not in table.roles.target and not n.endswith(AS_GIVEN))
+    return [
+        f"'{name}' holds sequences too, and is not bounded: only '{table.roles.sequence}' is."
+        for name in others
+        if holds_sequences(table, name)
+    ]
