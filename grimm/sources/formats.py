@@ -55,8 +55,14 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if isinstance(kind, pa.BaseExtensionType):
         column = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
         if kind.extension_name == "pandas.interval":  # the bins of `cut` and `qcut`
-            bins = [each and f"{each['left']} to {each['right']}" for each in column.to_pylist()]
+            form = "[{left}, {right})" if kind.closed == "left" else "({left}, {right}]"
+            bins = [each and form.format(**each) for each in column.to_pylist()]
             return pa.chunked_array([pa.array(bins, TEXT)])
+        if kind.extension_name == "pandas.period":  # a count whose unit only pandas knows
+            raise ValueError
+    if pa.types.is_duration(kind):
+        spans = [None if each is None else str(each) for each in column.to_pylist()]
+        return pa.chunked_array([pa.array(spans, TEXT)])
     plain = _without_views(column.type)
     return column if plain == column.type else column.cast(plain)
 

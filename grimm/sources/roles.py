@@ -175,7 +175,7 @@ def _target_columns(
 ) -> list[str]:
     if named := selection.target_columns:
         purpose = "for the target" if selection.target else "for the labels"
-        return [table.named(name, purpose) for name in named]
+        return [table.named(name, purpose, _bar_advice(table)) for name in named]
     if selection.labels != "auto":
         if needed:
             raise GrimmError("labels: none leaves no target, which only the kfold protocol allows")
@@ -197,11 +197,16 @@ def require_labels(table: Table) -> None:
     if table.usual("ec", "labels"):
         return
     advice = f"{', '.join(Need.usual('ec', 'labels').names[1:])} would do too; {_LABEL_ADVICE}"
-    first = table.text(table.roles.id_column)[0].as_py() if table.roles.id_column else ""
-    if "|" in first:
-        start, _, end = first.rpartition("|")
-        advice += f". If '{end}' in the id '{first}' is a label, write '{start}|label={end}'"
-    table.named("EC number", "for the labels", advice)
+    table.named(
+        "EC number", "for the labels", ". ".join(filter(None, [_bar_advice(table), advice]))
+    )
+
+
+def _bar_advice(table: Table) -> str:
+    """Some FASTA files put a label after the id, where it passes for a part of the id."""
+    first = str(table.cells[table.roles.id_column][0]) if table.roles.id_column else ""
+    start, bar, end = first.rpartition("|")
+    return bar and f"If '{end}' in the id '{first}' is a label, write '{start}|label={end}'"
 
 
 def _guess(table: Table, columns: list[str], has_ontology: bool) -> Kind:

@@ -93,7 +93,7 @@ def _without_carried(table: Table, version: Version, named: str | None) -> Table
         if normalised(given.text(name)).equals(normalised(trimmed(text_cells(carried[name]))))
     ]
     if same:
-        log.info("%s: %s came with %s, and is not read.", table.place, listed(same), version.name)
+        log.info("%s: not read, as %s has the same: %s.", table.place, version.name, listed(same))
     return table.without(same)
 
 
