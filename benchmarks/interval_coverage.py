@@ -139,7 +139,7 @@ def coverage(test: RealSet, target: str, design: str, skill: float, simulations:
         )
         estimates = dict(scores.partitions["test"].metrics)
         if scores.comparison:
-            estimates["difference"] = scores.comparison.partitions["test"][scores.metric]
+            estimates["difference"] = scores.comparison.partitions["test"]["micro_f1"]
         for name, each in estimates.items():
             if each.low is not None:
                 found[name].append((each.value, each.low, each.high))
