@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from definitions import check_fold
 from proteins import (
@@ -130,6 +131,69 @@ def test_the_summary_counts_tested_labels_and_explains_an_empty_test2(cli, tmp_p
     assert "test2 is empty" not in said
     assert "every label has two or more" in summary("b", families(10, 10))
     assert "there are too few orphans for every fold" in summary("c", families(10, 1, 1))
+
+
+def with_fragments(proteins, every=4):
+    return [
+        p._replace(sequence=p.sequence[:30]) if n % every == 0 else p
+        for n, p in enumerate(proteins)
+    ]
+
+
+def held_lengths(version):
+    lengths = np.array([len(s) for s in version.proteins["sequence"].to_pylist()])
+    return set(lengths[(version.partitions != 0).any(axis=0)].tolist())
+
+
+def test_clusters_of_fragments_stay_in_train(split):
+    version = split(with_fragments(families(20)))
+    assert held_lengths(version) == {70}
+    assert version.record.counts.folds == [{"train": 16, "validation": 2, "test1": 2}] * 5
+    assert "Clusters of fragments stay in train: 5 proteins" in " ".join(version.record.notes)
+    with_whole_relatives = with_fragments(families(10, size=4))
+    assert held_lengths(split(with_whole_relatives)) == {30, 70}
+
+
+@pytest.mark.parametrize(
+    ("target", "classes", "spread", "tested"),
+    [
+        ("labels", 3, 0, False),
+        ("labels", 2, 0, True),
+        ("labels", 3, 60, True),
+        ("target", 3, 0, True),
+    ],
+)
+def test_short_sequences_are_fragments_only_if_labels_have_a_typical_length(
+    target, classes, spread, tested
+):
+    rng = random.Random(0)
+    lengths = [[20, 100 - spread, 100, 100 + spread][row % 4] for row in range(96)]
+    table = {
+        "id": [f"P{row}" for row in range(96)],
+        "cluster": [f"C{row}" for row in range(96)],
+        "sequence": [random_sequence(rng, length) for length in lengths],
+        "y": [row // 4 % classes for row in range(96)],
+    }
+    version = grimm.split(pa.table(table), identity=None, **{target: "y"})
+    assert (20 in held_lengths(version)) == tested
+
+
+def test_the_checker_refuses_fragments_from_method_3_on(split):
+    version = split(with_fragments(families(8)), folds=1)
+    version = replace(version, partitions=np.array([[2, 1, 0, 0, 0, 0, 0, 0]], np.int8))
+    (fault,) = broken_rules(version)
+    assert "a cluster of fragments is in test1 or validation (1 proteins" in fault
+    older = replace(version, record=version.record.model_copy(update={"method": 2}))
+    assert not broken_rules(older)
+
+
+@pytest.mark.parametrize("singles", [8, 60])
+def test_no_cluster_dominates_test1_where_smaller_ones_can_be_had(split, singles):
+    proteins = with_sizes(200, 20, 18, *[1] * singles)
+    for fold in folds_of(split(proteins, validation=0)):
+        sizes = Counter(p.cluster for p in proteins if fold[p.accession] == "test1")
+        assert sizes.total() >= 8
+        assert max(sizes.values()) == 1
 
 
 def test_proportions_are_parameters(split):

@@ -27,7 +27,7 @@ from grimm.base.errors import CheckFailed
 from grimm.base.memo import Memo
 from grimm.base.strands import comparable, sequence_ranks
 from grimm.model.renumbering import current_numbers
-from grimm.model.sizes import size_breaches
+from grimm.model.sizes import fragments, size_breaches
 from grimm.model.targets import kind_of
 from grimm.model.version import (
     EXCLUDED,
@@ -146,6 +146,13 @@ class _Checks:
         holds = (a >= 0) & (b >= 0) & placed[a] & placed[b]
         return components(len(placed), a[holds], b[holds])
 
+    @cached_property
+    def fragment(self) -> Mask:
+        lengths = numpy(pc.binary_length(self.proteins["sequence"]))
+        placed = (self.version.partitions != EXCLUDED).any(axis=0)[self.labelled]
+        protein, label = self.labelled[placed], self.label[placed]
+        return fragments(lengths, self.cluster, protein, label, self.version.record)
+
     def implied_by(self, labels: Column) -> pa.Array:
         """These labels, and their ancestors if they are terms of an ontology."""
         together = pa.array([pc.unique(labels).to_pylist()], pa.list_(pa.string()))
@@ -224,7 +231,9 @@ class _Checks:
         """A continued split puts its promises first, and method 1 counted clusters."""
         record = self.version.record
         if self.fresh and not self.version.is_coding and record.method >= 2:
-            yield from size_breaches(fold, self.cluster, self.labelled, self.label, record)
+            yield from size_breaches(
+                fold, self.cluster, self.labelled, self.label, self.fragment, record
+            )
 
     def against_history(self, number: int, fold: Partitions) -> Breaches:
         """What stayed in its partition is covered by the rules within the fold."""

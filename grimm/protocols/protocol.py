@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import Column, Ints, codes, exploded, positions, sorted_codes
+from grimm.base.arrays import Column, Ints, Mask, codes, exploded, positions, sorted_codes
 from grimm.protocols.partitions import Partitions
 from grimm.protocols.units import Earlier, Units
 
@@ -43,6 +43,8 @@ class Members:
     labels: Column
     """Lists of labels, or of whatever else is to be spread evenly."""
     earlier: Earlier
+    fragment: Mask
+    """Its cluster holds only fragments."""
     implied: Column | None = None
     """The labels that a member teaches if it is in train, where these are more than its own."""
     needs_support: bool = True
@@ -74,6 +76,7 @@ class Protocol(ABC):
     has_open_set = True
     has_validation_fold = False
     has_validation2 = False
+    avoids_fragments = False
     keeps_clusters = True
     """False for a protocol that parts relatives freely. It can continue no version."""
     is_imported = False

@@ -18,6 +18,10 @@ FURTHER_OVERSHOOT = 1.3
 # A few large clusters would decide a partition's score. Those that pass both this share of all
 # proteins and this number wait for the others.
 LARGE_SHARE, LARGE_SIZE = 0.0003, 50
+# A cluster of more than this many proteins is heavy if it would fill this share of its partition,
+# and is taken only after the lighter ones, even those that other folds had. One that is dominant
+# is taken only as a label's first.
+HEAVY_SIZE, HEAVY_SHARE, DOMINANT_SHARE = 10, 0.2, 0.5
 # A cluster that passes both of these is reported, and cut on request.
 LARGEST_SHARE, LARGEST_SIZE = 0.2, 20
 
@@ -25,6 +29,7 @@ LARGEST_SHARE, LARGEST_SIZE = 0.2, 20
 class Strict(Protocol):
     name = "strict"
     has_validation2 = True
+    avoids_fragments = True
 
     def notes(self, settings: RecipeKeys) -> list[str]:
         if settings.test1 + settings.validation <= 0.5:
@@ -47,9 +52,10 @@ class Strict(Protocol):
         shares = {part: share for part, share in shares.items() if share}
         is_large = units.sizes > max(LARGE_SHARE * units.sizes.sum(), LARGE_SIZE)
         delay = np.where(is_large, units.sizes, 0)
-        for number, (fold, new) in enumerate(zip(folds, units.earlier.new, strict=True)):
+        free = units.earlier.new & ~flags(units.of_protein[members.fragment], len(units))
+        for number, fold in enumerate(folds):
             order = turns(folds[:number], settings.seed, delay)
-            dealer = _Dealer(units, fold, new & (fold == TRAIN), shares)
+            dealer = _Dealer(units, fold, free[number] & (fold == TRAIN), shares)
             for part in shares:
                 dealer.give_first_clusters(part, order[part])
             for part in shares:
@@ -118,6 +124,11 @@ class _Dealer:
         }
         self.spare = int(units.sizes[fold == TRAIN].sum() - np.ceil(units.sizes.sum() / 2))
 
+    def _fills(self, part: int, share: float) -> Mask:
+        """The units that alone would fill more than this share of the partition."""
+        sizes = self.units.sizes
+        return np.asarray(sizes > max(share * self.shares[part] * sizes.sum(), HEAVY_SIZE))
+
     def give_first_clusters(self, part: int, order: Ints) -> None:
         """One cluster for each label that has none. Those that are large for a label come last."""
         units, held = self.units, self.proteins[part]
@@ -128,7 +139,8 @@ class _Dealer:
         )
         # More than a third of a label may leave no room for the other partition: smallest first.
         delay = overshoots + crowds * units.sizes
-        order = order[np.argsort(delay[order], kind="stable")]
+        heavy, dominant = (self._fills(part, share) for share in (HEAVY_SHARE, DOMINANT_SHARE))
+        order = order[np.lexsort((heavy[order], dominant[order], delay[order]))]
         for label, candidates in self._queues(order, barred=share_of_label > 1 / 2):
             for unit in candidates:
                 if held[label]:
@@ -141,6 +153,8 @@ class _Dealer:
         goals = np.round(self.shares[part] * self.totals, 9)
         limits = np.maximum(FURTHER_OVERSHOOT * goals, goals + 0.5)
         barred = np.array(held)[self.units.label] + self.units.weight > limits[self.units.label]
+        barred |= self._fills(part, DOMINANT_SHARE)[self.units.unit]
+        order = order[np.argsort(self._fills(part, HEAVY_SHARE)[order], kind="stable")]
         goal, limit = goals.tolist(), limits.tolist()
         for label, candidates in self._queues(order, barred):
             for unit in candidates:

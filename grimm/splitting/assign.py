@@ -1,9 +1,11 @@
 """Hand a release's clusters to the protocol, with what earlier versions did with them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, flags, numpy, paired, positions
 from grimm.model.renumbering import renumbered
@@ -13,6 +15,7 @@ from grimm.protocols.protocol import Members
 from grimm.protocols.units import Earlier
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.clusters import Clusters
+from grimm.splitting.fragments import in_fragment_cluster
 from grimm.splitting.past import Past
 from grimm.splitting.selection import SelectedRecords
 from grimm.splitting.sequence_numbers import SequenceNumbers
@@ -26,6 +29,19 @@ class Grouped:
     sequences: SequenceNumbers
     clusters: Clusters
     past: Past | None
+
+    @cached_property
+    def fragments(self) -> Mask:
+        """The proteins in clusters of fragments."""
+        proteins, placed = self.selection.proteins, self.clusters.placed
+        found = np.zeros(len(proteins), bool)
+        found[placed] = in_fragment_cluster(
+            proteins["labels"].filter(placed),
+            numpy(pc.binary_length(proteins["sequence"]))[placed],
+            self.clusters.of_protein[placed],
+            enzymes=self.selection.kind.name == "ec",
+        )
+        return found
 
 
 def inherit(grouped: Grouped, folds: int) -> Earlier:
@@ -101,6 +117,7 @@ def assign(
         sequence=grouped.sequences.of_protein[placed],
         labels=kind.strata(labels, None if selection.values is None else selection.values[placed]),
         earlier=earlier.changed(lambda marks: marks[:, placed]),
+        fragment=grouped.fragments[placed],
         implied=kind.with_ancestors(labels, selection.parents) if grouped.past else None,
         needs_support=kind.has_labels,
         stated=None if imported is None else _stated(imported, proteins, recipe.folds),

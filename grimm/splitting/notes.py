@@ -54,6 +54,12 @@ def on_partitions(
     notes, kind, noun = [], grouped.selection.kind, grouped.selection.noun
     if unknown := int(grouped.clusters.unknown.sum()):
         notes.append(f"{unknown:,} {noun}s have no cluster and are excluded.")
+    untested = grouped.fragments & (partitions == TRAIN).all(axis=0)
+    if recipe.scheme.avoids_fragments and untested.any():
+        notes.append(
+            f"Clusters of fragments stay in train: {untested.sum():,} {noun}s with under half "
+            "their label's median length."
+        )
     if len({fold.tobytes() for fold in partitions}) < recipe.folds:
         notes.append(f"There are too few clusters for all {recipe.folds} folds to differ.")
     empty = np.flatnonzero(~(partitions == TEST2).any(axis=1)) + 1
