@@ -11,6 +11,13 @@ class Leakage(BaseModel):
     test2_label_in_train: int
 
 
+class Relatives(BaseModel):
+    """A test partition's (fold, record) pairs: all of them, or a fixed sample."""
+
+    searched: int = Field(ge=1)
+    related: int = Field(ge=0, description="Those with a related sequence in their fold's train.")
+
+
 class Counts(BaseModel):
     proteins: int
     clusters: int
@@ -29,6 +36,16 @@ class Counts(BaseModel):
     )
     labels_per_partition: dict[str, int] | None = Field(
         default=None, description="In the worst fold. Format 1 did not count them."
+    )
+    effective_clusters: dict[str, list[float]] | None = Field(
+        default=None,
+        description="For each test partition and fold: its size squared, over the sum of its "
+        "clusters' squared sizes. Formats 1 and 2 did not count them.",
+    )
+    fold_overlap: dict[str, float] | None = Field(
+        default=None,
+        description="The mean share of a fold's test partition that another fold has there too. "
+        "Formats 1 and 2 did not count it.",
     )
     leakage: Leakage
     dropped: dict[str, int] = Field(description="Source rows left out, by reason.")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from grimm.schemas.counts import Counts
+from grimm.schemas.counts import Counts, Relatives
 from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.roles import NOUNS, LabelKind, Molecule, Roles
@@ -61,6 +61,9 @@ class VersionRecord(BaseModel):
         default=None, description="Which pairs of sequences count as related, in words."
     )
     counts: Counts
+    relatives: dict[str, Relatives] | None = Field(
+        default=None, description="For each test partition, if the engine searched for them."
+    )
     notes: list[str]
 
     @property

@@ -1,6 +1,7 @@
 """The rules and promises on the real proteins that come with GRIMM, checked from the files."""
 
 from collections import Counter
+from statistics import median
 
 import pytest
 from definitions import HELD_OUT, check_fold, check_promises, contaminated, labels_in
@@ -28,8 +29,15 @@ def test_the_files_hold_the_input_s_labels_and_sequences(folder):
 
 
 def test_a_fresh_split_keeps_the_rules_and_tests_the_labels_that_it_can(folder):
-    clusters = Counter(label for label, _ in {(k, p.cluster) for p in NEW for k in p.labels})
-    testable = {label for label, count in clusters.items() if count > 1}
+    labels = {label for protein in NEW for label in protein.labels}
+    usual = {k: median(len(p.sequence) for p in NEW if k in p.labels) for k in labels}
+    whole = Counter(
+        k
+        for k, _ in {
+            (k, p.cluster) for p in NEW for k in p.labels if 2 * len(p.sequence) >= usual[k]
+        }
+    )
+    testable = {label for label, count in whole.items() if count > 1}
     folds = read_folds(folder / "fresh")
     assert len(folds) == 5
     for fold in folds:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 def say_record(record: "VersionRecord", folder: Path, as_json: bool) -> None:
     if as_json:
         return say_json(record.model_dump(mode="json"))
+    from grimm.model.evidence import in_words
     from grimm.model.targets import kind_of
 
     counts, kind = record.counts, kind_of(record)
@@ -23,7 +24,7 @@ def say_record(record: "VersionRecord", folder: Path, as_json: bool) -> None:
         for size, labels in zip(sizes, counts.labels_per_partition.values(), strict=True):
             size.append(labels)
         facts.append(_labels_tested(record, kind.nouns))
-    facts += record.notes
+    facts += [*in_words(record), *record.notes]
     facts += [f"Dropped {n:,} rows: {reason}." for reason, n in counts.dropped.items()]
     say(
         f"{record.name}: {counts.proteins:,} {record.noun}s "

@@ -81,6 +81,7 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
             "molecule": "nucleotide",
             "digest": row_digest(rows, partitions, no_history, values),
             "counts": count(rows, partitions, version.dropped, sequence),
+            "relatives": None,
             "notes": [*version.record.notes, note],
         }
     )

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags
+from grimm.model.evidence import effective_clusters, fold_overlap
 from grimm.model.trained import TrainedOn, in_same_group
 from grimm.model.version import (
     EXCLUDED,
@@ -67,6 +68,8 @@ def count(proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequenc
             PARTITIONS[part]: min(int(labels_in(fold == part).sum()) for fold in partitions)
             for part in filled
         },
+        effective_clusters=effective_clusters(partitions, cluster),
+        fold_overlap=fold_overlap(partitions),
         leakage=Leakage(
             cluster_in_train=int((held_out(partitions) & in_trained_cluster).sum()),
             sequence_in_train=int((held_out(partitions) & trained.sequence).sum()),

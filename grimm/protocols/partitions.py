@@ -7,7 +7,8 @@ from grimm.base.arrays import Mask
 
 PARTITIONS = ("train", "validation", "test1", "test2", "test", "excluded", "validation2")
 TRAIN, VALIDATION, TEST1, TEST2, TEST, EXCLUDED, VALIDATION2 = range(len(PARTITIONS))
-HELD_OUT = (VALIDATION, VALIDATION2, TEST1, TEST2, TEST)
+TESTS = (TEST1, TEST2, TEST)
+HELD_OUT = (VALIDATION, VALIDATION2, *TESTS)
 # The order in which tables list them. The numbers are stored, so a new partition gets the next.
 IN_ORDER = (TRAIN, *HELD_OUT, EXCLUDED)
 Partitions = npt.NDArray[np.int8]

@@ -21,7 +21,7 @@ from grimm.evaluation.results import Evaluation
 from grimm.evaluation.table1 import EXTERNAL_SAMPLE, FEWEST_SAMPLED
 from grimm.evaluation.truth import Truth
 from grimm.model.version import Version
-from grimm.reporting import score_figures, split_figures, tables
+from grimm.reporting import score_figures, split_figures, split_tables, tables
 from grimm.reporting.contents import Contents, Sibling, gather, label_support
 from grimm.schemas.engine import Engine
 from grimm.similarity import Search
@@ -72,6 +72,7 @@ def _render(contents: Contents) -> str:
         diff_wording=diff_wording,
         tables=tables,
         split_figures=split_figures,
+        split_tables=split_tables,
         score_figures=score_figures,
         support=label_support(proteins["labels"], codes(proteins["cluster"])[0]),
         recipe={name: _setting(value) for name, value in settings.items()},

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from grimm.base.markdown import escaped, markdown_table
+from grimm.model.evidence import in_words
 from grimm.model.targets import kind_of
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.layout import (
@@ -79,6 +80,16 @@ def _meaning(partition: str, manifest: Manifest) -> str:
     if partition == "test1" and not kind_of(manifest).has_labels:
         return "for testing"
     return _MEANINGS[partition]
+
+
+def _evidence(manifest: Manifest) -> list[str]:
+    if not (sentences := in_words(manifest)):
+        return []
+    return [
+        "\n".join(f"- {sentence}" for sentence in sentences),
+        "Effective clusters are the number of equally large clusters that would give as much "
+        "evidence. The folds overlap, so tune within each fold.",
+    ]
 
 
 def _columns(manifest: Manifest) -> list[str]:
@@ -160,6 +171,7 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
         escaped(description(manifest)),
         *map(escaped, [*release.notes, *manifest.notes]),
         markdown_table(["partition", "meaning", *folds], sizes),
+        *_evidence(manifest),
         *_columns(manifest),
         "## Provenance",
         f"Digest: `{manifest.digest}`. `grimm verify` checks the files against {MANIFEST}.",

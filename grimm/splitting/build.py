@@ -29,6 +29,7 @@ from grimm.splitting.inheritance import had, has, refuse_forgetting
 from grimm.splitting.large_clusters import LargeClusters
 from grimm.splitting.past import Past, changed_settings, check_parent, with_folds
 from grimm.splitting.reasons import bridges_of, explain
+from grimm.splitting.relatives import relatives_in_train
 from grimm.splitting.selection import SelectedRecords, select
 from grimm.splitting.sequence_numbers import SequenceNumbers
 
@@ -80,6 +81,12 @@ def make_version(
         counts = count(rows, partitions, selection.dropped, graph.sequences.of_protein)
         reasons = explain(grouped, partitions, earlier.trained, recipe, parent)
         links = graph.links_table()
+    relatives = None
+    if engine and imported is None:
+        same_engine = replace(search, engine=engine.name)
+        relatives = relatives_in_train(
+            rows["sequence"], partitions, same_engine, selection.molecule
+        )
     version = Version(
         VersionRecord(
             name=f"{recipe_name}_{release.origin.name}",
@@ -98,6 +105,7 @@ def make_version(
             bound=recipe.bound(selection.noun),
             relatedness=_relatedness(selection.molecule, engine) if engine else None,
             counts=counts,
+            relatives=relatives,
             notes=[
                 *selection.notes,
                 *remarks,

@@ -6,10 +6,22 @@ import pyarrow as pa
 from grimm.base.arrays import positions
 from grimm.base.errors import GrimmError
 from grimm.model.targets import Kind
-from grimm.protocols.partitions import TEST, TEST2, TRAIN, VALIDATION2, Partitions, held_out
+from grimm.protocols.partitions import (
+    PARTITIONS,
+    TEST,
+    TEST2,
+    TESTS,
+    TRAIN,
+    VALIDATION2,
+    Partitions,
+    held_out,
+)
 from grimm.schemas.counts import Counts
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.assign import Grouped
+
+# A test set with fewer effective clusters than this is too thin to support a score.
+FEWEST_CLUSTERS = 10
 
 
 def check_filled(
@@ -68,7 +80,26 @@ def on_partitions(
     empty = np.flatnonzero(~(partitions == VALIDATION2).any(axis=1)) + 1
     if recipe.validation2 and len(empty):
         notes.append(f"validation2 is empty in {_folds(empty.tolist())}: no orphan is left for it.")
-    return notes + recipe.scheme.notes(recipe)
+    return notes + recipe.scheme.notes(recipe) + _on_thin_tests(counts, recipe)
+
+
+def _on_thin_tests(counts: Counts, recipe: Recipe) -> list[str]:
+    notes = []
+    for name in (PARTITIONS[part] for part in TESTS if PARTITIONS[part] in recipe.partitions):
+        by_fold = (counts.effective_clusters or {}).get(name, [0] * recipe.folds)
+        # An empty test2 has a note of its own.
+        thin = [
+            fold
+            for fold, clusters in enumerate(by_fold, 1)
+            if clusters < FEWEST_CLUSTERS and (clusters or name != "test2")
+        ]
+        if thin:
+            advice = " The kfold protocol tests every cluster." if name == "test1" else ""
+            notes.append(
+                f"Warning: {name} is too thin to support a score, with fewer than "
+                f"{FEWEST_CLUSTERS} effective clusters in {_folds(thin)}.{advice}"
+            )
+    return notes
 
 
 def _folds(numbers: list[int]) -> str:
