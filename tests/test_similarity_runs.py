@@ -2,18 +2,21 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from test_similarity import families, mutant, partition, protein
 
+import grimm
 from grimm.base.errors import GrimmError
 from grimm.base.files import read_parquet, write_parquet
 from grimm.similarity import (
@@ -349,6 +352,26 @@ def test_truncated_machine_code_is_compiled_again(tmp_path, monkeypatch):
         assert file.stat().st_size > 40
 
 
+def changed_grimm(folder, line):
+    """A copy of GRIMM with one more line in a file that has no kernel."""
+    for name in ("grimm", "schemas"):
+        source, skipped = Path(grimm.__file__).parents[1] / name, shutil.ignore_patterns("__pyc*")
+        shutil.copytree(source, folder / name, ignore=skipped, dirs_exist_ok=True)
+    with (folder / "grimm/similarity/pairs.py").open("a") as file:
+        file.write(line)
+
+
+def test_a_kernel_is_compiled_again_when_another_file_changes(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from grimm.similarity import lanes, pairs\n"
+        "@lanes.kernel\ndef f(): return pairs.CHUNK\nprint(f())"
+    )
+    for value in (1, 2):
+        changed_grimm(tmp_path, f"CHUNK = {value}")
+        assert int(subprocess.check_output([sys.executable, script])) == value
+
+
 KILLED_RUN = """
 import itertools, os, sys, pyarrow as pa
 from grimm.similarity import Search, shards, single_linkage, tasks
@@ -390,6 +413,27 @@ def test_dask_gives_the_same_result_though_a_worker_is_killed(cold):
         search = Search("seeded", memory_gb=TINY, scheduler=cluster.scheduler_address)
         assert (clusters(SEQUENCES, 0.3, search), neighbours(SEQUENCES, search)) == expected
     assert killed.is_set()
+
+
+@pytest.mark.parametrize(("has", "joins_late"), [("another", False), ("none", True)])
+def test_a_dask_worker_without_this_grimm_is_an_error(tmp_path, has, joins_late):
+    distributed = pytest.importorskip("distributed")
+    changed_grimm(tmp_path, "CHUNK = 1")
+    if has == "none":
+        (tmp_path / "grimm/__init__.py").write_text("raise ModuleNotFoundError('no grimm')")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with distributed.LocalCluster(n_workers=0, **options) as cluster:
+        address = cluster.scheduler_address
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--no-nanny"]
+        worker = subprocess.Popen([*command, "--host=127.0.0.1", "--no-dashboard"], cwd=tmp_path)
+        try:
+            if not joins_late:
+                cluster.wait_for_workers(1)
+            with pytest.raises(GrimmError, match=r"a worker of .* does not have this GRIMM"):
+                clusters(SEQUENCES, 0.3, Search(scheduler=address))
+        finally:
+            worker.kill()
+            worker.wait()
 
 
 @pytest.mark.parametrize(

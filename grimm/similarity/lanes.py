@@ -12,6 +12,7 @@ from numba import config, njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from grimm.base.files import cache_folder
+from grimm.similarity.source import DIGEST
 
 VECTOR_BYTES = 64
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
@@ -21,6 +22,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """Compile on first use, keep the machine code on disk, and let threads run it side by side."""
+    # Numba stores the code under this name, and notices changes to the function's own file only.
+    function.__qualname__ += f"_{DIGEST}"
     try:
         compiled = njit(function, cache=True, **OPTIONS)
     except RuntimeError:  # neither the package's folder nor the home folder can be written

@@ -1,11 +1,12 @@
 """Where shards run: on this machine's threads, or on a Dask cluster."""
 
+import pickle
+import pkgutil
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import (
     FIRST_COMPLETED,
     CancelledError,
-    Executor,
     Future,
     ThreadPoolExecutor,
     wait,
@@ -19,11 +20,12 @@ from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.similarity.pairs import Array
 from grimm.similarity.settings import Search
+from grimm.similarity.source import DIGEST
 
 
 @dataclass(frozen=True)
 class Workers:
-    executor: Executor
+    submit: Callable[..., Future[Array]]
     threads: int
     remote: bool
 
@@ -41,7 +43,7 @@ class Workers:
         running: dict[Future[Array], int] = {}
         while True:
             for number, arguments in islice(tasks, slots - len(running)):
-                running[self.executor.submit(function, *arguments)] = number
+                running[self.submit(function, *arguments)] = number
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -56,7 +58,7 @@ def workers(search: Search) -> Iterator[Workers]:
                 yield cluster
         else:
             with ThreadPoolExecutor(search.thread_budget()) as executor:
-                yield Workers(executor, search.thread_budget(), remote=False)
+                yield Workers(executor.submit, search.thread_budget(), remote=False)
     except MemoryError:
         raise GrimmError("the search ran out of memory: set a lower GRIMM_MEMORY_GB") from None
 
@@ -74,6 +76,21 @@ def _cluster(address: str, threads: int) -> Iterator[Workers]:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise GrimmError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+
+    # A local function travels whole, and its task as bytes. So the scheduler needs no GRIMM, and a
+    # worker that lacks this one, even if it joins later, gives an error instead of hanging.
+    def checked(task: bytes | None = None) -> Any:
+        if pkgutil.resolve_name("grimm.similarity.source:DIGEST") != DIGEST:
+            raise ImportError("its code differs")
+        if task:
+            function, arguments = pickle.loads(task)
+            return function(*arguments)
+        return None
+
+    def submit(function: Callable[..., Array], *arguments: Any) -> Any:
+        return executor.submit(checked, pickle.dumps((function, arguments)))
+
+    executor = client.get_executor(pure=False)
     with client, warnings.catch_warnings():
         # A shard carries its sequences, so that workers need no shared disk and can be lost.
         warnings.filterwarnings("ignore", "Sending large graph")
@@ -81,7 +98,13 @@ def _cluster(address: str, threads: int) -> Iterator[Workers]:
         if not available:
             log.info("Waiting for workers to join %s", address)
         try:
-            yield Workers(client.get_executor(pure=False), max(available, threads), remote=True)
+            client.run(checked)
+            yield Workers(submit, max(available, threads), remote=True)
+        except ImportError as error:
+            raise GrimmError(
+                f"a worker of the Dask cluster at {address} does not have this GRIMM ({error}): "
+                "install the same one on every worker, and restart them"
+            ) from None
         except (distributed.KilledWorker, CancelledError) as error:
             raise GrimmError(
                 f"the Dask cluster at {address} gave up a shard; run again to resume. {error}"
