@@ -1,5 +1,7 @@
 """Each held-out protein's nearest train protein."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,11 +9,26 @@ from grimm.base.arrays import Mask, numpy
 from grimm.model.imported import train_rows
 from grimm.model.version import Version, held_out
 from grimm.schemas.engine import Engine
-from grimm.similarity import Search, nearest
+from grimm.similarity import Search, default_engine, nearest
+
+
+def engine_of(version: Version) -> str:
+    """The engine of every search about a version, so that it has one score wherever it is."""
+    record = version.record
+    if record.engine:
+        return record.engine.name
+    return record.recipe.engine or default_engine(version.proteins["sequence"], record.molecule)
+
+
+def search_for(version: Version, search: Search | None) -> Search:
+    """`search` with the version's engine, unless it names another."""
+    search = search or Search()
+    return replace(search, engine=search.engine or engine_of(version))
 
 
 def nearest_train(version: Version, search: Search) -> tuple[pa.Table, Engine]:
     version.refuse_if_coding()
+    search = search_for(version, search)
     rows, targets = train_rows(version)
     queries = np.zeros_like(targets)
     queries[:, : len(version.proteins)] = held_out(version.partitions)

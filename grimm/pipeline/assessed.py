@@ -1,9 +1,9 @@
 """A release's assessed versions, each loaded once and only if a step needs it."""
 
-from dataclasses import replace
 from functools import cache, cached_property
 
 from grimm.analysis.diff_summary import Summary
+from grimm.analysis.nearest import search_for
 from grimm.catalog.members import Members
 from grimm.model.version import Version
 from grimm.project.index import indexed
@@ -46,4 +46,4 @@ class AssessedRelease:
         return indexed(Search(), self.project, self.name)
 
     def search(self, slot: Slot) -> Search:
-        return replace(self._indexed, engine=self.records[slot].record.recipe.engine)
+        return search_for(self.version(slot), self._indexed)

@@ -1,12 +1,10 @@
 """Each assessed version's nearest train proteins, in one search per release."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.analysis.nearest import nearest_among
+from grimm.analysis.nearest import engine_of, nearest_among
 from grimm.base.errors import CheckFailed
 from grimm.base.progress import log
 from grimm.model.version import TRAIN, held_out
@@ -20,10 +18,10 @@ from grimm.similarity import INDEX_METHOD, RULE
 
 
 def build_nearest(release: AssessedRelease) -> None:
-    together: dict[tuple[str, str | None], list[Slot]] = {}
+    together: dict[tuple[str, str], list[Slot]] = {}
     for slot, stored in release.records.items():
         if not is_current(nearest_record_file(release.project, slot), _inputs(stored)):
-            key = stored.files[SEQUENCES], stored.record.recipe.engine
+            key = stored.files[SEQUENCES], engine_of(release.version(slot))
             together.setdefault(key, []).append(slot)
     for slots in together.values():
         _search(release, slots)
@@ -36,15 +34,13 @@ def _inputs(stored: StoredVersion) -> str:
 def _search(release: AssessedRelease, slots: list[Slot]) -> None:
     """The versions have the same proteins, so their folds are searched as those of one."""
     log.info("%s: finding the nearest train sequences", release.name)
-    with ThreadPoolExecutor(1) as meanwhile:
-        search = meanwhile.submit(release.search, slots[0])  # this reads the index
-        partitions = [release.version(slot).partitions for slot in slots]
+    partitions = [release.version(slot).partitions for slot in slots]
     first, stacked = release.version(slots[0]), np.vstack(partitions)
     table, engine = nearest_among(
         first.proteins,
         held_out(stacked),
         stacked == TRAIN,
-        search.result(),
+        release.search(slots[0]),
         molecule=first.record.molecule,
     )
     earlier_folds = 0

@@ -15,6 +15,7 @@ from grimm.base.arrays import Column, components, first_rows, flags
 from grimm.base.errors import GrimmError
 from grimm.schemas.engine import Engine
 from grimm.similarity.crossing import crossing_links, exhaustive_seconds
+from grimm.similarity.engines import choose, work
 from grimm.similarity.index import INDEX_METHOD, Index
 from grimm.similarity.indexing import build_index
 from grimm.similarity.molecules import RULE, molecule_named
@@ -33,6 +34,7 @@ __all__ = [
     "Search",
     "build_index",
     "crossing_links",
+    "default_engine",
     "exhaustive_seconds",
     "molecule_named",
     "nearest",
@@ -59,6 +61,12 @@ def _distinct(sequences: Column, molecule: str, search: Search) -> tuple[Sequenc
     ):
         return found
     return distinct_sequences(sequences, kind)
+
+
+def default_engine(sequences: Column, molecule: str) -> str:
+    """The engine that clusters these sequences unless another is named."""
+    unique, _ = distinct_sequences(sequences, molecule_named(molecule))
+    return choose(None, work(unique), unique.molecule).record.name
 
 
 def single_linkage(

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from grimm.base.files import lock
-from grimm.schemas.engine import Engine
 from grimm.similarity import cache
 from grimm.similarity.aligned import NOT_ALIGNED, Aligned
-from grimm.similarity.engines import Prefilter, choose, slack, work
+from grimm.similarity.engines import choose, slack, work
 from grimm.similarity.goals import Clusters, Facing, Goal
 from grimm.similarity.index import Index
 from grimm.similarity.indexing import cached_index, is_cached
@@ -22,17 +21,15 @@ MOST_FOLDS = 64  # in one search, which has a bit for each
 
 
 class Questions:
-    """Questions about the pairs in one scope. The input and `search` alone decide the engine."""
+    """Questions about the pairs in one scope. No index and no cache decides the engine."""
 
     def __init__(self, sequences: Sequences, scope: Scope, search: Search) -> None:
         self.sequences, self.search, self.scope = sequences, search, scope
-        given = search.index
-        # What else an index holds must not decide the engine.
-        wanted = search.engine or choose(None, work(sequences), sequences.molecule).record.name
-        usable = given and given.engine.name == wanted and given.holds(sequences)
-        self.given: Index | None = given if usable else None
         self.cells = work(sequences, scope.queries, scope.targets)
-        self.engine: Engine = self.given.engine if self.given else self._prefilter().record
+        self.prefilter = choose(search.engine, self.cells, sequences.molecule)
+        self.engine, given = self.prefilter.record, search.index
+        usable = given and given.engine == self.engine and given.holds(sequences)
+        self.given: Index | None = given if usable else None
 
     def links(self, threshold: float) -> Array:
         """Links that span the single-linkage clusters."""
@@ -95,7 +92,7 @@ class Questions:
         with running(self.search, path.parents[1] / "unfinished" / path.stem) as runner:
             if index and index.candidates is not None:
                 return self._answer(index, goal, runner)
-            return search_directly(self.sequences, self.scope, goal, self._prefilter(), runner)
+            return search_directly(self.sequences, self.scope, goal, self.prefilter, runner)
 
     def _answer(self, index: Index, goal: Goal, runner: Runner) -> Array:
         """The cache keeps the new alignments, most of which the next question needs again."""
@@ -119,14 +116,9 @@ class Questions:
         if self.given:
             return self.given.moved_to(self.sequences)
         # An index is worth building if it costs at most twice what this scope alone does.
-        prefilter = self._prefilter()
-        if 2 * self.cells >= work(self.sequences) or is_cached(self.sequences, prefilter):
-            return cached_index(self.sequences, prefilter, self.search)
+        if 2 * self.cells >= work(self.sequences) or is_cached(self.sequences, self.prefilter):
+            return cached_index(self.sequences, self.prefilter, self.search)
         return None
-
-    def _prefilter(self) -> Prefilter:
-        name = self.given.engine.name if self.given else self.search.engine
-        return choose(name, self.cells, self.sequences.molecule)
 
     def _path(self, *question: Array | str) -> Path:
         return self._folder() / "answers" / f"{cache.key(*question)}.npz"

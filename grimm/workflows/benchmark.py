@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from grimm.analysis.nearest import search_for
 from grimm.base.arrays import Ints
 from grimm.evaluation.leakage import nearest_in_earlier
 from grimm.evaluation.scoring import Benchmark
@@ -42,7 +43,7 @@ def benchmark_of(
     version = located.version
     # Loading a release's index takes time, and the stored nearest-train table needs none.
     needs_search = trained is not version or externals
-    searching = located.search(search) if needs_search else search or Search()
+    searching = located.search(search) if needs_search else search_for(version, search)
     if trained is version:
         nearest = located.nearest(search)[0]
     else:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -40,15 +40,14 @@ class Located:
     """The commit that the version was read from, if not from a working tree."""
 
     def search(self, search: "Search | None") -> "Search":
-        """`search` with the recipe's engine and the release's index, where there are such."""
+        """`search` with the version's engine, and with the release's index if there is one."""
+        from grimm.analysis.nearest import search_for
         from grimm.project.index import indexed
-        from grimm.similarity import Search
 
-        search = search or Search()
-        if self.project is None or self.slot is None:
+        search = search_for(self.version, search)
+        if search.index or self.project is None or self.slot is None:
             return search
-        search = replace(search, engine=search.engine or self.version.record.recipe.engine)
-        return search if search.index else indexed(search, self.project, self.slot.release)
+        return indexed(search, self.project, self.slot.release)
 
     def nearest(self, search: "Search | None") -> Nearest:
         """The nearest-train table that the pipeline stored, or else a new one."""
