@@ -84,12 +84,12 @@ def test_the_baselines_follow_an_external_file(cli, project):
 
 def test_a_build_removes_its_own_leftovers_and_none_of_the_user_s_files(cli, project):
     data = project / "data"
-    own = [data / "external/lab.json", data / "releases/gone"]
+    own = [data / "external/lab.json"]
     users = [data / "external/lab.tsv", data / "external/other.json", data / "releases/r3/r3.tsv"]
     for path in users:
         path.parent.mkdir(exist_ok=True)
         shutil.copy(project / "r1.tsv", path)
-    shutil.copytree(data / "releases/r1", data / "releases/gone")
+    users.append(shutil.copytree(data / "releases/r1", data / "releases/r1_copy"))
     set_params(project, external={"lab": "data/external/lab.tsv"})
     cli("stage", "external", "lab")
     assert all(path.exists() for path in own)
