@@ -92,6 +92,17 @@ def test_snapshots_sql_and_reports_have_it(split, cli, tmp_path):
     assert '<th scope="row">validation2</th><td>4</td>' in (tmp_path / "page.html").read_text()
 
 
+def test_diff_and_the_catalog_count_it(split, cli, tmp_path):
+    old, new = (
+        split(PROTEINS, folds=1, validation2=False),
+        split(PROTEINS, tmp_path / "new", folds=1),
+    )
+    rows = grimm.diff(old, new, baseline=False).rows().to_pylist()
+    assert Counter(r["after"] for r in rows if r["change"] == "contaminated")["validation2"] == 4
+    query = "SELECT count(*) AS n FROM assignment WHERE partition = 'validation2'"
+    assert cli("sql", query, "--version", tmp_path / "new", "--json").json == [{"n": 4}]
+
+
 def test_a_coding_sequence_that_train_has_too_leaves_it(split):
     version = split(PROTEINS, folds=1)
     (fold,) = folds_of(version)

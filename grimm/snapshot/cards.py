@@ -85,11 +85,10 @@ def _meaning(partition: str, manifest: Manifest) -> str:
 def _evidence(manifest: Manifest) -> list[str]:
     if not (sentences := in_words(manifest)):
         return []
-    return [
-        "\n".join(f"- {sentence}" for sentence in sentences),
-        "Effective clusters are the number of equally large clusters that would give as much "
-        "evidence. The folds overlap, so tune within each fold.",
-    ]
+    legend = "Effective clusters: the number of equal clusters that would give as much evidence."
+    if manifest.recipe.folds > 1:
+        legend += " Other folds train or tune on a fold's test records, so tune within each fold."
+    return ["\n".join(f"- {sentence}" for sentence in sentences), legend]
 
 
 def _columns(manifest: Manifest) -> list[str]:
