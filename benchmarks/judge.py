@@ -34,7 +34,7 @@ class Protein:
         return [re.sub("[JOU]", "X", text.strip("X") or "X")]
 
     def by_bits(self, bits: np.ndarray, m: np.ndarray, n: np.ndarray) -> np.ndarray:
-        return (bits >= 50) | (bits >= np.log2(m * n) + np.where(m < 50, 20, 24))
+        return (bits >= 50) | (m < 150) & (bits >= np.log2(m * n) + np.where(m < 50, 20, 24))
 
     def by_count(self, same: np.ndarray, m: np.ndarray, n: np.ndarray) -> np.ndarray:
         near_copy = (m >= 8) & (10 * same >= 9 * m) | (m >= 12) & (10 * same > 8 * m)

@@ -21,7 +21,8 @@ def other_strand(bases):
 def proteins_are_related(score, identical, m, n):
     bits = (0.267 * score - math.log(0.041)) / math.log(2)
     return (
-        bits >= min(50, math.log2(m * n) + (20 if m < 50 else 24))
+        bits >= 50
+        or (m < 150 and bits >= math.log2(m * n) + (20 if m < 50 else 24))
         or 2 * identical > n
         or (12 <= m < 50 and identical / m > 0.8)
         or (8 <= m < 50 and identical / m >= 0.9)

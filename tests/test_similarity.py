@@ -106,7 +106,7 @@ def plain_relation(a, b, rule=3):
     added_by_rule = [
         a == b or bits >= 50 or (10 <= m < 50 and identity >= 0.9),
         2 * identical > n or (m < 50 and above_chance >= 20) or (8 <= m < 50 and identity >= 0.9),
-        above_chance >= 24 or (12 <= m < 50 and identity > 0.8),
+        (m < 150 and above_chance >= 24) or (12 <= m < 50 and identity > 0.8),
     ]
     return (identity, bits) if any(added_by_rule[:rule]) else None
 
@@ -367,6 +367,10 @@ def test_a_repeated_domain_does_not_hide_a_link_from_the_seeded_engine():
         assert (found == exact).all()
 
 
+def least_bits(m, n):
+    return math.log2(m * n) + 24 if m < 150 else 50
+
+
 def variants_near_the_least_bits():
     """Variants of two proteins whose shared part falls just short. Some changes tip it over."""
     rng = random.Random(15)
@@ -374,7 +378,7 @@ def variants_near_the_least_bits():
     while sum(BLOSUM62[letter, letter] for letter in part) > 70:
         part = part[1:]
     sequences = []
-    for filler, length in (("G", 150), ("D", 170)):
+    for filler, length in (("G", 149), ("D", 170)):
         for _ in range(70):
             after = "".join("W" if rng.random() < 0.4 else filler for _ in range(5))
             sequences.append((protein(random.Random(length), length) + part + after)[-length:])
@@ -392,13 +396,13 @@ def test_the_exhaustive_engine_relates_what_opal_scores_high_enough(sequences):
         for query, sequence in enumerate(sequences)
         for hit in aligner.align(sequence, database)
         if (bits := (0.267 * hit.score - math.log(0.041)) / math.log(2))
-        >= math.log2(len(sequence) * len(sequences[hit.target_index])) + 24
+        >= least_bits(*sorted((len(sequence), len(sequences[hit.target_index]))))
     }
     pairs = related_pairs(pa.array(sequences), pa.array(sequences), Search("builtin"))[0]
     assert {(p["query"], p["target"]): p["bits"] for p in pairs.to_pylist()} == pytest.approx(
         expected
     )
-    assert sum(bits < 45 for bits in expected.values()) > 10
+    assert sum(bits < 55 for bits in expected.values()) > 10
 
 
 @pytest.mark.parametrize("rule", [1, 2, 3])

@@ -18,7 +18,7 @@ from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import positive_setting
 
-METHOD = 6  # raise it when a search of the same sequences can give another result
+METHOD = 7  # raise it when a search of the same sequences can give another result
 DEFAULT_GB = 5
 RECENT = 24  # how many entries are considered as a starting point
 DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile)

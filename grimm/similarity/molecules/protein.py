@@ -8,6 +8,9 @@ from grimm.similarity.molecules.molecule import NEVER, Molecule, Seeds
 from grimm.similarity.pairs import Array
 
 BITS = 50
+# A short protein needs fewer. Longer ones that share just a motif, such as the P-loop, would then
+# chain their families into one cluster.
+SHORT_BELOW, SHORT_BITS_ABOVE_CHANCE = 150, 24
 # A peptide can be nearly identical to another sequence and still miss the bits that it needs.
 PEPTIDE_BELOW = 50
 PEPTIDE_BITS_ABOVE_CHANCE = 20
@@ -32,12 +35,12 @@ class Protein(Molecule):
     gap_open, gap_extend = 12, 1  # BLAST's 11 + 1
     scale, k = 0.267, 0.041
     related_if = (
-        "their alignment has 50 bits or log2(m x n) + 24 bits, or its identical positions are more "
-        "than half of the longer sequence; under 50 residues, log2(m x n) + 20 bits are enough, as "
-        "is an identity of 0.9 from 8 residues on, or above 0.8 from 12 on; runs of X at the ends "
-        "do not count"
+        "their alignment has 50 bits, or its identical positions are more than half of the longer "
+        "sequence; under 150 residues, log2(m x n) + 24 bits are enough; under 50, so are "
+        "log2(m x n) + 20 bits, or an identity of 0.9 from 8 residues on and above 0.8 from 12 on; "
+        "runs of X at the ends do not count"
     )
-    bits_above_chance = 24
+    short_below = SHORT_BELOW
 
     classes = ("A", "ST", "KR", "EQZ", "DNB", "G", "P", "H", "C", "IV", "LM", "FWY")
     # A short pair has few positions to share a seed at, so its seeds are lighter. Each first
@@ -73,8 +76,11 @@ class Protein(Molecule):
         return np.array(ScoringMatrix.from_name("BLOSUM62").shuffle(self.alphabet), np.int8)
 
     def least_score(self, shorter: Array, longer: Array) -> Array:
-        above = np.where(shorter < PEPTIDE_BELOW, PEPTIDE_BITS_ABOVE_CHANCE, self.bits_above_chance)
-        return self.score_for(np.minimum(np.log2(shorter.astype(float) * longer) + above, BITS))
+        above = np.where(
+            shorter < PEPTIDE_BELOW, PEPTIDE_BITS_ABOVE_CHANCE, SHORT_BITS_ABOVE_CHANCE
+        )
+        short_bits = np.minimum(np.log2(shorter.astype(float) * longer) + above, BITS)
+        return self.score_for(np.where(shorter < self.short_below, short_bits, BITS))
 
     def least_identical(self, shorter: Array, longer: Array) -> Array:
         is_fragment = (shorter >= FRAGMENT_FROM) & (shorter < PEPTIDE_BELOW)
@@ -86,7 +92,7 @@ class ProteinByRule2(Protein):
     """Snapshots that were split by an earlier rule are verified against it."""
 
     rule, padding = 2, ""
-    bits_above_chance = BITS  # so only a peptide needs fewer than BITS
+    short_below = PEPTIDE_BELOW
 
     def least_identical(self, shorter: Array, longer: Array) -> Array:
         return np.asarray(np.minimum(longer // 2 + 1, _nine_tenths(shorter, shortest=8)))
