@@ -12,10 +12,11 @@ from grimm.evaluation.cases import Cases
 from grimm.evaluation.truth import nearest_in
 from grimm.model.imported import contaminated
 from grimm.model.version import Version, held_out
-from grimm.similarity import Search
+from grimm.similarity import RULE, Search
 
 # How rarely guessing must do as well before the predictions are refused.
 BEYOND_CHANCE = 1e-4
+RELATED_BY_EVERY_RULE = 50  # bits
 
 
 def nearest_in_earlier(trained: Version, version: Version, folds: Ints, search: Search) -> pa.Table:
@@ -34,8 +35,10 @@ def nearest_in_earlier(trained: Version, version: Version, folds: Ints, search: 
             "accession, sequence or cluster. `grimm diff --rows` lists them"
         )
     nearest = nearest_in(trained, version.proteins, asked, search)
-    limit = version.record.recipe.identity_limit
-    if limit is not None and len(close := nearest.filter(pc.field("identity") > limit)):
+    limit, engine, related = version.record.recipe.identity_limit, version.record.engine, nearest
+    if engine and engine.rule != RULE:  # it promised its bound under a narrower rule
+        related = nearest.filter(pc.field("bits") >= RELATED_BY_EVERY_RULE)
+    if limit is not None and len(close := related.filter(pc.field("identity") > limit)):
         closest = close.sort_by([("identity", "descending")]).slice(0, 1).to_pylist()[0]
         raise CheckFailed(
             f"{refusal}: {len(close):,} {pairs} pass the bound of "

@@ -24,8 +24,9 @@ BASELINES = ("homology", "no_skill")  # GRIMM's own rows on the leaderboard
 
 
 def stored_files(project: Project, digest: str | None = None) -> list[Path]:
-    """Users' evaluations, of one version or of all."""
-    return sorted(project.scores_folder.glob(f"{digest[:16] if digest else '*'}/*.json"))
+    """Users' evaluations, of one version or of all. A copy of one has another name."""
+    folder, unique = digest[:16] if digest else "[0-9a-f]" * 16, "[0-9a-f]" * 8
+    return sorted(project.scores_folder.glob(f"{folder}/[a-z0-9]*-{unique}.json"))
 
 
 def rounded(content: Any) -> Any:

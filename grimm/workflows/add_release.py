@@ -11,7 +11,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from grimm.base.column_names import CLUSTER_COLUMNS
 from grimm.base.errors import GrimmError
-from grimm.base.files import lock, sha256, whole_folder, write_parquet
+from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_parquet
 from grimm.base.progress import log
 from grimm.model.targets import kind_of
 from grimm.model.version import Version
@@ -329,5 +329,5 @@ def _refuse_to_lose_files(folder: Path, draft: Path) -> None:
             is_kept = sha256(path) == sha256(copy)
         else:
             is_kept = path.is_dir() and copy.is_dir()
-        if not is_kept:
+        if not (is_kept or is_system_file(path)):
             raise GrimmError(f"{folder}: holds other files, such as {name}; move them away")

@@ -60,7 +60,7 @@ def evaluate(
     columns are `classes`. `labels` or `target` names the truth's column, and `kind` its kind.
     The result on a
     project's version is stored under `name`. `settings` are `threshold`, `zero_shot`,
-    `resamples`, `floor` and `seed`.
+    `resamples`, `floor`, `seed` and `cafa`.
     """
     scoring = parsed(Scoring, settings)
     if (version is None) == (truth is None):

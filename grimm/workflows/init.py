@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from grimm.base.errors import GrimmError
-from grimm.base.files import remove
+from grimm.base.files import is_system_file, remove
 from grimm.project.layout import TEMPLATE
 
 
@@ -13,7 +13,8 @@ def init(folder: str | Path) -> Path:
     """Make a project with git, DVC, params.yaml and the sample, in a new or empty folder."""
     root = Path(folder).resolve()
     held = sorted(path.name for path in root.iterdir()) if root.exists() else []
-    if others := [name for name in held if name not in (".git", ".venv", "venv")]:
+    own = [name for name in held if not is_system_file(root / name)]
+    if others := [name for name in own if name not in (".git", ".venv", "venv")]:
         raise GrimmError(f"{folder}: holds other files, such as {others[0]}; name an empty folder")
     if not shutil.which("git"):
         raise GrimmError("git is not installed, and a project needs it")
