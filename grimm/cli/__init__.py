@@ -1,7 +1,5 @@
 """The command line. A command parses, calls the API and prints."""
 
-import atexit
-import gc
 import io
 import logging
 import sys
@@ -10,34 +8,16 @@ from importlib import import_module
 
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.cli.app import app
+from grimm.cli.command import app
 
 # Each module adds its commands to the application, in the order that `grimm --help` lists them.
-_COMMANDS = (
-    "split",
-    "import_split",
-    "verify",
-    "audit",
-    "scoring",
-    "baseline",
-    "report",
-    "projects",
-    "queries",
-    "export",
-    "stages",
-)
-for _module in _COMMANDS:
+for _module in ("splits", "scoring", "projects", "queries"):
     import_module(f"grimm.cli.{_module}")
 
 __all__ = ["app", "main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # Imports make many objects and no garbage, so collecting it, at exit too, only costs time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    # A thread that reads or writes a file would wait 5 ms for the interpreter after every block.
-    sys.setswitchinterval(0.0002)
     # Results are UTF-8 like GRIMM's files, also where the locale could not spell a user's text.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)

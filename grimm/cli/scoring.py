@@ -1,28 +1,60 @@
-"""`grimm evaluate` and `grimm similarity`."""
+"""Commands that score models, and say how hard a version is."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import grimm
-from grimm.cli.app import app, examples
-from grimm.cli.input_options import IdColumn, SequenceColumn
-from grimm.cli.options import (
-    AsJson,
-    External,
-    ProjectOption,
-    TrainedOnOption,
-    VersionArgument,
-    aligning,
-    external_files,
-)
+from grimm.base.progress import log
+from grimm.cli import options
+from grimm.cli.command import argument, command, option
 from grimm.cli.output import say, say_json
 
 if TYPE_CHECKING:
     from grimm.evaluation.results import Evaluation
     from grimm.evaluation.wording import Grid
-    from grimm.similarity import Search
+
+
+@command(
+    "grimm evaluate predictions.tsv --version ec --name my_model",
+    "grimm evaluate fold_2.csv --version my_split --fold 2 --against other.csv",
+    "grimm evaluate predictions.tsv --version ec_2025_04 --trained-on ec_2025_01",
+    "grimm evaluate terms.tsv --truth true_terms.tsv --ontology go-basic.obo",
+    "grimm evaluate price_maxsep.csv --truth price-149.csv",
+    predictions=argument(Path, "Labels, scores of labels or numbers; or a known tool's output."),
+    version=options.ON_VERSION,
+    truth=option(Path, "A table of true labels instead."),
+    **options.TRAINING,
+    against=option(Path, "Another model's predictions, for a paired comparison."),
+    column=option(str, "The column of predictions."),
+    **options.KEYS,
+    labels=option(str, "The truth's column of labels.", metavar="COLUMN"),
+    **options.TARGET,
+    **options.ONTOLOGY,
+    weights=option(Path, "Each term's weight. Default: from train."),
+    cafa=option(int, "That competition's settings. Default: CAFA-evaluator's.", metavar="5"),
+    threshold=option(float, "Call a label at this score or above. Default: tuned on validation."),
+    zero_shot=option(bool, "The model can name labels that train lacks.", "--zero-shot"),
+    **options.EXTERNAL,
+    name=option(str, "The model's name. Default: the file's."),
+    store=option(bool, "Keep the result in the project. Default: keep."),
+    floor=option(
+        float, "Report the identity below which the score falls under this. Default: 0.5."
+    ),
+    resamples=option(
+        int, "Groups of clusters for the intervals, up to 1000; 0 for none. Default: 200."
+    ),
+    seed=option(int, "The seed of the resamples. Default: 0."),
+    full=option(bool, "Print every metric and table.", "--full"),
+    **options.PROJECT,
+    **options.SEARCH,
+    **options.JSON,
+)
+def evaluate(full: bool = False, as_json: bool = False, **given: Any) -> None:
+    """Score predictions, with intervals and the curve against identity to train."""
+    evaluation = grimm.evaluate(**given)
+    if as_json:
+        return say_json(evaluation.summary())
+    _say_evaluation(evaluation, full)
 
 
 def _text(table: "Grid") -> str:
@@ -31,106 +63,6 @@ def _text(table: "Grid") -> str:
     header = [title.replace(": ", "\n") for title in table.header]
     align = ["left", *["right"] * (len(header) - 1)]
     return tabulate(table.rows, header, disable_numparse=True, colalign=align)
-
-
-@app.command(
-    epilog=examples(
-        "grimm evaluate predictions.tsv --version ec --name my_model",
-        "grimm evaluate fold_2.csv --version my_split --fold 2 --against other.csv",
-        "grimm evaluate predictions.tsv --version ec_2025_04 --trained-on ec_2025_01",
-        "grimm evaluate terms.tsv --truth true_terms.tsv --ontology go-basic.obo",
-        "grimm evaluate price_maxsep.csv --truth price-149.csv",
-    )
-)
-@aligning
-def evaluate(
-    predictions: Annotated[
-        Path, typer.Argument(help="Labels, scores of labels or numbers; or a known tool's output.")
-    ],
-    version: Annotated[
-        str | None,
-        typer.Option(
-            "--version", metavar="VERSION", help="The version or snapshot folder to score on."
-        ),
-    ] = None,
-    truth: Annotated[Path | None, typer.Option(help="A table of true labels instead.")] = None,
-    trained_on: TrainedOnOption = None,
-    fold: Annotated[int | None, typer.Option(help="The fold that the model trained on.")] = None,
-    against: Annotated[
-        Path | None, typer.Option(help="Another model's predictions, for a paired comparison.")
-    ] = None,
-    column: Annotated[str | None, typer.Option(help="The column of predictions.")] = None,
-    id: IdColumn = None,
-    sequence: SequenceColumn = None,
-    labels: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The truth's column of labels.")
-    ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The truth's column of numbers.")
-    ] = None,
-    ontology: Annotated[
-        Path | None, typer.Option(help="An OBO file, for CAFA's measures of the labels.")
-    ] = None,
-    weights: Annotated[
-        Path | None, typer.Option(help="Each term's weight. Default: from train.")
-    ] = None,
-    cafa: Annotated[
-        int | None,
-        typer.Option(metavar="5", help="That competition's settings. Default: CAFA-evaluator's."),
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(help="Call a label at this score or above. Default: tuned on validation."),
-    ] = None,
-    zero_shot: Annotated[
-        bool, typer.Option("--zero-shot", help="The model can name labels that train lacks.")
-    ] = False,
-    external: External = None,
-    name: Annotated[str | None, typer.Option(help="The model's name. Default: the file's.")] = None,
-    store: Annotated[bool, typer.Option(help="Keep the result in the project.")] = True,
-    floor: Annotated[
-        float, typer.Option(help="Report the identity below which the score falls under this.")
-    ] = 0.5,
-    resamples: Annotated[
-        int, typer.Option(help="Groups of clusters for the intervals, up to 1000; 0 for none.")
-    ] = 200,
-    seed: Annotated[int, typer.Option(help="The seed of the resamples.")] = 0,
-    full: Annotated[bool, typer.Option("--full", help="Print every metric and table.")] = False,
-    project: ProjectOption = None,
-    *,
-    search: "Search",
-    as_json: AsJson = False,
-) -> None:
-    """Score predictions, with intervals and the curve against identity to train."""
-    evaluation = grimm.evaluate(
-        predictions,
-        version=version,
-        truth=truth,
-        trained_on=trained_on,
-        fold=fold,
-        against=against,
-        column=column,
-        id=id,
-        sequence=sequence,
-        labels=labels,
-        target=target,
-        ontology=ontology,
-        weights=weights,
-        cafa=cafa,
-        threshold=threshold,
-        zero_shot=zero_shot,
-        project=project,
-        external=external_files(external),
-        name=name,
-        store=store,
-        search=search,
-        floor=floor,
-        resamples=resamples,
-        seed=seed,
-    )
-    if as_json:
-        return say_json(evaluation.summary())
-    _say_evaluation(evaluation, full)
 
 
 def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:
@@ -157,35 +89,73 @@ def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:
     say(wording.heading(evaluation), *blocks, "\n".join(notes))
 
 
-@app.command(
-    epilog=examples(
-        "grimm similarity ec",
-        "grimm similarity my_split --engine mmseqs --external price=price.csv",
-    )
+@command(
+    "grimm baseline ec -o homology.tsv",
+    "grimm baseline ec --method clean --model facebook/esm2_t6_8M_UR50D -o clean.tsv",
+    version=options.VERSION,
+    output=option(
+        Path, "The table to write. Default: standard output.", "--output", "-o", metavar="FILE"
+    ),
+    method=option(str, "homology (the default), no_skill, or clean (needs PyTorch)."),
+    **options.TRAINING,
+    **options.EXTERNAL,
+    model=option(str, "For clean: an ESM-2 name or folder. Default: the 650M."),
+    epochs=option(int, "For clean. Default: 2000."),
+    masked_copies=option(int, "For clean: copies of a label's only protein. Default: 10."),
+    seed=option(int, "For clean. Default: 1234."),
+    **options.PROJECT,
+    **options.SEARCH,
+    **options.JSON,
 )
-@aligning
-def similarity(
-    version: VersionArgument,
-    external: External = None,
-    sample: Annotated[
-        int | None, typer.Option(metavar="N", help="Estimate from N train sequences. Default: all.")
-    ] = None,
-    project: ProjectOption = None,
-    *,
-    search: "Search",
-    as_json: AsJson = False,
-) -> None:
+def baseline(output: Path | None = None, as_json: bool = False, **given: Any) -> None:
+    """Write a reference model's predictions, for `grimm evaluate`."""
+    from grimm.baselines.predict import as_delimited
+
+    predictions = grimm.baseline(output=output, **given)
+    if output:
+        log.info("Wrote %s rows to %s.", f"{len(predictions):,}", output)
+    if as_json:
+        say_json(predictions.to_pylist())
+    elif not output:
+        say(as_delimited(predictions).decode().removesuffix("\n"))
+
+
+@command(
+    "grimm similarity ec",
+    "grimm similarity my_split --engine mmseqs --external price=price.csv",
+    version=options.VERSION,
+    **options.EXTERNAL,
+    sample=option(int, "Estimate from N train sequences. Default: all.", metavar="N"),
+    **options.PROJECT,
+    **options.SEARCH,
+    **options.JSON,
+)
+def similarity(as_json: bool = False, **given: Any) -> None:
     """Compare train with each other set, beside a random split: the paper's Table 1."""
     from grimm.evaluation import wording
 
-    table = grimm.similarity_table(
-        version,
-        external=external_files(external),
-        sample=sample,
-        project=project,
-        search=search,
-    )
+    table = grimm.similarity_table(**given)
     if as_json:
         return say_json(table.model_dump(mode="json"))
     grids = wording.similarity_grid(table), wording.pairs_grid(table)
     say(*map(_text, grids), wording.similarity_note(table))
+
+
+@command(
+    "grimm report ec",
+    "grimm report my_split -o my_split.html",
+    version=options.VERSION,
+    output=option(Path, "Default: VERSION.html.", "--output", "-o", metavar="FILE"),
+    previous=option(str, "Show changes since this. Default: the last release.", metavar="VERSION"),
+    predictions=option(list[Path], "Show this model too. Repeatable."),
+    **options.EXTERNAL,
+    **options.PROJECT,
+    **options.SEARCH,
+    **options.JSON,
+)
+def report(as_json: bool = False, **given: Any) -> None:
+    """Write one HTML page about a version. It works offline."""
+    path = grimm.report(**given)
+    if as_json:
+        return say_json({"report": path})
+    say(str(path))
