@@ -24,13 +24,13 @@ from tables import read
 from timing import record
 
 import grimm
-from grimm.analysis.nearest import nearest_among
+from grimm.evaluation.nearest import nearest_among
 from grimm.evaluation.table1 import similarity_in_sample
 from grimm.evaluation.truth import Truth
-from grimm.model.version import TRAIN
+from grimm.evaluation.truth_files import read_externals
 from grimm.project.index import indexed
 from grimm.project.layout import Project
-from grimm.workflows.truth import read_externals
+from grimm.protocols.partitions import TRAIN
 
 # Each protocol's recipe in the default params.yaml, and the same as options of `grimm.split`.
 PROTOCOLS = {

@@ -10,47 +10,47 @@ from typing import TYPE_CHECKING, Any
 from grimm.base.errors import CheckFailed, GrimmError
 
 if TYPE_CHECKING:
+    from grimm.api.add_release import add_release
+    from grimm.api.audit import audit, nearest
+    from grimm.api.baseline import baseline
+    from grimm.api.check_servers import check_servers
+    from grimm.api.diff import diff
+    from grimm.api.evaluate import evaluate, similarity_table
+    from grimm.api.export import export, unpin
+    from grimm.api.import_split import import_split
+    from grimm.api.init import init
+    from grimm.api.locate import load
+    from grimm.api.queries import connect, show, sql, versions
+    from grimm.api.report import report
+    from grimm.api.split import split
+    from grimm.api.verify import verify
+    from grimm.core.version import Version
     from grimm.evaluation.results import Evaluation
-    from grimm.model.version import Version
-    from grimm.pipeline.stages import repro
-    from grimm.pipeline.upgrade import upgrade
+    from grimm.project.stages.run import repro
+    from grimm.project.upgrade import upgrade
     from grimm.similarity import Search
-    from grimm.workflows.add_release import add_release
-    from grimm.workflows.audit import audit, nearest
-    from grimm.workflows.baseline import baseline
-    from grimm.workflows.check_servers import check_servers
-    from grimm.workflows.diff import diff
-    from grimm.workflows.evaluate import evaluate, similarity_table
-    from grimm.workflows.export import export, unpin
-    from grimm.workflows.import_split import import_split
-    from grimm.workflows.init import init
-    from grimm.workflows.locate import load
-    from grimm.workflows.queries import connect, show, sql, versions
-    from grimm.workflows.report import report
-    from grimm.workflows.split import split
-    from grimm.workflows.verify import verify
 
 # Imported on first use, so that `grimm --help` does not wait for Arrow.
 _MODULES = {
     "grimm.evaluation.results": "Evaluation",
-    "grimm.model.version": "Version",
-    "grimm.pipeline.stages": "repro",
-    "grimm.pipeline.upgrade": "upgrade",
+    "grimm.core.version": "Version",
+    "grimm.project.stages.run": "repro",
+    "grimm.project.upgrade": "upgrade",
     "grimm.similarity": "Search",
-    "grimm.workflows.add_release": "add_release",
-    "grimm.workflows.audit": "audit nearest",
-    "grimm.workflows.baseline": "baseline",
-    "grimm.workflows.check_servers": "check_servers",
-    "grimm.workflows.diff": "diff",
-    "grimm.workflows.evaluate": "evaluate similarity_table",
-    "grimm.workflows.export": "export unpin",
-    "grimm.workflows.import_split": "import_split",
-    "grimm.workflows.init": "init",
-    "grimm.workflows.locate": "load",
-    "grimm.workflows.queries": "connect show sql versions",
-    "grimm.workflows.report": "report",
-    "grimm.workflows.split": "split",
-    "grimm.workflows.verify": "verify",
+    "grimm.api.add_release": "add_release",
+    "grimm.api.audit": "audit nearest",
+    "grimm.api.baseline": "baseline",
+    "grimm.api.check_servers": "check_servers",
+    "grimm.api.diff": "diff",
+    "grimm.api.evaluate": "evaluate similarity_table",
+    "grimm.api.export": "export unpin",
+    "grimm.api.import_split": "import_split",
+    "grimm.api.init": "init",
+    "grimm.api.locate": "load",
+    "grimm.api.queries": "connect show sql versions",
+    "grimm.api.report": "report",
+    "grimm.api.split": "split",
+    "grimm.api.verify": "verify",
 }
 __all__ = [
     "CheckFailed",

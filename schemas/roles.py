@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 Molecule = Literal["protein", "nucleotide"]
 # What messages call one record.
 NOUNS: dict[Molecule, str] = {"protein": "protein", "nucleotide": "sequence"}
-LabelKind = Literal["ec", "other", "ontology", "number", "none"]
 # The value of an option that asks for no column or file.
 NONE = "none"
 
@@ -28,7 +27,7 @@ class Roles(BaseModel):
     members: list[Member] = []
     molecule: Molecule | None = Field(default=None, description="If the user stated it.")
     target: list[str] = Field(default=[], description="One column, or one for each class.")
-    kind: LabelKind = "none"
+    kind: str = "none"
     clusters: str | None = Field(default=None, description="The column of given cluster ids.")
     kept: list[str] = Field(default=[], description="The other columns that come along.")
 

@@ -30,7 +30,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from Bio.Data.CodonTable import standard_dna_table
 from Bio.SeqUtils.CheckSum import crc64
-from grimm.schemas.download import Servers
+from grimm.schemas.params import Servers
 
 from grimm.remote.check import ACCESSION
 from grimm.remote.ena import KNOWN_IDS

@@ -13,8 +13,8 @@ import yaml
 from proteins import families
 
 import grimm
-from grimm.model.targets.class_names import class_names
-from grimm.sources.links import read_links
+from grimm.core.targets.class_names import class_names
+from grimm.sources.annotations import read_links
 from grimm.sources.release import read_release
 
 PROTEINS = families(12)

@@ -22,9 +22,9 @@ from ruamel.yaml import YAML
 from sqlmodel import SQLModel
 
 import grimm
-import grimm.catalog.fill
-import grimm.catalog.stamp
-from grimm.model.coding import in_nucleotides
+import grimm.project.catalog.fill
+import grimm.project.catalog.stamp
+from grimm.core.coding import in_nucleotides
 
 
 def rows(query):
@@ -341,13 +341,13 @@ def whole_catalog():
 def test_an_updated_catalog_is_the_same_as_a_new_one(cli, annotated, monkeypatch):
     root, loaded = Path.cwd(), []
     releases, plain = YAML().load(root / "params.yaml")["releases"], {"identity": "none"}
-    load = grimm.catalog.stamp.read_version_files
+    load = grimm.project.catalog.stamp.read_version_files
 
     def counted(project, slot, *rest):
         loaded.append(slot.name)
         return load(project, slot, *rest)
 
-    monkeypatch.setattr(grimm.catalog.stamp, "read_version_files", counted)
+    monkeypatch.setattr(grimm.project.catalog.stamp, "read_version_files", counted)
     first = {"r1": releases["r1"]}
     steps = [
         (first, {"ec": plain, "other": plain | {"seed": 1}}, ["ec_r1", "other_r1"]),

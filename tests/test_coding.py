@@ -9,7 +9,7 @@ from Bio.Seq import translate
 from servers import AMINO_ACIDS, back_translate
 
 from grimm.base.errors import GrimmError
-from grimm.sources import translation
+from grimm.sources import coding as translation
 from grimm.sources.coding import read_coding
 
 PROTEIN = "MKWLAEGDKWQRSTVHA"

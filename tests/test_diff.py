@@ -9,10 +9,10 @@ from definitions import contaminated
 from proteins import Protein, evolve, families, folds_of, mutated, random_release, write_table
 
 import grimm
-from grimm.catalog.contents import Contents
-from grimm.catalog.query import run_query
-from grimm.model import imported
-from grimm.model.version import held_out
+from grimm.core import imported
+from grimm.project.catalog.contents import Contents
+from grimm.project.catalog.query import run_query
+from grimm.protocols.partitions import held_out
 
 ENZYME = """\
 ID   1.1.1.1

@@ -6,8 +6,8 @@ from grimm.schemas.tables import validate
 from proteins import evolve, random_release, write_table
 
 import grimm
-from grimm.catalog.validation import validate_versions
-from grimm.catalog.version_rows import version_rows
+from grimm.project.catalog.validation import validate_versions
+from grimm.project.catalog.version_rows import version_rows
 from grimm.schemas import entities
 
 

@@ -65,7 +65,7 @@ def test_summary_card_and_report_state_them(cli, tmp_path, homologs):
 def test_relatives_are_stated_only_as_they_were_measured(split, tmp_path, homologs, monkeypatch):
     assert split(homologs, tmp_path / "ids").record.relatives is None
     assert "relative" not in (tmp_path / "ids/README.md").read_text()
-    monkeypatch.setattr("grimm.splitting.relatives.SAMPLE", 7)
+    monkeypatch.setattr("grimm.splitting.notes.SAMPLE", 7)
     version = split(homologs, tmp_path / "sampled", identity=0.8)
     assert "in train (in a sample of 7)." in (tmp_path / "sampled/README.md").read_text()
     assert split(homologs[::-1], identity=0.8).record.relatives == version.record.relatives

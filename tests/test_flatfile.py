@@ -11,9 +11,8 @@ from Bio.SeqUtils import CheckSum
 from servers import Entry, archive, flat_file, generated_entries
 
 from grimm.base.errors import GrimmError
-from grimm.sources import stream
-from grimm.sources.crc64 import crc64
-from grimm.sources.flatfile import is_flat_file, read_flat_file
+from grimm.sources import inputs
+from grimm.sources.flatfile import crc64, is_flat_file, read_flat_file
 
 ENTRY = b"""\
 ID   TEST_BACSP              Reviewed;          20 AA.
@@ -166,14 +165,14 @@ def test_crc64_agrees_with_biopython():
 def test_any_way_of_saving_and_any_block_size(read, monkeypatch, tmp_path, saved):
     text = ENTRY + flat_file(generated_entries(12)) + ENTRY
     expected = read(text)
-    monkeypatch.setattr(stream, "BLOCK_BYTES", len(ENTRY) + 41)
+    monkeypatch.setattr(inputs, "BLOCK_BYTES", len(ENTRY) + 41)
     assert read(saved(text)).equals(expected)
     assert len(expected) == 14 and is_flat_file(tmp_path / "input")
 
 
 def test_a_line_end_split_between_blocks(read, monkeypatch):
     text = (ENTRY * 2).replace(b"\n", b"\r\n")
-    monkeypatch.setattr(stream, "BLOCK_BYTES", len(text) // 2 - 1)
+    monkeypatch.setattr(inputs, "BLOCK_BYTES", len(text) // 2 - 1)
     assert read(text)["line"].to_pylist() == [1, 36]
 
 

@@ -6,7 +6,7 @@ import pytest
 from servers import LEVELS, Entry, generated_entries, idmapping_selected
 
 from grimm.base.errors import GrimmError
-from grimm.sources import stream
+from grimm.sources import inputs
 from grimm.sources.idmapping import read_uniref, write_uniref
 
 ENTRIES = [*generated_entries(60), Entry("P83570", "GW")]
@@ -40,7 +40,7 @@ DAT = "".join(
     ids=range(9),
 )
 def test_layouts_give_the_same_table(tmp_path, monkeypatch, content):
-    monkeypatch.setattr(stream, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(inputs, "BLOCK_BYTES", 300)
     (tmp_path / "mapping").write_bytes(content)
     table = read_uniref(tmp_path / "mapping", WANTED)
     assert table.to_pylist() == EXPECTED

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 import pytest
-from grimm.schemas.download import Download, Servers
+from grimm.schemas.params import Download, Servers
 from pydantic import ValidationError
 from servers import (
     PAGE,
@@ -374,7 +374,7 @@ def test_ena_rate_limit(mock, fetch, monkeypatch):
 def test_killed_runs_resume_to_the_same_bytes(mock, fetch, folder, tmp_path, monkeypatch):
     script = (
         "import sys, pathlib; from grimm.remote import ena, fetch_coding_sequences, fetch_release\n"
-        "from grimm.schemas.download import Download, Servers\n"
+        "from grimm.schemas.params import Download, Servers\n"
         "ena.IDS_PER_REQUEST = 8; servers = Servers.model_validate_json(sys.argv[2])\n"
         "folder = pathlib.Path(sys.argv[1])\n"
         "fetch_release('2025_03', folder, Download(), servers)\n"

@@ -80,7 +80,7 @@ def test_class_numbers_get_advice_that_leads_to_classes(cli):
     assert "--kind classes" in cli("split", "in.tsv", *KFOLD, "-o", "out", code=2).err
     assert split("in.tsv", kind="classes").record.counts.labels == SIZE
     assert split("in.tsv", kind="number").digest == split("in.tsv", target="label").digest
-    with pytest.raises(grimm.GrimmError, match="'colours' is not one of ec, classes"):
+    with pytest.raises(grimm.GrimmError, match="'colours' is not one of ec, terms, classes"):
         split("in.tsv", kind="colours")
 
 

@@ -9,9 +9,9 @@ from proteins import families, write_table
 
 import grimm
 from grimm.base.errors import CheckFailed
-from grimm.model.rules import broken_rules
-from grimm.model.version import PARTITIONS
+from grimm.core.rules import broken_rules
 from grimm.protocols import PROTOCOLS
+from grimm.protocols.partitions import PARTITIONS
 from grimm.protocols.random import Random
 
 # The last protein is an orphan.
@@ -62,7 +62,7 @@ def test_a_new_protocol_is_held_to_every_rule(split, monkeypatch):
     class Toy(Random):
         name = "toy"
 
-        def deal(self, members, settings):
+        def deal(self, rows, settings):
             # One label with two clusters of two, and an orphan.
             return np.array([[0, 2, 3, 3, 1]] * settings.folds, np.int8)
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import requests
-from grimm.schemas.download import EBI_MIRROR, Download, Servers
+from grimm.schemas.params import EBI_MIRROR, Download, Servers
 from servers import Entry, MockServers, closed_network, generated_entries
 
 import grimm

@@ -21,7 +21,7 @@ from proteins import (
 )
 
 import grimm
-from grimm.model.rules import broken_rules
+from grimm.core.rules import broken_rules
 from grimm.splitting import build
 
 
@@ -325,9 +325,9 @@ def test_invalid_rows_fail_their_schema(cli, tmp_path, monkeypatch):
 
     def with_a_row_twice(*arguments):
         version = make_version(*arguments)
-        return replace(version, proteins=version.proteins.take([0, 0, 2]))
+        return replace(version, table=version.table.take([0, 0, 2]))
 
-    monkeypatch.setattr("grimm.workflows.split.make_version", with_a_row_twice)
+    monkeypatch.setattr("grimm.api.split.make_version", with_a_row_twice)
     table = write_table(tmp_path / "in.tsv", families(3))
     assert "invalid Member rows" in cli("split", table, "-o", tmp_path / "out", code=1).err
 

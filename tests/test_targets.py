@@ -11,7 +11,7 @@ from proteins import folds_of, random_sequence, read_rows
 
 import grimm
 from grimm.base.errors import GrimmError
-from grimm.model.targets import with_ancestors
+from grimm.core.targets import with_ancestors
 
 FORMATS = ["tsv", "parquet", "fasta"]
 

@@ -10,7 +10,7 @@ from servers import back_translate
 
 import grimm
 from grimm.base.errors import GrimmError
-from grimm.model.coding import in_nucleotides
+from grimm.core.coding import in_nucleotides
 
 PROTEINS = families(100, *[1] * 20)
 

@@ -110,7 +110,7 @@ def import_everything():
     import grimm
 
     for module in pkgutil.walk_packages(grimm.__path__, "grimm."):
-        if module.name.split(".")[1] in ("cli", "pipeline", "workflows", "similarity"):
+        if module.name.split(".")[1] in ("cli", "project", "api", "similarity"):
             import_module(module.name)
     for name in LIBRARIES.split():
         import_module(name)

@@ -103,6 +103,6 @@ def check_servers() -> None:
 )
 def stage(names: list[str], pipeline: int | None = None) -> None:
     """Run one stage of dvc.yaml."""
-    from grimm.pipeline.stages import run_stage
+    from grimm.project.stages.run import run_stage
 
     run_stage(names[0], names[1] if names[1:] else None)

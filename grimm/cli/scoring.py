@@ -109,7 +109,7 @@ def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:
 )
 def baseline(output: Path | None = None, as_json: bool = False, **given: Any) -> None:
     """Write a reference model's predictions, for `grimm evaluate`."""
-    from grimm.baselines.predict import as_delimited
+    from grimm.evaluation.baselines.predict import as_delimited
 
     predictions = grimm.baseline(output=output, **given)
     if output:

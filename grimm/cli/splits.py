@@ -13,7 +13,7 @@ from grimm.cli.output import grid, say, say_json
 from grimm.cli.summary import say_record
 
 if TYPE_CHECKING:
-    from grimm.analysis.audit import Audit
+    from grimm.evaluation.audit import Audit
 
 
 @command(

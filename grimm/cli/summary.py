@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 def say_record(record: "VersionRecord", folder: Path, as_json: bool) -> None:
     if as_json:
         return say_json(record.model_dump(mode="json"))
-    from grimm.model.evidence import in_words
-    from grimm.model.targets import kind_of
+    from grimm.core.counts import in_words
+    from grimm.core.targets import kind_of
 
     counts, kind = record.counts, kind_of(record)
     header = ["partition", *(f"fold {n}" for n in range(1, len(counts.folds) + 1))]

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from grimm.analysis.audit import THRESHOLDS
 from grimm.base.arrays import (
     Column,
     Ints,
@@ -19,15 +18,17 @@ from grimm.base.arrays import (
     whole,
 )
 from grimm.base.errors import GrimmError
+from grimm.core.imported import seen_by
+from grimm.core.renumbering import current_numbers
+from grimm.core.trained import TrainedOn
+from grimm.core.version import Version
+from grimm.evaluation.audit import THRESHOLDS
 from grimm.evaluation.calls import NO_FOLD, Calls, Predictions
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Overlap
 from grimm.evaluation.target import Target
 from grimm.evaluation.truth import Truth, nearest_in
-from grimm.model.imported import seen_by
-from grimm.model.renumbering import current_numbers
-from grimm.model.trained import TrainedOn
-from grimm.model.version import PARTITIONS, TEST1, TEST2, TRAIN, Version
+from grimm.protocols.partitions import PARTITIONS, TEST1, TEST2, TRAIN
 from grimm.similarity import Search
 
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, codes
 from grimm.base.column_names import column_name, folded
+from grimm.core.table import Table
 from grimm.evaluation.calls import NO_FOLD
-from grimm.model.table import Table
 from grimm.schemas.recipe import MAX_FOLDS
 
 TRUE_COLUMNS = [

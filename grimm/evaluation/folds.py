@@ -12,9 +12,10 @@ import numpy as np
 from grimm.base.arrays import Column, Ints, Mask, distinct, distinct_pairs
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.core.version import Version
 from grimm.evaluation.calls import NO_FOLD, Predictions
 from grimm.evaluation.truth import Truth
-from grimm.model.version import Version, held_out
+from grimm.protocols.partitions import held_out
 
 
 def stated_folds(predictions: Predictions, known: Mask, fold: int | None) -> Ints | None:

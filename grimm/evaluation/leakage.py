@@ -7,11 +7,12 @@ import scipy
 
 from grimm.base.arrays import Ints, Mask, distinct_pairs, flags
 from grimm.base.errors import CheckFailed, GrimmError
+from grimm.core.imported import contaminated
+from grimm.core.version import Version
 from grimm.evaluation.calls import Calls
 from grimm.evaluation.cases import Cases
 from grimm.evaluation.truth import nearest_in
-from grimm.model.imported import contaminated
-from grimm.model.version import Version, held_out
+from grimm.protocols.partitions import held_out
 from grimm.similarity import RULE, Search
 
 # How rarely guessing must do as well before the predictions are refused.

@@ -9,11 +9,11 @@ import pyarrow as pa
 from grimm.base.ec_numbers import FOUR_FIELDS
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.core.table import Table
 from grimm.evaluation.calls import Calls
 from grimm.evaluation.columns import candidates, holds_numbers, listed
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.target import Target
-from grimm.model.table import Table
 
 # Of a larger matrix, only each row's highest scores are kept. The rest count as the lowest.
 MAX_CELLS = 10_000_000

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from grimm.base.cells import BLANKS, is_blank
 from grimm.base.column_names import CLUSTER_COLUMNS, column_name, folded
 from grimm.base.errors import GrimmError
+from grimm.core.table import Table
 from grimm.evaluation.columns import (
     TRUE_COLUMNS,
     candidates,
@@ -17,7 +18,6 @@ from grimm.evaluation.columns import (
 )
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.target import Target
-from grimm.model.table import Table
 
 _WORDS = ("prediction", "predictions", "predicted", "pred")
 _NOUNS = ("", "ec", "ecs", "ecnumber", "ecnumbers", "label", "labels", "class", "term", "value")

@@ -13,6 +13,7 @@ from grimm.base.arrays import codes, paired, whole
 from grimm.base.column_names import folded
 from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
+from grimm.core.table import Table
 from grimm.evaluation.calls import NO_FOLD, Calls, Predictions
 from grimm.evaluation.columns import fold_numbers, listed
 from grimm.evaluation.matrix import label_named, matrix_calls, table_matrix
@@ -26,7 +27,6 @@ from grimm.evaluation.predicted_column import (
 )
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.target import Target
-from grimm.model.table import Table
 from grimm.schemas.roles import Roles
 from grimm.sources.accessions import accessions_of, bare_accessions
 
@@ -132,7 +132,7 @@ def _with_labels(
         if skipped := int(np.array(other)[number].sum()):
             kept = pc.if_else(other, pa.scalar("", cells.type), cells).take(number)
             table = table.with_cells(column, kept)
-    labels = table.lists(column, _ec_calls) if target.is_ec else target.kind.labels(table, column)
+    labels = table.lists(column, _ec_calls) if target.is_ec else target.kind.read(table, column)
     calls = Calls.from_lists(labels, score, rank)
     spelt = [target.spelt(name) or name for name in calls.names.to_pylist()]
     calls = replace(calls, names=pa.array(spelt, pa.string()))

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from grimm.base.arrays import Column, Ints, Mask, codes, distinct, paired
 from grimm.base.errors import GrimmError
+from grimm.core.version import Version
 from grimm.evaluation.calls import NO_FOLD, Predictions
 from grimm.evaluation.cases import Cases, external_cases, truth_cases, version_cases
 from grimm.evaluation.curve import curve
@@ -31,7 +32,6 @@ from grimm.evaluation.resampling import Floats, Jackknife, Size, difference, est
 from grimm.evaluation.results import Comparison, Evaluation, Overlap, PartitionScores
 from grimm.evaluation.target import Target
 from grimm.evaluation.truth import Truth
-from grimm.model.version import Version
 from grimm.schemas.manifest import Parent
 from grimm.schemas.settings import Settings
 from grimm.similarity import Search

@@ -17,17 +17,19 @@ from grimm.base.arrays import (
     lines,
     numpy,
     positions,
+    random_keys,
     sorted_codes,
     whole,
 )
 from grimm.base.errors import GrimmError
-from grimm.base.random_keys import random_keys
+from grimm.core.imported import renamed_in, unlisted_train
+from grimm.core.version import Version
 from grimm.evaluation.resampling import Floats, mean, ratio
 from grimm.evaluation.truth import Truth
-from grimm.model.imported import renamed_in, unlisted_train
-from grimm.model.version import EXCLUDED, HELD_OUT, PARTITIONS, TRAIN, Partitions, Version
+from grimm.protocols.partitions import EXCLUDED, HELD_OUT, PARTITIONS, TRAIN, Partitions
 from grimm.schemas.engine import Engine
-from grimm.schemas.manifest import Molecule, Parent
+from grimm.schemas.manifest import Parent
+from grimm.schemas.roles import Molecule
 from grimm.similarity import Search, related_pairs
 
 # In a sample, a partition needs this many proteins over all folds to get a row.

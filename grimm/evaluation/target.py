@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, codes, numpy, positions, whole
 from grimm.base.errors import GrimmError
-from grimm.model.targets import Kind, kind_of
-from grimm.model.version import SIDE_TABLES, Version
+from grimm.core.targets import Kind, kind_of
+from grimm.core.version import SIDE_TABLES, Version
 
 _POSITIVE = ("1", "1.0", "true", "yes", "y", "positive", "pos", "+")
 

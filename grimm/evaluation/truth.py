@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.analysis.nearest import nearest_among
 from grimm.base.arrays import (
     Ints,
     Mask,
@@ -22,15 +21,16 @@ from grimm.base.arrays import (
 )
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.core.imported import train_rows
+from grimm.core.table import Table
+from grimm.core.targets import KINDS, Kind
+from grimm.core.version import Version
 from grimm.evaluation.calls import NO_FOLD
 from grimm.evaluation.columns import TRUE_COLUMNS, first_named, fold_numbers
+from grimm.evaluation.nearest import nearest_among
 from grimm.evaluation.resampling import Floats
-from grimm.model.imported import train_rows
-from grimm.model.table import Table
-from grimm.model.targets import KINDS, Kind
-from grimm.model.version import Version
 from grimm.protocols.protocol import DEFAULT_IDENTITY
-from grimm.schemas.selection import Selection
+from grimm.schemas.recipe import Selection
 from grimm.similarity import Search, single_linkage
 from grimm.sources.accessions import accessions_of
 from grimm.sources.roles import say_roles, with_clusters, with_target
@@ -123,10 +123,12 @@ def truth_of(
 
         table.refuse(differs, cause)
 
-    row, labels = exploded(target.labels(table, roles.target[0]))
+    cells, values = target.read(table, roles.target[0]), None
+    row, labels = exploded(target.labels(cells))
     columns = {"accession": accessions, "labels": collected(protein[row], labels, len(first))}
     known = flags(protein[row], len(first))
-    if (values := target.values(table, roles.target[0])) is not None:
+    if target.has_values:
+        values = numpy(cells)
         refuse_conflict(~np.isclose(values, values[first[protein]], 0, 0, equal_nan=True), "value")
         known = ~np.isnan(values[first])
         values = values[first][known]

@@ -1,6 +1,7 @@
 """Where a project keeps things. Every path under data/ is named here."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -196,3 +197,11 @@ class Project:
     @property
     def catalog_stamp_file(self) -> Path:
         return self.data / "catalog.stamp"
+
+
+def external_files(
+    project: Project | None, given: Mapping[str, str | Path] | None = None
+) -> dict[str, Path]:
+    """The project's external test sets, and those given besides."""
+    listed = {n: project.root / f for n, f in project.params.external.items()} if project else {}
+    return listed | {name: Path(file) for name, file in (given or {}).items()}

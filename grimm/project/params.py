@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_text
-from grimm.model.records import first_fault
+from grimm.core.records import first_fault
 from grimm.schemas.params import Params
 
 if TYPE_CHECKING:

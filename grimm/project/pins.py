@@ -4,7 +4,7 @@ from pydantic import RootModel, ValidationError
 
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import lock, write_json
-from grimm.model.version import Version
+from grimm.core.version import Version
 from grimm.project.layout import PINS, Project, Slot
 from grimm.project.version_files import is_copy, read_version_record
 from grimm.schemas.manifest import Sha256, VersionRecord

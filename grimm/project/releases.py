@@ -10,9 +10,9 @@ import pyarrow as pa
 from grimm.base.arrays import numpy
 from grimm.base.errors import GrimmError
 from grimm.base.files import sha256, whole_folder
-from grimm.model.records import parsed
-from grimm.model.table import Table
-from grimm.model.version import Version
+from grimm.core.records import parsed
+from grimm.core.table import Table
+from grimm.core.version import Version
 from grimm.project.layout import Project
 from grimm.project.stored import (
     NotBuilt,

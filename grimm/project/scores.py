@@ -13,9 +13,9 @@ from pydantic_core import to_json
 from grimm.base.errors import GrimmError
 from grimm.base.files import lock, write_text
 from grimm.base.progress import log
+from grimm.core.records import parsed, read_record
 from grimm.evaluation.format_1 import from_format_1
 from grimm.evaluation.results import Estimate, Evaluation
-from grimm.model.records import parsed, read_record
 from grimm.project.assessments import baseline_files
 from grimm.project.layout import Project, Slot
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import is_system_file, read_parquet, sha256, write_json, write_parquet
-from grimm.model.records import parsed, read_content, stated_format
+from grimm.core.records import parsed, read_content, stated_format
 from grimm.schemas.stored import StoredFiles, fingerprint
 from grimm.snapshot.layout import MANIFEST
 

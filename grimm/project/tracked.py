@@ -15,7 +15,7 @@ from scmrepo.exceptions import SCMError
 
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import cache_folder, md5, whole_file, whole_folder
-from grimm.model.version import Version, row_digest
+from grimm.core.version import Version
 from grimm.project.assessments import nearest_record_file, stored_nearest
 from grimm.project.layout import PINS, PIPELINE_FILE, Project, Slot
 from grimm.project.params import PARAMS
@@ -96,7 +96,7 @@ class Revision:
                 self._fetch(copy.release_folder(slot.release) / "proteins.parquet")
         version, tracked = read_version_files(copy, slot, stored), tracked_version(copy, slot.name)
         expected = read_pins(copy).get(slot.name, tracked.digest if tracked else version.digest)
-        found = row_digest(version.proteins, version.partitions, version.history, version.values)
+        found = version.rows_digest()
         if not expected == found == version.digest:
             raise CheckFailed(
                 f"{self._place}: {slot.name} should have the digest {expected[:12]}, but its rows "

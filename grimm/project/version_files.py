@@ -7,10 +7,11 @@ from threading import Lock
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import TEXT, codes, numpy, positions
+from grimm.base.arrays import TEXT, codes, positions
 from grimm.base.files import read_parquet, sha256, write_parquet, write_text
-from grimm.model.records import parsed, read_record, stated_format
-from grimm.model.version import PARTITIONS, SIDE_TABLES, Partitions, Version
+from grimm.core.records import parsed, read_record, stated_format
+from grimm.core.targets.kind import LABELS
+from grimm.core.version import SIDE_TABLES, Version
 from grimm.project.layout import Project, Slot
 from grimm.project.releases import split_sources
 from grimm.project.stored import (
@@ -21,6 +22,7 @@ from grimm.project.stored import (
     write_checked_record,
     write_tables,
 )
+from grimm.protocols.partitions import PARTITIONS, Partitions
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.manifest import VersionRecord
 from grimm.schemas.recipe import Recipe
@@ -87,7 +89,9 @@ def write_version_files(
         "members": version.proteins.select(_MEMBERS.names),
         "partitions": pa.table(partitions),
         "columns": version.columns if version.columns.num_columns else None,
-        "values": None if version.values is None else pa.table({"value": version.values}),
+        "values": None
+        if version.kind.type == LABELS
+        else pa.table({"value": version.table["target"]}),
         **{name: getattr(version, name) for name in SIDE_TABLES if len(getattr(version, name))},
     }
     files = write_tables(folder, tables)
@@ -134,12 +138,13 @@ def read_version_files(
             (shared or SequenceFiles()).read(folder, stored.files),
         )
         partitions = np.array([_partition_numbers(fold) for fold in table("partitions").columns])
+    members = members.cast(_MEMBERS).append_column("sequence", sequences.cast(TEXT))
+    target = table("values")["value"] if has("values") else members["labels"]
     return Version(
         stored.record,
-        members.cast(_MEMBERS).append_column("sequence", sequences.cast(TEXT)),
+        members.set_column(1, "target", target),
         partitions,
         columns=table("columns") if has("columns") else pa.table({}),
-        values=numpy(table("values")["value"]) if has("values") else None,
         **{
             name: table(name).cast(schema) if has(name) else schema.empty_table()
             for name, schema in SIDE_TABLES.items()

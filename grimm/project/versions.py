@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_json
 from grimm.base.progress import log
-from grimm.model.records import read_record
-from grimm.model.version import Version
+from grimm.core.records import read_record
+from grimm.core.version import Version
 from grimm.project.layout import Project, Slot
 from grimm.project.pins import protected_slots, read_pins
 from grimm.project.releases import source_checksums

@@ -1,7 +1,7 @@
 """The protocols, one module each: its partitions, its defaults, its bound in words and its dealing.
 
 They lie below the schemas because a recipe takes its defaults from them. The checker of their
-rules, `grimm.model.rules`, shares no code with them.
+rules, `grimm.core.rules`, shares no code with them.
 """
 
 from grimm.protocols.imported import Imported

@@ -1,7 +1,8 @@
 """`imported`: a split that was made elsewhere. It promises nothing."""
 
+from grimm.base.errors import GrimmError
 from grimm.protocols.partitions import Partitions
-from grimm.protocols.protocol import Members, Protocol, RecipeKeys
+from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
 
 
 class Imported(Protocol):
@@ -22,6 +23,5 @@ class Imported(Protocol):
     def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: this split was made elsewhere."
 
-    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
-        assert members.stated is not None
-        return members.stated
+    def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
+        raise GrimmError("only `grimm import` makes a version with the protocol 'imported'")

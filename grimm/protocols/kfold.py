@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from grimm.base.random_keys import random_keys
+from grimm.base.arrays import random_keys
 from grimm.protocols.partitions import TEST, VALIDATION, Partitions
-from grimm.protocols.protocol import Members, Protocol, RecipeKeys
+from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
 from grimm.protocols.units import Units
 
 # A fold may pass its even share by this much to keep a label balanced.
@@ -34,8 +34,8 @@ class KFold(Protocol):
             f"and a fold should hold {1 / settings.folds:.0%}."
         )
 
-    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
-        units = members.by_cluster()
+    def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
+        units = rows.by_cluster()
         return _deal(units, settings)[:, units.of_protein]
 
 

@@ -3,9 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, flags, paired, sorted_codes
-from grimm.base.random_keys import random_keys
-from grimm.protocols.open_set import carried_over, waiting_orphans
+from grimm.base.arrays import Ints, Mask, flags, paired, random_keys, sorted_codes
 from grimm.protocols.partitions import (
     EXCLUDED,
     TEST1,
@@ -15,8 +13,8 @@ from grimm.protocols.partitions import (
     Partitions,
     held_out,
 )
-from grimm.protocols.protocol import Members, Protocol, RecipeKeys
-from grimm.protocols.units import Units, turns
+from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
+from grimm.protocols.units import Units, carried_over, turns, waiting_orphans
 
 
 class PerLabel(Protocol):
@@ -32,12 +30,12 @@ class PerLabel(Protocol):
             f"partitions are linked at identity {identity:g}."
         )
 
-    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
-        label, _ = sorted_codes(pc.binary_join(members.labels, ";"))
-        unit = paired(members.cluster, label)
-        units = Units.of(unit, np.arange(len(unit)), label, members.earlier)
+    def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
+        label, _ = sorted_codes(pc.binary_join(rows.labels, ";"))
+        unit = paired(rows.cluster, label)
+        units = Units.of(unit, np.arange(len(unit)), label, rows.earlier)
         dealt = _deal(units, settings)[:, unit]
-        copy = paired(members.sequence, label)
+        copy = paired(rows.sequence, label)
         for fold in dealt:
             copy_in_train = flags(copy[fold == TRAIN], len(fold))[copy]
             fold[held_out(fold) & copy_in_train] = EXCLUDED

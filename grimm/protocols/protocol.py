@@ -34,8 +34,8 @@ class RecipeKeys(typing.Protocol):
 
 
 @dataclass(frozen=True)
-class Members:
-    """The proteins to deal, one entry each."""
+class Rows:
+    """What a protocol deals, with one entry for each row."""
 
     cluster: Ints
     sequence: Ints
@@ -45,12 +45,12 @@ class Members:
     earlier: Earlier
     fragment: Mask
     """Its cluster holds only fragments."""
+    columns: pa.Table
+    """The user's columns, under their names."""
     implied: Column | None = None
-    """The labels that a member teaches if it is in train, where these are more than its own."""
+    """The labels that a row teaches if it is in train, where these are more than its own."""
     needs_support: bool = True
     """Whether a label that is held out must occur in train. A number's quantile need not."""
-    stated: Partitions | None = None
-    """The partitions of a split that was made elsewhere."""
 
     def by_cluster(self) -> Units:
         protein, names = exploded(self.labels)
@@ -116,5 +116,5 @@ class Protocol(ABC):
         return f"The largest cluster holds {largest}, too many for a fair share of it to be tested."
 
     @abstractmethod
-    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
-        """Each member's partition in each fold."""
+    def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
+        """Each row's partition in each fold."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from grimm.base.random_keys import random_keys
+from grimm.base.arrays import random_keys
 from grimm.protocols.partitions import Partitions
-from grimm.protocols.protocol import Members, Protocol, RecipeKeys
+from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
 from grimm.protocols.strict import Strict
 
 
@@ -15,8 +15,8 @@ class Random(Protocol):
     def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: the random protocol ignores clusters."
 
-    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
-        folds = Strict().deal(members, settings)
+    def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
+        folds = Strict().deal(rows, settings)
         for number, fold in enumerate(folds):
             fold[:] = fold[np.argsort(random_keys(len(fold), settings.seed, draw=1000 + number))]
         return folds

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from grimm.base.arrays import Ints, Mask, flags
-from grimm.base.random_keys import random_keys
-from grimm.protocols.open_set import carried_over, waiting_orphans
+from grimm.base.arrays import Ints, Mask, flags, random_keys
 from grimm.protocols.partitions import TEST1, TEST2, TRAIN, VALIDATION, VALIDATION2, Partitions
-from grimm.protocols.protocol import Members, Protocol, RecipeKeys
-from grimm.protocols.units import Units, turns
+from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
+from grimm.protocols.units import Units, carried_over, turns, waiting_orphans
 
 # A fold's test2 takes at most one in this many orphans, and so does its validation2.
 ORPHAN_GROUPS = 5
@@ -39,11 +37,11 @@ class Strict(Protocol):
     def largest_cluster(self, proteins: int, settings: RecipeKeys) -> int:
         return max(int(LARGEST_SHARE * proteins), LARGEST_SIZE)
 
-    def deal(self, members: Members, settings: RecipeKeys) -> Partitions:
-        units = members.by_cluster()
+    def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
+        units = rows.by_cluster()
         open_sets = (TEST2, VALIDATION2) if settings.validation2 else (TEST2,)
-        if members.needs_support:
-            folds = carried_over(units, members.taught(units), open_sets)
+        if rows.needs_support:
+            folds = carried_over(units, rows.taught(units), open_sets)
         else:
             folds = units.earlier.partitions(TEST1)
         for part in open_sets:
@@ -52,7 +50,7 @@ class Strict(Protocol):
         shares = {part: share for part, share in shares.items() if share}
         is_large = units.sizes > max(LARGE_SHARE * units.sizes.sum(), LARGE_SIZE)
         delay = np.where(is_large, units.sizes, 0)
-        free = units.earlier.new & ~flags(units.of_protein[members.fragment], len(units))
+        free = units.earlier.new & ~flags(units.of_protein[rows.fragment], len(units))
         for number, fold in enumerate(folds):
             order = turns(folds[:number], settings.seed, delay)
             dealer = _Dealer(units, fold, free[number] & (fold == TRAIN), shares)

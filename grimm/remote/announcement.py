@@ -3,7 +3,7 @@
 import math
 
 from grimm.remote.uniref import IDS_PER_JOB
-from grimm.schemas.download import Download, Servers
+from grimm.schemas.params import Download, Servers
 from grimm.sources.idmapping import LEVELS
 
 # Swiss-Prot in 2026. It grows by about one percent a year.

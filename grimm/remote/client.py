@@ -14,7 +14,7 @@ import urllib3
 
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.schemas.download import Servers
+from grimm.schemas.params import Servers
 
 MAX_REPLY_BYTES = 128 << 20
 MAX_WAIT = 600

@@ -20,7 +20,7 @@ from grimm.remote.mapping_job import require_release, service_release
 from grimm.remote.releases import RELEASE, fetch_proteins
 from grimm.remote.store import Record, Store
 from grimm.remote.uniref import fetch_uniref
-from grimm.schemas.download import Download, Servers
+from grimm.schemas.params import Download, Servers
 from grimm.sources.coding import coding_ids
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.flatfile import MEMBER, read_flat_file

@@ -13,7 +13,7 @@ from grimm.base.files import cache_folder, lock
 from grimm.base.progress import log
 from grimm.remote.client import Client, Refused, Unavailable, body
 from grimm.remote.transfer import RemoteFile, transfer
-from grimm.schemas.download import Servers
+from grimm.schemas.params import Servers
 from grimm.sources.flatfile import MEMBER, archived_flat_file
 
 RELEASE = r"[0-9]{4}_[0-9]{2}"

@@ -18,7 +18,7 @@ from grimm.base.files import cache_folder, read_parquet, write_parquet
 from grimm.base.progress import progress
 from grimm.remote.client import Client, Unavailable
 from grimm.remote.mapping_job import JobFailed, run_job
-from grimm.schemas.download import Servers
+from grimm.schemas.params import Servers
 from grimm.sources.idmapping import LEVELS, PAIRS, by_level
 
 # The service takes 100,000, but warns that very large jobs fail.

@@ -9,19 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.analysis.audit import THRESHOLDS
-from grimm.analysis.nearest import nearest_among
 from grimm.base.arrays import Column, Ints, codes, distinct_pairs, exploded, numpy
+from grimm.core.targets import Kind, kind_of
+from grimm.core.version import Version
+from grimm.evaluation.audit import THRESHOLDS
+from grimm.evaluation.nearest import nearest_among
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.table1 import SimilarityTable, shuffled, similarity_in_sample
 from grimm.evaluation.truth import Truth
-from grimm.model.targets import Kind, kind_of
-from grimm.model.version import PARTITIONS, TRAIN, Version, held_out
-from grimm.protocols.partitions import present
+from grimm.protocols.partitions import PARTITIONS, TRAIN, held_out, present
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import VersionRecord
-from grimm.schemas.selection import Selection
+from grimm.schemas.recipe import Selection
 from grimm.similarity import Search, single_linkage
 
 RANDOM_SPLIT = "random split"

@@ -14,13 +14,12 @@ from typing import Any
 import pyarrow as pa
 from jinja2 import Environment, StrictUndefined, Template
 
-from grimm.analysis import diff_wording
 from grimm.base.arrays import codes
-from grimm.evaluation import wording
+from grimm.core.version import Version
+from grimm.evaluation import diff_wording, wording
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.table1 import EXTERNAL_SAMPLE, FEWEST_SAMPLED
 from grimm.evaluation.truth import Truth
-from grimm.model.version import Version
 from grimm.reporting import score_figures, split_figures, split_tables, tables
 from grimm.reporting.contents import Contents, Sibling, gather, label_support
 from grimm.schemas.engine import Engine

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import numpy
-from grimm.model.version import EXCLUDED, PARTITIONS
+from grimm.protocols.partitions import EXCLUDED, PARTITIONS
 from grimm.reporting.charts import (
     REFERENCE,
     STYLES,

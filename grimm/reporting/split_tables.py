@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, codes, numpy
 from grimm.base.column_names import column_name
+from grimm.core.counts import effective_clusters, fold_overlap
+from grimm.core.version import Version
 from grimm.evaluation.wording import NONE, Grid
-from grimm.model.evidence import effective_clusters, fold_overlap
-from grimm.model.version import EXCLUDED, PARTITIONS, Version
-from grimm.protocols.partitions import present
+from grimm.protocols.partitions import EXCLUDED, PARTITIONS, present
 from grimm.reporting.contents import Contents
 
 _COMPARED = {"fragment", "organism", "lineage", "species", "taxon", "taxonomy", "phylum"}

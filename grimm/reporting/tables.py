@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.analysis.audit import THRESHOLDS
+from grimm.evaluation.audit import THRESHOLDS
 from grimm.evaluation.results import LEVELS, Evaluation
 from grimm.evaluation.wording import NONE, TITLES, Grid, number, share, with_interval
 from grimm.reporting.contents import Contents

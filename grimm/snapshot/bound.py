@@ -9,10 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, codes, distinct_rows, first_rows, flags, numpy, positions
+from grimm.base.arrays import (
+    Ints,
+    codes,
+    distinct_rows,
+    first_rows,
+    flags,
+    numpy,
+    positions,
+    random_keys,
+)
 from grimm.base.errors import CheckFailed
-from grimm.base.random_keys import random_keys
-from grimm.model.version import EXCLUDED, PARTITIONS, TRAIN, Version, held_out
+from grimm.core.version import Version
+from grimm.protocols.partitions import EXCLUDED, PARTITIONS, TRAIN, held_out
 from grimm.schemas.engine import Engine
 from grimm.similarity import RULE, Search, crossing_links, exhaustive_seconds
 

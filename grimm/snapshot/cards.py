@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from grimm.base.markdown import escaped, markdown_table
-from grimm.model.evidence import in_words
-from grimm.model.targets import kind_of
+from grimm.core.counts import in_words
+from grimm.core.targets import kind_of
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.layout import (
     ANNOTATIONS,

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Column, concatenated, lines, whole
 from grimm.base.cells import number_texts
-from grimm.model.version import key_columns
+from grimm.core.version import key_columns
 
 # What a spreadsheet would run as a call. Such a cell gains a leading apostrophe, and so does one
 # that would then look the same.
@@ -24,12 +24,6 @@ def as_written(cells: Column) -> Column:
 
 def joined(column: Column) -> Column:
     return pc.binary_join(column, ";") if pa.types.is_list(column.type) else column
-
-
-def label_lists(cells: Column) -> pa.Array:
-    """Undo `joined`."""
-    cells, empty = whole(cells), pa.scalar([], pa.list_(pa.string()))
-    return pc.if_else(pc.equal(cells, ""), empty, pc.split_pattern(cells, ";"))
 
 
 def tsv_header(titles: list[str]) -> bytes:

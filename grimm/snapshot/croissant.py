@@ -52,7 +52,7 @@ def croissant(manifest: Manifest) -> dict[str, Any]:
         fields = [
             {
                 "@type": "cr:Field",
-                "@id": f"{name}/{_field_id(field)}",
+                "@id": f"{name}/{_field_id(field, manifest)}",
                 "dataType": _DATA_TYPES.get(str(field.type), "sc:Text"),
                 "source": {
                     "fileObject": {"@id": path},
@@ -93,9 +93,11 @@ def croissant(manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _field_id(field: Field) -> str:
+def _field_id(field: Field, manifest: Manifest) -> str:
     """An id holds no spaces. The user's names are quoted as in a URL, so that they stay apart."""
-    if field.carried or field.name == "value":
+    if field.name == "target" and not manifest.target:
+        return "labels"
+    if field.carried or field.name == "target":
         name = quote(field.title, safe="")
         return f"source/{name}" if name in _OWN_IDS else name
     return field.name

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from grimm.base.arrays import TEXT
-from grimm.model.targets import kind_of
-from grimm.model.version import SIDE_TABLES, free_names
+from grimm.core.targets import kind_of
+from grimm.core.version import SIDE_TABLES, free_names
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.cells import as_text
 
@@ -27,29 +27,30 @@ class Field:
     """A column of a snapshot's table."""
 
     name: str
-    """GRIMM's name for it: one of `Version.proteins` or a side table, "value" or "column 1"."""
+    """GRIMM's name for it: one of `Version.table` or of a side table, or "column 1"."""
     title: str
     type: pa.DataType
     carried: bool = False
 
 
 def own_field(name: str, manifest: Manifest) -> Field:
-    title = kind_of(manifest).title if name == "labels" else _TITLES.get(name, name.capitalize())
+    title = _TITLES.get(name, name.capitalize())
+    if name == "labels":
+        title = kind_of(manifest).title or title
     return Field(name, title, _TYPES.get(name, pa.string()))
 
 
 def row_fields(manifest: Manifest) -> list[Field]:
     """The columns of a partition's file."""
-    names = ["accession", "coding_id", "labels", "cluster", "status", "sequence"]
+    names = ["accession", "coding_id", "target", "cluster", "status", "sequence"]
     if not manifest.coding:
-        names = ["accession", "labels", "cluster", "sequence"]
-    fields = [own_field(name, manifest) for name in names]
-    taken = ["Reason", *(field.title for field in fields if field.name != "labels")]
-    target = names.index("labels")
-    if manifest.target is not None:
-        (title,) = free_names([manifest.target], taken)
-        fields[target] = Field("value", title, pa.float64())
-    titles = free_names([c.name for c in manifest.columns], [*taken, fields[target].title])
+        names = ["accession", "target", "cluster", "sequence"]
+    fields = [own_field(name, manifest) for name in names if name != "target"]
+    kind, taken = kind_of(manifest), ["Reason", *(field.title for field in fields)]
+    (title,) = free_names([kind.title or str(manifest.target)], taken)
+    cells = kind.cells(pa.array([], kind.type))
+    fields.insert(names.index("target"), Field("target", title, cells.type))
+    titles = free_names([column.name for column in manifest.columns], [*taken, title])
     return fields + [
         Field(f"column {number}", title, pa.type_for_alias(column.type), carried=True)
         for number, (title, column) in enumerate(zip(titles, manifest.columns, strict=True), 1)

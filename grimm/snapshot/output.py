@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import is_system_file, lock
-from grimm.model.version import Version
+from grimm.core.version import Version
 from grimm.snapshot.cells import tsv_cells
 from grimm.snapshot.layout import MANIFEST, SIDE_FILES
 from grimm.snapshot.read import is_unedited, read_snapshot

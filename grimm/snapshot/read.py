@@ -15,11 +15,13 @@ import pyarrow.csv as arrow_csv
 from grimm.base.arrays import TEXT, Ints, first_true, lines, numpy, positions, sorted_by
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import read_parquet, sha256
-from grimm.model.records import parsed, read_content, stated_format
-from grimm.model.targets.kind import no_labels
-from grimm.model.version import PARTITIONS, SIDE_TABLES, TRAIN, Version, row_keys
+from grimm.core.records import parsed, read_content, stated_format
+from grimm.core.targets import kind_of
+from grimm.core.targets.kind import label_lists
+from grimm.core.version import SIDE_TABLES, Version, row_keys
+from grimm.protocols.partitions import PARTITIONS, TRAIN
 from grimm.schemas.manifest import Manifest
-from grimm.snapshot.cells import as_written, fasta_headers, label_lists, tsv_cells
+from grimm.snapshot.cells import as_written, fasta_headers, tsv_cells
 from grimm.snapshot.layout import (
     ANNOTATIONS,
     MANIFEST,
@@ -41,7 +43,7 @@ def read_snapshot(folder: Path) -> Version:
         version = snapshot.version()
         if fault := next(filter(None, faults), None):
             raise CheckFailed(f"{folder}: {fault}; run `grimm verify` on it")
-    if not version.matches_digest():
+    if version.rows_digest() != version.digest:
         raise CheckFailed(f"{folder}: its rows do not match its digest; run `grimm verify` on it")
     return version
 
@@ -120,10 +122,8 @@ class Snapshot:
         """Reads the rows from the first fold, and only the keys outside train from the others."""
         first = self._first_fold()
         proteins = first.select([f.name for f in self.fields if not f.carried])
-        values = None
-        if "value" in proteins.column_names:
-            values, place = numpy(proteins["value"]), proteins.column_names.index("value")
-            proteins = proteins.set_column(place, "labels", no_labels(len(proteins)))
+        kind, place = kind_of(self.manifest), proteins.column_names.index("target")
+        proteins = proteins.set_column(place, "target", kind.from_cells(proteins["target"]))
         columns = pa.table(
             [first[field.name] for field in self.fields if field.carried],
             [column.name for column in self.manifest.columns],
@@ -140,7 +140,7 @@ class Snapshot:
             self._refuse_repeats(fold, rows, number)
             partitions[number - 1, rows] = numpy(fold["partition"])
         sides = {name: self._side_table(name, keys) for name in SIDE_FILES}
-        return Version(self.manifest, proteins, partitions, **sides, columns=columns, values=values)
+        return Version(self.manifest, proteins, partitions, **sides, columns=columns)
 
     def fold_faults(self) -> Iterator[str]:
         """Where a later fold does not hold the first one's rows, letter for letter."""

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from grimm.base.errors import CheckFailed
 from grimm.base.files import is_system_file
-from grimm.base.memo import Memo
 from grimm.base.strands import sequence_ranks
-from grimm.model.counts import count
-from grimm.model.imported import with_import_leaks
-from grimm.model.rules import broken_rules
-from grimm.model.version import Version
+from grimm.core.counts import count
+from grimm.core.imported import with_import_leaks
+from grimm.core.rules import broken_rules
+from grimm.core.version import Version
 from grimm.similarity import Search
 from grimm.snapshot.bound import Bound, check_bound, unchecked
 from grimm.snapshot.layout import CARD, CROISSANT
@@ -43,9 +42,8 @@ def verify_snapshot(folder: Path, search: Search | None, sample: int | None = No
         faults += _file_faults(snapshot)
         version = snapshot.version()
         faults += snapshot.fold_faults()
-        memo = Memo()
-        faults += _record_faults(version, memo)
-        faults += broken_rules(version, memo=memo)
+        faults += _record_faults(version)
+        faults += broken_rules(version)
         if search:
             bound, broken, notes = check_bound(version, search, sample)
             faults += broken
@@ -71,13 +69,13 @@ def _file_faults(snapshot: Snapshot) -> Iterator[str]:
                 yield f"{name} does not belong to the snapshot"
 
 
-def _record_faults(version: Version, memo: Memo) -> Iterator[str]:
+def _record_faults(version: Version) -> Iterator[str]:
     record, rows = version.record, version.proteins
-    if not version.matches_digest():
+    if version.rows_digest() != version.digest:
         yield "the rows do not match the manifest's digest"
     # Method 1 did not count a reverse complement as the same sequence, and knew fewer figures.
     molecule = "protein" if record.method == 1 else record.molecule
-    sequences = memo(sequence_ranks, rows["sequence"], molecule)
+    sequences = sequence_ranks(rows["sequence"], molecule)
     counted = count(rows, version.partitions, version.dropped, sequences)
     if record.recipe.scheme.is_imported:
         counted = with_import_leaks(counted, version)

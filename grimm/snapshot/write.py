@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Mask, concatenated, lines, numpy
 from grimm.base.files import sha256, whole_folder, write_json, write_parquet
 from grimm.base.progress import progress
-from grimm.model.version import PARTITIONS, Version, key_columns
+from grimm.core.version import Version, key_columns
+from grimm.protocols.partitions import PARTITIONS
 from grimm.schemas.manifest import (
     FORMAT_VERSION,
     CarriedColumn,

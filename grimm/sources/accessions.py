@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import TEXT, Column, codes, whole
 from grimm.base.cells import MISSING, is_text, text_cells, unsafe_name
 from grimm.base.column_names import SPELLINGS, best_spelling, folded
-from grimm.model.table import Table
+from grimm.core.table import Table
 
 # Foldseek names a structure after its file, and may add the model and the chain.
 _STRUCTURE_FILE = r"\.(?:pdb|cif|mmcif|ent)(?:\.gz)?(?:_\w+)?$"

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, exploded, numpy
 from grimm.base.errors import GrimmError
-from grimm.model.table import Table
+from grimm.core.table import Table
 
 _CALL = re.compile(rb'[,;|\t][" ]*(EC:[\dn.-]+/|[A-Z]+:\d+\|)\d+[.,]?\d*(?![\d.])', re.IGNORECASE)
 _EXAMPLE = "EC:1.1.1.1/4.2 or GO:0005737|0.9"

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import TEXT, first_true, numpy
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.model.table import Table
+from grimm.core.table import Table
 from grimm.sources.header import Cells, Header, Need, find_header
 from grimm.sources.inputs import Input
 

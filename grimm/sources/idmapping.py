@@ -22,8 +22,7 @@ from grimm.base.arrays import (
 from grimm.base.errors import GrimmError
 from grimm.base.files import whole_file
 from grimm.base.progress import log, progress
-from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.stream import Bounded, blocks
+from grimm.sources.inputs import Bounded, Input, Readable, as_input, blocks
 
 LEVELS = ("UniRef50", "UniRef90", "UniRef100")
 PAIRS = pa.schema([("accession", pa.string()), ("cluster", pa.string())])

@@ -12,7 +12,7 @@ from grimm.base.cells import is_text, text_cells, trimmed
 from grimm.base.column_names import SPELLINGS, column_name
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.model.table import Table, derived
+from grimm.core.table import Table, derived
 from grimm.sources.delimited import parse_delimited
 from grimm.sources.fasta import fasta_cells, is_fasta
 from grimm.sources.flatfile import is_flat_file, read_flat_file

@@ -25,9 +25,9 @@ from grimm.base.column_names import CLUSTER_COLUMNS, column_name
 from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.model.table import Table
+from grimm.core.table import Table
+from grimm.schemas.recipe import Selection
 from grimm.schemas.roles import Member
-from grimm.schemas.selection import Selection
 from grimm.sources.accessions import accessions_of, exact_text, row_ids
 from grimm.sources.reader import ROW_NUMBERS
 from grimm.sources.roles import stated_kind
@@ -158,7 +158,7 @@ def _mergeable(differing: Collection[str], table: Table, selection: Selection) -
         lists |= set(differing) - set(map(table.meant, kept))
     target = set(map(table.meant, selection.target_columns or ["labels"]))
     kind = stated_kind(selection)
-    lists = lists - target if kind and kind.has_values else lists | target
+    lists = lists - target if kind and not kind.has_labels else lists | target
     return lists - {table.roles.sequence}
 
 

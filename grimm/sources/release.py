@@ -8,15 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.errors import GrimmError
-from grimm.model.table import Table
+from grimm.core.table import Table
 from grimm.schemas.manifest import Origin, Source
+from grimm.schemas.recipe import Selection
 from grimm.schemas.roles import Molecule, Roles
-from grimm.schemas.selection import Selection
-from grimm.sources.annotations import add_clusters, add_labels, add_uniref
+from grimm.sources.annotations import add_clusters, add_labels, add_uniref, read_links
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.inputs import Readable, as_input
-from grimm.sources.links import read_links
 from grimm.sources.ontology import read_ontology
 from grimm.sources.records import proteins_of, records_of
 from grimm.sources.roles import read_sequences, require_labels

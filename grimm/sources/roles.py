@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import numpy
@@ -14,15 +15,12 @@ from grimm.base.cells import is_blank
 from grimm.base.column_names import AS_GIVEN, CLUSTER_COLUMNS, column_name
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.model.records import one_of
-from grimm.model.table import Table
-from grimm.model.targets import KINDS, Kind
-from grimm.model.targets.classes import refuse_tasks
-from grimm.model.targets.ec import holds_ec_numbers
-from grimm.model.targets.number import holds_measurements
-from grimm.model.targets.ontology import holds_terms
+from grimm.core.records import one_of
+from grimm.core.table import Table
+from grimm.core.targets import KINDS, Kind
+from grimm.core.targets.classes import one_hot_labels, refuse_tasks
+from grimm.schemas.recipe import Selection
 from grimm.schemas.roles import NONE, Member, Roles
-from grimm.schemas.selection import Selection
 from grimm.sources.header import Need, NoHeader
 from grimm.sources.inputs import Readable
 from grimm.sources.reader import ROW_NUMBERS, read_table
@@ -157,15 +155,15 @@ def with_target(
     columns = _target_columns(table, selection, has_ontology, earlier, needed or kind is not None)
     if not columns:
         return table.with_roles(target=[], kind="none")
+    if selection.kind is None and len(columns) == 1:
+        _refuse_labels_of_residues(table, columns[0])
     if kind is None:
         # A chain keeps its kind, unless an ontology has come to give its labels a meaning.
         is_same = earlier is not None and earlier.target == columns and not has_ontology
         kind = KINDS[earlier.kind] if earlier and is_same else _guess(table, columns, has_ontology)
-    if selection.kind is None and len(columns) == 1:
-        _refuse_labels_of_residues(table, columns[0])
-    if kind is KINDS["ontology"] and not has_ontology:
+    if kind.vocabulary == "ontology" and not has_ontology:
         raise GrimmError(f"{table.place}: terms need their ontology; give it with --ontology")
-    if len(columns) > 1 and kind not in (KINDS["other"], KINDS["ontology"]):
+    if len(columns) > 1 and not kind.has_labels:
         raise GrimmError(f"{table.place}: --kind {kind.option} takes one column, not several")
     return table.with_roles(target=columns, kind=kind.name)
 
@@ -211,21 +209,25 @@ def _bar_advice(table: Table) -> str:
 
 def _guess(table: Table, columns: list[str], has_ontology: bool) -> Kind:
     column = columns[0]
-    if len(columns) > 1:
+    if len(columns) > 1:  # one-hot columns, whose names are the labels
         refuse_tasks(table, columns)
-        is_terms = has_ontology and holds_terms(pc.unique(columns))
-    elif holds_ec_numbers(table, column):
-        return KINDS["ec"]
-    elif holds_measurements(table, column):
-        _refuse_labels_of_residues(table, column)
-        raise GrimmError(
-            f"{table.place}: '{column}' holds many different numbers. If they are measurements, "
-            f"give --target '{column}'. If each number names a class, give --kind classes"
-        )
-    else:
-        # One release can serve a recipe of terms and a recipe of other classes.
-        is_terms = has_ontology and holds_terms(table.text(column))
-    return KINDS["ontology" if is_terms else "other"]
+        column = "class"
+        table = Table(table.place, pa.table({column: columns}), np.ones(len(columns), int))
+    for kind in KINDS.values():
+        if (has_ontology or kind.vocabulary != "ontology") and kind.fits(table, column):
+            return kind
+    raise GrimmError(
+        f"{table.place}: '{column}' holds many different numbers. If they are measurements, give "
+        f"--target '{column}'. If each number names a class, give --kind classes"
+    )
+
+
+def read_target(table: Table, column: str | None = None) -> pa.Array:
+    """Each row's target as the roles say, or from another `column` of the same kind."""
+    columns = [column] if column else table.roles.target
+    if len(columns) > 1:
+        return one_hot_labels(table, columns)
+    return KINDS[table.roles.kind].read(table, columns[0] if columns else "")
 
 
 def _refuse_labels_of_residues(table: Table, column: str) -> None:

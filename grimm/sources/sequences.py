@@ -12,8 +12,8 @@ from grimm.base.arrays import Column, Mask, concatenated, flags, numpy
 from grimm.base.cells import BLANKS, is_text, text_cells
 from grimm.base.column_names import AS_GIVEN
 from grimm.base.errors import GrimmError
-from grimm.model.table import Table
-from grimm.schemas.manifest import Molecule
+from grimm.core.table import Table
+from grimm.schemas.roles import Molecule
 
 MAX_RESIDUES = 100_000
 _NO_SEQUENCE = BLANKS | {

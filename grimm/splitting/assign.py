@@ -4,58 +4,69 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, flags, numpy, paired, positions
-from grimm.model.renumbering import renumbered
-from grimm.model.trained import TrainedOn, in_same_group
-from grimm.protocols.partitions import EXCLUDED, PARTITIONS, TRAIN, Partitions, for_tuning, held_out
-from grimm.protocols.protocol import Members
+from grimm.base.arrays import Column, Ints, Mask, codes, exploded, flags, numpy, paired
+from grimm.core.renumbering import renumbered
+from grimm.core.trained import TrainedOn, in_same_group
+from grimm.protocols.partitions import EXCLUDED, TRAIN, Partitions, for_tuning, held_out
+from grimm.protocols.protocol import Rows
 from grimm.protocols.units import Earlier
+from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import Recipe
-from grimm.splitting.clusters import Clusters
-from grimm.splitting.fragments import in_fragment_cluster
-from grimm.splitting.past import Past
-from grimm.splitting.selection import SelectedRecords
-from grimm.splitting.sequence_numbers import SequenceNumbers
+from grimm.splitting.chain import Past
+from grimm.splitting.clusters import Clusters, LinkGraph, SequenceNumbers
+from grimm.splitting.selection import Selected
 
 
 @dataclass(frozen=True)
-class Grouped:
-    """A release's proteins with everything that ties them to each other and to the past."""
+class Linked:
+    """The selected records, with everything that ties them to each other and to the past."""
 
-    selection: SelectedRecords
-    sequences: SequenceNumbers
-    clusters: Clusters
+    selected: Selected
+    graph: LinkGraph
     past: Past | None
+    engine: Engine | None
+    """What searched for links by identity."""
+    notes: list[str]
+    """On clusters that are too large."""
+
+    @property
+    def sequences(self) -> SequenceNumbers:
+        return self.graph.sequences
+
+    @property
+    def clusters(self) -> Clusters:
+        return self.graph.clusters
 
     @cached_property
     def fragments(self) -> Mask:
         """The proteins in clusters of fragments."""
-        proteins, placed = self.selection.proteins, self.clusters.placed
+        proteins, placed = self.selected.proteins, self.clusters.placed
         found = np.zeros(len(proteins), bool)
         found[placed] = in_fragment_cluster(
             proteins["labels"].filter(placed),
             numpy(pc.binary_length(proteins["sequence"]))[placed],
             self.clusters.of_protein[placed],
-            enzymes=self.selection.kind.name == "ec",
+            enzymes=self.selected.kind.name == "ec",
         )
         return found
 
 
-def inherit(grouped: Grouped, folds: int) -> Earlier:
+def inherit(linked: Linked, folds: int) -> Earlier:
     """What the chain did with each protein, under any accession, or with its sequence."""
-    past, sequences, clusters = grouped.past, grouped.sequences, grouped.clusters
-    selection = grouped.selection
-    proteins, kind = selection.proteins, selection.kind
-    never_novel = kind.never_novel(proteins["labels"], clusters.of_protein, selection.parents)
+    past, sequences, clusters = linked.past, linked.sequences, linked.clusters
+    selected = linked.selected
+    proteins, kind = selected.proteins, selected.kind
+    never_novel = kind.never_novel(
+        proteins["labels"], clusters.of_protein, selected.side_tables["parents"]
+    )
     if past is None:
         nothing = np.zeros((folds, len(proteins)), bool)
         return Earlier(nothing, nothing, nothing, nothing | never_novel, nothing)
-    labels = renumbered(past.states["labels"], selection.transfers)
+    labels = renumbered(past.states["labels"], selected.side_tables["transfers"])
     states = past.states.drop_columns("labels").append_column(
-        "labels", kind.with_ancestors(labels, selection.parents)
+        "labels", kind.with_ancestors(labels, selected.side_tables["parents"])
     )
     # All three roles in one question, so that accessions and labels are looked up once.
     roles = np.vstack(
@@ -65,8 +76,8 @@ def inherit(grouped: Grouped, folds: int) -> Earlier:
         states,
         roles,
         proteins,
-        selection.secondaries,
-        selection.transfers,
+        selected.side_tables["secondaries"],
+        selected.side_tables["transfers"],
         (sequences.of_state, sequences.of_protein),
     )
     is_deleted = ~flags(sequences.of_protein, len(sequences))[sequences.of_state]
@@ -82,9 +93,7 @@ def inherit(grouped: Grouped, folds: int) -> Earlier:
     return Earlier(trained, validated, was_held_out, label_trained | never_novel, label_validated)
 
 
-def earlier_roles(
-    selection: SelectedRecords, sequences: SequenceNumbers, past: Past | None
-) -> Ints:
+def earlier_folds(selected: Selected, sequences: SequenceNumbers, past: Past | None) -> Ints:
     """A number per sequence, the same if the same folds trained on it. -1 if it is new.
 
     A new sequence under a known accession counts as that entry.
@@ -92,7 +101,9 @@ def earlier_roles(
     if past is None:
         return np.full(len(sequences), -1)
     marks = np.vstack([np.ones(len(past.states), bool), past.partitions == TRAIN])
-    inherited = TrainedOn(past.states, marks, selection.proteins, selection.secondaries).accession
+    inherited = TrainedOn(
+        past.states, marks, selected.proteins, selected.side_tables["secondaries"]
+    ).accession
     numbers = np.concatenate([sequences.of_state, sequences.of_protein])
     placed, *trained = (
         flags(numbers[row], len(sequences)) for row in np.hstack([marks, inherited])
@@ -103,33 +114,45 @@ def earlier_roles(
     return np.where(placed, role, -1)
 
 
-def assign(
-    grouped: Grouped, earlier: Earlier, recipe: Recipe, imported: pa.Table | None
-) -> Partitions:
-    """Each protein's partition in each fold."""
-    selection, placed = grouped.selection, np.flatnonzero(grouped.clusters.placed)
-    proteins, kind = selection.proteins, selection.kind
-    if imported is not None:
-        placed = np.arange(len(proteins))
-    labels = proteins["labels"].take(placed)
-    members = Members(
-        cluster=grouped.clusters.of_protein[placed],
-        sequence=grouped.sequences.of_protein[placed],
-        labels=kind.strata(labels, None if selection.values is None else selection.values[placed]),
+def deal(linked: Linked, earlier: Earlier, recipe: Recipe) -> Partitions:
+    """Each record's partition in each fold."""
+    selected, placed = linked.selected, np.flatnonzero(linked.clusters.placed)
+    kind, parents = selected.kind, selected.side_tables["parents"]
+    target = selected.table["target"].take(placed)
+    users = selected.source.cells.select(selected.source.others)
+    rows = Rows(
+        cluster=linked.clusters.of_protein[placed],
+        sequence=linked.sequences.of_protein[placed],
+        labels=kind.strata(target),
         earlier=earlier.changed(lambda marks: marks[:, placed]),
-        fragment=grouped.fragments[placed],
-        implied=kind.with_ancestors(labels, selection.parents) if grouped.past else None,
+        fragment=linked.fragments[placed],
+        columns=users.take(np.flatnonzero(selected.kept)[placed]) if users.num_columns else users,
+        implied=kind.with_ancestors(kind.labels(target), parents) if linked.past else None,
         needs_support=kind.has_labels,
-        stated=None if imported is None else _stated(imported, proteins, recipe.folds),
     )
-    partitions = np.full((recipe.folds, len(proteins)), EXCLUDED, np.int8)
-    partitions[:, placed] = recipe.scheme.deal(members, recipe)
+    partitions = np.full((recipe.folds, len(selected.table)), EXCLUDED, np.int8)
+    partitions[:, placed] = recipe.scheme.deal(rows, recipe)
     return partitions
 
 
-def _stated(imported: pa.Table, proteins: pa.Table, folds: int) -> Partitions:
-    row = positions(imported["accession"], proteins["accession"])
-    part = positions(imported["partition"], pa.array(PARTITIONS))
-    partitions = np.full((folds, len(proteins)), EXCLUDED, np.int8)
-    partitions[numpy(imported["fold"])[row >= 0] - 1, row[row >= 0]] = part[row >= 0]
-    return partitions
+# A label has a typical length if this share of its records is within this share of its median.
+TYPICAL_SHARE, TYPICAL_RANGE = 2 / 3, 0.25
+
+
+def in_fragment_cluster(labels: Column, lengths: Ints, cluster: Ints, *, enzymes: bool) -> Mask:
+    """The records whose cluster has only members under half the typical length of their labels.
+
+    An EC number always has a typical length. Two classes never do: length may be what parts them.
+    """
+    record, names = exploded(labels)
+    label, names = codes(names)
+    if not enzymes and len(names) <= 2:
+        return np.zeros(len(lengths), bool)
+    length, counts = lengths[record].astype(np.int64), np.bincount(label)
+    width = int(lengths.max(initial=0)) + 1
+    ordered, start = np.sort(label * width + length) % width, np.cumsum(counts) - counts
+    median = ((ordered[start + (counts - 1) // 2] + ordered[start + counts // 2]) / 2)[label]
+    usual = np.bincount(label, np.abs(length - median) <= TYPICAL_RANGE * median)
+    is_short = (enzymes | (usual / counts >= TYPICAL_SHARE))[label] & (length < median / 2)
+    fragment = flags(record, len(lengths)) & ~flags(record[~is_short], len(lengths))
+    return ~np.isin(cluster, cluster[~fragment])

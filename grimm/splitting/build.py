@@ -1,20 +1,20 @@
 """Make a version and check it."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import numpy
+from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
-from grimm.base.memo import Memo
-from grimm.base.progress import log
-from grimm.model.counts import count
-from grimm.model.rules import enforce_rules
-from grimm.model.version import SIDE_TABLES, Version, row_digest
+from grimm.core.counts import count
+from grimm.core.rules import enforce_rules
+from grimm.core.version import SIDE_TABLES, Version, row_digest, with_labels
+from grimm.protocols.partitions import Partitions
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Parent, VersionRecord
@@ -23,15 +23,13 @@ from grimm.similarity import ENGINES, Search, molecule_named, single_linkage
 from grimm.sources.release import Release
 from grimm.sources.roles import say_roles
 from grimm.splitting import METHOD, notes
-from grimm.splitting.assign import Grouped, assign, earlier_roles, inherit
-from grimm.splitting.clusters import LinkGraph
-from grimm.splitting.inheritance import had, has, refuse_forgetting
+from grimm.splitting.assign import Linked, deal, earlier_folds, inherit
+from grimm.splitting.chain import Past, changed_settings, check_parent, check_release, with_folds
+from grimm.splitting.clusters import LinkGraph, SequenceNumbers
 from grimm.splitting.large_clusters import LargeClusters
-from grimm.splitting.past import Past, changed_settings, check_parent, with_folds
+from grimm.splitting.notes import relatives_in_train
 from grimm.splitting.reasons import bridges_of, explain
-from grimm.splitting.relatives import relatives_in_train
-from grimm.splitting.selection import SelectedRecords, select
-from grimm.splitting.sequence_numbers import SequenceNumbers
+from grimm.splitting.selection import Selected, select
 
 
 def make_version(
@@ -40,129 +38,102 @@ def make_version(
     recipe_name: str,
     parent: Version | None = None,
     search: Search | None = None,
-    *,
-    imported: pa.Table | None = None,
-    memo: Memo | None = None,
 ) -> Version:
-    """Apply `recipe` to `release`, continuing `parent`. A broken rule raises CheckFailed.
-
-    The protocol `imported` takes its partitions from `imported`: fold, accession and partition.
-    The versions of one release can share a `memo`, since most have the same sequences.
-    """
-    memo = memo or Memo()
-    check_recipe(recipe, parent, importing=imported is not None)
-    selection = select(release, recipe, parent)
-    _check_selection(release, selection, recipe, parent)
-    say_roles(selection.table, keeps=True)
-    recipe, remarks = _with_some_clusters(release, recipe, selection.proteins)
+    """Apply `recipe` to `release`, continuing `parent`: select, link, deal, and check the rules."""
+    check_recipe(recipe, parent)
+    selected = select(release, recipe, parent)
+    if parent:
+        check_release(parent, release, selected.source, recipe)
+    say_roles(selected.source, keeps=True)
+    recipe, remarks = with_some_clusters(release, recipe, selected)
+    past = None
     if parent:
         remarks += changed_settings(parent, recipe, has_links=release.links is not None)
         parent = with_folds(parent, recipe.folds)
-    past = Past.of(parent, selection.proteins) if parent else None
-    if parent and past and (past.current_row < 0).all():
-        log.warning("%s has none of these ids, so only sequences tie the two.", parent.name)
-    if imported is not None:
-        past = Past.of_import(imported, release.proteins, selection.proteins, recipe.folds)
+        past = Past.of(parent, selected.proteins)
     search = replace(search or Search(), engine=recipe.engine)
-    graph, engine, on_clusters = _link(release, selection, recipe, parent, past, search, memo)
+    linked = link(release, selected, recipe, search, past, parent)
 
-    grouped = Grouped(selection, graph.sequences, graph.clusters, past)
-    earlier = inherit(grouped, recipe.folds)
-    partitions = assign(grouped, earlier, recipe, imported)
-    if imported is None:
-        notes.check_filled(release.place, grouped, partitions, recipe, on_clusters)
+    earlier = inherit(linked, recipe.folds)
+    partitions = deal(linked, earlier, recipe)
+    notes.check_filled(linked, partitions, recipe)
 
-    rows = selection.proteins.select(["accession", "labels", "sequence"]).add_column(
-        2, "cluster", graph.clusters.names.take(graph.clusters.of_protein)
+    sides = {"reasons": explain(linked, partitions, earlier.trained, recipe, parent)}
+    sides |= {"history": past.not_repeated(partitions)} if past else {}
+    about: dict[str, Any] = {"recipe_name": recipe_name, "method": METHOD, "notes": remarks}
+    if parent:
+        about["parent"] = Parent(name=parent.name, digest=parent.digest)
+        about["ancestors"] = [*parent.record.ancestors, parent.digest]
+    if linked.engine:
+        search = replace(search, engine=linked.engine.name)
+        sequences = selected.table["sequence"]
+        about["relatives"] = relatives_in_train(sequences, partitions, search, selected.molecule)
+    return finished(release, recipe, linked, partitions, sides, about)
+
+
+def finished(
+    release: Release,
+    recipe: Recipe,
+    linked: Linked,
+    partitions: Partitions,
+    side_tables: dict[str, pa.Table],
+    about: dict[str, Any],
+) -> Version:
+    """The version, with the fields of its record that `about` lacks. It must obey its rules."""
+    selected, graph, engine = linked.selected, linked.graph, linked.engine
+    kind, roles = selected.kind, selected.source.roles
+    names = graph.clusters.names.take(graph.clusters.of_protein)
+    table = selected.table.add_column(2, "cluster", names)
+    sides = selected.side_tables | side_tables | {"links": graph.links_table()}
+    history = sides.get("history", SIDE_TABLES["history"].empty_table())
+    labelled = with_labels(table, kind)
+    counts = count(labelled, partitions, sides["dropped"], graph.sequences.of_protein)
+    all_notes = [
+        *selected.notes,
+        *about["notes"],
+        *notes.on_given_links(release.links, graph.sequences.accessions),
+        *linked.notes,
+        *notes.on_partitions(linked, partitions, counts, recipe),
+    ]
+    record = VersionRecord(
+        name=f"{about['recipe_name']}_{release.origin.name}",
+        digest=row_digest(table, kind, partitions, history),
+        molecule=selected.molecule,
+        release=release.origin,
+        recipe=recipe,
+        roles=roles,
+        label_kind=kind.name,
+        target=None if kind.title else roles.target[0],
+        engine=engine,
+        bound=recipe.bound(selected.noun),
+        relatedness=_relatedness(selected.molecule, engine) if engine else None,
+        counts=counts,
+        **{"parent": None, "ancestors": []} | about | {"notes": all_notes},
     )
-    history = past.not_repeated(partitions) if past else SIDE_TABLES["history"].empty_table()
-    with ThreadPoolExecutor(1) as meanwhile:
-        digest = meanwhile.submit(row_digest, rows, partitions, history, selection.values)
-        counts = count(rows, partitions, selection.dropped, graph.sequences.of_protein)
-        reasons = explain(grouped, partitions, earlier.trained, recipe, parent)
-        links = graph.links_table()
-    relatives = None
-    if engine and imported is None:
-        same_engine = replace(search, engine=engine.name)
-        relatives = relatives_in_train(
-            rows["sequence"], partitions, same_engine, selection.molecule
-        )
-    version = Version(
-        VersionRecord(
-            name=f"{recipe_name}_{release.origin.name}",
-            digest=digest.result(),
-            molecule=selection.molecule,
-            release=release.origin,
-            recipe_name=recipe_name,
-            recipe=recipe,
-            roles=selection.table.roles,
-            label_kind=selection.kind.name,
-            target=selection.target,
-            method=METHOD if imported is None else 0,
-            parent=Parent(name=parent.name, digest=parent.digest) if parent else None,
-            ancestors=[*parent.record.ancestors, parent.digest] if parent else [],
-            engine=engine,
-            bound=recipe.bound(selection.noun),
-            relatedness=_relatedness(selection.molecule, engine) if engine else None,
-            counts=counts,
-            relatives=relatives,
-            notes=[
-                *selection.notes,
-                *remarks,
-                *notes.on_given_links(release.links, graph.sequences.accessions),
-                *on_clusters,
-                *notes.on_partitions(grouped, partitions, counts, recipe),
-            ],
-        ),
-        rows,
-        partitions,
-        reasons=reasons,
-        history=history,
-        dropped=selection.dropped,
-        transfers=selection.transfers,
-        secondaries=selection.secondaries,
-        terms=selection.terms,
-        parents=selection.parents,
-        links=links,
-        columns=selection.columns,
-        values=selection.values,
-    )
+    version = Version(record, table, partitions, selected.columns, **sides)
     by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
-    enforce_rules(version, by_identity, release.links, memo)
+    enforce_rules(version, by_identity, release.links)
     return version
 
 
-def check_recipe(recipe: Recipe, parent: Version | None, *, importing: bool = False) -> None:
+def check_recipe(recipe: Recipe, parent: Version | None) -> None:
     """Refuse what can be refused before any input is read."""
     if recipe.engine not in (None, *ENGINES):
         raise GrimmError(f"no engine '{recipe.engine}'; the engines are {', '.join(ENGINES)}")
-    if recipe.scheme.is_imported and not importing:
-        raise GrimmError("only `grimm import` makes a version with the protocol 'imported'")
     if parent:
         check_parent(parent, recipe)
-
-
-def _check_selection(
-    release: Release, selection: SelectedRecords, recipe: Recipe, parent: Version | None
-) -> None:
-    if parent:
-        refuse_forgetting(parent.name, had(parent), has(release, selection.table, recipe))
-    if parent and parent.record.molecule != selection.molecule:
-        raise GrimmError(
-            f"cannot continue {parent.name}: it holds {parent.record.molecule} sequences, "
-            f"and {release.place} holds {selection.molecule} sequences"
-        )
 
 
 def _relatedness(molecule: str, engine: Engine) -> str:
     return f"Two sequences are related if {molecule_named(molecule, engine.rule).related_if}."
 
 
-def _with_some_clusters(
-    release: Release, recipe: Recipe, proteins: pa.Table
+def with_some_clusters(
+    release: Release, recipe: Recipe, selected: Selected
 ) -> tuple[Recipe, list[str]]:
     """A release without ids or links is clustered by identity, unless the recipe forbids that."""
-    has_ids = "given" in proteins.column_names and len(pc.list_flatten(proteins["given"]))
+    source, column = selected.source, selected.source.roles.clusters
+    has_ids = column and not is_blank(source.text(column))[selected.kept].all()
     if has_ids or release.links is not None:
         return recipe, []
     if recipe.identity is None and "identity" not in recipe.model_fields_set:
@@ -177,29 +148,27 @@ def _with_some_clusters(
     return recipe, [f"The source has no cluster ids: clusters are by identity {recipe.identity:g}."]
 
 
-def _link(
+def link(
     release: Release,
-    selection: SelectedRecords,
+    selected: Selected,
     recipe: Recipe,
-    parent: Version | None,
-    past: Past | None,
     search: Search,
-    memo: Memo,
-) -> tuple[LinkGraph, Engine | None, list[str]]:
-    """All that must stay together, what searched for it, and notes on clusters that are large."""
-    proteins, molecule = selection.proteins, selection.molecule
-    sequences = SequenceNumbers.of(proteins, past, molecule, memo)
+    past: Past | None,
+    parent: Version | None = None,
+) -> Linked:
+    """Find all that must stay together."""
+    molecule = selected.molecule
+    sequences = SequenceNumbers.of(selected.table, past, molecule)
     by_sequence = recipe.identity is not None or not recipe.scheme.within_labels
-    graph = given = LinkGraph.of(selection, sequences, release.links, by_sequence=by_sequence)
+    graph = given = LinkGraph.of(selected, sequences, release.links, by_sequence=by_sequence)
     engine = None
     if recipe.identity:
         linkage = single_linkage(sequences.texts, recipe.identity, search, molecule=molecule)
         graph, engine = given.with_links(linkage.links), linkage.engine
-
-    roles = partial(earlier_roles, selection, sequences, past if parent else None)
-    cut_before = np.zeros(len(proteins), bool)
+    trained_in = partial(earlier_folds, selected, sequences, past if parent else None)
+    cut_before = np.zeros(len(selected.table), bool)
     if parent and recipe.max_excluded:
-        cut_before = numpy(pc.is_in(proteins["sequence"], bridges_of(parent)))
-    large = LargeClusters(given, graph, engine, recipe, molecule, search, roles, cut_before)
+        cut_before = numpy(pc.is_in(selected.table["sequence"], bridges_of(parent)))
+    large = LargeClusters(given, graph, engine, recipe, molecule, search, trained_in, cut_before)
     graph, on_clusters = large.resolve()
-    return graph, engine, on_clusters
+    return Linked(selected, graph, past, engine, on_clusters)

@@ -14,14 +14,63 @@ from grimm.base.arrays import (
     Mask,
     components,
     exploded,
+    first_rows,
     numpy,
     positions,
     sorted_codes,
     taken_or_null,
 )
-from grimm.model.version import SIDE_TABLES
-from grimm.splitting.selection import SelectedRecords
-from grimm.splitting.sequence_numbers import SequenceNumbers
+from grimm.base.cells import ids as cluster_ids
+from grimm.base.strands import sequence_ranks
+from grimm.core.targets.kind import no_labels
+from grimm.core.version import SIDE_TABLES
+from grimm.sources.records import proteins_of
+from grimm.splitting.chain import Past
+from grimm.splitting.selection import Selected
+
+
+@dataclass(frozen=True)
+class SequenceNumbers:
+    """The past takes part because a deleted train sequence still rules out its relatives."""
+
+    accessions: pa.ChunkedArray
+    """Of the proteins, then of the past states."""
+    of_protein: Ints
+    of_state: Ints
+    sequences: pa.ChunkedArray
+    """Of the proteins, then those that a past state had and its entry no longer has."""
+    numbers: Ints
+    """Of the `sequences`."""
+
+    @classmethod
+    def of(cls, proteins: pa.Table, past: Past | None, molecule: str) -> Self:
+        accessions, sequences = proteins["accession"], proteins["sequence"]
+        row_of_state: Ints = np.arange(0)
+        if past:
+            changed = past.states["sequence"].filter(~past.same_sequence).cast(sequences.type)
+            former = pc.unique(changed)
+            row_of_state = past.current_row.copy()
+            row_of_state[~past.same_sequence] = len(proteins) + positions(changed, former)
+            sequences = pa.chunked_array([*sequences.chunks, former])
+            earlier = past.states["accession"].cast(accessions.type)
+            accessions = pa.chunked_array(accessions.chunks + earlier.chunks)
+        numbers = sequence_ranks(sequences, molecule)
+        of_protein, of_state = numbers[: len(proteins)], numbers[row_of_state]
+        return cls(accessions, of_protein, of_state, sequences, numbers)
+
+    def __len__(self) -> int:
+        return int(self.numbers.max()) + 1
+
+    @cached_property
+    def first_row(self) -> Ints:
+        """Where each sequence first occurs among the `accessions`."""
+        return first_rows(np.concatenate([self.of_protein, self.of_state]))
+
+    @cached_property
+    def texts(self) -> pa.ChunkedArray:
+        """Each sequence once, by its number."""
+        return self.sequences.take(first_rows(self.numbers))
+
 
 KINDS = ("cluster id", "given link", "identical", "identity", "history")
 BY_ID, GIVEN, IDENTICAL, BY_IDENTITY, HISTORY = range(len(KINDS))
@@ -64,31 +113,30 @@ class LinkGraph:
     @classmethod
     def of(
         cls,
-        selection: SelectedRecords,
+        selected: Selected,
         sequences: SequenceNumbers,
         given_links: pa.Table | None,
         *,
         by_sequence: bool,
     ) -> Self:
-        proteins = selection.proteins
-        size, first_id = len(proteins), len(proteins) + len(sequences)
-        member, given = _given_ids(proteins)
-        given_code, ids = sorted_codes(given)
+        source, size = selected.source, len(selected.table)
+        first_id, column = size + len(sequences), source.roles.clusters
+        given = source.lists(column, cluster_ids) if column else no_labels(len(source))
+        member, names = exploded(given.filter(selected.kept))
+        given_code, ids = sorted_codes(names)
         edges = [_edges(member, first_id + given_code, BY_ID)]
-
         # An entry that a filter now takes out still ties its past sequence to its cluster.
-        past_names, passed_over = sequences.accessions[size:], selection.passed_over
-        entry = positions(past_names, passed_over["accession"])
-        state, past_ids = _given_ids(taken_or_null(passed_over, entry))
+        passed_over = proteins_of(source)["accession"].filter(~selected.kept)
+        entry = positions(sequences.accessions[size:], passed_over)
+        state, past_ids = exploded(taken_or_null(given.filter(~selected.kept), entry))
         code = positions(past_ids, ids)
         past_nodes = size + sequences.of_state[state[code >= 0]]
         edges.append(_edges(past_nodes, first_id + code[code >= 0], BY_ID))
-
         if by_sequence:
             edges.append(_edges(np.arange(size), size + sequences.of_protein, IDENTICAL, 1.0))
         if given_links is not None:
             edges.append(_given_edges(given_links, sequences))
-        needs_id = "given" in proteins.column_names and given_links is None
+        needs_id = column is not None and given_links is None
         return cls(sequences, ids, np.concatenate(edges), needs_id, np.zeros(len(sequences), bool))
 
     @property
@@ -173,12 +221,6 @@ def _edges(a: Ints, b: Ints, kind: int, identity: float | np.ndarray = np.nan) -
     edges = np.empty(len(a), _EDGE)
     edges["a"], edges["b"], edges["kind"], edges["identity"] = a, b, kind, identity
     return edges
-
-
-def _given_ids(proteins: pa.Table) -> tuple[Ints, pa.Array]:
-    if "given" not in proteins.column_names:
-        return np.arange(0), pa.array([], pa.string())
-    return exploded(proteins["given"])
 
 
 def _given_edges(links: pa.Table, sequences: SequenceNumbers) -> np.ndarray:

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, flags, numpy
 from grimm.schemas.engine import Engine
-from grimm.schemas.manifest import NOUNS, Molecule
 from grimm.schemas.recipe import MOST_EXCLUDED, Recipe
+from grimm.schemas.roles import NOUNS, Molecule
 from grimm.similarity import Search, crossing_links, exhaustive_seconds, single_linkage
 from grimm.splitting.clusters import IDENTICAL, LinkGraph
 from grimm.splitting.separator import separator
@@ -40,7 +40,7 @@ class LargeClusters:
     recipe: Recipe
     molecule: Molecule
     search: Search
-    find_roles: Callable[[], Ints]
+    find_folds: Callable[[], Ints]
     """Per sequence, a number for the folds that trained on it; -1 if no version placed it.
 
     What an earlier version placed cannot be excluded now.
@@ -83,7 +83,7 @@ class LargeClusters:
         budget = round(self.recipe.max_excluded * self._total, 6)
         # A bridge between clusters that different folds held out would put both in train.
         limit = self._limit or 0
-        bridging = self._bridges_at(limit, keep_roles=True) if self._is_continued else self._bridges
+        bridging = self._bridges_at(limit, keep_folds=True) if self._is_continued else self._bridges
         if self._proteins_with(bridging) > budget:
             bridging = self._bridges
         while self._proteins_with(bridging) > budget:
@@ -94,12 +94,12 @@ class LargeClusters:
         return self._with_all_links.without(bridging) if bridging.any() else self.graph
 
     @cached_property
-    def _roles(self) -> Ints:
-        return self.find_roles()
+    def _folds(self) -> Ints:
+        return self.find_folds()
 
     @property
     def _is_continued(self) -> bool:
-        return bool((self._roles >= 0).any())
+        return bool((self._folds >= 0).any())
 
     def _proteins_with(self, sequences: Mask) -> int:
         return int(sequences[self.graph.sequences.of_protein].sum())
@@ -158,7 +158,7 @@ class LargeClusters:
     def _bridges(self) -> Mask:
         return self._bridges_at(self._limit or 0)
 
-    def _bridges_at(self, limit: int, *, keep_roles: bool = False) -> Mask:
+    def _bridges_at(self, limit: int, *, keep_folds: bool = False) -> Mask:
         """The sequences to take out for pieces of up to `limit` proteins."""
         graph, first = self._with_all_links, self.graph.first_sequence
         bridging = np.zeros(len(graph.sequences), bool)
@@ -168,10 +168,10 @@ class LargeClusters:
         nodes, ends = np.unique(node[np.concatenate([edges["a"], edges["b"]])], return_inverse=True)
         a, b = np.split(ends, 2)
         weights = np.bincount(node[:first], minlength=len(graph))[nodes]
-        roles = np.concatenate([self._roles, np.full(len(graph.ids), -1)])[nodes - first]
-        removable = (weights > 0) & (weights <= limit) & (roles < 0)
+        folds = np.concatenate([self._folds, np.full(len(graph.ids), -1)])[nodes - first]
+        removable = (weights > 0) & (weights <= limit) & (folds < 0)
         stay_out = removable & flags(node[:first][self.cut_before], len(graph))[nodes]
-        colours = roles if keep_roles else np.full(len(nodes), -1)
+        colours = folds if keep_folds else np.full(len(nodes), -1)
         removed = separator(weights, a, b, removable, limit, stay_out, colours)
         bridging[nodes[removed] - first] = True
         return bridging

@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import positions
+from grimm.base.arrays import Column, numpy, positions, random_keys
 from grimm.base.errors import GrimmError
-from grimm.model.targets import Kind
+from grimm.core.targets import Kind
 from grimm.protocols.partitions import (
     PARTITIONS,
     TEST,
@@ -16,37 +16,35 @@ from grimm.protocols.partitions import (
     Partitions,
     held_out,
 )
-from grimm.schemas.counts import Counts
+from grimm.schemas.manifest import Counts, Relatives
 from grimm.schemas.recipe import Recipe
-from grimm.splitting.assign import Grouped
+from grimm.similarity import Search, nearest
+from grimm.splitting.assign import Linked
 
 # A test set with fewer effective clusters than this is too thin to support a score.
 FEWEST_CLUSTERS = 10
 
 
-def check_filled(
-    place: str, grouped: Grouped, partitions: Partitions, recipe: Recipe, notes: list[str]
-) -> None:
-    """`notes` say what is wrong with the clusters, and what to do."""
-    clusters = np.count_nonzero(grouped.clusters.sizes)
-    needed = [TRAIN, TEST] if "test" in recipe.partitions and grouped.past is None else [TRAIN]
+def check_filled(linked: Linked, partitions: Partitions, recipe: Recipe) -> None:
+    """Refuse a split without a train or a test set, and say what is wrong with its clusters."""
+    clusters = np.count_nonzero(linked.clusters.sizes)
+    needed = [TRAIN, TEST] if "test" in recipe.partitions and linked.past is None else [TRAIN]
     if not all((partitions == part).any(axis=1).all() for part in needed):
         are = "cluster is" if clusters == 1 else "clusters are"
         problem = f"{clusters} {are} too few to fill {recipe.folds} folds."
     elif held_out(partitions).any():
         return
     elif clusters == 1:
-        problem = (
-            f"nothing can be held out, since all {grouped.selection.noun}s are in one cluster."
-        )
+        problem = f"nothing can be held out, since all {linked.selected.noun}s are in one cluster."
     else:
         problem = (
             "nothing can be held out, since every cluster "
-            + ("was trained on or " if grouped.past else "")
+            + ("was trained on or " if linked.past else "")
             + "has a label that train would then be short of. "
             "Use coarser labels, or the kfold protocol."
         )
-    raise GrimmError(" ".join([f"{place}: {problem}", *notes]).removesuffix("."))
+    place = linked.selected.source.place
+    raise GrimmError(" ".join([f"{place}: {problem}", *linked.notes]).removesuffix("."))
 
 
 def on_given_links(links: pa.Table | None, accessions: pa.ChunkedArray) -> list[str]:
@@ -61,12 +59,12 @@ def on_given_links(links: pa.Table | None, accessions: pa.ChunkedArray) -> list[
 
 
 def on_partitions(
-    grouped: Grouped, partitions: Partitions, counts: Counts, recipe: Recipe
+    linked: Linked, partitions: Partitions, counts: Counts, recipe: Recipe
 ) -> list[str]:
-    notes, kind, noun = [], grouped.selection.kind, grouped.selection.noun
-    if unknown := int(grouped.clusters.unknown.sum()):
+    notes, kind, noun = [], linked.selected.kind, linked.selected.noun
+    if unknown := int(linked.clusters.unknown.sum()):
         notes.append(f"{unknown:,} {noun}s have no cluster and are excluded.")
-    untested = grouped.fragments & (partitions == TRAIN).all(axis=0)
+    untested = linked.fragments & (partitions == TRAIN).all(axis=0)
     if recipe.scheme.avoids_fragments and untested.any():
         notes.append(
             f"Clusters of fragments stay in train: {untested.sum():,} {noun}s with under half "
@@ -76,7 +74,7 @@ def on_partitions(
         notes.append(f"There are too few clusters for all {recipe.folds} folds to differ.")
     empty = np.flatnonzero(~(partitions == TEST2).any(axis=1)) + 1
     if recipe.scheme.has_open_set and len(empty):
-        notes.append(_why_test2_is_empty(empty.tolist(), counts, kind, grouped.past is not None))
+        notes.append(_why_test2_is_empty(empty.tolist(), counts, kind, linked.past is not None))
     empty = np.flatnonzero(~(partitions == VALIDATION2).any(axis=1)) + 1
     if recipe.validation2 and len(empty):
         notes.append(f"validation2 is empty in {_folds(empty.tolist())}: no orphan is left for it.")
@@ -109,7 +107,7 @@ def _folds(numbers: list[int]) -> str:
 def _why_test2_is_empty(folds: list[int], counts: Counts, kind: Kind, continued: bool) -> str:
     if len(folds) < len(counts.folds):
         return f"test2 is empty in {_folds(folds)}: there are too few orphans for every fold."
-    if not kind.has_open_set:
+    if not kind.has_labels:
         reason = "a numeric target has no open set"
     elif counts.testable_labels == counts.labels:
         reason = "it takes labels that only one cluster has, and every label has two or more"
@@ -120,3 +118,24 @@ def _why_test2_is_empty(folds: list[int], counts: Counts, kind: Kind, continued:
             + "shares that cluster with a commoner label, or its cluster is too large to hold out"
         )
     return f"test2 is empty: {reason}."
+
+
+# The (fold, record) pairs of each test set that are searched. Their share is within 5 points.
+SAMPLE = 400
+
+
+def relatives_in_train(
+    sequences: Column, partitions: Partitions, search: Search, molecule: str
+) -> dict[str, Relatives]:
+    asked = np.zeros(partitions.shape, bool)
+    for part in TESTS:
+        pairs = np.flatnonzero(partitions == part)
+        asked.flat[pairs[np.argsort(random_keys(len(pairs), seed=0, draw=part))[:SAMPLE]]] = True
+    if not asked.any():
+        return {}
+    hits, _ = nearest(sequences, asked, partitions == TRAIN, search, molecule=molecule)
+    related = partitions[numpy(hits["fold"]), numpy(hits["query"])]
+    return {
+        PARTITIONS[part]: Relatives(searched=int(searched), related=int((related == part).sum()))
+        for part, searched in zip(*np.unique(partitions[asked], return_counts=True), strict=True)
+    }

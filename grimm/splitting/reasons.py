@@ -4,11 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, numpy, positions, whole
-from grimm.model.imported import RELATED_TO_DROPPED
-from grimm.model.version import (
+from grimm.base.arrays import Ints, Mask, numpy, positions, whole
+from grimm.core.version import SIDE_TABLES, Version
+from grimm.protocols.partitions import (
     EXCLUDED,
-    SIDE_TABLES,
     TEST,
     TEST1,
     TEST2,
@@ -16,12 +15,10 @@ from grimm.model.version import (
     VALIDATION,
     VALIDATION2,
     Partitions,
-    Version,
-    held_out,
 )
 from grimm.schemas.recipe import Recipe
-from grimm.splitting.assign import Grouped
-from grimm.splitting.past import ABSENT
+from grimm.splitting.assign import Linked
+from grimm.splitting.chain import ABSENT
 
 BRIDGE = "it bridges clusters that would be too large together"
 
@@ -33,18 +30,15 @@ def bridges_of(version: Version) -> pa.Array:
 
 
 def explain(
-    grouped: Grouped, partitions: Partitions, trained: Mask, recipe: Recipe, parent: Version | None
+    linked: Linked, partitions: Partitions, trained: Mask, recipe: Recipe, parent: Version | None
 ) -> pa.Table:
-    proteins, noun, past = grouped.selection.proteins, grouped.selection.noun, grouped.past
+    proteins, noun, past = linked.selected.proteins, linked.selected.noun, linked.past
     excluded = partitions == EXCLUDED
     cases: list[tuple[str, Mask]] = [
-        ("no file of this fold lists it", excluded & recipe.scheme.is_imported),
-        (BRIDGE, excluded & grouped.clusters.bridging),
-        ("it has no cluster", excluded & grouped.clusters.unknown),
+        (BRIDGE, excluded & linked.clusters.bridging),
+        ("it has no cluster", excluded & linked.clusters.unknown),
         ("its sequence and label are in train", excluded),
     ]
-    if recipe.scheme.is_imported:
-        cases.append((RELATED_TO_DROPPED, trained & held_out(partitions)))
     earlier_texts = pa.array([], pa.string())
     inherited = np.full(partitions.shape, -1)
     if parent and past:
@@ -74,9 +68,14 @@ def explain(
         earlier[where] = len(cases) + np.arange(len(parent.reasons))
         inherited = np.where(row >= 0, earlier[:, row], -1)
         earlier_texts = parent.reasons["reason"].combine_chunks()
-    reason = np.select([mask for _, mask in cases], range(len(cases)), inherited)
-    fold, protein = np.nonzero(reason >= 0)
     texts = pa.concat_arrays([pa.array([text for text, _ in cases]), earlier_texts])
-    return pa.table(
-        {"fold": fold + 1, "row": protein, "reason": texts.take(reason[fold, protein])}
-    ).cast(SIDE_TABLES["reasons"])
+    return reasons_table(
+        np.select([mask for _, mask in cases], range(len(cases)), inherited), texts
+    )
+
+
+def reasons_table(reason: Ints, texts: pa.Array) -> pa.Table:
+    """`reason` has, for each fold and row, the number of a text or -1."""
+    fold, row = np.nonzero(reason >= 0)
+    columns = {"fold": fold + 1, "row": row, "reason": texts.take(reason[fold, row])}
+    return pa.table(columns).cast(SIDE_TABLES["reasons"])

@@ -2,52 +2,62 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Mask, distinct_rows, exploded, flags, numpy, sorted_by
-from grimm.base.cells import ids
+from grimm.base.cells import carried
 from grimm.base.errors import GrimmError
-from grimm.model.columns import carried
-from grimm.model.table import Table
-from grimm.model.targets import Kind, Values
-from grimm.model.version import SIDE_TABLES, Version
-from grimm.schemas.manifest import NOUNS, Molecule
+from grimm.core.table import Table
+from grimm.core.targets import KINDS, Kind
+from grimm.core.targets.kind import Meaning
+from grimm.core.version import SIDE_TABLES, Version, with_labels
 from grimm.schemas.recipe import Recipe
+from grimm.schemas.roles import NOUNS, Molecule
 from grimm.sources.records import check_differences, dropped_rows, proteins_of
 from grimm.sources.release import Release
-from grimm.sources.roles import unbounded_notes, with_clusters, with_kept, with_target
-from grimm.splitting.inheritance import earlier_roles
-from grimm.splitting.target import Target, read_target
+from grimm.sources.roles import read_target, unbounded_notes, with_clusters, with_kept, with_target
+from grimm.splitting.chain import earlier_roles
+
+_VOCABULARY = ("transfers", "terms", "parents")
+_UNUSED = {
+    "enzyme": "ENZYME is not used, because the target is not EC numbers.",
+    "ontology": "The ontology is not used, because the target is not a column of its terms.",
+}
 
 
 @dataclass(frozen=True)
-class SelectedRecords:
-    """Most of these fields become the `Version`'s, or its record's, of the same name."""
+class Selected:
+    """A version before it has clusters and partitions."""
 
-    proteins: pa.Table
-    """`accession`, `labels`, `sequence`, and `given`: a list of cluster ids, or no such column."""
-    passed_over: pa.Table
-    """The proteins that a filter took out, without their sequences."""
-    table: Table
+    source: Table
     """All of the release's records, with the roles that the recipe gives their columns."""
-    kind: Kind
-    molecule: Molecule
-    target: str | None
-    values: Values | None
+    kept: Mask
+    """The records that no filter took out."""
+    table: pa.Table
+    """Their `accession`, `target` and `sequence`."""
     columns: pa.Table
-    dropped: pa.Table
-    secondaries: pa.Table
-    transfers: pa.Table
-    terms: pa.Table
-    parents: pa.Table
+    side_tables: dict[str, pa.Table]
     notes: list[str]
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.source.roles.kind]
+
+    @property
+    def molecule(self) -> Molecule:
+        return self.source.roles.members[0].kind
 
     @property
     def noun(self) -> str:
         return NOUNS[self.molecule]
+
+    @cached_property
+    def proteins(self) -> pa.Table:
+        return with_labels(self.table, self.kind)
 
 
 def with_roles(release: Release, recipe: Recipe, parent: Version | None = None) -> Table:
@@ -56,51 +66,71 @@ def with_roles(release: Release, recipe: Recipe, parent: Version | None = None) 
         release.table,
         recipe,
         needed=recipe.scheme.needs_labels,
-        has_ontology=release.ontology is not None or bool(parent and len(parent.terms)),
+        has_ontology=release.ontology is not None
+        or bool(parent and parent.kind.vocabulary == "ontology"),
         earlier=earlier,
     )
     return with_kept(with_clusters(table, recipe, earlier), recipe)
 
 
-def select(release: Release, recipe: Recipe, parent: Version | None = None) -> SelectedRecords:
-    table = with_roles(release, recipe, parent)
-    target, roles = read_target(table, release, recipe, parent), table.roles
-    check_differences(release.differences, table, recipe)
-    proteins = proteins_of(table).append_column("labels", target.labels)
-    if roles.clusters:
-        proteins = proteins.append_column("given", table.lists(roles.clusters, ids))
+def select(release: Release, recipe: Recipe, parent: Version | None = None) -> Selected:
+    source = with_roles(release, recipe, parent)
+    roles, kind = source.roles, KINDS[source.roles.kind]
+    target, vocabulary, notes = _target(source, release, recipe, parent)
+    check_differences(release.differences, source, recipe)
+    table = proteins_of(source).add_column(1, "target", target)
 
-    keep = np.ones(len(table), bool)
+    keep = np.ones(len(source), bool)
     dropped = [release.dropped]
-    for reason, fails in _filters(table, recipe, target):
-        dropped.append(dropped_rows(table, fails & keep, reason))
+    for reason, fails in _filters(source, recipe, kind, target):
+        dropped.append(dropped_rows(source, fails & keep, reason))
         keep &= ~fails
     left_out = pa.concat_tables(dropped).sort_by("line").cast(SIDE_TABLES["dropped"])
     if not keep.any():
         counts = pc.value_counts(left_out["reason"]).to_pylist()
         reasons = ", ".join(f"{count['counts']} with {count['values']}" for count in counts)
         noun = NOUNS[release.molecule]
-        raise GrimmError(f"{table.place}: no {noun} is left after filtering ({reasons})")
+        raise GrimmError(f"{source.place}: no {noun} is left after filtering ({reasons})")
 
-    former = release.proteins_with("secondary_accessions").drop_columns("sequence")
-    return SelectedRecords(
-        proteins=proteins if keep.all() else proteins.filter(keep),
-        passed_over=proteins.drop_columns("sequence").filter(~keep),
-        table=table,
-        kind=target.kind,
-        molecule=release.molecule,
-        target=target.name,
-        values=None if target.values is None else target.values[keep],
-        columns=carried(table.cells.select(roles.kept).filter(keep))
-        if roles.kept
-        else pa.table({}),
-        dropped=left_out,
-        secondaries=secondary_accessions(former.filter(keep)),
-        transfers=target.table("transfers"),
-        terms=target.table("terms"),
-        parents=target.table("parents"),
-        notes=[*unbounded_notes(table), *target.notes],
+    former = release.proteins_with("secondary_accessions").drop_columns("sequence").filter(keep)
+    side_tables = {name: SIDE_TABLES[name].empty_table() for name in _VOCABULARY} | {**vocabulary}
+    return Selected(
+        source,
+        keep,
+        table if keep.all() else table.filter(keep),
+        carried(source.cells.select(roles.kept).filter(keep)) if roles.kept else pa.table({}),
+        side_tables | {"dropped": left_out, "secondaries": secondary_accessions(former)},
+        [*unbounded_notes(source), *notes],
     )
+
+
+def _target(table: Table, release: Release, recipe: Recipe, parent: Version | None) -> Meaning:
+    """A release without ENZYME or an ontology takes its `parent`'s."""
+    kind, evidence = KINDS[table.roles.kind], None
+    if parent and parent.kind.type != kind.type:
+        raise GrimmError(
+            f"cannot continue {parent.name}: its target is of the kind {parent.kind.option}, and "
+            f"this one of the kind {kind.option}. Split afresh"
+        )
+    if recipe.scheme.within_labels and (not kind.has_labels or kind.vocabulary == "ontology"):
+        raise GrimmError(
+            f"the {recipe.protocol} protocol needs labels, and takes each set of them for one "
+            "class. For an ontology, a number or no target, use strict or kfold"
+        )
+    if recipe.experimental_only:
+        if kind.vocabulary != "enzyme" or table.roles.target != [table.usual("ec")]:
+            raise GrimmError(f"{table.place}: evidence is known for EC numbers only")
+        evidence = table.named("EC experimental", "(evidence comes with Swiss-Prot flat files)")
+    given = {"enzyme": release.enzyme, "ontology": release.ontology}
+    vocabulary = given.pop(str(kind.vocabulary), None)
+    is_same = parent is not None and parent.kind is kind
+    earlier = {name: getattr(parent, name) for name in _VOCABULARY if is_same}
+    try:
+        meaning = kind.interpreted(read_target(table, evidence), vocabulary, earlier)
+    except ValueError as cause:
+        raise GrimmError(f"{table.place}: {cause}") from None
+    unused = [_UNUSED[name] for name, file in given.items() if file is not None]
+    return meaning._replace(notes=(*meaning.notes, *unused))
 
 
 def secondary_accessions(proteins: pa.Table) -> pa.Table:
@@ -112,9 +142,11 @@ def secondary_accessions(proteins: pa.Table) -> pa.Table:
     return sorted_by(distinct_rows(pairs), *pairs.column_names)
 
 
-def _filters(table: Table, recipe: Recipe, target: Target) -> Iterator[tuple[str, Mask]]:
+def _filters(
+    table: Table, recipe: Recipe, kind: Kind, target: pa.Array
+) -> Iterator[tuple[str, Mask]]:
     evidence = " with experimental evidence" if recipe.experimental_only else ""
-    yield target.kind.when_missing + evidence, target.missing
+    yield kind.when_missing + evidence, kind.missing(target)
     if recipe.taxa:
         yield "another taxon", ~_in_taxa(table, recipe.taxa)
     if not recipe.fragments:

@@ -11,8 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from grimm.base.arrays import Ints, Mask, components, distinct_pairs, flags
-from grimm.base.random_keys import random_keys
+from grimm.base.arrays import Ints, Mask, components, distinct_pairs, flags, random_keys
 
 # The best of several tries is taken, as many as fit into this number of edges in all.
 TRIES, EDGES_IN_ALL = 12, 150_000

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Mask, distinct, flags, numpy, positions
 from grimm.base.ec_numbers import COMPLETE_EC
 from grimm.base.errors import GrimmError
+from grimm.core.renumbering import current_numbers
 from grimm.evaluation.calls import Calls, Predictions
 from grimm.evaluation.metrics import mcc, ranking
 from grimm.evaluation.metrics.accuracy import accuracies, most_specific
@@ -17,7 +18,6 @@ from grimm.evaluation.metrics.cafa import DEFAULTS, Sweep
 from grimm.evaluation.resampling import Counts, Floats, Jackknife, Scale, ratio
 from grimm.evaluation.results import ClassScore, PrecisionRecall, SupportScore
 from grimm.evaluation.thresholds import ManyClasses, TwoClasses, fold_thresholds, needs_threshold
-from grimm.model.renumbering import current_numbers
 
 SHOWN_CLASSES = 20
 

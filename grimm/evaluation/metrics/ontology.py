@@ -23,14 +23,15 @@ from grimm.base.arrays import (
     whole,
 )
 from grimm.base.errors import GrimmError
+from grimm.core.renumbering import current_numbers
+from grimm.core.targets import with_ancestors
+from grimm.core.version import Version
 from grimm.evaluation.calls import Calls, Predictions
 from grimm.evaluation.metrics.base import Metrics
 from grimm.evaluation.metrics.cafa import RULES, Sweep
 from grimm.evaluation.resampling import Floats, Scale, mean
 from grimm.evaluation.target import Ontology
-from grimm.model.renumbering import current_numbers
-from grimm.model.targets import with_ancestors
-from grimm.model.version import TRAIN, Version
+from grimm.protocols.partitions import TRAIN
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

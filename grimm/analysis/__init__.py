@@ -1,1 +1,0 @@
-"""Questions about versions: what changed, what leaks, what is nearest."""

@@ -1,0 +1,333 @@
+"""`grimm add-release`."""
+
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
+
+from grimm.api.locate import PathLike
+from grimm.base.column_names import CLUSTER_COLUMNS
+from grimm.base.errors import GrimmError
+from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_parquet
+from grimm.base.progress import log
+from grimm.core.targets import kind_of
+from grimm.core.version import Version
+from grimm.project.layout import Project
+from grimm.project.params import PARAMS, check_document, read_document, write_document
+from grimm.project.releases import release_files
+from grimm.schemas.params import (
+    NO_RELEASE,
+    OPTIONAL,
+    READING,
+    ROLES,
+    Download,
+    Params,
+    ReleaseFiles,
+    check_name,
+)
+from grimm.schemas.roles import NONE
+from grimm.snapshot.read import read_snapshot
+from grimm.sources.idmapping import write_uniref
+from grimm.sources.release import Release, read_release, stated_terms
+from grimm.sources.roles import is_none, is_unusual, read_sequences, say_roles
+from grimm.splitting.build import check_recipe
+from grimm.splitting.chain import (
+    earlier_roles,
+    had,
+    has,
+    refuse_forgetting,
+    refuse_other_keys,
+)
+from grimm.splitting.selection import select
+
+_CONTINUED = "continued"
+_UNIPROT_RELEASE = re.compile(r"\d{4}_\d\d")
+
+
+def add_release(
+    name: str,
+    file: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    clusters: PathLike | None = None,
+    uniref: PathLike | None = None,
+    enzyme: PathLike | None = None,
+    coding: PathLike | None = None,
+    links: PathLike | None = None,
+    ontology: PathLike | None = None,
+    id: str | None = None,
+    sequence: str | None = None,
+    molecule: str | None = None,
+    previous: str | None = None,
+    nucleotides: bool = True,
+    drop_samples: bool = False,
+    license: str | None = None,
+    credit: str | None = None,
+    project: PathLike | None = None,
+) -> str:
+    """List a release in params.yaml and return its name.
+
+    With `file`, it and the other files are checked and copied into the project. Without, `name`
+    is a UniProt release or "current", and `dvc repro` downloads it. `previous` may be a snapshot
+    folder, and so may `file`: the release then continues that snapshot on its own rows.
+    """
+    found = Project.find(project)
+    found.require_upgraded()
+    path = found.root / PARAMS
+    given = zip(
+        ROLES, (file, labels, clusters, uniref, enzyme, coding, links, ontology), strict=True
+    )
+    named = {role: each for role, each in given if each}
+    without = [role for role in OPTIONAL if is_none(named.get(role))]
+    files = {role: Path(each) for role, each in named.items() if role not in without}
+    if file is None and (id or sequence or molecule):
+        raise GrimmError("--id, --sequence and --molecule go with a FILE of sequences")
+    if file and not nucleotides:
+        raise GrimmError("--no-nucleotides is for a UniProt download, not for a FILE")
+    if file and Path(file).is_dir() and previous:
+        raise GrimmError(
+            f"{file}: a snapshot as FILE is what the release continues; drop --previous"
+        )
+    with lock(path), TemporaryDirectory() as scratch:
+        snapshot = None
+        if file and Path(file).is_dir():
+            snapshot, files["proteins"] = Path(file), _rows_of(Path(file), Path(scratch))
+            without += ["labels", "links"]  # its rows hold the one, and its clusters the other
+        elif previous and previous not in found.params.releases and Path(previous).is_dir():
+            snapshot = Path(previous)
+        if snapshot and not file:
+            raise GrimmError(f"{snapshot}: only a release from a FILE can continue a snapshot")
+        previous = NO_RELEASE if snapshot else previous
+        document = read_document(path)
+        params = check_document(path, document)
+        if file is None:
+            name, download = _download(found, params, name, files, nucleotides)
+            downloads = document["downloads"]
+            downloads[Quoted(name)] = download
+            downloads.fa.set_block_style()
+        _check_new(params, name)
+        position, before = _place(params, name)
+        if not previous:
+            _check_joins_the_chain(params, name, position, before)
+        continued = read_snapshot(snapshot) if snapshot else None
+        earlier = params.releases.get(previous or before)
+        texts = {"id": id, "sequence": sequence, "molecule": molecule}
+        texts |= {"license": license, "credit": credit}
+        if file:
+            inherited = _stated(earlier, continued, is_its_rows=Path(file).is_dir())
+            texts = {key: text or inherited.get(key) for key, text in texts.items()}
+        texts |= {role: NONE for role in without if role not in files}
+        folder = found.source_folder(name) if file else found.download_folder(name)
+        entry: dict[str, Any] = {
+            "source": found.relative(folder),
+            "previous": Quoted(previous or before),
+            **(_stored_names(files) if file else {}),
+            **({"continues": _CONTINUED} if snapshot else {}),
+            **{key: text for key, text in texts.items() if text},
+        }
+        document["releases"].insert(position, Quoted(name), entry)
+        for other, release in params.releases.items():
+            if drop_samples and release.sample:
+                del document["releases"][other]
+        before_had = had(continued) if continued else _had(found, previous or before)
+        parent_name = continued.name if continued else previous or before
+        params = check_document(path, document)
+        if file:
+            checked = _checked_release(name, files, continued, params, parent_name, before_had)
+            _store_sources(folder, checked, files, snapshot)
+        else:
+            has_uniref = params.downloads[name].uniref != NONE
+            refuse_forgetting(parent_name, before_had, without + ["clusters"] * has_uniref)
+        write_document(path, document)
+    return name
+
+
+def _check_new(params: Params, name: str) -> None:
+    try:
+        check_name(name)
+    except ValueError as cause:
+        raise GrimmError(str(cause)) from None
+    if name in params.releases:
+        raise GrimmError(f"the release {name} is already in {PARAMS}")
+
+
+def _check_joins_the_chain(params: Params, name: str, position: int, before: str) -> None:
+    """A release that comes before another is not continued by it, unless the user says so."""
+    later = (
+        list(params.releases.items())[position:]
+        if before == NO_RELEASE
+        else params.releases.items()
+    )
+    other = next((each for each, entry in later if entry.previous == before), None)
+    if other and before == NO_RELEASE:
+        raise GrimmError(
+            f"{other} already starts the chain, so {name} would be left out of it, and its models "
+            f"could not be scored on {other}. To accept that, give --previous none. To have "
+            f"{other} split again as its successor, then set its `previous` in {PARAMS}"
+        )
+    if other:
+        raise GrimmError(
+            f"{other} already continues {before}, so {name} would fork the chain, and its models "
+            f"could not be scored on {other}. To accept that, give --previous"
+        )
+
+
+def _download(
+    project: Project, params: Params, name: str, files: dict[str, Path], nucleotides: bool
+) -> tuple[str, dict[str, str]]:
+    from grimm.remote import announcement, current_release
+
+    if extra := sorted(files.keys() - {"uniref"}):
+        raise GrimmError(f"--{extra[0]} goes with a FILE of sequences")
+    if name != "current" and not _UNIPROT_RELEASE.fullmatch(name):
+        raise GrimmError(f"'{name}' is no UniProt release (current, or like 2025_01); give a FILE")
+    current = None if "uniref" in files and name != "current" else current_release(params.servers)
+    if current and name == "current":
+        name = current
+    if current and name > current:
+        raise GrimmError(f"UniProt has no release {name}; the current one is {current}")
+    download = {"uniref": "service" if name == current else "none"}
+    if mapping := files.get("uniref"):
+        if not mapping.is_file():
+            raise GrimmError(f"{mapping}: no such file")
+        mapping = mapping.resolve()
+        inside = mapping.is_relative_to(project.root)
+        download["uniref"] = f"./{mapping.relative_to(project.root)}" if inside else str(mapping)
+    elif name != current:
+        log.warning("UniProt keeps no UniRef ids for %s, so its clusters will be by identity", name)
+    if not nucleotides:
+        download["coding"] = "none"
+    log.info(announcement(name, current, Download.model_validate(download), params.servers))
+    return name, download
+
+
+def _place(params: Params, name: str) -> tuple[int, str]:
+    """Where the release goes in the list, and which it continues: never a sample or a later one."""
+    names = list(params.releases)
+    dated = [other for other in names if _UNIPROT_RELEASE.fullmatch(other)]
+    later = [other for other in dated if other > name] if _UNIPROT_RELEASE.fullmatch(name) else []
+    position = names.index(later[0]) if later else len(names)
+    real = [other for other in names[:position] if not params.releases[other].sample]
+    return position, real[-1] if real else NO_RELEASE
+
+
+def _stated(
+    earlier: ReleaseFiles | None, continued: Version | None, *, is_its_rows: bool
+) -> dict[str, str | None]:
+    """What was said of the data that the release continues: their terms, and how to read them."""
+    if continued is None:
+        return earlier.model_dump(include={*READING, "license", "credit"}) if earlier else {}
+    stated = dict(zip(("license", "credit"), stated_terms(continued.record.release), strict=True))
+    roles = earlier_roles(continued)
+    if not is_its_rows:
+        stated["id"] = roles.id if is_unusual(roles.id, "accession") else None
+        stated["sequence"] = roles.sequence if is_unusual(roles.sequence, "sequence") else None
+    return stated | {"molecule": roles.molecule}
+
+
+def _had(project: Project, name: str) -> set[str]:
+    """Which of clusters, links and a label file a listed release has."""
+    entry, params = project.params.releases.get(name), project.params
+    if entry is None or all(recipe.fresh for recipe in params.recipes.values()):
+        return set()
+    found = {role for role in OPTIONAL if getattr(entry, role)} - {*entry.without}
+    if name in params.downloads:
+        has_ids = params.downloads[name].uniref != NONE
+    elif (project.root / entry.source).exists():
+        file = release_files(project, name)[0]["proteins"]
+        has_ids = bool(
+            entry.uniref or read_sequences(file, entry.id, entry.sequence).usual(*CLUSTER_COLUMNS)
+        )
+    else:
+        has_ids = False
+    found |= {"clusters"} if has_ids else set()
+    uses_ids = any(not (r.fresh or is_none(r.clusters)) for r in params.recipes.values())
+    return found if uses_ids else found - {"clusters"}
+
+
+def _stored_names(files: dict[str, Path]) -> dict[str, str]:
+    # DVC would expand ${...} in params.yaml, and two files may share a name.
+    names = {role: re.sub(r"[^\w.+-]", "_", file.name) for role, file in files.items()}
+    if len(set(names.values())) < len(names):
+        names = {role: f"{role}_{name}" for role, name in names.items()}
+    return names | ({"uniref": "uniref_ids.tsv"} if "uniref" in files else {})
+
+
+def _rows_of(snapshot: Path, folder: Path) -> Path:
+    """The snapshot's rows as one table, without their partitions."""
+    version = read_snapshot(snapshot)
+    rows = version.rows
+    if not had(version) & {"clusters", "links"}:  # its clusters are by identity, and found again
+        rows = rows.drop_columns("cluster")
+    titles = {
+        "cluster": "Cluster",
+        "accession": "Entry",
+        "labels": kind_of(version.record).title,
+        "sequence": "Sequence",
+    }
+    path = folder / "records.parquet"
+    write_parquet(path, rows.rename_columns([titles.get(n, n) for n in rows.column_names]))
+    return path
+
+
+def _checked_release(
+    name: str,
+    files: dict[str, Path],
+    continued: Version | None,
+    params: Params,
+    parent_name: str,
+    parent_had: set[str],
+) -> Release:
+    """Read now, so that a fault stops this command and not the next build."""
+    entry = params.releases[name]
+    release = read_release(name, files, **entry.model_dump(include=set(READING)))
+    release = replace(release, without=entry.without)
+    if continued:
+        refuse_other_keys(continued, release.table, entry.id, entry.sequence)
+    tables = {}
+    for recipe_name, recipe in params.recipes.items():
+        parent = None if recipe.fresh else continued
+        try:
+            check_recipe(recipe, parent)
+            table = select(release, recipe, parent).source
+        except GrimmError as fault:
+            raise GrimmError(f"{fault} (for the recipe '{recipe_name}' in {PARAMS})") from None
+        if not recipe.fresh:
+            refuse_forgetting(parent_name, parent_had, has(release, table, recipe))
+        tables[table.roles.model_dump_json()] = table
+    for table in tables.values():
+        say_roles(table, keeps=True)
+    return release
+
+
+def _store_sources(
+    folder: Path, release: Release, files: dict[str, Path], snapshot: Path | None
+) -> None:
+    names = _stored_names(files)
+    with whole_folder(folder) as draft:
+        if snapshot:
+            shutil.copytree(snapshot, draft / _CONTINUED, ignore=shutil.ignore_patterns(".*"))
+        for role, file in files.items():
+            if role == "uniref":  # the whole mapping has hundreds of millions of rows
+                ids = release.proteins_with("uniref50", "uniref90", "uniref100")
+                write_uniref(draft / names[role], ids.drop_columns("sequence"))
+            else:
+                shutil.copyfile(file, draft / names[role])
+        _refuse_to_lose_files(folder, draft)
+
+
+def _refuse_to_lose_files(folder: Path, draft: Path) -> None:
+    """A source that is there already may be the user's only copy."""
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        copy = draft / name
+        if path.is_file() and copy.is_file():
+            is_kept = sha256(path) == sha256(copy)
+        else:
+            is_kept = path.is_dir() and copy.is_dir()
+        if not (is_kept or is_system_file(path)):
+            raise GrimmError(f"{folder}: holds other files, such as {name}; move them away")

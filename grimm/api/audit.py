@@ -1,0 +1,120 @@
+"""`grimm audit`, and the nearest train proteins."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.api.locate import PathLike, VersionLike, locate
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
+from grimm.core.table import Table
+from grimm.core.targets import KINDS
+from grimm.core.targets.number import holds_measurements
+from grimm.core.trained import TrainedOn
+from grimm.evaluation.audit import Audit, audit_rows, audit_version
+from grimm.evaluation.nearest import nearest_among
+from grimm.protocols.partitions import TEST, TRAIN
+from grimm.schemas.recipe import Selection, parse_identity
+from grimm.similarity import Search
+from grimm.sources.inputs import Input, Readable, as_input
+from grimm.sources.records import proteins_of, records_of
+from grimm.sources.roles import (
+    labels_residues,
+    read_sequences,
+    refuse_unused,
+    say_roles,
+    unbounded_notes,
+    with_target,
+)
+from grimm.sources.sequences import stated_molecule
+
+_NOUNS = {"protein": "proteins", "nucleotide": "DNA or RNA"}
+
+
+def nearest(
+    version: VersionLike, *, search: Search | None = None, project: PathLike | None = None
+) -> pa.Table:
+    """For each fold and held-out protein: `train_accession`, `identity` and `bits`."""
+    return locate(version, project).nearest(search)[0]
+
+
+def audit(
+    version: VersionLike | None = None,
+    *,
+    train: Readable | None = None,
+    test: Readable | None = None,
+    id: str | None = None,
+    sequence: str | None = None,
+    molecule: str | None = None,
+    max_identity: float | str | None = None,
+    search: Search | None = None,
+    project: PathLike | None = None,
+) -> Audit:
+    """What the test records share with train, in a version or in any two files or tables."""
+    try:
+        limit = parse_identity(max_identity)
+    except ValueError as cause:
+        raise GrimmError(f"max identity: {cause}") from None
+    if version is None and train is not None and test is not None:
+        if project:
+            raise GrimmError("--project goes with a version, not with --train and --test")
+        sides = _read_sides([as_input(train), as_input(test)], id, sequence, molecule)
+        return _audit_sides(sides, limit, search or Search())
+    if version is None or train is not None or test is not None:
+        raise GrimmError("give either a version, or both --train and --test")
+    if id or sequence or molecule:
+        raise GrimmError("--id, --sequence and --molecule go with --train and --test")
+    located = locate(version, project)
+    return audit_version(located.version, *located.nearest(search), limit)
+
+
+def _read_sides(
+    sources: list[Input], id: str | None, sequence: str | None, molecule: str | None
+) -> list[Table]:
+    """An option counts for each file that has its column. A FASTA file beside a table does not."""
+    tables = [read_sequences(source, id, sequence, if_present=True) for source in sources]
+    refuse_unused(tables, id, sequence)
+    train, test = (_side(table.with_roles(molecule=stated_molecule(molecule))) for table in tables)
+    kinds = [side.roles.members[0].kind for side in (train, test)]
+    if kinds[0] != kinds[1]:
+        raise GrimmError(
+            f"{sources[0]} holds {_NOUNS[kinds[0]]}, but {sources[1]} holds "
+            f"{_NOUNS[kinds[1]]}. If they are of one kind, name it with --molecule"
+        )
+    return [train, test]
+
+
+def _side(table: Table) -> Table:
+    # No other column is kept, so rows that share an id and a sequence may differ in any.
+    bare = Selection(columns="none")
+    table, dropped, _ = records_of(table, bare)
+    column, sequence = table.usual("ec", "labels"), str(table.roles.sequence)
+    if column and not (
+        holds_measurements(table, column) or labels_residues(table, column, sequence)
+    ):
+        table = with_target(table, bare, needed=False)
+    say_roles(table)
+    for reason in pc.value_counts(dropped["reason"]).to_pylist():
+        log.info("%s: dropped %d rows: %s.", table.place, reason["counts"], reason["values"])
+    for note in unbounded_notes(table):
+        log.warning("%s: %s", table.place, note.replace("bounded", "audited"))
+    return table
+
+
+def _audit_sides(sides: list[Table], max_identity: float | None, search: Search) -> Audit:
+    tables = []
+    for side in sides:
+        table = proteins_of(side)
+        if side.roles.target:
+            labels = KINDS[side.roles.kind].read(side, side.roles.target[0])
+            table = table.append_column("labels", labels)
+        tables.append(table)
+    shared = [name for name in tables[0].column_names if name in tables[1].column_names]
+    proteins = pa.concat_tables([table.select(shared) for table in tables])
+    partitions = np.array([TRAIN, TEST], np.int8).repeat([len(table) for table in tables])[None]
+    molecule = sides[0].roles.members[0].kind
+    found = nearest_among(
+        proteins, partitions == TEST, partitions == TRAIN, search, molecule=molecule
+    )
+    seen = TrainedOn(proteins, partitions == TRAIN, proteins, molecule=molecule)
+    return audit_rows(seen, seen if "labels" in shared else None, partitions, *found, max_identity)

@@ -1,0 +1,178 @@
+"""`grimm evaluate` and `grimm similarity` as functions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from grimm.api.benchmark import benchmark_of, externals_of, locate_scorable, trained_version
+from grimm.api.locate import Located, PathLike, VersionLike
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
+from grimm.core.records import parsed
+from grimm.core.targets import KINDS
+from grimm.core.targets.ontology import ontology_tables
+from grimm.core.version import Version
+from grimm.evaluation.baselines.scored import baselines_on
+from grimm.evaluation.folds import folds_of, known_rows, same_folds
+from grimm.evaluation.prediction_files import Names, Output, read_model
+from grimm.evaluation.results import Evaluation
+from grimm.evaluation.scoring import Benchmark, Model, Scoring, score_truth
+from grimm.evaluation.table1 import SimilarityTable, similarity_to_train
+from grimm.evaluation.target import Ontology, Target
+from grimm.evaluation.truth import Truth
+from grimm.evaluation.truth_files import read_truth, read_weights
+from grimm.project import scores as stored
+from grimm.similarity import Search
+from grimm.sources.inputs import Readable
+from grimm.sources.ontology import read_ontology
+from grimm.sources.roles import refuse_unused
+
+
+def evaluate(
+    predictions: Output,
+    *,
+    version: VersionLike | None = None,
+    truth: Readable | None = None,
+    trained_on: VersionLike | None = None,
+    fold: int | None = None,
+    against: Output | None = None,
+    column: str | None = None,
+    ids: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
+    id: str | None = None,
+    sequence: str | None = None,
+    labels: str | None = None,
+    target: str | None = None,
+    kind: str | None = None,
+    ontology: Readable | None = None,
+    weights: Readable | None = None,
+    external: Mapping[str, PathLike] | None = None,
+    name: str | None = None,
+    store: bool = True,
+    search: Search | None = None,
+    project: PathLike | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Score predictions on a version or a truth file, optionally `against` another model's.
+
+    Predictions are a file, a table, a data frame, or an array whose rows are `ids` and whose
+    columns are `classes`. `labels` or `target` names the truth's column, and `kind` its kind.
+    The result on a
+    project's version is stored under `name`. `settings` are `threshold`, `zero_shot`,
+    `resamples`, `floor`, `seed` and `cafa`.
+    """
+    scoring = parsed(Scoring, settings)
+    if (version is None) == (truth is None):
+        raise GrimmError("give either --version or --truth")
+    if fold is not None and fold < 1:
+        raise GrimmError(f"folds count from 1, so there is no fold {fold}")
+    if target and (labels or ontology):
+        raise GrimmError("--target is for numbers, and --labels and --ontology are for labels")
+    names = Names(column, id, sequence, ids, classes)
+
+    def read_models(wanted: Target, truths: Sequence[Truth], of: Version | None) -> list[Model]:
+        if weights is not None and not wanted.ontology:
+            raise GrimmError("--weights are for the terms of an ontology; give --ontology too")
+        if scoring.threshold is not None and (wanted.ontology or wanted.kind.has_values):
+            raise GrimmError("--threshold is for classes, not for numbers or an ontology's terms")
+        given = [(predictions, name), *([] if against is None else [(against, None)])]
+        read = [read_model(output, called, wanted, names, of) for output, called in given]
+        models = [model for model, _ in read]
+        tables = [table for _, table in read if table] + [each.table for each in truths]
+        refuse_unused(tables, id, sequence)
+        if (ids is not None or classes is not None) and all(table for _, table in read):
+            raise GrimmError("`ids` and `classes` are for an array; a table has its own")
+        if models[1:] and models[1].name == models[0].name:
+            models[1] = replace(models[1], name=f"other {models[1].name}")
+        _refuse_truth_as_predictions(models, truths)
+        return models
+
+    if truth is not None:
+        if trained_on or external or project:
+            raise GrimmError("--trained-on, --external and --project need --version")
+        kind = kind or ("number" if target else "terms" if ontology else None)
+        if str(kind).lower() == "terms" and not ontology:
+            raise GrimmError("terms need their ontology; give it with --ontology")
+        known = read_truth(truth, target or labels, kind, id, sequence)
+        name_of_value = known.table.roles.target[0] if known.kind.has_values else None
+        wanted = Target(known.kind, known.table.place, known.proteins["labels"], name_of_value)
+        wanted = _with_ontology(wanted, ontology, weights)
+        models = read_models(wanted, [known], None)
+        return score_truth(models, wanted, known, fold, scoring, search or Search())
+
+    assert version is not None
+    located = locate_scorable(version, project)
+    scored = located.version
+    trained = trained_version(scored, trained_on, project)
+    if labels or kind or (target and target.casefold() != str(scored.record.target).casefold()):
+        raise GrimmError(
+            f"{scored.name} has its own target; --labels, --target and --kind need --truth"
+        )
+    wanted = _with_ontology(Target.of(scored, trained), ontology, weights)
+    externals = externals_of(located, external)
+    models = read_models(wanted, list(externals.values()), scored)
+    known_ids = [
+        scored.proteins["accession"],
+        *(e.proteins["accession"] for e in externals.values()),
+    ]
+    given = [model.predictions for model in models]
+    stated = [folds_of(p, known_rows(p, known_ids, scored.name), scored, fold) for p in given]
+    benchmark = benchmark_of(located, wanted, trained, same_folds(given, stated), externals, search)
+    evaluation = benchmark.score(models, scoring)
+    if not (store and located.project):
+        return evaluation
+    if ontology is not None:
+        log.info("The result is not stored, since the version was not built with this ontology.")
+        return evaluation
+    _store_baselines(located, benchmark)
+    return stored.store(located.project, evaluation, named=name is not None)
+
+
+def similarity_table(
+    version: VersionLike,
+    *,
+    external: Mapping[str, PathLike] | None = None,
+    sample: int | None = None,
+    search: Search | None = None,
+    project: PathLike | None = None,
+) -> SimilarityTable:
+    """The paper's Table 1. With `sample`, it is estimated from that many train proteins."""
+    located = locate_scorable(version, project)
+    externals = externals_of(located, external)
+    return similarity_to_train(located.version, externals, sample, search or Search())
+
+
+def _with_ontology(target: Target, ontology: Readable | None, weights: Readable | None) -> Target:
+    if ontology is not None:
+        if target.is_ec or target.kind.has_values:
+            raise GrimmError(f"{target.place}: its target is not terms, so it takes no --ontology")
+        tables = ontology_tables(read_ontology(ontology))
+        found = Ontology.of(tables["terms"], tables["parents"])
+        target = replace(
+            target, kind=KINDS["ontology"], transfers=tables["transfers"], ontology=found
+        )
+    if weights is not None and target.ontology:
+        target = replace(target, ontology=target.ontology._replace(weights=read_weights(weights)))
+    return target
+
+
+def _store_baselines(located: Located, benchmark: Benchmark) -> None:
+    """A result is ranked among those on its folds and training version, so they need baselines."""
+    project, version = located.project, benchmark.version
+    assert project and located.slot
+    by_pipeline = located.slot.recipe in project.params.assessed and benchmark.trained is version
+    if not (by_pipeline and len(benchmark.folds) == version.folds):
+        for _, evaluation in baselines_on(benchmark).values():
+            stored.store_baseline(project, evaluation)
+
+
+def _refuse_truth_as_predictions(models: Sequence[Model], truths: Sequence[Truth]) -> None:
+    for predictions in (model.predictions for model in models):
+        for truth in truths:
+            paths = Path(predictions.source), Path(truth.table.place)
+            same_file = all(path.is_file() for path in paths) and paths[0].samefile(paths[1])
+            if same_file and predictions.column in truth.table.roles.target:
+                raise GrimmError(
+                    f"{truth.table.place}: holds the true labels, and no column of predictions"
+                )

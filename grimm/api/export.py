@@ -1,0 +1,103 @@
+"""`grimm export` and `grimm unpin`."""
+
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from grimm.api.locate import PathLike, VersionLike, locate
+from grimm.api.verify import verify
+from grimm.base.errors import CheckFailed, GrimmError
+from grimm.core.coding import in_nucleotides
+from grimm.core.records import one_of
+from grimm.core.version import Version
+from grimm.project.layout import PINS, Project, Slot
+from grimm.project.pins import check_pin, lift_pin, pin
+from grimm.project.releases import load_with_coding
+from grimm.project.versions import version_record
+from grimm.schemas.manifest import FILE_FORMATS, Git, Manifest
+from grimm.schemas.roles import Molecule
+from grimm.snapshot.output import check_output
+from grimm.snapshot.write import write_snapshot
+
+
+def export(
+    version: VersionLike,
+    output: PathLike,
+    *,
+    format: str = "tsv",
+    molecule: str | None = None,
+    force: bool = False,
+    project: PathLike | None = None,
+) -> Manifest:
+    """Write a snapshot. A project's version gets its digest pinned.
+
+    With `molecule="nucleotide"`, a version of proteins is written as its coding sequences.
+    """
+    file_format = one_of("format", format, FILE_FORMATS)
+    molecule = molecule and one_of("molecule", molecule, get_args(Molecule))
+    folder = Path(output)
+    check_output(folder)
+    located = locate(version, project)
+    loaded = located.version
+    as_coding = molecule not in (None, loaded.record.molecule)
+    if as_coding and molecule == "protein":
+        raise GrimmError(f"{version}: holds nucleotides, and GRIMM does not translate them")
+
+    if located.project and located.slot:
+        version_record(located.project, located.slot, read_sources=True)
+        exported = _coding_sequences(located.project, located.slot, loaded) if as_coding else loaded
+        for each in (loaded, exported):
+            check_pin(located.project, each.name, each.digest, coding=each.is_coding)
+        git = _git_state(located.project.root)
+        manifest = write_snapshot(exported, folder, file_format, git, force=force)
+        pin(located.project, loaded, exported)
+        return manifest
+
+    if as_coding:
+        raise GrimmError(f"{version}: holds no coding sequences; export them from its project")
+    git = Git(commit=located.commit, dirty=False) if located.commit else None
+    if isinstance(loaded.record, Manifest):
+        git = loaded.record.git
+        # The new files get new checksums, so they must not vouch for a faulty snapshot.
+        if not isinstance(version, Version) and (faults := verify(version, align=False).faults):
+            raise CheckFailed(f"{version}: {faults[0]}")
+    return write_snapshot(loaded, folder, file_format, git, force=force)
+
+
+def unpin(version: str, *, project: PathLike | None = None) -> None:
+    """Let a published version's digest change."""
+    lift_pin(Project.find(project), version)
+
+
+def _coding_sequences(project: Project, slot: Slot, version: Version) -> Version:
+    if slot.release not in project.params.releases:
+        raise GrimmError(f"{slot.name}: its coding sequences left the project with its release")
+    release = load_with_coding(project, slot.release)
+    # Coding sequences that came after the split have a source and a credit of their own.
+    credited = replace(
+        version, record=version.record.model_copy(update={"release": release.origin})
+    )
+    coding = None if release.coding is None else in_nucleotides(credited, release.coding)
+    if coding is None:
+        raise GrimmError(
+            f"{slot.name} has no coding sequences: they come with a UniProt download, or "
+            "from `grimm add-release --coding FASTA`"
+        )
+    return coding
+
+
+def _git_state(root: Path) -> Git | None:
+    def git(*arguments: str) -> str | None:
+        run = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
+        return None if run.returncode else run.stdout.strip()
+
+    # An export changes the pins, and must not make the next export of the same version differ.
+    paths = ("--", ".", f":(exclude){PINS}")
+    try:
+        changes = git("status", "--porcelain", *paths)
+    except FileNotFoundError:
+        return None
+    if changes is None:
+        return None
+    return Git(commit=git("log", "-1", "--format=%H", *paths) or None, dirty=bool(changes))

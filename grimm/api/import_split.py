@@ -1,0 +1,119 @@
+"""`grimm import`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from grimm.api.locate import PathLike
+from grimm.base.errors import GrimmError
+from grimm.base.progress import progress
+from grimm.core.records import one_of, parsed
+from grimm.core.version import Version
+from grimm.project.catalog.validation import validate_versions
+from grimm.protocols.partitions import PARTITIONS
+from grimm.schemas.manifest import FILE_FORMATS
+from grimm.schemas.recipe import Recipe
+from grimm.similarity import Search
+from grimm.snapshot.layout import ANNOTATIONS
+from grimm.snapshot.output import check_output
+from grimm.snapshot.write import write_snapshot
+from grimm.sources.inputs import Input, Readable, as_input
+from grimm.sources.release import Release, name_after, read_release
+from grimm.sources.split_folder import partition_files
+from grimm.splitting.importing import PRECEDENCE, PartitionFile, imported_version
+
+
+def import_split(
+    folder: PathLike | None = None,
+    output: PathLike | None = None,
+    *,
+    train: Readable | None = None,
+    validation: Readable | None = None,
+    test: Readable | None = None,
+    id: str | None = None,
+    sequence: str | None = None,
+    molecule: str | None = None,
+    labels: str | Sequence[str] | None = None,
+    target: str | None = None,
+    kind: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    clusters: str | None = None,
+    identity: float | str | None = 0.5,
+    enzyme: PathLike | None = None,
+    ontology: PathLike | None = None,
+    format: str = "tsv",
+    force: bool = False,
+    release: str | None = None,
+    license: str | None = None,
+    credit: str | None = None,
+    search: Search | None = None,
+) -> Version:
+    """Make a version of a split made elsewhere, and write a snapshot to `output` if given.
+
+    Give a `folder` of `split_<fold>/<partition>` files, or `train` and `test`. Every row stays in
+    its partition. The clusters, by `identity` and given ids, serve to tell what leaks.
+    """
+    folds = _folds(folder, {"train": train, "validation": validation, "test": test})
+    named = {"labels": labels, "target": target, "kind": kind, "columns": columns}
+    named |= {"clusters": clusters, "engine": search.engine if search else None}
+    settings: dict[str, Any] = {key: value for key, value in named.items() if value is not None}
+    settings |= {
+        "protocol": "imported",
+        "identity": identity,
+        "folds": len(folds),
+        "imported_partitions": [name for name in PARTITIONS if any(name in f for f in folds)],
+    }
+    recipe = parsed(Recipe, settings)
+    file_format = one_of("format", format, FILE_FORMATS)
+    if output:
+        paths = [file.path for fold in folds for file in fold.values() if file.path]
+        check_output(Path(output), paths)
+    source = Path(folder).resolve().name.replace(".", "_") if folder else folds[0]["train"].name
+    name = release or name_after(source)
+    options = {"id": id, "sequence": sequence, "molecule": molecule}
+    options |= {"license": license, "credit": credit}
+    beside = {role: file for role, file in (("enzyme", enzyme), ("ontology", ontology)) if file}
+    files = _read(folds, name, beside, recipe, options)
+    version = imported_version(files, recipe, search)
+    validate_versions(version)
+    if output:
+        write_snapshot(version, Path(output), file_format, force=force)
+    return version
+
+
+def _folds(folder: PathLike | None, given: dict[str, Readable | None]) -> list[dict[str, Input]]:
+    files = {partition: as_input(file) for partition, file in given.items() if file is not None}
+    if folder is not None and not files:
+        # Its partition files alone lack the chain's past, or in FASTA the labels.
+        if any((Path(folder) / name).exists() for name in ("history.tsv", ANNOTATIONS)):
+            raise GrimmError(f"{folder}: is a snapshot already, which every command takes as it is")
+        found = partition_files(Path(folder))
+        return [{partition: as_input(path) for partition, path in fold.items()} for fold in found]
+    if folder is None and "train" in files and "test" in files:
+        return [files]
+    raise GrimmError("give either a folder, or both --train and --test")
+
+
+def _read(
+    folds: list[dict[str, Input]],
+    name: str,
+    beside: Mapping[str, PathLike],
+    recipe: Recipe,
+    options: dict[str, Any],
+) -> Iterator[PartitionFile]:
+    """Each file as a release of its own. Those `beside` them are read with the first."""
+    first: Release | None = None
+    with progress("Reading the split", sum(map(len, folds)), "files") as bar:
+        for number, fold in enumerate(folds, 1):
+            for partition in (each for each in PRECEDENCE if each in fold):
+                files = {"proteins": fold[partition], **({} if first else beside)}
+                release = read_release(name, files, selection=recipe, **options)
+                source = release.origin.sources[0]
+                source.role = partition
+                if len(folds) > 1:
+                    source.name = f"split_{number}/{source.name}"
+                first = first or release
+                release = replace(release, enzyme=first.enzyme, ontology=first.ontology)
+                yield PartitionFile(number, partition, release)
+                bar.update()

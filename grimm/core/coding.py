@@ -1,0 +1,99 @@
+"""A version in nucleotides: one row per coding sequence, in its protein's partition."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import TEXT, Ints, codes, exploded, flags, numpy, positions, sorted_by
+from grimm.base.strands import comparable
+from grimm.core.counts import count
+from grimm.core.rules import enforce_rules
+from grimm.core.version import SIDE_TABLES, Version, row_digest, with_labels
+from grimm.protocols.partitions import EXCLUDED, IN_ORDER, TEST1, TRAIN, VALIDATION
+
+_REASONS = (
+    "its coding sequence is missing",
+    "its protein is excluded",
+    "the same coding sequence is in another partition",
+    "one of its labels has no coding sequence in train",
+)
+_MISSING, _PROTEIN_EXCLUDED, _ELSEWHERE, _UNSUPPORTED = range(len(_REASONS))
+
+
+def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
+    """None if no protein of the version cites a coding sequence."""
+    coding = coding.filter(
+        pc.is_in(coding["accession"], version.proteins["accession"].combine_chunks())
+    )
+    if not len(coding):
+        return None
+    coding = sorted_by(coding, "accession", "coding_id")
+    protein = positions(coding["accession"], version.proteins["accession"])
+    rows = pa.table(
+        {
+            "accession": coding["accession"].cast(pa.string()),
+            "coding_id": coding["coding_id"].cast(pa.string()),
+            "target": version.table["target"].take(protein),
+            "cluster": version.proteins["cluster"].take(protein),
+            "status": coding["status"].cast(pa.string()),
+            "sequence": coding["sequence"].cast(TEXT),
+        }
+    )
+    labelled_rows = with_labels(rows, version.kind)
+    partitions = version.partitions[:, protein]
+    reason = np.full(partitions.shape, -1)
+    sequence, _ = codes(comparable(rows["sequence"], "nucleotide"))
+    protocol = version.record.recipe.scheme
+    labelled: Ints
+    if protocol.within_labels:
+        labelled, names = np.arange(len(rows)), pc.binary_join(labelled_rows["labels"], ";")
+    else:
+        labelled, names = exploded(labelled_rows["labels"])
+    label, _ = codes(names)
+
+    for fold, why in zip(partitions, reason, strict=True):
+        why[fold == EXCLUDED] = _PROTEIN_EXCLUDED
+        why[numpy(pc.equal(rows["status"], "missing"))] = _MISSING
+        fold[why >= 0] = EXCLUDED
+        # Entries that differ can cite one coding sequence. Train keeps it, then validation.
+        rank, kept_in = np.argsort(IN_ORDER)[fold], np.full(len(rows), len(IN_ORDER))
+        np.minimum.at(kept_in, sequence, rank)
+        why[(why < 0) & (rank != kept_in[sequence])] = _ELSEWHERE
+        if protocol.keeps_clusters:
+            trained = flags(label[(fold == TRAIN)[labelled]], len(label))
+            unsupported = flags(labelled[~trained[label]], len(rows))
+            why[(why < 0) & unsupported & ((fold == VALIDATION) | (fold == TEST1))] = _UNSUPPORTED
+        fold[why >= 0] = EXCLUDED
+
+    fold_number, row = np.nonzero(reason >= 0)
+    reasons = [fold_number + 1, row, pa.array(_REASONS).take(reason[fold_number, row])]
+    statuses = sorted(pc.value_counts(rows["status"]).to_pylist(), key=lambda s: s["values"])
+    note = (
+        "Coding sequences by status: "
+        + ", ".join(f"{status['values']} {status['counts']:,}" for status in statuses)
+        + f". {len(version.proteins) - len(np.unique(protein)):,} proteins cite none."
+    )
+    no_history = SIDE_TABLES["history"].empty_table()
+    record = version.record.model_copy(
+        update={
+            "molecule": "nucleotide",
+            "digest": row_digest(rows, version.kind, partitions, no_history),
+            "counts": count(labelled_rows, partitions, version.dropped, sequence),
+            "relatives": None,
+            "notes": [*version.record.notes, note],
+        }
+    )
+    nucleotides = replace(
+        version,
+        record=record,
+        table=rows,
+        partitions=partitions,
+        reasons=pa.table(reasons, schema=SIDE_TABLES["reasons"]),
+        history=no_history,
+        links=SIDE_TABLES["links"].empty_table(),
+        columns=version.columns.take(protein),
+    )
+    enforce_rules(nucleotides)
+    return nucleotides

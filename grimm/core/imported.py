@@ -1,0 +1,98 @@
+"""What a model has seen if it trained on the files of an imported split.
+
+A train row without a usable label is not in the version, and one whose id is also tested has
+another name there. The history keeps both as the file had them.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Column, Ints, Mask, codes, lines, numpy
+from grimm.core.trained import TrainedOn, in_same_group
+from grimm.core.version import Version
+from grimm.protocols.partitions import TRAIN, held_out
+from grimm.schemas.manifest import Counts
+
+# A dropped row is in no cluster, so its relatives carry this reason. diff.sql reads it too.
+RELATED_TO_DROPPED = "it is related to a train row without a usable label"
+
+
+def renamed_in(partition: str, accessions: Column) -> pa.Array:
+    """The names that rows get in this partition if the fold has their ids in another one too."""
+    return lines(accessions, partition, separator="@", end="").cast(pa.string())
+
+
+def unlisted_train(version: Version) -> pa.Table:
+    """The dropped and renamed train rows, once per fold. Only an imported split has any."""
+    history = version.history if version.record.recipe.scheme.is_imported else version.history[:0]
+    return history.filter(pc.equal(history["partition"], "train"))
+
+
+def train_rows(version: Version) -> tuple[pa.Table, Mask]:
+    """The version's rows followed by its `unlisted_train`, and which each fold trained on."""
+    unlisted, in_train = unlisted_train(version), version.partitions == TRAIN
+    if not len(unlisted):
+        return version.proteins, in_train
+    listed = version.proteins.select(["accession", "sequence"])
+    rows = pa.concat_tables([listed, unlisted.select(listed.column_names).cast(listed.schema)])
+    in_fold = numpy(unlisted["fold"]) == np.arange(1, version.folds + 1)[:, None]
+    return rows, np.hstack([in_train, in_fold])
+
+
+def seen_by(
+    trained: Version,
+    proteins: pa.Table,
+    secondaries: pa.Table | None = None,
+    sequence_numbers: tuple[Ints, Ints] | None = None,
+) -> TrainedOn:
+    """The accessions, sequences and clusters that `proteins` share with the `train_rows`.
+
+    A caller that has numbered the sequences of `trained` and of `proteins` can give those numbers.
+    """
+    rows, in_train = train_rows(trained)
+    numbers = sequence_numbers if len(rows) == len(trained.proteins) else None
+    molecule = trained.record.molecule
+    return TrainedOn(
+        rows, in_train, proteins, secondaries, molecule=molecule, sequence_numbers=numbers
+    )
+
+
+def contaminated(
+    trained: Version, version: Version, sequence_numbers: tuple[Ints, Ints] | None = None
+) -> Mask:
+    """For each fold of `trained`, the proteins of `version` that its model has seen.
+
+    The macro of this name in diff.sql gives the same.
+    """
+    proteins, secondaries = version.proteins, version.secondaries
+    seen = seen_by(trained, proteins, secondaries, sequence_numbers)
+    found = seen.cluster | seen.sequence
+    if (related := _related_to_dropped(trained)).any():
+        found |= TrainedOn(trained.proteins, related, proteins, secondaries).cluster
+    return found
+
+
+def seen_in_import(version: Version) -> tuple[Mask, Mask]:
+    """Per fold, the proteins whose cluster, and whose sequence, an imported train file has."""
+    seen = seen_by(version, version.proteins)
+    marks = seen.accession | seen.sequence | _related_to_dropped(version)
+    return in_same_group(marks, codes(version.proteins["cluster"])[0]), seen.sequence
+
+
+def with_import_leaks(counts: Counts, version: Version) -> Counts:
+    """The counts of an imported version, with the leaks from all rows of its train files."""
+    cluster, sequence = (
+        int((held_out(version.partitions) & seen).sum()) for seen in seen_in_import(version)
+    )
+    leakage = counts.leakage.model_copy(
+        update={"cluster_in_train": cluster, "sequence_in_train": sequence}
+    )
+    return counts.model_copy(update={"leakage": leakage})
+
+
+def _related_to_dropped(version: Version) -> Mask:
+    related = version.reasons.filter(pc.equal(version.reasons["reason"], RELATED_TO_DROPPED))
+    marks = np.zeros(version.partitions.shape, bool)
+    marks[numpy(related["fold"]) - 1, numpy(related["row"])] = True
+    return marks

@@ -1,0 +1,103 @@
+"""What every kind of target answers. The defaults are those of a list of labels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Column, Ints, Mask, numpy, whole
+from grimm.core.table import Table
+
+LABELS = pa.list_(pa.string())
+
+
+class Meaning(NamedTuple):
+    """A target under its vocabulary."""
+
+    target: pa.Array
+    tables: Mapping[str, pa.Table] = {}
+    """Of the version's `transfers`, `terms` and `parents`, those that the vocabulary gives."""
+    notes: tuple[str, ...] = ()
+
+
+class Kind(ABC):
+    name: str
+    """As records store it."""
+    option: str
+    """What --kind calls it."""
+    type = LABELS
+    """Of a version's column `target`."""
+    has_labels = True
+    """Whether a record has labels, which train can have or lack. If not, it has an empty list."""
+    vocabulary: str | None = None
+    """The release's file that gives the target its meaning: `enzyme` or `ontology`."""
+    title: str | None = "Labels"
+    """Its header in a snapshot, or None to keep the user's."""
+    nouns = "labels"
+    """What prose calls them."""
+    when_missing = "no label"
+    """Why a record without a target is dropped."""
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.type != LABELS)
+
+    def fits(self, table: Table, column: str) -> bool:
+        """Whether to take a column for this kind if the user names none."""
+        return False
+
+    @abstractmethod
+    def read(self, table: Table, column: str) -> pa.Array:
+        """Each row's target."""
+
+    def interpreted(
+        self, target: pa.Array, vocabulary: pa.Table | None, earlier: Mapping[str, pa.Table]
+    ) -> Meaning:
+        """Under the release's `vocabulary`, or else the `earlier` version's. Raises ValueError."""
+        return Meaning(target)
+
+    def missing(self, target: Column) -> Mask:
+        return numpy(pc.list_value_length(target)) == 0
+
+    def labels(self, target: Column) -> Column:
+        return target if self.has_labels else no_labels(len(target))
+
+    def cells(self, target: Column) -> Column:
+        """As a snapshot's files hold it."""
+        return pc.binary_join(target, ";") if self.type == LABELS else target
+
+    def from_cells(self, cells: Column) -> Column:
+        return label_lists(cells) if self.type == LABELS else cells
+
+    def text(self, target: Column) -> Column:
+        """What the digest is taken of."""
+        return self.cells(target)
+
+    def strata(self, target: Column) -> pa.Array:
+        """Per record, the names of the groups that the splitter spreads over the partitions."""
+        return whole(self.labels(target))
+
+    def with_ancestors(self, labels: Column, parents: pa.Table) -> pa.Array:
+        """Each list of labels with all that they imply."""
+        return whole(labels)
+
+    def never_novel(self, labels: Column, cluster: Ints, parents: pa.Table) -> Mask:
+        """The records that are barred from the open set even if no other shares their strata."""
+        return np.full(len(labels), not self.has_labels)
+
+    def described(self, labels: int, target: str | None) -> str:
+        """Follows "100 proteins", given the number of labels and the target's name."""
+        return f"with {labels:,} {self.nouns}"
+
+
+def no_labels(length: int) -> pa.Array:
+    return pa.repeat(pa.scalar([], LABELS), length)
+
+
+def label_lists(cells: Column) -> pa.Array:
+    """From labels that are joined by ";"."""
+    cells = whole(cells)
+    return pc.if_else(pc.equal(cells, ""), pa.scalar([], LABELS), pc.split_pattern(cells, ";"))

@@ -1,0 +1,205 @@
+"""A version: one recipe applied to one release."""
+
+# ruff: noqa: RUF009 (`_side_table` gives a field, not a default)
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import codes, concatenated, first_rows, lines, numpy, taken_or_null
+from grimm.base.errors import GrimmError
+from grimm.core.renumbering import TRANSFERS
+from grimm.core.targets import Kind, kind_of
+from grimm.core.targets.kind import LABELS
+from grimm.protocols.partitions import (
+    PARTITIONS,
+    Partitions,
+)
+from grimm.schemas.manifest import VersionRecord
+
+# The tables that a version carries beside its rows.
+SIDE_TABLES = {
+    "reasons": pa.schema({"fold": pa.int32(), "row": pa.int64(), "reason": pa.string()}),
+    "history": pa.schema(
+        {
+            "fold": pa.int32(),
+            "partition": pa.string(),
+            "accession": pa.string(),
+            "labels": LABELS,
+            "sequence": pa.large_string(),
+        }
+    ),
+    "dropped": pa.schema({"accession": pa.string(), "line": pa.int64(), "reason": pa.string()}),
+    "transfers": TRANSFERS,
+    "secondaries": pa.schema({"secondary": pa.string(), "accession": pa.string()}),
+    "terms": pa.schema({"term": pa.string(), "name": pa.string(), "namespace": pa.string()}),
+    "parents": pa.schema({"term": pa.string(), "parent": pa.string()}),
+    "links": pa.schema(
+        {
+            "accession": pa.string(),
+            "linked_to": pa.string(),
+            "kind": pa.string(),
+            "identity": pa.float64(),
+        }
+    ),
+}
+
+
+def _side_table(name: str) -> Any:
+    return field(repr=False, default_factory=SIDE_TABLES[name].empty_table)
+
+
+@dataclass(frozen=True)
+class Version:
+    record: VersionRecord
+    table: pa.Table = field(repr=False)
+    """`accession` (sorted), `target`, `cluster`, `sequence`; coding sequences add `coding_id`
+    and `status`. The record's kind says what a target is."""
+    partitions: Partitions = field(repr=False)
+    """Indices into PARTITIONS, one row per fold and one column per row of `table`."""
+    columns: pa.Table = field(repr=False, default_factory=lambda: pa.table({}))
+    """The user's other columns, row for row. They are outside the digest."""
+    reasons: pa.Table = _side_table("reasons")
+    """Why a `row` is excluded in a fold, or left the partition that it once had."""
+    history: pa.Table = _side_table("history")
+    """The earlier versions' assignments that this one does not repeat."""
+    dropped: pa.Table = _side_table("dropped")
+    """Source rows that are not in the version, with line and reason."""
+    transfers: pa.Table = _side_table("transfers")
+    """One-to-one renumberings of labels: ENZYME's transfers, an ontology's replaced ids."""
+    secondaries: pa.Table = _side_table("secondaries")
+    """Former accessions of this version's rows."""
+    terms: pa.Table = _side_table("terms")
+    """The ontology's current terms, if the labels are terms of one."""
+    parents: pa.Table = _side_table("parents")
+    """The ontology's `is_a` and `part_of` relations."""
+    links: pa.Table = _side_table("links")
+    """What holds the clusters together. It is outside the digest, and snapshots leave it out."""
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def digest(self) -> str:
+        return self.record.digest
+
+    @property
+    def folds(self) -> int:
+        return len(self.partitions)
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.record)
+
+    @property
+    def is_coding(self) -> bool:
+        """Whether the rows are the coding sequences of another version's proteins."""
+        return "coding_id" in self.table.column_names
+
+    @cached_property
+    def proteins(self) -> pa.Table:
+        """`table` with each row's `labels` in place of its target."""
+        return with_labels(self.table, self.kind)
+
+    @property
+    def rows(self) -> pa.Table:
+        """`table` with the user's columns. The target is `labels`, or has the user's name."""
+        own = self.table.column_names
+        (target,) = free_names([self.record.target or "labels"], [n for n in own if n != "target"])
+        own = [target if name == "target" else name for name in own]
+        names = [*own, *free_names(self.columns.column_names, own)]
+        return pa.table([*self.table.columns, *self.columns.columns], names)
+
+    @property
+    def values(self) -> npt.NDArray[np.float64] | None:
+        return numpy(self.table["target"]) if self.kind.has_values else None
+
+    def rows_digest(self) -> str:
+        """The digest that its rows have, whatever its record states."""
+        return row_digest(self.table, self.kind, self.partitions, self.history)
+
+    def refuse_if_coding(self) -> None:
+        if self.is_coding:
+            raise GrimmError(
+                f"{self.name} holds the coding nucleotides of proteins; use the same version's "
+                "proteins"
+            )
+
+    def partition(self, name: str, fold: int = 1) -> pa.Table:
+        """The `rows` in one partition of one fold. Folds count from 1."""
+        known = (*self.record.recipe.partitions, "excluded")
+        if name not in known:
+            raise GrimmError(f"{self.name} has no partition '{name}', only {', '.join(known)}")
+        if not 1 <= fold <= self.folds:
+            raise GrimmError(f"{self.name} has folds 1 to {self.folds}, not {fold}")
+        return self.rows.filter(self.partitions[fold - 1] == PARTITIONS.index(name))
+
+    def assignments(self) -> pa.Table:
+        """`fold`, the row's key, `partition` and `reason`, ordered by fold and key."""
+        size = len(self.proteins)
+        reason = np.full(self.partitions.shape, -1)
+        where = self.reasons["fold"].to_numpy() - 1, self.reasons["row"].to_numpy()
+        reason[where] = np.arange(len(self.reasons))
+        keys = self.proteins.select(key_columns(self.proteins))
+        return (
+            pa.concat_tables([keys] * self.folds)
+            .add_column(0, "fold", [np.arange(1, self.folds + 1, dtype=np.int32).repeat(size)])
+            .append_column("partition", pa.array(PARTITIONS).take(self.partitions.ravel()))
+            .append_column("reason", taken_or_null(self.reasons["reason"], reason.ravel()))
+        )
+
+
+def free_names(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """The user's column names. One that GRIMM has taken, such as `cluster`, gains `_source`."""
+    used, free = {*taken, *names}, []
+    for name in names:
+        if name in taken or name in free:
+            while name in used:
+                name += "_source"
+            used.add(name)
+        free.append(name)
+    return free
+
+
+def key_columns(proteins: pa.Table) -> list[str]:
+    return [name for name in ("accession", "coding_id") if name in proteins.column_names]
+
+
+def row_keys(proteins: pa.Table) -> pa.Array:
+    return lines(*proteins.select(key_columns(proteins)).columns, end="")
+
+
+def with_labels(table: pa.Table, kind: Kind) -> pa.Table:
+    place = table.column_names.index("target")
+    return table.set_column(place, "labels", kind.labels(table["target"]))
+
+
+def row_digest(table: pa.Table, kind: Kind, partitions: Partitions, history: pa.Table) -> str:
+    """SHA-256 of one line per row, the history's too. Clusters count by members, not by name."""
+    cluster, _ = codes(table["cluster"])
+    first_member = table["accession"].take(first_rows(cluster)[cluster])
+    targets = kind.text(table["target"])
+    names = pa.array(PARTITIONS)
+    digest = hashlib.sha256()
+    step = 20_000
+    for start in range(0, len(table), step):
+        rows = table.slice(start, step)
+        text = lines(
+            row_keys(rows),
+            targets.slice(start, step),
+            first_member.slice(start, step),
+            rows["sequence"],
+            *(names.take(fold[start : start + step]) for fold in partitions),
+        )
+        digest.update(concatenated(text))
+    past = history.set_column(3, "labels", pc.binary_join(history["labels"], ";"))
+    digest.update(concatenated(lines(*past.columns)))
+    return digest.hexdigest()
