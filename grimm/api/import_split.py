@@ -1,6 +1,6 @@
 """`grimm import`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ from grimm.sources.release import Release, name_after, read_release
 from grimm.sources.split_folder import partition_files
 from grimm.splitting.importing import PRECEDENCE, PartitionFile, imported_version
 
+_SETTINGS = {"labels", "target", "kind", "columns", "clusters", "identity"}
+
 
 def import_split(
     folder: PathLike | None = None,
@@ -34,12 +36,6 @@ def import_split(
     id: str | None = None,
     sequence: str | None = None,
     molecule: str | None = None,
-    labels: str | Sequence[str] | None = None,
-    target: str | None = None,
-    kind: str | None = None,
-    columns: str | Sequence[str] | None = None,
-    clusters: str | None = None,
-    identity: float | str | None = 0.5,
     enzyme: PathLike | None = None,
     ontology: PathLike | None = None,
     format: str = "tsv",
@@ -48,19 +44,23 @@ def import_split(
     license: str | None = None,
     credit: str | None = None,
     search: Search | None = None,
+    **settings: Any,
 ) -> Version:
     """Make a version of a split made elsewhere, and write a snapshot to `output` if given.
 
     Give a `folder` of `split_<fold>/<partition>` files, or `train` and `test`. Every row stays in
     its partition. The clusters, by `identity` and given ids, serve to tell what leaks.
+    `settings` are the keys of a recipe that leave the rows as they are.
     """
     folds = _folds(folder, {"train": train, "validation": validation, "test": test})
-    named = {"labels": labels, "target": target, "kind": kind, "columns": columns}
-    named |= {"clusters": clusters, "engine": search.engine if search else None}
-    settings: dict[str, Any] = {key: value for key, value in named.items() if value is not None}
+    if unknown := sorted(settings.keys() - _SETTINGS):
+        raise GrimmError(f"{unknown[0]}: an import takes only {', '.join(sorted(_SETTINGS))}")
+    settings = {
+        key: each for key, each in settings.items() if each is not None or key == "identity"
+    }
     settings |= {
         "protocol": "imported",
-        "identity": identity,
+        "engine": search.engine if search else None,
         "folds": len(folds),
         "imported_partitions": [name for name in PARTITIONS if any(name in f for f in folds)],
     }
