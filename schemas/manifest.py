@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import Recipe
-from grimm.schemas.roles import NOUNS, Molecule, Roles
+from grimm.schemas.roles import Molecule, Roles, noun_of
 from pydantic import BaseModel, Field
 
 
@@ -114,7 +114,7 @@ class VersionRecord(BaseModel):
 
     @property
     def noun(self) -> str:
-        return NOUNS[self.molecule]
+        return noun_of(self.molecule)
 
 
 class Git(BaseModel):

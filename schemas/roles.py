@@ -1,14 +1,16 @@
 """What the columns of a table are for."""
 
-from typing import Literal
-
 from pydantic import BaseModel, Field
 
-Molecule = Literal["protein", "nucleotide"]
-# What messages call one record.
-NOUNS: dict[Molecule, str] = {"protein": "protein", "nucleotide": "sequence"}
+# The name of a kind of member; see `grimm.core.members`.
+Molecule = str
 # The value of an option that asks for no column or file.
 NONE = "none"
+
+
+def noun_of(molecule: Molecule) -> str:
+    """What messages call one record."""
+    return {"protein": "protein", "nucleotide": "sequence"}.get(molecule, "row")
 
 
 class Member(BaseModel):

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from grimm.api.locate import PathLike, VersionLike, locate
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.core.members import stated_molecule
 from grimm.core.table import Table
 from grimm.core.targets import KINDS
 from grimm.core.targets.number import holds_measurements
@@ -26,7 +27,6 @@ from grimm.sources.roles import (
     unbounded_notes,
     with_target,
 )
-from grimm.sources.sequences import stated_molecule
 
 _NOUNS = {"protein": "proteins", "nucleotide": "DNA or RNA"}
 

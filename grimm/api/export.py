@@ -3,7 +3,6 @@
 import subprocess
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 from grimm.api.locate import PathLike, VersionLike, locate
 from grimm.api.verify import verify
@@ -16,7 +15,6 @@ from grimm.project.pins import check_pin, lift_pin, pin
 from grimm.project.releases import load_with_coding
 from grimm.project.versions import version_record
 from grimm.schemas.manifest import FILE_FORMATS, Git, Manifest
-from grimm.schemas.roles import Molecule
 from grimm.snapshot.output import check_output
 from grimm.snapshot.write import write_snapshot
 
@@ -35,7 +33,7 @@ def export(
     With `molecule="nucleotide"`, a version of proteins is written as its coding sequences.
     """
     file_format = one_of("format", format, FILE_FORMATS)
-    molecule = molecule and one_of("molecule", molecule, get_args(Molecule))
+    molecule = molecule and one_of("molecule", molecule, ("protein", "nucleotide"))
     folder = Path(output)
     check_output(folder)
     located = locate(version, project)

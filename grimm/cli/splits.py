@@ -167,10 +167,10 @@ def verify(as_json: bool = False, **given: Any) -> None:
 )
 def audit(as_json: bool = False, **given: Any) -> None:
     """Measure what test shares with train, in a version or in anyone's split."""
-    from grimm.schemas.roles import NOUNS
+    from grimm.schemas.roles import noun_of
 
     found = grimm.audit(**given)
-    noun = NOUNS[found.molecule]
+    noun = noun_of(found.molecule)
     unit = f"held-out (fold, {noun}) pairs" if "version" in given else f"test {noun}s"
     if as_json:
         say_json(asdict(found))

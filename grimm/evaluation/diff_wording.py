@@ -12,7 +12,7 @@ from tabulate import tabulate
 from grimm.base.markdown import escaped, markdown_table
 from grimm.core.targets import KINDS
 from grimm.evaluation.diff_summary import Summary
-from grimm.schemas.roles import NOUNS
+from grimm.schemas.roles import noun_of
 
 _ROWS_IN_MARKDOWN, _ROWS_IN_TEXT = 10, 5
 _LABELS_IN_A_CELL = 3
@@ -120,7 +120,7 @@ def changes(summary: Summary) -> list[str]:
 
 
 def _noun(summary: Summary) -> str:
-    return NOUNS[summary["b"]["molecule"]]
+    return noun_of(summary["b"]["molecule"])
 
 
 def _setting(value: object) -> str:

@@ -22,6 +22,7 @@ from grimm.base.arrays import (
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.imported import train_rows
+from grimm.core.members import molecule_of, with_clean_sequences
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind
 from grimm.core.version import Version
@@ -34,7 +35,6 @@ from grimm.schemas.recipe import Selection
 from grimm.similarity import Search, single_linkage
 from grimm.sources.accessions import accessions_of
 from grimm.sources.roles import say_roles, with_clusters, with_target
-from grimm.sources.sequences import molecule_of, with_clean_sequences
 
 
 @dataclass(frozen=True)

@@ -25,13 +25,13 @@ from grimm.base.column_names import CLUSTER_COLUMNS, column_name
 from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.core.members import molecule_of, with_clean_sequences
 from grimm.core.table import Table
 from grimm.schemas.recipe import Selection
 from grimm.schemas.roles import Member
 from grimm.sources.accessions import accessions_of, exact_text, row_ids
 from grimm.sources.reader import ROW_NUMBERS
 from grimm.sources.roles import stated_kind
-from grimm.sources.sequences import molecule_of, with_clean_sequences
 
 # The column that holds the ids that GRIMM made.
 MADE_IDS = "id (made)"

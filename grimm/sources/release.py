@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.errors import GrimmError
+from grimm.core.members import stated_molecule
 from grimm.core.table import Table
 from grimm.schemas.manifest import Origin, Source
 from grimm.schemas.recipe import Selection
@@ -19,7 +20,6 @@ from grimm.sources.inputs import Readable, as_input
 from grimm.sources.ontology import read_ontology
 from grimm.sources.records import proteins_of, records_of
 from grimm.sources.roles import read_sequences, require_labels
-from grimm.sources.sequences import stated_molecule
 
 _UNIPROT_ACCESSION = (
     r"^([OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9]([A-Z][A-Z0-9]{2}[0-9]){1,2})(-\d+)?$"

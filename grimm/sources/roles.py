@@ -15,6 +15,7 @@ from grimm.base.cells import is_blank
 from grimm.base.column_names import AS_GIVEN, CLUSTER_COLUMNS, column_name
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.core.members.sequences import holds_sequences
 from grimm.core.records import one_of
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind
@@ -24,7 +25,6 @@ from grimm.schemas.roles import NONE, Member, Roles
 from grimm.sources.header import Need, NoHeader
 from grimm.sources.inputs import Readable
 from grimm.sources.reader import ROW_NUMBERS, read_table
-from grimm.sources.sequences import holds_sequences
 
 _LABEL_ADVICE = (
     "--labels names another column or a file, --target a column of numbers, and --protocol kfold "

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Ints, Mask, flags, numpy
 from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import MOST_EXCLUDED, Recipe
-from grimm.schemas.roles import NOUNS, Molecule
+from grimm.schemas.roles import Molecule, noun_of
 from grimm.similarity import Search, crossing_links, exhaustive_seconds, single_linkage
 from grimm.splitting.clusters import IDENTICAL, LinkGraph
 from grimm.splitting.separator import separator
@@ -53,7 +53,7 @@ class LargeClusters:
         if self._limit is None:
             return self.graph, []
         graph = self._cut() if self.recipe.max_excluded else self.graph
-        notes, total = [], f"{self._total:,} {NOUNS[self.molecule]}s"
+        notes, total = [], f"{self._total:,} {noun_of(self.molecule)}s"
         if excluded := int(graph.clusters.bridging.sum()):
             notes.append(
                 f"Excluded {excluded:,} of {total} ({excluded / self._total:.1%}) "

@@ -16,7 +16,7 @@ from grimm.core.targets import KINDS, Kind
 from grimm.core.targets.kind import Meaning
 from grimm.core.version import SIDE_TABLES, Version, with_labels
 from grimm.schemas.recipe import Recipe
-from grimm.schemas.roles import NOUNS, Molecule
+from grimm.schemas.roles import Molecule, noun_of
 from grimm.sources.records import check_differences, dropped_rows, proteins_of
 from grimm.sources.release import Release
 from grimm.sources.roles import read_target, unbounded_notes, with_clusters, with_kept, with_target
@@ -53,7 +53,7 @@ class Selected:
 
     @property
     def noun(self) -> str:
-        return NOUNS[self.molecule]
+        return noun_of(self.molecule)
 
     @cached_property
     def proteins(self) -> pa.Table:
@@ -89,7 +89,7 @@ def select(release: Release, recipe: Recipe, parent: Version | None = None) -> S
     if not keep.any():
         counts = pc.value_counts(left_out["reason"]).to_pylist()
         reasons = ", ".join(f"{count['counts']} with {count['values']}" for count in counts)
-        noun = NOUNS[release.molecule]
+        noun = noun_of(release.molecule)
         raise GrimmError(f"{source.place}: no {noun} is left after filtering ({reasons})")
 
     former = release.proteins_with("secondary_accessions").drop_columns("sequence").filter(keep)

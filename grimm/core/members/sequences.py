@@ -11,9 +11,8 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Column, Mask, concatenated, flags, numpy
 from grimm.base.cells import BLANKS, is_text, text_cells
 from grimm.base.column_names import AS_GIVEN
-from grimm.base.errors import GrimmError
+from grimm.core.members.kind import MemberKind
 from grimm.core.table import Table
-from grimm.schemas.roles import Molecule
 
 MAX_RESIDUES = 100_000
 _NO_SEQUENCE = BLANKS | {
@@ -30,12 +29,29 @@ _THREE_LETTERS = "Ala|Arg|Asn|Asp|Cys|Gln|Glu|Gly|His|Ile|Leu|Lys|Met|Phe|Pro|Se
 _SEVERAL = re.compile(r"[A-Z]{5}['\"]?[,;:/|+]['\"]?[A-Z]{5}")
 
 
-def with_clean_sequences(table: Table) -> Table:
+class SequenceKind(MemberKind):
+    is_aligned = True
+
+    def cleaned(self, table: Table, column: str) -> Table:
+        return _with_clean_sequences(table, column)
+
+    def told(self, table: Table, column: str) -> str:
+        return _molecule_of(table, column)
+
+
+class Proteins(SequenceKind):
+    name, nouns = "protein", "proteins"
+
+
+class Nucleotides(SequenceKind):
+    name, nouns = "nucleotide", "nucleotide sequences"
+
+
+def _with_clean_sequences(table: Table, column: str) -> Table:
     """Upper-case letters, or nothing where a cell says that there is no sequence.
 
     Case can mark masks or D-amino acids, so a column that has both cases is kept beside them.
     """
-    column = str(table.roles.sequence)
     sequences = text_cells(table.cells[column])
     if (missing := _notes(sequences)).any():
         sequences = pc.if_else(missing, pa.scalar("", sequences.type), sequences)
@@ -114,24 +130,12 @@ def _stray_letter(sequence: str) -> str:
     return f"{letter!r} at position {place} of the sequence is not an amino acid or a base"
 
 
-def stated_molecule(written: str | None) -> Molecule | None:
-    """What --molecule says, or None if the letters are to tell."""
-    name = (written or "auto").lower()
-    if name in ("nucleotide", "dna", "rna"):
-        return "nucleotide"
-    if name == "protein":
-        return "protein"
-    if name != "auto":
-        raise GrimmError(f"molecule: '{written}' is not one of protein, nucleotide")
-    return None
-
-
-def molecule_of(table: Table) -> Molecule:
+def _molecule_of(table: Table, column: str) -> str:
     """What the clean sequences of `table` are. A mix of proteins and nucleotides is refused."""
     stated = table.roles.molecule
     if stated == "protein":
         return stated
-    sequences = table.cells[str(table.roles.sequence)]
+    sequences = table.cells[column]
     protein = numpy(pc.match_substring_regex(sequences, _ONLY_IN_PROTEINS))
     if stated == "nucleotide":
         table.refuse(pa.array(protein), lambda _: "the sequence has letters that are not bases")

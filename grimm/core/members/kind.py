@@ -1,0 +1,47 @@
+"""What every kind of member answers. The defaults are those of a name, linked to itself alone."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Ints, positions
+from grimm.base.cells import is_blank
+from grimm.core.table import Table, Values
+
+
+class Related(NamedTuple):
+    """Pairs of a query and a target, by their positions."""
+
+    query: Ints
+    target: Ints
+    similarity: Values
+    """From 0 to 1. A pair is linked at every threshold below it."""
+
+
+class MemberKind:
+    name: str
+    """As records store it."""
+    nouns: str
+    """What prose calls several of them."""
+    is_aligned = False
+    """Whether the engines of `grimm.similarity` relate them, in place of `related`."""
+    related_if = "they are the same"
+    """The rule of `related` in words."""
+
+    def cleaned(self, table: Table, column: str) -> Table:
+        """With one spelling for each member in that column, and "" where a row has none."""
+        cells = table.text(column)
+        return table.with_cells(column, pc.if_else(is_blank(cells), "", cells))
+
+    def told(self, table: Table, column: str) -> str:
+        """The kind that the clean cells prove to be."""
+        return self.name
+
+    def related(self, queries: pa.Array, targets: pa.Array) -> Iterator[Related]:
+        """Every related pair of two lists of distinct members, in blocks of whole queries."""
+        target = positions(queries, targets)
+        query = np.flatnonzero(target >= 0)
+        yield Related(query, target[query], np.ones(len(query)))
