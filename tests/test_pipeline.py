@@ -83,7 +83,7 @@ def test_a_release_never_continues_a_sample_or_a_later_release(cli, tmp_path, mo
     [
         (["r1", "r1.tsv"], "r1 is already in params.yaml"),
         (["My Data", "r1.tsv"], "lower-case letters, digits and _"),
-        (["r3", "dvc.yaml"], "no 'Sequence' or 'EC number' column"),
+        (["r3", "dvc.yaml"], "no 'Sequence' column"),
         (["r3", "r1.tsv", "--previous", "r9"], "must be listed above it"),
         (["r3"], "is no UniProt release"),
     ],
@@ -291,7 +291,7 @@ def test_a_flipped_bit_in_any_stored_file_is_found_and_mended(cli, project):
         "versions/r2/ec/partitions.parquet": ["audit", "ec"],
         "versions/r2/ec/version.json": ["audit", "ec"],
         "baselines/r2/ec.json": ["sql", "FROM leaderboard"],
-        "releases/r2/proteins.parquet": ["sql", "FROM protein"],
+        "releases/r2/table.parquet": ["sql", "FROM protein"],
         "index/r2/" + next(Path("data/index/r2").glob("*.parquet")).name: ["report", "ec"],
     }
     intact = {name: Path("data", name).read_bytes() for name in readers}

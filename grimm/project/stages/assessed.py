@@ -6,11 +6,10 @@ from grimm.core.version import Version
 from grimm.evaluation.diff_summary import Summary
 from grimm.evaluation.nearest import search_for
 from grimm.project.catalog.diff import changes_since
-from grimm.project.catalog.members import Members
 from grimm.project.index import indexed
 from grimm.project.layout import Project, Slot
 from grimm.project.siblings import siblings_in
-from grimm.project.version_files import SequenceFiles, read_version_files
+from grimm.project.version_files import read_version_files
 from grimm.project.versions import version_record
 from grimm.reporting.contents import Sibling
 from grimm.similarity import Search
@@ -21,12 +20,10 @@ class AssessedRelease:
         self.project, self.name = project, name
         slots = [Slot(recipe, name) for recipe in project.params.assessed]
         self.records = {slot: version_record(project, slot) for slot in slots}
-        self._sequences = SequenceFiles()
-        self._members = Members()
         self.version = cache(self._load)
 
     def _load(self, slot: Slot) -> Version:
-        return read_version_files(self.project, slot, self.records[slot], self._sequences)
+        return read_version_files(self.project, slot, self.records[slot])
 
     def changes(self, slot: Slot) -> Summary | None:
         """Since the same recipe's version of the previous release."""
@@ -34,8 +31,8 @@ class AssessedRelease:
         if earlier is None:
             return None
         stored = version_record(project, earlier)
-        previous = read_version_files(project, earlier, stored, self._sequences)
-        return changes_since(previous, self.version(slot), self._members)
+        previous = read_version_files(project, earlier, stored)
+        return changes_since(previous, self.version(slot))
 
     @cached_property
     def siblings(self) -> list[Sibling]:
