@@ -22,8 +22,7 @@ from ruamel.yaml import YAML
 from sqlmodel import SQLModel
 
 import grimm
-import grimm.project.catalog.fill
-import grimm.project.catalog.stamp
+import grimm.project.catalog.build
 from grimm.core.coding import in_nucleotides
 
 
@@ -328,43 +327,24 @@ def test_a_project_that_cannot_be_written_is_queried_in_memory(project):
     assert not path.exists()
 
 
-def whole_catalog():
-    """Every table's and view's rows, in no order."""
-    names = "SELECT table_schema, table_name FROM information_schema.tables"
-    with grimm.connect() as catalog:
-        return {
-            name: sorted(map(repr, catalog.sql('FROM "{}"."{}"'.format(*name)).fetchall()))
-            for name in catalog.sql(names).fetchall()
-        }
-
-
-def test_an_updated_catalog_is_the_same_as_a_new_one(cli, annotated, monkeypatch):
-    root, loaded = Path.cwd(), []
+def test_the_catalog_follows_the_recipes_and_releases(cli, annotated):
+    root = Path.cwd()
     releases, plain = YAML().load(root / "params.yaml")["releases"], {"identity": "none"}
-    load = grimm.project.catalog.stamp.read_version_files
-
-    def counted(project, slot, *rest):
-        loaded.append(slot.name)
-        return load(project, slot, *rest)
-
-    monkeypatch.setattr(grimm.project.catalog.stamp, "read_version_files", counted)
     first = {"r1": releases["r1"]}
     steps = [
-        (first, {"ec": plain, "other": plain | {"seed": 1}}, ["ec_r1", "other_r1"]),
-        (first, {"few": plain | {"columns": "none"}, "ec": plain}, ["few_r1"]),
-        (releases, {"few": plain | {"columns": "none"}, "ec": plain}, ["few_r2", "ec_r2"]),
-        (releases, {"few": plain | {"columns": "none", "folds": 2}}, ["few_r1", "few_r2"]),
+        (first, {"ec": plain, "other": plain | {"seed": 1}}),
+        (first, {"few": plain | {"columns": "none"}, "ec": plain}),
+        (releases, {"few": plain | {"columns": "none", "folds": 2}}),
     ]
-    for listed, recipes, added in steps:
+    for listed, recipes in steps:
         set_params(root, releases=listed, recipes=recipes)
         for stage in (*(["release", name] for name in listed), ["index"], ["versions"]):
             cli("stage", *stage)
-        loaded.clear()
-        updated, order = whole_catalog(), grimm.versions()
-        assert loaded == added
-        shutil.move(root / "data" / "grimm.duckdb", root / "updated.duckdb")
-        assert (updated, order) == (whole_catalog(), grimm.versions())
-        shutil.move(root / "updated.duckdb", root / "data" / "grimm.duckdb")
+        names = [f"{recipe}_{release}" for release in listed for recipe in recipes]
+        assert [row["name"] for row in grimm.versions()] == names
+        assert sorted(rows("SELECT DISTINCT split FROM member")) == sorted(zip(names))
+        schemas = rows("SELECT schema_name FROM duckdb_views() WHERE view_name = 'train'")
+        assert sorted(schemas) == sorted(zip([*names, *recipes]))
 
 
 def test_a_view_without_its_version_gets_a_hint(cli, project):

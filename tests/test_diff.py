@@ -9,10 +9,9 @@ from definitions import contaminated
 from proteins import Protein, evolve, families, folds_of, mutated, random_release, write_table
 
 import grimm
-from grimm.core import imported
+from grimm.core import contamination
 from grimm.project.catalog.contents import Contents
 from grimm.project.catalog.query import run_query
-from grimm.protocols.partitions import held_out
 
 ENZYME = """\
 ID   1.1.1.1
@@ -176,8 +175,8 @@ def test_the_sql_and_the_model_agree_on_what_was_trained_on(tmp_path, seed):
     b = replace(
         b, secondaries=pa.table({"secondary": gone, "accession": rng.sample(heirs, len(gone))})
     )
-    seen = imported.contaminated(a, b)
-    expected = {(f + 1, heirs[row]) for f, row in np.argwhere(seen & held_out(b.partitions[:3]))}
+    seen = contamination.contaminated(a, b)
+    expected = {(f + 1, heirs[row]) for f, row in np.argwhere(seen)}
     found = changes_of(grimm.diff(a, b), "contaminated")
     assert expected
     assert [(row["fold"], row["accession"]) for row in found] == sorted(expected)

@@ -6,8 +6,7 @@ from grimm.schemas.tables import validate
 from proteins import evolve, random_release, write_table
 
 import grimm
-from grimm.project.catalog.validation import validate_versions
-from grimm.project.catalog.version_rows import version_rows
+from grimm.core.entity_rows import check_entities, version_rows
 from grimm.schemas import entities
 
 
@@ -45,4 +44,4 @@ def test_one_wrong_cell_is_refused(version, entity, column, value, fault):
 def test_a_former_accession_of_no_protein_is_refused(version):
     stray = pa.table({"secondary": ["old"], "accession": ["nobody"]})
     with pytest.raises(grimm.CheckFailed, match="FormerAccession"):
-        validate_versions(replace(version, secondaries=stray))
+        check_entities(replace(version, secondaries=stray))

@@ -10,7 +10,6 @@ from grimm.base.errors import GrimmError
 from grimm.base.progress import progress
 from grimm.core.records import one_of, parsed
 from grimm.core.version import Version
-from grimm.project.catalog.validation import validate_versions
 from grimm.protocols.partitions import PARTITIONS
 from grimm.schemas.manifest import FILE_FORMATS
 from grimm.schemas.recipe import Recipe
@@ -76,7 +75,6 @@ def import_split(
     beside = {role: file for role, file in (("enzyme", enzyme), ("ontology", ontology)) if file}
     files = _read(folds, name, beside, recipe, options)
     version = imported_version(files, recipe, search)
-    validate_versions(version)
     if output:
         write_snapshot(version, Path(output), file_format, force=force)
     return version

@@ -11,7 +11,6 @@ from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.records import one_of, parsed
 from grimm.core.version import Version
-from grimm.project.catalog.validation import validate_versions
 from grimm.schemas.manifest import FILE_FORMATS
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search
@@ -103,7 +102,6 @@ def split(
     source = replace(source, without=without)
     version = make_version(source, recipe, recipe.protocol.replace("-", "_"), parent, search)
     del source  # frees its memory for writing
-    validate_versions(version)
     if output:
         write_snapshot(version, Path(output), file_format, force=force)
     return version

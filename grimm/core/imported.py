@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Ints, Mask, codes, lines, numpy
+from grimm.base.arrays import Column, Mask, codes, lines, numpy
 from grimm.core.trained import TrainedOn, in_same_group
 from grimm.core.version import Version
 from grimm.protocols.partitions import TRAIN, held_out
 from grimm.schemas.manifest import Counts
 
-# A dropped row is in no cluster, so its relatives carry this reason. diff.sql reads it too.
+# A dropped row is in no cluster, so its relatives carry this reason. Stored versions
+# hold these words, so they must stay as they are.
 RELATED_TO_DROPPED = "it is related to a train row without a usable label"
 
 
@@ -40,43 +41,17 @@ def train_rows(version: Version) -> tuple[pa.Table, Mask]:
     return rows, np.hstack([in_train, in_fold])
 
 
-def seen_by(
-    trained: Version,
-    proteins: pa.Table,
-    secondaries: pa.Table | None = None,
-    sequence_numbers: tuple[Ints, Ints] | None = None,
-) -> TrainedOn:
-    """The accessions, sequences and clusters that `proteins` share with the `train_rows`.
-
-    A caller that has numbered the sequences of `trained` and of `proteins` can give those numbers.
-    """
+def seen_by(trained: Version, proteins: pa.Table, secondaries: pa.Table | None = None) -> TrainedOn:
+    """The accessions, sequences and clusters that `proteins` share with the `train_rows`."""
     rows, in_train = train_rows(trained)
-    numbers = sequence_numbers if len(rows) == len(trained.proteins) else None
-    molecule = trained.record.molecule
-    return TrainedOn(
-        rows, in_train, proteins, secondaries, molecule=molecule, sequence_numbers=numbers
-    )
-
-
-def contaminated(
-    trained: Version, version: Version, sequence_numbers: tuple[Ints, Ints] | None = None
-) -> Mask:
-    """For each fold of `trained`, the proteins of `version` that its model has seen.
-
-    The macro of this name in diff.sql gives the same.
-    """
-    proteins, secondaries = version.proteins, version.secondaries
-    seen = seen_by(trained, proteins, secondaries, sequence_numbers)
-    found = seen.cluster | seen.sequence
-    if (related := _related_to_dropped(trained)).any():
-        found |= TrainedOn(trained.proteins, related, proteins, secondaries).cluster
-    return found
+    return TrainedOn(rows, in_train, proteins, secondaries, molecule=trained.record.molecule)
 
 
 def seen_in_import(version: Version) -> tuple[Mask, Mask]:
     """Per fold, the proteins whose cluster, and whose sequence, an imported train file has."""
     seen = seen_by(version, version.proteins)
-    marks = seen.accession | seen.sequence | _related_to_dropped(version)
+    marks, related = seen.accession | seen.sequence, related_to_dropped(version)
+    marks[numpy(related["fold"]) - 1, numpy(related["row"])] = True
     return in_same_group(marks, codes(version.proteins["cluster"])[0]), seen.sequence
 
 
@@ -91,8 +66,6 @@ def with_import_leaks(counts: Counts, version: Version) -> Counts:
     return counts.model_copy(update={"leakage": leakage})
 
 
-def _related_to_dropped(version: Version) -> Mask:
-    related = version.reasons.filter(pc.equal(version.reasons["reason"], RELATED_TO_DROPPED))
-    marks = np.zeros(version.partitions.shape, bool)
-    marks[numpy(related["fold"]) - 1, numpy(related["row"])] = True
-    return marks
+def related_to_dropped(version: Version) -> pa.Table:
+    """The `reasons` of the rows that count as trained on because a dropped relative was."""
+    return version.reasons.filter(pc.equal(version.reasons["reason"], RELATED_TO_DROPPED))

@@ -7,7 +7,7 @@ import scipy
 
 from grimm.base.arrays import Ints, Mask, distinct_pairs, flags
 from grimm.base.errors import CheckFailed, GrimmError
-from grimm.core.imported import contaminated
+from grimm.core.contamination import contaminated
 from grimm.core.version import Version
 from grimm.evaluation.calls import Calls
 from grimm.evaluation.cases import Cases

@@ -16,7 +16,6 @@ from grimm.project.assessments import (
     nearest_record,
     nearest_record_file,
 )
-from grimm.project.catalog.views import version_views
 from grimm.project.layout import (
     LOCK_FILE,
     PINS,
@@ -29,7 +28,7 @@ from grimm.project.layout import (
 )
 from grimm.project.params import PARAMS, document_text, read_document, upgraded
 from grimm.project.pins import protected_slots, read_pins
-from grimm.project.releases import has_coding, source_checksums
+from grimm.project.releases import source_checksums
 from grimm.project.stored import refuse_other_files, write_checked_record
 from grimm.project.tracked import outputs_unlike_the_lock
 from grimm.project.version_files import (
@@ -136,9 +135,8 @@ def _convert_versions(
             if slot in protected or not (rebuild or _is_superseded(project, slot)):
                 raise
             continue
-        views = version_views(version.record, has_coding(project, slot.release))
         draft = change.draft(folder)
-        stored = write_version_files(draft, version, stored.inputs, stored.pipeline, views)
+        stored = write_version_files(draft, version, stored.inputs, stored.pipeline)
         refuse_other_files(folder, draft)
         metrics[slot] = version_metrics(stored)
         # These serve until the next build replaces them.

@@ -1,17 +1,17 @@
 """The files of a stored version. Its format version chooses the reader."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
-from threading import Lock
 
 import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import TEXT, codes, positions
-from grimm.base.files import read_parquet, sha256, write_parquet, write_text
+from grimm.base.files import sha256, write_text
 from grimm.core.records import parsed, read_record, stated_format
 from grimm.core.targets.kind import LABELS
 from grimm.core.version import SIDE_TABLES, Version
+from grimm.core.views import PARTITIONS_PART, VIEWS, select_proteins, views_sql
 from grimm.project.layout import Project, Slot
 from grimm.project.releases import split_sources
 from grimm.project.stored import (
@@ -29,7 +29,6 @@ from grimm.schemas.recipe import Recipe
 from grimm.schemas.stored import SplitInputs, StoredVersion, StoredVersion1
 
 VERSION_RECORD = "version.json"
-VIEWS = "views.sql"
 SEQUENCES = "sequences.parquet"
 _MEMBERS = pa.schema(
     {"accession": pa.string(), "labels": pa.list_(pa.string()), "cluster": pa.string()}
@@ -44,42 +43,8 @@ def stated_settings(recipe: Recipe) -> dict[str, object]:
     return {"protocol": recipe.protocol, **stated}
 
 
-class SequenceFiles:
-    """Most recipes of a release have the same sequence file, which is parsed or packed once."""
-
-    def __init__(self) -> None:
-        self._read: dict[str, pa.ChunkedArray] = {}
-        self._written = pa.table({}), b"", ""
-        self._lock = Lock()
-
-    def read(self, folder: Path, files: Mapping[str, str]) -> pa.ChunkedArray:
-        path, checksum = stored_file(folder, files, SEQUENCES), files[SEQUENCES]
-        with self._lock:
-            found = self._read.pop(checksum, None) or read_parquet(path, ["sequence"])["sequence"]
-            # The last two are kept: those of a version and of the one before it.
-            self._read = dict([*self._read.items(), (checksum, found)][-2:])
-        return found
-
-    def write(self, folder: Path, proteins: pa.Table) -> str:
-        """Return the file's checksum."""
-        table, path = proteins.select(["accession", "sequence"]), folder / SEQUENCES
-        last, content, checksum = self._written
-        if table.equals(last):
-            path.write_bytes(content)
-        else:
-            write_parquet(path, table)
-            checksum = sha256(path)
-            self._written = table, path.read_bytes(), checksum
-        return checksum
-
-
 def write_version_files(
-    folder: Path,
-    version: Version,
-    inputs: SplitInputs,
-    pipeline: int,
-    views: str,
-    shared: SequenceFiles | None = None,
+    folder: Path, version: Version, inputs: SplitInputs, pipeline: int
 ) -> StoredVersion:
     """The folder needs nothing else. Recipes of the same proteins have the same sequence file,
     which DVC keeps once."""
@@ -87,6 +52,7 @@ def write_version_files(
     partitions = {f"fold_{n}": names.take(fold) for n, fold in enumerate(version.partitions, 1)}
     tables = {
         "members": version.proteins.select(_MEMBERS.names),
+        "sequences": version.table.select(["accession", "sequence"]),
         "partitions": pa.table(partitions),
         "columns": version.columns if version.columns.num_columns else None,
         "values": None
@@ -95,12 +61,50 @@ def write_version_files(
         **{name: getattr(version, name) for name in SIDE_TABLES if len(getattr(version, name))},
     }
     files = write_tables(folder, tables)
-    write_text(folder / VIEWS, views)
-    files[SEQUENCES] = (shared or SequenceFiles()).write(folder, version.proteins)
+    write_text(folder / VIEWS, _views(version.record, files, version.columns.column_names))
     files[VIEWS] = sha256(folder / VIEWS)
     stored = StoredVersion(record=version.record, inputs=inputs, pipeline=pipeline, files=files)
     write_checked_record(folder / VERSION_RECORD, stored)
     return stored
+
+
+def _views(record: VersionRecord, files: Collection[str], users: list[str]) -> str:
+    """The files have their rows in one order, so DuckDB lays them side by side."""
+    own = {"accession": "m.accession", "target": "m.labels", "cluster": "m.cluster"}
+    own["sequence"] = "s.sequence"
+    source = "'members.parquet' m POSITIONAL JOIN 'sequences.parquet' s"
+    if "values.parquet" in files:
+        own["target"] = "v.value"
+        source += " POSITIONAL JOIN 'values.parquet' v"
+    # The user's columns go by their places, since SQL would take some names for the same.
+    places = [f"column_{number}" for number in range(1, len(users) + 1)]
+    if users:
+        source += f"\nPOSITIONAL JOIN 'columns.parquet' u({', '.join(places)})"
+    folds = "\n    UNION ALL ".join(
+        f"SELECT {fold} AS fold, accession, m.file_row_number AS row, fold_{fold} AS partition\n"
+        "    FROM read_parquet('members.parquet', file_row_number = true) m"
+        " POSITIONAL JOIN 'partitions.parquet'"
+        for fold in range(1, record.recipe.folds + 1)
+    )
+    placed = f"SELECT fold, accession, partition, NULL::VARCHAR AS reason FROM (\n    {folds}\n)"
+    if "reasons.parquet" in files:
+        placed = placed.replace("NULL::VARCHAR AS ", "")
+        placed += " LEFT JOIN 'reasons.parquet' USING (fold, row)"
+    dropped = "SELECT 0::BIGINT AS line, '' AS accession, '' AS reason WHERE false"
+    if "dropped.parquet" in files:
+        dropped = "SELECT line, accession, reason FROM 'dropped.parquet'"
+    columns = select_proteins(record, own, list(zip(users, places, strict=True)))
+    views = {"proteins": f"{columns}\nFROM {source}", "assignments": placed, "dropped": dropped}
+    return views_sql(views, record)
+
+
+def stored_partition_views(project: Project, slot: Slot, stored: StoredVersion) -> str | None:
+    """The second part of its views.sql. None before format 3, whose file could not be run."""
+    if stored.format_version < 3:
+        return None
+    path = stored_file(project.version_folder(slot), stored.files, VIEWS)
+    _, has_part, views = path.read_text(encoding="utf-8").rpartition(PARTITIONS_PART)
+    return views if has_part else None
 
 
 def read_version_record(project: Project, slot: Slot) -> StoredVersion:
@@ -119,9 +123,7 @@ def is_copy(slot: Slot, record: VersionRecord) -> bool:
     return slot != (record.recipe_name, record.release.name)
 
 
-def read_version_files(
-    project: Project, slot: Slot, stored: StoredVersion, shared: SequenceFiles | None = None
-) -> Version:
+def read_version_files(project: Project, slot: Slot, stored: StoredVersion) -> Version:
     folder = project.version_folder(slot)
 
     def table(name: str) -> pa.Table:
@@ -133,10 +135,7 @@ def read_version_files(
     if stored.format_version == 1:
         members, sequences, partitions = _rows_of_format_1(project, slot, stored)
     else:
-        members, sequences = (
-            table("members"),
-            (shared or SequenceFiles()).read(folder, stored.files),
-        )
+        members, sequences = table("members"), table("sequences")["sequence"]
         partitions = np.array([_partition_numbers(fold) for fold in table("partitions").columns])
     members = members.cast(_MEMBERS).append_column("sequence", sequences.cast(TEXT))
     target = table("values")["value"] if has("values") else members["labels"]

@@ -10,6 +10,7 @@ from grimm.core.version import key_columns
 # What a spreadsheet would run as a call. Such a cell gains a leading apostrophe, and so does one
 # that would then look the same.
 _FORMULA = r"'*\s*(?:[=@]|[+-](?s:.*)[(|!])"
+ESCAPED_FORMULA = f"^'({_FORMULA})"
 
 
 def as_text(cells: Column) -> Column:
@@ -19,7 +20,7 @@ def as_text(cells: Column) -> Column:
 
 def as_written(cells: Column) -> Column:
     """Undo `as_text`."""
-    return pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1", max_replacements=1)
+    return pc.replace_substring_regex(cells, ESCAPED_FORMULA, r"\1", max_replacements=1)
 
 
 def joined(column: Column) -> Column:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -38,11 +37,9 @@ from grimm.snapshot.layout import (
 def read_snapshot(folder: Path) -> Version:
     """The version in `folder`, checked against its checksums and its digest."""
     snapshot = Snapshot(folder)
-    with ThreadPoolExecutor(1) as meanwhile:
-        faults = meanwhile.map(snapshot.checksum_fault, snapshot.data_files())
-        version = snapshot.version()
-        if fault := next(filter(None, faults), None):
-            raise CheckFailed(f"{folder}: {fault}; run `grimm verify` on it")
+    version = snapshot.version()
+    if fault := next(filter(None, map(snapshot.checksum_fault, snapshot.data_files())), None):
+        raise CheckFailed(f"{folder}: {fault}; run `grimm verify` on it")
     if version.rows_digest() != version.digest:
         raise CheckFailed(f"{folder}: its rows do not match its digest; run `grimm verify` on it")
     return version

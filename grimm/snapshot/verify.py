@@ -1,7 +1,6 @@
 """Check a snapshot from its files alone."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from grimm.core.counts import count
 from grimm.core.imported import with_import_leaks
 from grimm.core.rules import broken_rules
 from grimm.core.version import Version
+from grimm.core.views import VIEWS
 from grimm.similarity import Search
 from grimm.snapshot.bound import Bound, check_bound, unchecked
 from grimm.snapshot.layout import CARD, CROISSANT
@@ -56,9 +56,8 @@ def verify_snapshot(folder: Path, search: Search | None, sample: int | None = No
 
 def _file_faults(snapshot: Snapshot) -> Iterator[str]:
     folder, manifest = snapshot.folder, snapshot.manifest
-    known = {*snapshot.data_files(), CARD, CROISSANT}
-    with ThreadPoolExecutor(4) as pool:
-        yield from filter(None, pool.map(snapshot.checksum_fault, sorted(known)))
+    known = {*snapshot.data_files(), CARD, CROISSANT, VIEWS}
+    yield from filter(None, map(snapshot.checksum_fault, sorted(known)))
     for name in sorted(manifest.files.keys() - known):
         yield f"the manifest lists {name!r}, which is no file of such a snapshot"
     for fold_folder in sorted(folder.glob("split_*")):

@@ -14,6 +14,7 @@ from grimm.base.arrays import Mask, concatenated, lines, numpy
 from grimm.base.files import sha256, whole_folder, write_json, write_parquet
 from grimm.base.progress import progress
 from grimm.core.version import Version, key_columns
+from grimm.core.views import VIEWS
 from grimm.protocols.partitions import PARTITIONS
 from grimm.schemas.manifest import (
     FORMAT_VERSION,
@@ -38,6 +39,7 @@ from grimm.snapshot.layout import (
     row_fields,
 )
 from grimm.snapshot.output import check_output
+from grimm.snapshot.views import snapshot_views
 
 _ROWS_PER_WRITE = 8000
 
@@ -72,6 +74,8 @@ def write_snapshot(
         with_gaps = [name for name in rows.column_names if rows[name].null_count]
         for name, text in ((CARD, data_card(manifest, with_gaps)), (CROISSANT, metadata)):
             manifest.files[name] = _write(draft / name, [text.encode()])
+        if format != "fasta":
+            manifest.files[VIEWS] = _write(draft / VIEWS, [snapshot_views(manifest).encode()])
         write_json(draft / MANIFEST, manifest.model_dump(mode="json"))
     return manifest
 

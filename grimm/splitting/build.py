@@ -12,6 +12,7 @@ from grimm.base.arrays import numpy
 from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.core.counts import count
+from grimm.core.entity_rows import check_entities
 from grimm.core.rules import enforce_rules
 from grimm.core.version import SIDE_TABLES, Version, row_digest, with_labels
 from grimm.protocols.partitions import Partitions
@@ -113,6 +114,7 @@ def finished(
     version = Version(record, table, partitions, selected.columns, **sides)
     by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
     enforce_rules(version, by_identity, release.links)
+    check_entities(version)
     return version
 
 

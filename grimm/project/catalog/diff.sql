@@ -1,5 +1,5 @@
--- What changed between versions. The catalog stores these macros, and `grimm diff` runs all but
--- `contaminated` in memory. `pairs` is a list of {'earlier': name, 'later': name}.
+-- What changed between versions. The catalog stores these macros, and `grimm diff` runs them
+-- in memory. `pairs` is a list of {'earlier': name, 'later': name}.
 
 CREATE MACRO pairs_in(pairs) AS TABLE
 SELECT pair.earlier, pair.later FROM (SELECT unnest(pairs) AS pair);
@@ -12,10 +12,6 @@ WHERE split = later OR old NOT IN (SELECT r.current FROM main.renumbering r WHER
 GROUP BY earlier, later, old;
 
 CREATE MACRO target_text(labels, value) AS coalesce(value::VARCHAR, array_to_string(labels, ';'));
-
-CREATE MACRO partition_in(partitions, fold) AS
-['train', 'validation', 'test1', 'test2', 'test', 'excluded', 'validation2']
-    [ascii(partitions[fold]) - 47];
 
 -- Of the proteins that `accessions` lists, or of all if it is null.
 CREATE MACRO changes(pairs, accessions) AS TABLE
@@ -105,54 +101,6 @@ FROM (
 LEFT JOIN main.assignment_reason r
   ON r.split = later AND r.fold = k.fold AND r.accession = k.accession
 WHERE partitions_before[k.fold] != partitions_after[k.fold];
-
--- A number with one bit per fold, from the lowest: those in which the partition is one of `digits`.
-CREATE MACRO folds_in(partitions, digits) AS (
-    SELECT coalesce(bit_or(1::HUGEINT << (fold - 1)), 0)
-    FROM (SELECT unnest(generate_series(1, length(partitions))) AS fold)
-    WHERE contains(digits, partitions[fold]));
-
--- What `b` holds out although `a` trained on its sequence, or on a member of its cluster under
--- that member's accession or a former one. An import also trained on its dropped and renamed
--- train rows, and their relatives count as trained on.
-CREATE MACRO contaminated(a, b) AS TABLE
-WITH patterns AS (
-    SELECT partitions, main.folds_in(partitions, '0') AS trained,
-           main.folds_in(partitions, '12346') AS held_out
-    FROM (SELECT DISTINCT partitions FROM main.member WHERE split IN (a, b))
-), was AS (
-    SELECT accession, canonical_id, trained FROM main.member JOIN patterns USING (partitions)
-    WHERE split = a
-    UNION ALL
-    SELECT accession, canonical_id, 1::HUGEINT << (fold - 1) FROM main.unlisted_train
-    WHERE split = a
-    UNION ALL
-    SELECT accession, NULL, 1::HUGEINT << (fold - 1) FROM main.assignment_reason
-    WHERE split = a AND reason = 'it is related to a train row without a usable label'
-), names AS (
-    SELECT accession, cluster FROM main.member WHERE split = b
-    UNION ALL
-    SELECT secondary, cluster FROM main.former_accession JOIN main.member USING (split, accession)
-    WHERE split = b
-), by_cluster AS (
-    SELECT cluster, bit_or(trained) AS folds FROM was JOIN names USING (accession) GROUP BY cluster
-), by_sequence AS (
-    SELECT canonical_id, bit_or(trained) AS folds FROM was GROUP BY canonical_id
-), seen AS (
-    SELECT accession, partitions,
-           held_out & (coalesce(by_cluster.folds, 0) | coalesce(by_sequence.folds, 0)) AS folds
-    FROM main.member
-    JOIN patterns USING (partitions)
-    LEFT JOIN by_cluster USING (cluster)
-    LEFT JOIN by_sequence USING (canonical_id)
-    WHERE split = b AND held_out != 0
-)
-SELECT fold, accession, main.partition_in(partitions, fold) AS partition
-FROM (
-    SELECT *, unnest(generate_series(1, length(partitions)))::INTEGER AS fold
-    FROM seen WHERE folds != 0
-)
-WHERE (folds >> (fold - 1)) & 1 = 1;
 
 -- The rows of `grimm diff --rows`.
 CREATE MACRO listed_changes(a, b) AS TABLE

@@ -11,9 +11,8 @@ import pyarrow as pa
 from grimm.base.errors import GrimmError
 from grimm.base.files import lock
 from grimm.base.progress import log
-from grimm.project.catalog.contents import Contents
-from grimm.project.catalog.stamp import contents_of
-from grimm.project.catalog.views import identifier, literal
+from grimm.core.views import identifier, literal
+from grimm.project.catalog.contents import Contents, contents_of
 from grimm.project.layout import Project
 
 Result = TypeVar("Result")
@@ -34,10 +33,9 @@ def _open(path: Path) -> Connection:
 
 
 def _in_memory(contents: Contents) -> Connection:
-    from grimm.project.catalog.fill import create_tables, fill
+    from grimm.project.catalog.build import fill  # SQLModel is slow to import
 
     catalog = _new_database()
-    create_tables(catalog)
     fill(catalog, contents)
     return catalog
 
@@ -73,7 +71,7 @@ def _built(path: Path, contents: Contents, rebuild: bool) -> Connection:
         from grimm.project.catalog.build import build_catalog
 
         try:
-            build_catalog(contents, path, afresh=rebuild)
+            build_catalog(contents, path)
         except duckdb.Error as error:
             raise GrimmError(f"{path}: cannot be written: {error}") from None
         return _open(path)

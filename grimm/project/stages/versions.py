@@ -1,6 +1,5 @@
 """The stage that splits. A version is split again only if its recipe, source or parent changed."""
 
-import hashlib
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,14 +7,11 @@ from grimm.base.files import whole_folder
 from grimm.base.progress import log
 from grimm.core.coding import in_nucleotides
 from grimm.core.version import Version
-from grimm.project.catalog.validation import validate_versions
-from grimm.project.catalog.views import version_views
 from grimm.project.index import indexed
 from grimm.project.layout import PIPELINE, Project, Slot
 from grimm.project.pins import check_descendants, check_pin, coding_is_pinned
 from grimm.project.releases import (
     continued_snapshot,
-    has_coding,
     load_release,
     release_record,
 )
@@ -24,13 +20,13 @@ from grimm.project.stages.kept import already_split, refuse_losses, restore_publ
 from grimm.project.stages.leftovers import keep_only
 from grimm.project.stored import refuse_other_files
 from grimm.project.version_files import (
-    VIEWS,
     read_version_files,
     read_version_record,
+    stored_partition_views,
     write_version_files,
 )
 from grimm.project.versions import all_slots, track_version, tracked_versions
-from grimm.schemas.manifest import Parent, VersionRecord
+from grimm.schemas.manifest import Parent
 from grimm.schemas.stored import SplitInputs, StoredVersion
 from grimm.similarity import Search
 from grimm.sources.release import Release
@@ -111,16 +107,12 @@ class _ReleaseSplitter:
                 "parent": self._parent(slot) or stored.record.parent,
             }
         )
-        views = hashlib.sha256(self._views(slot, record).encode()).hexdigest()
-        if record == stored.record and views == stored.files[VIEWS]:
+        if record == stored.record and stored_partition_views(project, slot, stored):
             check_pin(project, slot.name, record.digest)
             track_version(project, slot, stored)
             return
         version = replace(renamed or read_version_files(project, slot, stored), record=record)
         self._store(slot, version, stored.inputs, stored.pipeline)
-
-    def _views(self, slot: Slot, record: VersionRecord) -> str:
-        return version_views(record, has_coding(self.project, slot.release))
 
     def _store(self, slot: Slot, version: Version, inputs: SplitInputs, pipeline: int) -> None:
         project = self.project
@@ -128,10 +120,9 @@ class _ReleaseSplitter:
         check_descendants(project, slot, version.digest)
         if coding_is_pinned(project, slot) and self.release.coding is not None:
             check_coding_pin(project, version, self.release)
-        validate_versions(version)
-        folder, views = project.version_folder(slot), self._views(slot, version.record)
+        folder = project.version_folder(slot)
         with whole_folder(folder) as draft:
-            stored = write_version_files(draft, version, inputs, pipeline, views)
+            stored = write_version_files(draft, version, inputs, pipeline)
             refuse_other_files(folder, draft)
         track_version(project, slot, stored)
 

@@ -1,0 +1,79 @@
+"""A version as the tables that the SQL on changes and on contamination reads."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import TEXT, Column, Ints, numpy, whole
+from grimm.base.strands import comparable
+from grimm.core.imported import related_to_dropped, unlisted_train
+from grimm.core.version import Version
+
+
+class Numbering:
+    """Numbers distinct texts in the order in which they first come."""
+
+    def __init__(self) -> None:
+        self.texts = pa.array([], TEXT)
+
+    def of(self, texts: Column) -> Ints:
+        if not len(texts):
+            return np.arange(0)
+        encoded = pc.dictionary_encode(pa.chunked_array([self.texts, whole(texts).cast(TEXT)]))
+        self.texts = encoded.chunks[-1].dictionary
+        return numpy(encoded.chunks[-1].indices).astype(np.int64)
+
+
+class SequenceIds:
+    """Ids that hold across all the versions that it is given."""
+
+    def __init__(self) -> None:
+        self.written, self._strands = Numbering(), Numbering()
+
+    def of(self, sequences: Column, molecule: str) -> tuple[Ints, Ints]:
+        """Each sequence's id, and its canonical id, which the other strand has too."""
+        ids = self.written.of(sequences)
+        if molecule == "protein":
+            return ids, ids
+        # Negative, so that they differ from every protein's.
+        return ids, -1 - self._strands.of(comparable(sequences, molecule))
+
+
+def compared_tables(version: Version, name: str, ids: SequenceIds) -> dict[str, pa.Table]:
+    """Under their names in the catalog, with `name` in the column `split`."""
+    molecule, unlisted = version.record.molecule, unlisted_train(version)
+    written, canonical = ids.of(version.table["sequence"], molecule)
+    members = member_rows(version).append_column("sequence_id", [written])
+    tables = {
+        "member": members.append_column("canonical_id", [canonical]),
+        "assignment_reason": reason_rows(version, version.reasons),
+        "former_accession": version.secondaries,
+        "renumbering": version.transfers,
+        "unlisted_train": unlisted.select(["fold", "accession"]).append_column(
+            "canonical_id", [ids.of(unlisted["sequence"], molecule)[1]]
+        ),
+        "related_to_dropped": reason_rows(version, related_to_dropped(version)).drop("reason"),
+    }
+    return {
+        table: rows.append_column("split", pa.repeat(name, len(rows)))
+        for table, rows in tables.items()
+    }
+
+
+def member_rows(version: Version) -> pa.Table:
+    """Without the sequences' ids."""
+    digits = np.ascontiguousarray(version.partitions.T + ord("0"), np.uint8)
+    target = version.table["target"]
+    columns = {
+        "accession": version.table["accession"].cast(pa.string()),
+        "labels": version.kind.labels(target).cast(pa.list_(pa.string())),
+        "cluster": version.table["cluster"].cast(pa.string()),
+        "value": target if target.type == pa.float64() else pa.nulls(len(target), pa.float64()),
+        "partitions": pa.array(digits.view(f"S{version.folds}").ravel()).cast(pa.string()),
+    }
+    return pa.table(columns)
+
+
+def reason_rows(version: Version, reasons: pa.Table) -> pa.Table:
+    accessions = version.table["accession"].take(reasons["row"]).cast(pa.string())
+    return reasons.drop_columns("row").append_column("accession", accessions)
