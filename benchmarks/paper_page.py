@@ -7,7 +7,7 @@ from pages import fill, markdown
 from timing import RESULTS
 
 from grimm.evaluation.results import Estimate
-from grimm.evaluation.wording import with_interval
+from grimm.reporting.wording import with_interval
 
 PAGE = "results.md"
 SETS = {

@@ -26,8 +26,7 @@ from timing import record
 import grimm
 from grimm.evaluation.nearest import nearest_among
 from grimm.evaluation.table1 import similarity_in_sample
-from grimm.evaluation.truth import Truth
-from grimm.evaluation.truth_files import read_externals
+from grimm.evaluation.truth import Truth, read_externals
 from grimm.project.index import indexed
 from grimm.project.layout import Project
 from grimm.protocols.partitions import TRAIN

@@ -167,7 +167,7 @@ def test_embeddings_are_the_model_s_own_and_cover_long_proteins(esm):
     import torch
     from transformers import AutoModel, AutoTokenizer
 
-    from grimm.evaluation.baselines.embeddings import embed
+    from grimm.evaluation.baselines.network import embed
 
     rng = random.Random(1)
     short, first, second = (random_sequence(rng, length) for length in (40, 600, 600))
@@ -186,7 +186,7 @@ def test_embeddings_are_the_model_s_own_and_cover_long_proteins(esm):
 
 @needs_torch
 def test_triplets_obey_the_recipe():
-    from grimm.evaluation.baselines.triplets import Training
+    from grimm.evaluation.baselines.network import Training
 
     row, label = np.array([0, 0, 1, 2, 3, 4, 5]), np.array([0, 1, 0, 1, 2, 3, 3])
     own = {protein: set(label[row == protein]) for protein in range(6)}

@@ -10,7 +10,7 @@ import pytest
 from proteins import families, folds_of, mutated, random_release, random_sequence, write_table
 
 import grimm
-from grimm.reporting.split_tables import likeness_table
+from grimm.reporting.tables import likeness_table
 
 
 @pytest.fixture

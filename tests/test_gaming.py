@@ -9,7 +9,7 @@ from proteins import Protein, families, folds_of, mutated, random_sequence, writ
 from sklearn.metrics import roc_auc_score
 
 import grimm
-from grimm.evaluation.wording import curve_sentence
+from grimm.reporting.wording import curve_sentence
 
 
 @pytest.fixture(scope="module")

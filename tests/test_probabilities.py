@@ -147,7 +147,7 @@ def test_a_large_matrix_keeps_each_protein_s_highest_scores(monkeypatch):
     rng = np.random.default_rng(0)
     true = rng.integers(60, size=200)
     scores, ids = rng.random((200, 60)) / 2 + np.eye(60)[true] / 10, ids_for(true)
-    monkeypatch.setattr("grimm.evaluation.matrix.MAX_CELLS", 1)
+    monkeypatch.setattr("grimm.evaluation.predictions.MAX_CELLS", 1)
     names = [f"family {n}" for n in range(60)]
     truth = truth_of(ids, np.take(names, true))
     found = grimm.evaluate(scores, ids=ids, classes=names, truth=truth, threshold=2)

@@ -8,7 +8,7 @@ import pytest
 from proteins import families, folds_of, write_table
 
 import grimm
-from grimm.evaluation.wording import notes
+from grimm.reporting.wording import notes
 
 
 @pytest.fixture(scope="module")

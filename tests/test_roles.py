@@ -333,7 +333,7 @@ def test_truth_predictions_and_targets_read_numbers_alike(cells, numbers):
     written = save(id=IDS, sequence=SEQUENCES, y=cells * 8)
     plain = save("plain.tsv", id=IDS, y=(numbers or [1, 2, 3]) * 8)
     readings = (
-        lambda: abs(split(written, target="y").values - numbers * 8).max(),
+        lambda: abs(split(written, target="y").table["target"].to_numpy() - numbers * 8).max(),
         lambda: grimm.evaluate(written, column="y", truth=plain, target="y").value("mae"),
         lambda: grimm.evaluate(plain, column="y", truth=written, target="y").value("mae"),
     )

@@ -176,7 +176,7 @@ def test_a_number_keeps_its_name_and_value(tmp_path, format):
     version = split(source, tmp_path / "out", target="tm (c)", format=format)
     assert grimm.verify(tmp_path / "out").faults == []
     loaded = grimm.load(tmp_path / "out")
-    assert (loaded.values.tolist(), loaded.digest) == (values, version.digest)
+    assert (loaded.table["target"].to_pylist(), loaded.digest) == (values, version.digest)
     assert loaded.record.counts.dropped == {"no value": 2}
     assert loaded.partition("train").column_names == ["accession", "Tm (C)", "cluster", "sequence"]
     if format == "parquet":
@@ -234,7 +234,7 @@ def test_a_numeric_chain_tests_nothing_that_it_trained_on(tmp_path):
     split(table(tmp_path / "old.csv", y=values[:80]), tmp_path / "old", target="y")
     values[:10] = [1000] * 10
     new = split(table(tmp_path / "new.csv", y=values), tmp_path / "new", previous=tmp_path / "old")
-    assert new.values.tolist() == values
+    assert new.table["target"].to_pylist() == values
     for before, after in zip(folds_of(grimm.load(tmp_path / "old")), folds_of(new), strict=True):
         assert {name: after[name] for name in before} == before
     assert grimm.verify(tmp_path / "new").faults == []

@@ -13,9 +13,8 @@ from grimm.api.locate import PathLike, VersionLike
 from grimm.base.errors import GrimmError
 from grimm.base.files import check_output_file, write_bytes
 from grimm.core.records import one_of, parsed
+from grimm.evaluation.baselines import BASELINES, as_delimited, clean
 from grimm.evaluation.baselines.clean import CleanSettings
-from grimm.evaluation.baselines.predict import as_delimited, clean
-from grimm.evaluation.baselines.scored import BASELINES
 from grimm.evaluation.target import Target
 from grimm.protocols.partitions import held_out
 from grimm.similarity import Search
@@ -50,7 +49,7 @@ def baseline(
     loaded = located.version
     trained = trained_version(loaded, trained_on, project)
     target = Target.of(loaded, trained)
-    if method == "clean" and (target.kind.has_values or loaded.record.molecule != "protein"):
+    if method == "clean" and not (target.kind.has_labels and loaded.record.molecule == "protein"):
         raise GrimmError("--method clean predicts labels of proteins; use homology or no_skill")
     if fold is not None and not 1 <= fold <= loaded.folds:
         raise GrimmError(f"{loaded.name} has folds 1 to {loaded.folds}, not {fold}")

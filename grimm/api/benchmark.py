@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from grimm.api.locate import Located, PathLike, VersionLike, load, locate
 from grimm.base.arrays import Ints
 from grimm.core.version import Version
-from grimm.evaluation.leakage import nearest_in_earlier
-from grimm.evaluation.nearest import search_for
+from grimm.evaluation.nearest import nearest_in_earlier, search_for
 from grimm.evaluation.scoring import Benchmark
 from grimm.evaluation.target import Target
-from grimm.evaluation.truth import Truth
-from grimm.evaluation.truth_files import read_externals
+from grimm.evaluation.truth import Truth, read_externals
 from grimm.project.layout import external_files
 from grimm.similarity import Search
 from grimm.splitting.chain import with_folds

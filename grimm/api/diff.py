@@ -77,7 +77,7 @@ def _baseline_move(
     )
     if before is None or after is None:
         return None
-    from grimm.evaluation.wording import title
+    from grimm.reporting.wording import title
 
     metric = after.metric
     scores = {
@@ -99,10 +99,10 @@ def _stored_baseline(side: Located) -> "Evaluation | None":
 
 
 def _computed_baseline(side: Located, search: Search | None) -> "Evaluation | None":
-    from grimm.evaluation.baselines.scored import scored_baselines
+    from grimm.evaluation.baselines import scored_baselines
 
     kind = kind_of(side.version.record)
-    if not (kind.has_labels or kind.has_values) or not held_out(side.version.partitions).any():
+    if kind.metrics is None or not held_out(side.version.partitions).any():
         return None
     scored = scored_baselines(side.version, side.nearest(search)[0], {}, side.search(search))
     return scored["homology"].evaluation if "homology" in scored else None

@@ -13,15 +13,16 @@ from grimm.core.records import parsed
 from grimm.core.targets import KINDS
 from grimm.core.targets.ontology import ontology_tables
 from grimm.core.version import Version
-from grimm.evaluation.baselines.scored import baselines_on
-from grimm.evaluation.folds import folds_of, known_rows, same_folds
+from grimm.evaluation.baselines import baselines_on
+from grimm.evaluation.cases import folds_of, known_rows, same_folds
+from grimm.evaluation.metrics import metrics_of
 from grimm.evaluation.prediction_files import Names, Output, read_model
+from grimm.evaluation.predictions import Model
 from grimm.evaluation.results import Evaluation
-from grimm.evaluation.scoring import Benchmark, Model, Scoring, score_truth
+from grimm.evaluation.scoring import Benchmark, Scoring, score_truth
 from grimm.evaluation.table1 import SimilarityTable, similarity_to_train
 from grimm.evaluation.target import Ontology, Target
-from grimm.evaluation.truth import Truth
-from grimm.evaluation.truth_files import read_truth, read_weights
+from grimm.evaluation.truth import Truth, read_truth, read_weights
 from grimm.project import scores as stored
 from grimm.similarity import Search
 from grimm.sources.inputs import Readable
@@ -58,9 +59,8 @@ def evaluate(
 
     Predictions are a file, a table, a data frame, or an array whose rows are `ids` and whose
     columns are `classes`. `labels` or `target` names the truth's column, and `kind` its kind.
-    The result on a
-    project's version is stored under `name`. `settings` are `threshold`, `zero_shot`,
-    `resamples`, `floor`, `seed` and `cafa`.
+    The result on a project's version is stored under `name`. `settings` are `threshold`,
+    `zero_shot`, `resamples`, `floor`, `seed` and `cafa`.
     """
     scoring = parsed(Scoring, settings)
     if (version is None) == (truth is None):
@@ -74,7 +74,7 @@ def evaluate(
     def read_models(wanted: Target, truths: Sequence[Truth], of: Version | None) -> list[Model]:
         if weights is not None and not wanted.ontology:
             raise GrimmError("--weights are for the terms of an ontology; give --ontology too")
-        if scoring.threshold is not None and (wanted.ontology or wanted.kind.has_values):
+        if scoring.threshold is not None and not metrics_of(wanted.kind).takes_threshold:
             raise GrimmError("--threshold is for classes, not for numbers or an ontology's terms")
         given = [(predictions, name), *([] if against is None else [(against, None)])]
         read = [read_model(output, called, wanted, names, of) for output, called in given]
@@ -95,7 +95,7 @@ def evaluate(
         if str(kind).lower() == "terms" and not ontology:
             raise GrimmError("terms need their ontology; give it with --ontology")
         known = read_truth(truth, target or labels, kind, id, sequence)
-        name_of_value = known.table.roles.target[0] if known.kind.has_values else None
+        name_of_value = None if known.kind.title else known.table.roles.target[0]
         wanted = Target(known.kind, known.table.place, known.proteins["labels"], name_of_value)
         wanted = _with_ontology(wanted, ontology, weights)
         models = read_models(wanted, [known], None)
@@ -145,7 +145,7 @@ def similarity_table(
 
 def _with_ontology(target: Target, ontology: Readable | None, weights: Readable | None) -> Target:
     if ontology is not None:
-        if target.is_ec or target.kind.has_values:
+        if not target.kind.may_be_terms:
             raise GrimmError(f"{target.place}: its target is not terms, so it takes no --ontology")
         tables = ontology_tables(read_ontology(ontology))
         found = Ontology.of(tables["terms"], tables["parents"])

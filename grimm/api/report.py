@@ -9,9 +9,9 @@ from grimm.api.evaluate import evaluate
 from grimm.api.locate import Located, PathLike, VersionLike, load, locate
 from grimm.base.errors import GrimmError
 from grimm.base.files import check_output_file, write_text
-from grimm.evaluation.baselines.scored import scored_baselines
+from grimm.evaluation.baselines import scored_baselines
 from grimm.evaluation.results import Evaluation
-from grimm.evaluation.truth_files import read_externals
+from grimm.evaluation.truth import read_externals
 from grimm.project.assessments import baseline_files
 from grimm.project.layout import external_files
 from grimm.project.scores import read_evaluations, stored_files

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from grimm.base.grid import Grid
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -44,19 +46,7 @@ def say_json(content: object) -> None:
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """A table for people: numbers to the right, long cells cut."""
-    from tabulate import tabulate
-
-    rows = list(rows)
-    numeric = [
-        all(isinstance(cell, int | float | None) for cell in column)
-        for column in zip(*rows, strict=True)
-    ]
-    return tabulate(
-        [[_short(cell) for cell in row] for row in rows],
-        list(header),
-        disable_numparse=True,
-        colalign=["right" if is_number else "left" for is_number in numeric],
-    )
+    return Grid.of(header, rows, _short).text()
 
 
 def table_grid(table: "pa.Table") -> str:

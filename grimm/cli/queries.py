@@ -79,7 +79,7 @@ def show(name: str, as_json: bool = False, **given: Any) -> None:
 )
 def diff(rows: bool = False, markdown: bool = False, as_json: bool = False, **given: Any) -> None:
     """Explain what changed, and whether models of one version can be scored on the other."""
-    from grimm.evaluation.diff_wording import as_markdown, as_text, rows_as_markdown
+    from grimm.reporting.diff_wording import as_markdown, as_text, rows_as_markdown
 
     if markdown and as_json:
         raise grimm.GrimmError("give --markdown or --json, not both")

@@ -1,9 +1,11 @@
 """Commands that score models, and say how hard a version is."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import grimm
+from grimm.base.grid import Grid
 from grimm.base.progress import log
 from grimm.cli import options
 from grimm.cli.command import argument, command, option
@@ -11,7 +13,6 @@ from grimm.cli.output import say, say_json
 
 if TYPE_CHECKING:
     from grimm.evaluation.results import Evaluation
-    from grimm.evaluation.wording import Grid
 
 
 @command(
@@ -57,16 +58,13 @@ def evaluate(full: bool = False, as_json: bool = False, **given: Any) -> None:
     _say_evaluation(evaluation, full)
 
 
-def _text(table: "Grid") -> str:
-    from tabulate import tabulate
-
-    header = [title.replace(": ", "\n") for title in table.header]
-    align = ["left", *["right"] * (len(header) - 1)]
-    return tabulate(table.rows, header, disable_numparse=True, colalign=align)
+def _text(table: Grid) -> str:
+    """Long titles take two lines, so that the table fits a terminal."""
+    return replace(table, header=[title.replace(": ", "\n") for title in table.header]).text()
 
 
 def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:
-    from grimm.evaluation import wording
+    from grimm.reporting import wording
 
     blocks = [
         _text(wording.interval_grid(evaluation)),
@@ -109,7 +107,7 @@ def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:
 )
 def baseline(output: Path | None = None, as_json: bool = False, **given: Any) -> None:
     """Write a reference model's predictions, for `grimm evaluate`."""
-    from grimm.evaluation.baselines.predict import as_delimited
+    from grimm.evaluation.baselines import as_delimited
 
     predictions = grimm.baseline(output=output, **given)
     if output:
@@ -132,7 +130,7 @@ def baseline(output: Path | None = None, as_json: bool = False, **given: Any) ->
 )
 def similarity(as_json: bool = False, **given: Any) -> None:
     """Compare train with each other set, beside a random split: the paper's Table 1."""
-    from grimm.evaluation import wording
+    from grimm.reporting import wording
 
     table = grimm.similarity_table(**given)
     if as_json:

@@ -9,11 +9,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import codes, concatenated, first_rows, lines, numpy, taken_or_null
+from grimm.base.arrays import codes, concatenated, first_rows, lines, taken_or_null
 from grimm.base.errors import GrimmError
 from grimm.core.renumbering import TRANSFERS
 from grimm.core.targets import Kind, kind_of
@@ -117,10 +116,6 @@ class Version:
         own = [target if name == "target" else name for name in own]
         names = [*own, *free_names(self.columns.column_names, own)]
         return pa.table([*self.table.columns, *self.columns.columns], names)
-
-    @property
-    def values(self) -> npt.NDArray[np.float64] | None:
-        return numpy(self.table["target"]) if self.kind.has_values else None
 
     def rows_digest(self) -> str:
         """The digest that its rows have, whatever its record states."""

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Mask, exploded, numpy
 from grimm.core.imported import seen_by
+from grimm.core.renumbering import renumbered
 from grimm.core.targets import kind_of
 from grimm.core.trained import TrainedOn
 from grimm.core.version import Version
@@ -39,13 +40,31 @@ class Audit:
     """Test proteins over `max_identity`."""
 
 
+def implied_by_train(
+    trained: Version,
+    in_train: Mask,
+    asked: pa.Table,
+    transfers: pa.Table | None = None,
+    meant_by: Version | None = None,
+) -> TrainedOn:
+    """Which labels of `asked` train has, or implies by having a more specific term.
+
+    `meant_by` is a later version, under whose ontology the labels of train are read.
+    """
+    labels = trained.proteins["labels"]
+    if meant_by and transfers is not None:
+        labels = renumbered(labels, transfers)
+    version = meant_by or trained
+    implied = version.kind.with_ancestors(labels, version.parents)
+    return TrainedOn(pa.table({"labels": implied}), in_train, asked, transfers=transfers)
+
+
 def audit_version(
     version: Version, nearest: pa.Table, engine: Engine, max_identity: float | None
 ) -> Audit:
     kind, proteins, labels = kind_of(version.record), version.proteins, None
     if kind.has_labels:
-        implied = pa.table({"labels": kind.with_ancestors(proteins["labels"], version.parents)})
-        labels = TrainedOn(implied, version.partitions == TRAIN, proteins)
+        labels = implied_by_train(version, version.partitions == TRAIN, proteins)
     seen = seen_by(version, proteins)
     return audit_rows(seen, labels, version.partitions, nearest, engine, max_identity)
 

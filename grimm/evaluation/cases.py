@@ -1,5 +1,10 @@
-"""What is scored: one case for each fold and held-out protein."""
+"""What is scored: one case for each fold and held-out protein.
 
+A model trained on one fold has seen much of the other folds' test sets, so no prediction ever
+counts in a fold that it was not made for.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +16,8 @@ from grimm.base.arrays import (
     Ints,
     Mask,
     codes,
+    distinct,
+    distinct_pairs,
     exploded,
     flags,
     numpy,
@@ -18,18 +25,116 @@ from grimm.base.arrays import (
     whole,
 )
 from grimm.base.errors import GrimmError
+from grimm.base.progress import log
 from grimm.core.imported import seen_by
 from grimm.core.renumbering import current_numbers
 from grimm.core.trained import TrainedOn
 from grimm.core.version import Version
-from grimm.evaluation.audit import THRESHOLDS
-from grimm.evaluation.calls import NO_FOLD, Calls, Predictions
+from grimm.evaluation.audit import THRESHOLDS, implied_by_train
+from grimm.evaluation.nearest import nearest_in
+from grimm.evaluation.predictions import NO_FOLD, Calls, Predictions
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Overlap
 from grimm.evaluation.target import Target
-from grimm.evaluation.truth import Truth, nearest_in
-from grimm.protocols.partitions import PARTITIONS, TEST1, TEST2, TRAIN
+from grimm.evaluation.truth import Truth
+from grimm.protocols.partitions import PARTITIONS, TEST1, TEST2, TRAIN, held_out
 from grimm.similarity import Search
+
+
+def stated_folds(predictions: Predictions, known: Mask, fold: int | None) -> Ints | None:
+    """The folds that the user, or the file's rows with a `known` id, name."""
+    stated = distinct(predictions.fold[known])
+    if stated[0] == NO_FOLD:
+        return None if fold is None else np.array([fold])
+    if fold is not None and fold not in stated:
+        raise GrimmError(f"{predictions.source}: no row is of fold {fold}")
+    return stated if fold is None else np.array([fold])
+
+
+def folds_of(predictions: Predictions, known: Mask, version: Version, fold: int | None) -> Ints:
+    protein, held = predictions.rows_in(version.proteins["accession"]), held_out(version.partitions)
+    nouns = f"{version.record.noun}s"
+
+    def holding_out(rows: Ints) -> Ints:
+        """The folds that hold out every one of the proteins."""
+        return np.flatnonzero(held[:, rows[rows >= 0]].all(axis=1)) + 1
+
+    folds = stated_folds(predictions, known, fold)
+    if folds is None:
+        folds = holding_out(protein) if version.folds > 1 else np.array([1])
+        if len(folds) != 1:
+            raise GrimmError(
+                f"{predictions.source}: has no fold column, and its ids do not tell which of the "
+                f"{version.folds} folds of {version.name} the model trained on. Add a `fold` "
+                "column, or give --fold N"
+            )
+        if version.folds > 1:
+            log.info("Scoring fold %s, the only one that holds out these %s.", folds[0], nouns)
+    if not 1 <= folds[0] <= folds[-1] <= version.folds:
+        wrong = folds[0] if folds[0] < 1 else folds[-1]
+        raise GrimmError(
+            f"{predictions.source}: {version.name} has folds 1 to {version.folds}, not {wrong}"
+        )
+    for number in folds:
+        fitting = holding_out(protein[np.isin(predictions.fold, (NO_FOLD, number))])
+        if len(fitting) and number not in fitting:
+            raise GrimmError(
+                f"{predictions.source}: the {nouns} given for fold {number} are those that fold "
+                f"{fitting[0]} of {version.name} holds out; fold {number} trains on some of them"
+            )
+    return folds
+
+
+def pooled(predictions: Predictions, accessions: Column) -> Predictions:
+    """Out-of-fold predictions as one set, so that a tiny fold cannot weigh as much as a large."""
+    if _own_folds(predictions, accessions) is None:
+        return predictions
+    return replace(predictions, fold=np.full_like(predictions.fold, NO_FOLD))
+
+
+def truth_members(truth: Truth, predictions: Predictions, folds: Ints) -> Mask:
+    """For each of the folds that the predictions or the user name, the proteins to score."""
+    if truth.has_folds:
+        return truth.members(folds)
+    own_fold = _own_folds(predictions, truth.proteins["accession"])
+    if own_fold is None:
+        return np.ones((len(folds), len(truth.proteins)), bool)
+    return own_fold == folds[:, None]
+
+
+def _own_folds(predictions: Predictions, accessions: Column) -> Ints | None:
+    """Each protein's fold, if there are several folds and no protein is predicted in two."""
+    protein = predictions.rows_in(accessions)
+    protein, fold = distinct_pairs(protein[protein >= 0], predictions.fold[protein >= 0])
+    stated = distinct(fold)
+    if len(stated) < 2 or not np.diff(protein).all():
+        return None
+    own_fold = np.resize(stated, len(accessions))  # proteins without a row go to the folds in turn
+    own_fold[protein] = fold
+    return own_fold
+
+
+def same_folds(models: Sequence[Predictions], folds: Sequence[Ints]) -> Ints:
+    if not np.array_equal(folds[0], folds[-1]):
+        raise GrimmError(
+            f"{models[0].source} has the folds {folds[0].tolist()} and "
+            f"{models[-1].source} {folds[-1].tolist()}; compare on one with --fold N"
+        )
+    return folds[0]
+
+
+def unknown_rows(predictions: Predictions, known: Sequence[Column]) -> Mask:
+    return np.logical_and.reduce([predictions.rows_in(ids) < 0 for ids in known])
+
+
+def known_rows(predictions: Predictions, known: Sequence[Column], place: str) -> Mask:
+    unknown = unknown_rows(predictions, known)
+    if unknown.all():
+        raise GrimmError(
+            f"{predictions.source}: none of its ids, such as {predictions.ids[0]}, is in {place}, "
+            f"whose ids are like {known[0][0]}"
+        )
+    return ~unknown
 
 
 @dataclass(frozen=True)
@@ -45,8 +150,8 @@ class Cases:
     fold: Ints
     """From 0, among `folds`."""
     cluster: Ints
-    labels: pa.Array
-    values: Floats | None
+    targets: pa.Array
+    """As their kind holds them."""
     trained: Version | None = None
     identity: Floats | None = None
     """The highest to the fold's train, and 0 without a relative there."""
@@ -61,7 +166,7 @@ class Cases:
     @cached_property
     def true(self) -> Calls:
         """The true labels, as if a model had called them."""
-        return Calls.from_lists(self.labels, np.ones(len(self)))
+        return Calls.from_lists(self.target.kind.labels(self.targets), np.ones(len(self)))
 
     @cached_property
     def novel(self) -> Mask | None:
@@ -117,7 +222,7 @@ class Cases:
 def _cases(
     target: Target,
     proteins: pa.Table,
-    values: Floats | None,
+    targets: Column,
     cluster: Ints,
     partitions: dict[str, Mask],
     folds: Ints,
@@ -138,13 +243,12 @@ def _cases(
         partition=masks[:, asked].argmax(axis=0),
         fold=fold,
         cluster=codes(pa.array(cluster[protein]))[0],
-        labels=whole(proteins["labels"].take(protein)),
-        values=None if values is None else values[protein],
+        targets=whole(targets.take(protein)),
     )
 
 
 def truth_cases(target: Target, truth: Truth, cluster: Ints, folds: Ints, members: Mask) -> Cases:
-    return _cases(target, truth.proteins, truth.values, cluster, {"test": members}, folds)
+    return _cases(target, truth.proteins, truth.targets, cluster, {"test": members}, folds)
 
 
 def version_cases(
@@ -158,14 +262,14 @@ def version_cases(
     if trained is not version and "test2" in recipe.partitions:
         tested = (partitions == TEST1) | (partitions == TEST2)
         partitions[tested] = np.where(seen.unseen_label[tested], TEST2, TEST1)
-    has_target = flags(protein, len(proteins)) | target.kind.has_values
+    has_target = ~target.kind.missing(version.table["target"])
     masks = {
         name: (partitions == PARTITIONS.index(name)) & has_target for name in recipe.partitions[1:]
     }
     if not any(members.any() for members in masks.values()):
         raise GrimmError(f"{version.name} holds out no {version.record.noun} in these folds")
     cluster, _ = codes(proteins["cluster"])
-    cases = _cases(target, proteins, version.values, cluster, masks, folds)
+    cases = _cases(target, proteins, version.table["target"], cluster, masks, folds)
     asked = cases.case_of >= 0
     return replace(
         cases,
@@ -195,16 +299,15 @@ def external_cases(
     if not fresh.any():
         return None, overlap
     cluster, _ = truth.clusters(search)
-    cases = _cases(target, proteins, truth.values, cluster, {name: fresh}, folds)
+    cases = _cases(target, proteins, truth.targets, cluster, {name: fresh}, folds)
     return replace(cases, trained=trained), overlap
 
 
 def _labels_in_train(
     target: Target, proteins: pa.Table, trained: Version, folds: Ints
 ) -> TrainedOn:
-    implied = target.kind.with_ancestors(trained.proteins["labels"], trained.parents)
     in_train = trained.partitions[folds - 1] == TRAIN
-    return TrainedOn(pa.table({"labels": implied}), in_train, proteins, transfers=target.transfers)
+    return implied_by_train(trained, in_train, proteins, target.transfers)
 
 
 def identities(nearest: pa.Table, proteins: pa.Table, folds: int) -> Floats:

@@ -11,10 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, codes, distinct_pairs, positions
-from grimm.core.renumbering import renumbered
 from grimm.core.targets import kind_of
-from grimm.core.trained import TrainedOn
 from grimm.core.version import Version
+from grimm.evaluation.audit import implied_by_train
 from grimm.protocols.partitions import IN_ORDER, PARTITIONS, TEST, TEST1, TEST2, TRAIN, held_out
 
 Summary = dict[str, Any]
@@ -170,14 +169,8 @@ class Diff:
         kind = kind_of(self.b.record)
         if not kind.has_labels:
             return {}
-        transfers = self.changes.transfers
-        known = kind.with_ancestors(
-            renumbered(self.a.proteins["labels"], transfers), self.b.parents
-        )
-        in_train = self.a.partitions[: self.folds] == TRAIN
-        trained = TrainedOn(
-            pa.table({"labels": known}), in_train, self.b.proteins, transfers=transfers
-        )
+        in_train, transfers = self.a.partitions[: self.folds] == TRAIN, self.changes.transfers
+        trained = implied_by_train(self.a, in_train, self.b.proteins, transfers, meant_by=self.b)
         unseen = trained.unseen_label
         tests = {part: self.b.partitions[: self.folds] == part for part in (TEST1, TEST2, TEST)}
         return {

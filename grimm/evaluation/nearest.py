@@ -4,13 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, numpy
+from grimm.base.arrays import Ints, Mask, numpy
+from grimm.base.errors import CheckFailed, GrimmError
+from grimm.core.contamination import contaminated
 from grimm.core.imported import train_rows
 from grimm.core.version import Version
 from grimm.protocols.partitions import held_out
 from grimm.schemas.engine import Engine
-from grimm.similarity import Search, default_engine, nearest
+from grimm.similarity import RULE, Search, default_engine, nearest
+
+RELATED_BY_EVERY_RULE = 50  # bits
 
 
 def engine_of(version: Version) -> str:
@@ -53,3 +58,48 @@ def nearest_among(
         "bits": hits["bits"].cast(pa.float64()),
     }
     return pa.table(table), engine
+
+
+def nearest_in(trained: Version, proteins: pa.Table, queries: Mask, search: Search) -> pa.Table:
+    """The nearest-train table of `proteins` from outside the version. `queries` has its folds."""
+    rows, in_train = train_rows(trained)
+    known, asked = (each.select(["accession", "sequence"]) for each in (rows, proteins))
+    train = in_train[: len(queries)]
+    table, _ = nearest_among(
+        pa.concat_tables([known, asked.cast(known.schema)]),
+        np.hstack([np.zeros_like(train), queries]),
+        np.hstack([train, np.zeros_like(queries)]),
+        search,
+        molecule=trained.record.molecule,
+    )
+    return table
+
+
+def nearest_in_earlier(trained: Version, version: Version, folds: Ints, search: Search) -> pa.Table:
+    """The nearest-train table of `version` to the train of `trained`, which must be clear of it."""
+    if folds[-1] > trained.folds:
+        raise GrimmError(f"{trained.name} has folds 1 to {trained.folds}, not {folds[-1]}")
+    if trained.record.molecule != version.record.molecule:
+        raise GrimmError(f"{trained.name} and {version.name} hold different molecules")
+    refusal = f"a model trained on {trained.name} cannot be scored on {version.name}"
+    pairs = f"held-out (fold, {version.record.noun}) pairs"
+    asked = np.zeros((folds[-1], len(version.proteins)), bool)
+    asked[folds - 1] = held_out(version.partitions[folds - 1])
+    if leaks := int((contaminated(trained, version)[: folds[-1]] & asked).sum()):
+        raise CheckFailed(
+            f"{refusal}: {leaks:,} {pairs} are contaminated, by "
+            "accession, sequence or cluster. `grimm diff --rows` lists them"
+        )
+    nearest = nearest_in(trained, version.proteins, asked, search)
+    limit, engine, related = version.record.recipe.identity_limit, version.record.engine, nearest
+    if engine and engine.rule != RULE:  # it promised its bound under a narrower rule
+        related = nearest.filter(pc.field("bits") >= RELATED_BY_EVERY_RULE)
+    if limit is not None and len(close := related.filter(pc.field("identity") > limit)):
+        closest = close.sort_by([("identity", "descending")]).slice(0, 1).to_pylist()[0]
+        raise CheckFailed(
+            f"{refusal}: {len(close):,} {pairs} pass the bound of "
+            f"{limit:g} on identity to its train. In fold {closest['fold']}, "
+            f"{closest['accession']} has identity {closest['identity']:.2f} to "
+            f"{closest['train_accession']}"
+        )
+    return nearest

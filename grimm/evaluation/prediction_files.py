@@ -9,18 +9,24 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import positions
-from grimm.base.cells import text_cells, trimmed, unsafe_name
+from grimm.base.cells import unsafe_name
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.table import Table
 from grimm.core.version import Version
-from grimm.evaluation.calls import NO_FOLD
-from grimm.evaluation.columns import FOLD_COLUMNS, first_named, listed
-from grimm.evaluation.predictions import from_array, from_call_lists, from_rows
-from grimm.evaluation.scoring import Model
+from grimm.evaluation.answers import from_call_lists
+from grimm.evaluation.guesses import (
+    FOLD_COLUMNS,
+    first_named,
+    fold_numbers,
+    listed,
+    named_column,
+    without_carried,
+)
+from grimm.evaluation.metrics import metrics_of
+from grimm.evaluation.predictions import NO_FOLD, Model, Predictions
 from grimm.evaluation.target import Target
-from grimm.sources.accessions import accessions_of, normalised
+from grimm.sources.accessions import accessions_of
 from grimm.sources.call_lists import read_call_lists
 from grimm.sources.header import Need
 from grimm.sources.inputs import Input, Readable, as_input
@@ -48,7 +54,7 @@ def read_model(
     if _is_array(output):
         if names.ids is None:
             raise GrimmError("an array of predictions needs `ids`, with one for each of its rows")
-        found = from_array(output, names.ids, names.classes, target)
+        found = _from_array(output, names.ids, names.classes, target)
         digest = hashlib.sha256(repr([found.ids.to_pylist(), str(names.classes)]).encode())
         array = np.asarray(output)
         plain = np.ascontiguousarray(array.astype(str) if array.dtype.hasobject else array)
@@ -67,8 +73,8 @@ def read_model(
     headerless = ("Entry", "Prediction", "Score")
     table = read_by_id(source, names.id, names.sequence, needs=needs, headerless=headerless)
     if version:
-        table = _without_carried(table, version, names.column)
-    found = from_rows(table, target, names.column)
+        table = without_carried(table, version, names.column)
+    found = _from_rows(table, target, names.column)
     folds = first_named(table, FOLD_COLUMNS) if found.fold[0] != NO_FOLD else None
     log.info(
         "%s: %s; predictions in %s%s.",
@@ -80,21 +86,28 @@ def read_model(
     return Model(name, found, source.sha256), table
 
 
-def _without_carried(table: Table, version: Version, named: str | None) -> Table:
-    """A user's own `fold` or `score`, which came along with the split, is not the model's."""
-    shared = [n for n in version.columns.column_names if n in table.others and n != named]
-    row = positions(accessions_of(table), version.proteins["accession"]) if shared else np.arange(0)
-    if not (row >= 0).any():
-        return table
-    given, carried = table.take(np.flatnonzero(row >= 0)), version.columns.take(row[row >= 0])
-    same = [
-        name
-        for name in shared
-        if normalised(given.text(name)).equals(normalised(trimmed(text_cells(carried[name]))))
-    ]
-    if same:
-        log.info("%s: not read, as %s has the same: %s.", table.place, version.name, listed(same))
-    return table.without(same)
+def _from_rows(table: Table, target: Target, column: str | None) -> Predictions:
+    chosen = table.meant(column) if column else named_column(table, target)
+    if column and chosen is None:
+        header = listed(table.names)
+        raise GrimmError(f"{table.place}: no '{column}' column; the header has: {header}")
+    rows = Predictions(str(table.place), accessions_of(table), fold_numbers(table), column=chosen)
+    return metrics_of(target.kind).answers.from_rows(rows, table, target)
+
+
+def _from_array(
+    array: Any, ids: Sequence[Any], classes: Sequence[Any] | None, target: Target
+) -> Predictions:
+    source = "the array"
+    try:
+        array = np.asarray(array)
+    except ValueError:
+        raise GrimmError(f"{source} has rows of different lengths; join labels by ';'") from None
+    names = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(map(str, ids))
+    if array.ndim not in (1, 2) or len(array) != len(names) or not len(names):
+        raise GrimmError(f"{source} has the shape {array.shape}, but there are {len(names)} ids")
+    rows = Predictions(source, names, np.full(len(names), NO_FOLD))
+    return metrics_of(target.kind).answers.from_array(rows, array, classes, target)
 
 
 def _is_array(output: object) -> bool:

@@ -1,170 +1,150 @@
-"""A model's output as predictions: labels, scores of labels, or numbers."""
+"""A model's predictions: labels that it calls, or values."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import codes, paired, whole
-from grimm.base.column_names import folded
-from grimm.base.ec_numbers import ec_numbers
+from grimm.base.arrays import Column, Ints, Mask, codes, exploded, positions, whole
 from grimm.base.errors import GrimmError
-from grimm.core.table import Table
-from grimm.evaluation.calls import NO_FOLD, Calls, Predictions
-from grimm.evaluation.columns import fold_numbers, listed
-from grimm.evaluation.matrix import label_named, matrix_calls, table_matrix
-from grimm.evaluation.predicted_column import (
-    ABSTENTIONS,
-    binary_column,
-    call_scores,
-    label_column,
-    named_column,
-    number_column,
-)
+from grimm.base.progress import log
 from grimm.evaluation.resampling import Floats
-from grimm.evaluation.target import Target
-from grimm.schemas.roles import Roles
-from grimm.sources.accessions import accessions_of, bare_accessions
 
-MAX_VALUE = 1e50
-_EC_CLASS = re.compile(r"[1-7](\.(\d+|n\d*|-)){0,3}")
-
-
-def from_rows(table: Table, target: Target, column: str | None) -> Predictions:
-    """`column` names the one that holds the predictions."""
-    names = table.names
-    chosen = table.meant(column) if column else named_column(table, target)
-    if column and chosen is None:
-        raise GrimmError(f"{table.place}: no '{column}' column; the header has: {listed(names)}")
-    found = Predictions(str(table.place), accessions_of(table), fold_numbers(table), column=chosen)
-    if target.kind.has_values:
-        chosen = chosen or number_column(table)
-        values = table.numbers(chosen)
-        too_large = pa.array(np.abs(values) > MAX_VALUE)
-        table.refuse(too_large, lambda _: f"the prediction is infinite, or past {MAX_VALUE:g}")
-        if np.isnan(values).all():
-            raise GrimmError(f"{table.place}: every prediction is missing")
-        return replace(found, values=values, column=chosen)
-    if chosen is None and (matrix := table_matrix(table, target)) is not None:
-        return _checked(replace(found, calls=matrix, is_matrix=True), target)
-    repeated = paired(codes(found.ids)[0], found.fold).max() + 1 < len(found.ids)
-    if target.is_binary and (scores := binary_column(table, target, chosen, repeated)):
-        label = label_named(scores, target) or _positive(found.source, target)
-        calls = matrix_calls(found.source, table.numbers(scores)[:, None], [label])
-        return replace(found, calls=calls, is_matrix=True, column=scores)
-    chosen = chosen or label_column(table, target)
-    ranks = table.find("rank")
-    score = call_scores(table, chosen, needed=repeated and not ranks)
-    rank = table.numbers(ranks) if ranks else None
-    return _with_labels(replace(found, column=chosen), table, target, score, rank)
+NO_FOLD = 0
+# Of a larger matrix, only each row's highest scores are kept. The rest count as the lowest.
+MAX_CELLS = 10_000_000
+MIN_KEPT = 20
 
 
-def from_call_lists(table: Table, target: Target) -> Predictions:
-    """From `sources.call_lists`, in which the best call of a line comes first."""
-    values, line = table.numbers("value"), table.lines
-    # CLEAN writes distances, or on request confidences: at most 1, and falling along a line.
-    rising = (np.diff(values) > 0) & (np.diff(line) == 0)
-    is_distance = target.is_ec and ((values > 1).any() or rising.any())
-    found = Predictions(
-        str(table.place),
-        accessions_of(table),
-        np.full(len(line), NO_FOLD),
-        column="prediction",
-        is_final=target.is_ec,
-    )
-    rank = np.arange(len(line), dtype=np.float64) if target.is_ec else None
-    return _with_labels(found, table, target, -values if is_distance else values, rank)
+@dataclass(frozen=True)
+class Calls:
+    """One entry for each label that is given to a protein."""
 
+    protein: Ints
+    """A row of the predictions, or a case once they are joined to the truth."""
+    label: Ints
+    names: pa.Array
+    """Of the labels, by their number."""
+    score: Floats
+    """Higher is more confident; NaN where the model gives none."""
+    rank: Floats | None = None
+    """Lower comes first. Without it, the score orders a protein's calls."""
 
-def from_array(
-    array: Any, ids: Sequence[Any], classes: Sequence[Any] | None, target: Target
-) -> Predictions:
-    """What `predict`, `predict_proba` or `decision_function` of scikit-learn return."""
-    source = "the array"
-    try:
-        array = np.asarray(array)
-    except ValueError:
-        raise GrimmError(f"{source} has rows of different lengths; join labels by ';'") from None
-    names = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(map(str, ids))
-    if array.ndim not in (1, 2) or len(array) != len(names) or not len(names):
-        raise GrimmError(f"{source} has the shape {array.shape}, but there are {len(names)} ids")
-    is_score = array.dtype.kind == "f" and not target.kind.has_values
-    if (array.ndim == 1 and not (is_score and classes is not None)) or target.kind.has_values:
-        if array.size != len(names):
-            raise GrimmError(f"{source} must hold one number for each id")
-        try:
-            cells = pa.array(array.ravel())
-        except pa.ArrowException:
-            raise GrimmError(f"{source} mixes values of different types") from None
-        columns, lines = pa.table({"id": names, "prediction": cells}), np.arange(len(names)) + 1
-        return from_rows(Table(source, columns, lines, Roles(id="id")), target, None)
+    @classmethod
+    def from_lists(cls, labels: Column, score: Floats, rank: Floats | None = None) -> Self:
+        """From a list of labels, a score and a rank for each row."""
+        row, names = exploded(labels)
+        label, names = codes(names)
+        return cls(row, label, names, score[row], None if rank is None else rank[row])
 
-    written = [str(label) for label in ([] if classes is None else classes)]
-    scores = array.reshape(len(array), -1)
-    if scores.shape[1] == 1 and len(written) == 2:  # scikit-learn scores the second of two classes
-        written = written[1:]
-    if scores.shape[1] != len(written) or array.dtype.kind not in "fiub":
-        raise GrimmError(
-            f"{source} must hold a score for each id and class, but has {scores.shape[1]} columns "
-            f"of {array.dtype} for {len(written)} `classes`"
+    @classmethod
+    def from_matrix(cls, source: str, scores: Floats, labels: Sequence[str]) -> Self:
+        """From a score for each row and label."""
+        if len(set(labels)) < len(labels):
+            twice = next(label for label in labels if labels.count(label) > 1)
+            raise GrimmError(f"{source}: two columns are for the label '{twice}'")
+        kept = ~np.isnan(scores)
+        if not kept.any():
+            raise GrimmError(f"{source}: every score is missing")
+        most = max(MIN_KEPT, MAX_CELLS // len(scores))
+        if len(labels) > most:
+            log.info("%s: keeping the %s highest scores of each row", source, most)
+            for start in range(0, len(scores), 1000):
+                part = np.nan_to_num(scores[start : start + 1000], nan=-np.inf)
+                highest = np.zeros(part.shape, bool)
+                np.put_along_axis(highest, np.argpartition(part, -most)[:, -most:], True, axis=1)
+                kept[start : start + 1000] &= highest
+        row, label = np.nonzero(kept)
+        return cls(row, label, pa.array(labels, pa.string()), scores[kept].astype(np.float64))
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def where(self, kept: Mask | Ints) -> Self:
+        kept = np.flatnonzero(kept) if kept.dtype == bool else kept  # a mask is slow to apply
+        return replace(
+            self,
+            protein=self.protein[kept],
+            label=self.label[kept],
+            score=self.score[kept],
+            rank=None if self.rank is None else self.rank[kept],
         )
-    labels = [label_named(name, target) or name for name in written]
-    if target.is_ec and (odd := [name for name in labels if not _EC_CLASS.fullmatch(name)]):
-        raise GrimmError(f"{source}: the class '{odd[0]}' is not one EC number, like 1.1.1.1")
-    calls = matrix_calls(source, scores if is_score else scores.astype(np.float32), labels)
-    accessions = bare_accessions(names.cast(pa.string()).fill_null(""))
-    found = Predictions(source, accessions, np.full(len(names), NO_FOLD), calls, is_matrix=True)
-    return _checked(found, target)
+
+    def among(self, other: "Calls") -> Mask:
+        """The calls that `other` makes too. Both must number the labels alike."""
+        width = max(len(self.names), len(other.names))
+        ours, theirs = (each.protein * width + each.label for each in (self, other))
+        theirs = np.append(np.sort(theirs), np.iinfo(np.int64).max)
+        return theirs[np.searchsorted(theirs, ours)] == ours
+
+    def of(self, proteins: Mask) -> Self:
+        return self.where(proteins[self.protein])
+
+    def top(self, proteins: int) -> Mask:
+        """Each protein's first call, and those that tie with it."""
+        order = -self.score if self.rank is None else self.rank
+        order = np.where(np.isnan(order), np.inf, order)
+        first = np.full(proteins, np.inf)
+        np.minimum.at(first, self.protein, order)
+        return order == first[self.protein]
+
+    def confidence(self, proteins: int) -> Floats:
+        """Each protein's highest score; minus infinity without one."""
+        highest = np.full(proteins, -np.inf)
+        np.fmax.at(highest, self.protein, self.score)
+        return highest
+
+    @property
+    def are_probabilities(self) -> bool:
+        return bool(len(self) and self.score.min() >= 0 and self.score.max() <= 1)
 
 
-def _with_labels(
-    found: Predictions, table: Table, target: Target, score: Floats, rank: Floats | None
-) -> Predictions:
-    column, skipped = str(found.column), 0
-    if own := "EC" if target.is_ec else target.prefix:
-        # Some tools list Pfam families, GO terms and EC numbers in one column.
-        number, cells = codes(table.text(column))
-        other = [bool(re.fullmatch(rf"(?i)(?!{own}:)[a-z]+:[\w.-]+", c)) for c in cells.to_pylist()]
-        if skipped := int(np.array(other)[number].sum()):
-            kept = pc.if_else(other, pa.scalar("", cells.type), cells).take(number)
-            table = table.with_cells(column, kept)
-    labels = table.lists(column, _ec_calls) if target.is_ec else target.kind.read(table, column)
-    calls = Calls.from_lists(labels, score, rank)
-    spelt = [target.spelt(name) or name for name in calls.names.to_pylist()]
-    calls = replace(calls, names=pa.array(spelt, pa.string()))
-    if skipped and not len(calls):
-        raise GrimmError(f"{table.place}: all its labels are of another kind than {target.place}'s")
-    return _checked(replace(found, calls=calls, skipped_labels=skipped), target)
+@dataclass(frozen=True)
+class Predictions:
+    """A model's output. Each row names a protein and a fold."""
+
+    source: str
+    """What messages call it."""
+    ids: pa.Array
+    fold: Ints
+    calls: Calls | None = None
+    values: pa.Array | None = None
+    """Each row's value, for a target that is not labels."""
+    column: str | None = None
+    is_matrix: bool = False
+    """Whether it scores every label, so that a threshold must make the calls."""
+    is_final: bool = False
+    """Whether its format lists nothing but the model's calls."""
+    skipped_labels: int = 0
+
+    def rows_in(self, accessions: Column) -> Ints:
+        """Where each row's protein is among `accessions`, or -1."""
+        found = positions(self.ids, accessions)
+        if (unknown := found < 0).any():
+            found[unknown] = _matched_loosely(self.ids.filter(unknown), accessions)
+        return found
 
 
-def _checked(predictions: Predictions, target: Target) -> Predictions:
-    """Labels that are spelt another way would score 0 and look like a poor model."""
-    called = predictions.calls.names if predictions.calls is not None else []
-    known = target.ontology.terms["term"] if target.ontology else target.names
-    known = pa.chunked_array(map(whole, (known, target.transfers["old"], target.trained_names)))
-    if len(called) and not target.is_ec and not pc.any(pc.is_in(called, known)).as_py():
-        raise GrimmError(
-            f"{predictions.source}: none of its labels, such as '{called[0]}', is in "
-            f"{target.place}, whose labels are like '{target.names[0]}'"
-        )
-    return predictions
+def _matched_loosely(ids: pa.Array, accessions: Column) -> Ints:
+    number, ids = codes(ids)
+    # Tools copy a FASTA header: `P12345 words` or `P12345|NAME_SPECIES`.
+    short = pc.replace_substring_regex(ids, r"(\|\w+_\w+)?(\s.*)?$", "")
+    found = positions(short, accessions)
+    # Rows without ids are known by their sequences, where that leaves no doubt.
+    by_sequence = pc.replace_substring_regex(accessions, r"^(seq_\w{16})_.*", r"\1")
+    if len(pc.unique(by_sequence)) == len(accessions):
+        found = np.where(found < 0, positions(ids, by_sequence), found)
+    upper = whole(pc.utf8_upper(accessions))
+    if len(pc.unique(upper)) == len(pc.unique(accessions)):
+        found = np.where(found < 0, positions(pc.utf8_upper(short), upper), found)
+    return found[number]
 
 
-def _ec_calls(cell: str) -> list[str]:
-    if folded(cell) in ABSTENTIONS:
-        return []
-    return ec_numbers(re.sub(r"(?<=[\d-]):\d+\b", "", cell))  # dbCAN adds a count: 5.2.1.8:12
-
-
-def _positive(source: str, target: Target) -> str:
-    if target.usual_positive is None:
-        first, second = target.names.to_pylist()
-        raise GrimmError(
-            f"{source}: is the score for '{first}' or for '{second}'? Name its column after the "
-            "class, or in Python give `classes`"
-        )
-    return target.usual_positive
+@dataclass(frozen=True)
+class Model:
+    name: str
+    predictions: Predictions
+    sha256: str

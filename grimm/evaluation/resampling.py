@@ -35,7 +35,7 @@ def mean(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Counts:
+class KeyCounts:
     """Several counts of each key, with their samples.
 
     A group has few of the keys, so a resample lists only the keys whose counts it changes.
@@ -89,7 +89,7 @@ class Jackknife:
     def total(self, case: Ints, value: Any = None) -> Floats:
         return self.totals(case, 0, 1, value)[0]
 
-    def counts(self, cases: Sequence[Ints], keys: Sequence[Ints], width: int) -> Counts:
+    def counts(self, cases: Sequence[Ints], keys: Sequence[Ints], width: int) -> KeyCounts:
         """Each kind of count has its entries' cases and keys. The keys are under `width`."""
         key, group = np.concatenate(keys), self.group[np.concatenate(cases)]
         pair = paired(key, group)
@@ -99,7 +99,7 @@ class Jackknife:
         overall = np.array([np.bincount(each, minlength=width) for each in keys], np.float64)
         in_group = np.array([np.bincount(each, minlength=len(entry)) for each in pairs])
         without_group = overall[:, key[entry]] - in_group
-        return Counts(overall, key[entry], group[entry], without_group, self.groups)
+        return KeyCounts(overall, key[entry], group[entry], without_group, self.groups)
 
 
 class Size(NamedTuple):

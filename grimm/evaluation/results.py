@@ -1,8 +1,9 @@
 """What an evaluation finds."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from grimm.evaluation import SCORES_FORMAT
 from grimm.schemas.manifest import Parent
@@ -53,6 +54,10 @@ class PartitionScores(BaseModel):
 class Stratum(BaseModel):
     """The test proteins whose highest identity to train is over one bound and up to another."""
 
+    # The score stands under its metric's name, which for another kind of target is none of these.
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Estimate | None] = Field(init=False)
+
     identity_over: float
     identity_up_to: float
     pairs: int
@@ -65,9 +70,13 @@ class Stratum(BaseModel):
     spearman: Estimate | None = None
 
     @property
+    def metric(self) -> str | None:
+        """The name of the ranked metric, if there is a score."""
+        return next((name for name, value in self if isinstance(value, Estimate)), None)
+
+    @property
     def score(self) -> Estimate | None:
-        """The ranked metric, whichever the target has."""
-        return self.micro_f1 or self.mcc or self.micro_fmax or self.spearman
+        return getattr(self, self.metric) if self.metric else None
 
 
 class Curve(BaseModel):
@@ -133,7 +142,7 @@ class Evaluation(BaseModel):
     version: Parent | None
     trained_on: Parent | None
     zero_shot: bool = Field(False, description="The model claims to name labels it never saw.")
-    kind: Literal["labels", "ontology", "number"]
+    kind: str = Field(description="Which metrics these are: labels, ontology or number.")
     metric: str = Field(description="The metric that ranks models.")
     cafa_edition: int | None = Field(None, description="The competition whose settings were used.")
     folds: list[int]
@@ -175,7 +184,7 @@ class Evaluation(BaseModel):
         main = self.partitions[self.partition]
         values = {name: found.value for name, found in main.metrics.items()}
         headline = {"score": values.get(self.metric), "coverage": main.coverage}
-        headline |= _HEADLINES[self.kind](values) | {"missing": main.missing}
+        headline |= _HEADLINES.get(self.kind, dict)(values) | {"missing": main.missing}
         return headline | self.model_dump(mode="json")
 
 
@@ -203,4 +212,9 @@ def _number_headline(values: dict[str, float]) -> dict[str, Any]:
     return {"regression": {name: values.get(name) for name in REGRESSION}}
 
 
-_HEADLINES = {"labels": _label_headline, "ontology": _ontology_headline, "number": _number_headline}
+# Any other kind of metrics is headed by its values, under their names.
+_HEADLINES: dict[str, Callable[[dict[str, float]], dict[str, Any]]] = {
+    "labels": _label_headline,
+    "ontology": _ontology_headline,
+    "number": _number_headline,
+}

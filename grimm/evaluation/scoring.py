@@ -14,20 +14,28 @@ from pydantic import Field
 from grimm.base.arrays import Column, Ints, Mask, codes, distinct, paired
 from grimm.base.errors import GrimmError
 from grimm.core.version import Version
-from grimm.evaluation.calls import NO_FOLD, Predictions
-from grimm.evaluation.cases import Cases, external_cases, truth_cases, version_cases
-from grimm.evaluation.curve import curve
-from grimm.evaluation.folds import (
+from grimm.evaluation.cases import (
+    Cases,
+    external_cases,
     known_rows,
     pooled,
     same_folds,
     stated_folds,
+    truth_cases,
     truth_members,
     unknown_rows,
+    version_cases,
 )
-from grimm.evaluation.leakage import refuse_unseen_labels
-from grimm.evaluation.metrics import METRICS, Metrics, Options
-from grimm.evaluation.novelty import TUNED_ON, novelty_auroc, rejected, rejection_thresholds
+from grimm.evaluation.curve import curve
+from grimm.evaluation.metrics import Metrics, Options, metrics_of
+from grimm.evaluation.open_set import (
+    TUNED_ON,
+    novelty_auroc,
+    refuse_unseen_labels,
+    rejected,
+    rejection_thresholds,
+)
+from grimm.evaluation.predictions import NO_FOLD, Model, Predictions
 from grimm.evaluation.resampling import Floats, Jackknife, Size, difference, estimate
 from grimm.evaluation.results import Comparison, Evaluation, Overlap, PartitionScores
 from grimm.evaluation.target import Target
@@ -47,13 +55,6 @@ class Scoring(Settings):
     threshold: float | None = Field(None, allow_inf_nan=False)
     zero_shot: bool = False
     cafa: Literal[5] | None = None
-
-
-@dataclass(frozen=True)
-class Model:
-    name: str
-    predictions: Predictions
-    sha256: str
 
 
 def score_truth(
@@ -137,7 +138,7 @@ class _Scores:
         seed = zlib.crc32(f"{settings.seed} {cases.partitions[0]}".encode())
         jackknife = Jackknife.dealt(cases.cluster, settings.resamples, seed)
         options = Options(settings.zero_shot, settings.threshold, settings.cafa)
-        metrics = METRICS[cases.target.kind.name](
+        metrics = metrics_of(cases.target.kind)(
             cases, predictions, jackknife, options, tuned.metrics if tuned else None
         )
         self.metrics: Metrics = metrics
@@ -237,7 +238,7 @@ def _evaluation(
         model=models[0].name,
         predictions_sha256=models[0].sha256,
         zero_shot=settings.zero_shot,
-        kind=metrics.kind,
+        kind=str(own.cases.target.kind.metrics),
         metric=metrics.ranked,
         cafa_edition=settings.cafa,
         folds=own.cases.folds.tolist(),

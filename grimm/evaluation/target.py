@@ -41,7 +41,7 @@ class Target:
     labels: Column
     """Each protein's list of true labels."""
     name: str | None = None
-    """Of a numeric target."""
+    """The user's own name for it, if its kind has none."""
     transfers: pa.Table = field(default_factory=SIDE_TABLES["transfers"].empty_table)
     ontology: Ontology | None = None
     trained_names: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))
@@ -53,7 +53,7 @@ class Target:
     def of(cls, version: Version, trained: Version) -> Self:
         """`trained` is the version that the model trained on."""
         kind = kind_of(version.record)
-        if not (kind.has_labels or kind.has_values):
+        if kind.metrics is None:
             raise GrimmError(f"{version.name} has no labels to predict")
         if kind_of(trained.record) is not kind:
             raise GrimmError(f"{trained.name} and {version.name} have different kinds of target")

@@ -1,7 +1,9 @@
-"""Tables of true labels or numbers: a truth file, or a test set from elsewhere."""
+"""What predictions are scored against, apart from a version: truth files and external sets."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +13,6 @@ from grimm.base.arrays import (
     Ints,
     Mask,
     codes,
-    collected,
-    exploded,
     first_rows,
     flags,
     numpy,
@@ -21,20 +21,21 @@ from grimm.base.arrays import (
 )
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.core.imported import train_rows
 from grimm.core.members import molecule_of, with_clean_sequences
 from grimm.core.table import Table
-from grimm.core.targets import KINDS, Kind
+from grimm.core.targets import KINDS, Kind, kind_of
 from grimm.core.version import Version
-from grimm.evaluation.calls import NO_FOLD
-from grimm.evaluation.columns import TRUE_COLUMNS, first_named, fold_numbers
-from grimm.evaluation.nearest import nearest_among
-from grimm.evaluation.resampling import Floats
+from grimm.evaluation.guesses import TRUE_COLUMNS, first_named, fold_numbers
+from grimm.evaluation.predictions import NO_FOLD
+from grimm.protocols.partitions import PARTITIONS
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.recipe import Selection
 from grimm.similarity import Search, single_linkage
 from grimm.sources.accessions import accessions_of
-from grimm.sources.roles import say_roles, with_clusters, with_target
+from grimm.sources.header import Need
+from grimm.sources.inputs import Readable
+from grimm.sources.reader import read_table
+from grimm.sources.roles import read_by_id, read_sequences, say_roles, with_clusters, with_target
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Truth:
     table: Table
     proteins: pa.Table
     """`accession` (sorted), `labels`, and `sequence` and `cluster` where the file has them."""
-    values: Floats | None
+    targets: pa.Array
+    """Of `proteins`, as their kind holds them."""
     unlabelled: pa.Array
     """The accessions without a complete label or a value, which cannot be scored."""
 
@@ -123,15 +125,10 @@ def truth_of(
 
         table.refuse(differs, cause)
 
-    cells, values = target.read(table, roles.target[0]), None
-    row, labels = exploded(target.labels(cells))
-    columns = {"accession": accessions, "labels": collected(protein[row], labels, len(first))}
-    known = flags(protein[row], len(first))
-    if target.has_values:
-        values = numpy(cells)
-        refuse_conflict(~np.isclose(values, values[first[protein]], 0, 0, equal_nan=True), "value")
-        known = ~np.isnan(values[first])
-        values = values[first][known]
+    targets, contradicts = target.joined(target.read(table, roles.target[0]), protein)
+    refuse_conflict(contradicts, "value")
+    columns = {"accession": accessions, "labels": target.labels(targets)}
+    known = ~target.missing(targets)
     if roles.clusters:
         columns["cluster"] = table.text(roles.clusters).take(first)
     if roles.sequence and (sequences or not roles.clusters):
@@ -146,19 +143,69 @@ def truth_of(
         missing = target.when_missing
         log.warning("%s: %s ids have %s and are not scored", table.place, left_out, missing)
     say_roles(table)
-    return Truth(table, pa.table(columns).filter(known), values, accessions.filter(~known))
-
-
-def nearest_in(trained: Version, proteins: pa.Table, queries: Mask, search: Search) -> pa.Table:
-    """The nearest-train table of `proteins` from outside the version. `queries` has its folds."""
-    rows, in_train = train_rows(trained)
-    known, asked = (each.select(["accession", "sequence"]) for each in (rows, proteins))
-    train = in_train[: len(queries)]
-    table, _ = nearest_among(
-        pa.concat_tables([known, asked.cast(known.schema)]),
-        np.hstack([np.zeros_like(train), queries]),
-        np.hstack([train, np.zeros_like(queries)]),
-        search,
-        molecule=trained.record.molecule,
+    return Truth(
+        table, pa.table(columns).filter(known), targets.filter(known), accessions.filter(~known)
     )
-    return table
+
+
+def read_truth(
+    file: Readable, column: str | None, kind: str | None, id: str | None, sequence: str | None
+) -> Truth:
+    needs = [Need.named(column)] if column else []
+    table = read_by_id(file, id, sequence, needs=needs, headerless=("Entry", column or "Labels"))
+    return truth_of(table, column, kind)
+
+
+def read_weights(file: Readable) -> pa.Table:
+    """A term and its weight on each line, as CAFA publishes information accretion."""
+    needs = [Need(["term"]), Need(["weight", "IA"])]
+    table = read_table(file, needs, headerless=("term", "weight"))
+    weights = table.numbers(table.find("weight") or table.named("IA", "of weights"))
+    table.refuse(
+        ~(np.isfinite(weights) & (weights >= 0)),
+        lambda _: "the weight must be a finite number, and not negative",
+    )
+    return pa.table({"term": table.text(table.named("term", "of terms")), "weight": weights})
+
+
+def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Truth]:
+    """The test sets that have the version's kind of target."""
+    sets: dict[str, Truth] = {}
+    for name, path in files.items():
+        if name in PARTITIONS:
+            raise GrimmError(f"the external set '{name}' has a partition's name; rename it")
+        truth = _of_same_kind(read_sequences(path), version)
+        if truth is None:
+            log.warning("%s: left out, for it lacks the target of %s", path, version.name)
+            continue
+        for other in sets.values():
+            _refuse_clashing_ids(truth, other)
+        sets[name] = truth
+    return sets
+
+
+def _of_same_kind(table: Table, version: Version) -> Truth | None:
+    kind = kind_of(version.record)
+    if column := recipe_column(table, version.record.recipe):
+        return truth_of(table, column, kind.option, sequences=True)
+    # In a project, the file's column may be another recipe's target.
+    has_other_target = not usual_column(table) and table.others
+    if (kind.metrics and not kind.has_labels) or has_other_target:
+        return None
+    truth = truth_of(table, sequences=True)
+    if (truth.kind.name == "ec") != (kind.name == "ec"):
+        return None
+    return truth
+
+
+def _refuse_clashing_ids(a: Truth, b: Truth) -> None:
+    in_b = positions(a.proteins["accession"], b.proteins["accession"])
+    both = a.proteins.filter(in_b >= 0)
+    clashes = both.filter(
+        pc.not_equal(both["sequence"], b.proteins["sequence"].take(in_b[in_b >= 0]))
+    )
+    if len(clashes):
+        raise GrimmError(
+            f"{a.table.place}: {clashes['accession'][0]} has another sequence in {b.table.place}. "
+            "Predictions are joined by id, so rename one"
+        )

@@ -53,7 +53,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Contents:
+class Report:
     version: Version
     identity: Floats
     """The highest to train, for each held-out (fold, protein) pair."""
@@ -103,9 +103,9 @@ def gather(
     siblings: Sequence[Sibling],
     externals: Mapping[str, Truth],
     search: Search,
-) -> Contents:
+) -> Report:
     siblings = [each for each in siblings if _selection(each.record) == _selection(version.record)]
-    return Contents(
+    return Report(
         version=version,
         identity=numpy(nearest["identity"]),
         random_identity=_random_identity(version, siblings, search),

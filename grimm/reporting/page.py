@@ -16,12 +16,11 @@ from jinja2 import Environment, StrictUndefined, Template
 
 from grimm.base.arrays import codes
 from grimm.core.version import Version
-from grimm.evaluation import diff_wording, wording
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.table1 import EXTERNAL_SAMPLE, FEWEST_SAMPLED
 from grimm.evaluation.truth import Truth
-from grimm.reporting import score_figures, split_figures, split_tables, tables
-from grimm.reporting.contents import Contents, Sibling, gather, label_support
+from grimm.reporting import diff_wording, score_figures, split_figures, tables, wording
+from grimm.reporting.contents import Report, Sibling, gather, label_support
 from grimm.schemas.engine import Engine
 from grimm.similarity import Search
 
@@ -59,7 +58,7 @@ def report_page(
     return _render(contents)
 
 
-def _render(contents: Contents) -> str:
+def _render(contents: Report) -> str:
     record, proteins = contents.version.record, contents.version.proteins
     settings = record.recipe.model_dump(exclude_none=True) | {"identity": record.recipe.identity}
     with _PREPARING:
@@ -71,7 +70,6 @@ def _render(contents: Contents) -> str:
         diff_wording=diff_wording,
         tables=tables,
         split_figures=split_figures,
-        split_tables=split_tables,
         score_figures=score_figures,
         support=label_support(proteins["labels"], codes(proteins["cluster"])[0]),
         recipe={name: _setting(value) for name, value in settings.items()},

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from grimm.evaluation.results import Evaluation, Stratum, SupportScore
-from grimm.evaluation.wording import TITLES
 from grimm.reporting.charts import (
     REFERENCE,
     STYLES,
@@ -19,7 +18,8 @@ from grimm.reporting.charts import (
     series,
     text,
 )
-from grimm.reporting.contents import Contents
+from grimm.reporting.contents import Report
+from grimm.reporting.wording import TITLES
 
 NO_SKILL = "no_skill"
 _LONGEST_LABEL = 26
@@ -35,7 +35,7 @@ class _Model:
     """Moves its points a little aside, in categories, so that they hide no others."""
 
 
-def _drawn_models(contents: Contents) -> list[_Model]:
+def _drawn_models(contents: Report) -> list[_Model]:
     """The no-skill baseline in grey, and as many others as there are colours."""
     styles, chosen = list(STYLES), []
     for name, evaluation in zip(contents.model_names, contents.evaluations, strict=True):
@@ -49,7 +49,7 @@ def _drawn_models(contents: Contents) -> list[_Model]:
     return [_Model(*each, offset=0.08 * (place - middle)) for place, each in enumerate(chosen)]
 
 
-def curve_figure(contents: Contents) -> Figure | None:
+def curve_figure(contents: Report) -> Figure | None:
     """R(δ) over the bins that hold data, and beside it the category without a relative."""
     metric = contents.evaluations[0].metric
     models = [model for model in _drawn_models(contents) if model.evaluation.metric == metric]
@@ -120,7 +120,7 @@ def _strata_series(
     return [line, series(None, style, x, y, "markers", color="#fff", opacity=0.7)]
 
 
-def score_figures(contents: Contents) -> list[Figure]:
+def score_figures(contents: Report) -> list[Figure]:
     """Those for which the kind of target and the models give data."""
     models = _drawn_models(contents)
     return [
@@ -198,7 +198,7 @@ def _by_class(models: list[_Model]) -> Iterator[Figure]:
     yield Figure("by_class", caption, chart(traces, x, y, height=height))
 
 
-def _predicted_against_true(models: list[_Model], contents: Contents) -> Iterator[Figure]:
+def _predicted_against_true(models: list[_Model], contents: Report) -> Iterator[Figure]:
     target = contents.version.record.target
     for number, model in enumerate(models, 1):
         points = model.evaluation.points

@@ -17,7 +17,7 @@ from grimm.reporting.charts import (
     score_axis,
     series,
 )
-from grimm.reporting.contents import RANDOM_SPLIT, Contents
+from grimm.reporting.contents import RANDOM_SPLIT, Report
 
 _STYLES = {
     "validation": STYLES[0],
@@ -38,7 +38,7 @@ _SUPPORT_BARS = {
 }
 
 
-def identity_figure(contents: Contents) -> Figure:
+def identity_figure(contents: Report) -> Figure:
     steps = np.arange(101) / 100
     traces = []
     for name, identity in contents.identities.items():
@@ -65,16 +65,17 @@ def support_figure(support: pa.Table, nouns: str) -> Figure:
     return Figure("support", caption, chart([bars(counts.tolist())], x, y))
 
 
-def target_figure(contents: Contents) -> Figure | None:
+def target_figure(contents: Report) -> Figure | None:
     version = contents.version
-    if version.values is None:
+    values = version.kind.distribution(version.table["target"])
+    if values is None:
         return None
     shares, fold = np.arange(101) / 100, version.partitions[0]
     traces = [
         series(
             PARTITIONS[part],
             _STYLES[PARTITIONS[part]],
-            np.quantile(version.values[fold == part], shares),
+            np.quantile(values[fold == part], shares),
             shares,
             "lines",
         )
@@ -87,7 +88,7 @@ def target_figure(contents: Contents) -> Figure | None:
     )
 
 
-def diversity_figure(contents: Contents) -> Figure:
+def diversity_figure(contents: Report) -> Figure:
     steps = contents.sweep
     counts = {"clusters": [step.clusters for step in steps]}
     if contents.kind.has_labels:

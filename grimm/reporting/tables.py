@@ -1,19 +1,29 @@
-"""The report's own tables. Those that the terminal shows too are in `evaluation.wording`."""
+"""The report's own tables. Those that the terminal shows too are in `wording`."""
 
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from grimm.base.arrays import Ints, codes, numpy
+from grimm.base.column_names import column_name
+from grimm.base.grid import Grid
+from grimm.core.counts import effective_clusters, fold_overlap
+from grimm.core.version import Version
 from grimm.evaluation.audit import THRESHOLDS
 from grimm.evaluation.results import LEVELS, Evaluation
-from grimm.evaluation.wording import NONE, TITLES, Grid, number, share, with_interval
-from grimm.reporting.contents import Contents
+from grimm.protocols.partitions import EXCLUDED, PARTITIONS, present
+from grimm.reporting.contents import Report
+from grimm.reporting.wording import NONE, TITLES, number, share, with_interval
 
 _LABELS_LISTED = 8
 # Beside the ranked metric, Table 2 shows those of these that the target has.
 _OTHER_METRICS = ("weighted_f1", "rejected", "rmse", "r2")
 
 
-def leak_counts(contents: Contents) -> dict[str, int]:
+def leak_counts(contents: Report) -> dict[str, int]:
     """Held-out (fold, protein) pairs that leak, in each way."""
     record = contents.version.record
     leakage = record.counts.leakage
@@ -28,7 +38,7 @@ def leak_counts(contents: Contents) -> dict[str, int]:
     return counts
 
 
-def leakage_table(contents: Contents) -> Grid:
+def leakage_table(contents: Report) -> Grid:
     rows = [
         [name, f"{len(identity):,}", *(f"{(identity > limit).mean():.1%}" for limit in THRESHOLDS)]
         for name, identity in contents.identities.items()
@@ -36,7 +46,7 @@ def leakage_table(contents: Contents) -> Grid:
     return Grid(["", "pairs", *(f"over {limit}" for limit in THRESHOLDS)], rows)
 
 
-def sizes_table(contents: Contents) -> Grid:
+def sizes_table(contents: Report) -> Grid:
     counts, kind = contents.version.record.counts, contents.kind
     folds = (f"fold {n}" for n in range(1, len(counts.folds) + 1))
     header = [f"{contents.noun}s in", *folds, "clusters (mean)"]
@@ -56,7 +66,7 @@ def sizes_table(contents: Contents) -> Grid:
     return Grid(header, rows)
 
 
-def support_table(support: pa.Table, contents: Contents) -> Grid:
+def support_table(support: pa.Table, contents: Report) -> Grid:
     listed, terms = support[:_LABELS_LISTED], contents.version.terms
     names = terms["name"].take(pc.index_in(listed["label"], terms["term"].combine_chunks()))
     rows = [
@@ -66,7 +76,7 @@ def support_table(support: pa.Table, contents: Contents) -> Grid:
     return Grid([f"best supported {contents.kind.nouns}", f"{contents.noun}s", "clusters"], rows)
 
 
-def diversity_table(contents: Contents) -> Grid:
+def diversity_table(contents: Report) -> Grid:
     steps = contents.sweep
     columns = {
         "identity": [f"{step.identity:g}" for step in steps],
@@ -88,7 +98,7 @@ def diversity_table(contents: Contents) -> Grid:
     return Grid(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
 
-def score_tables(contents: Contents) -> list[Grid]:
+def score_tables(contents: Report) -> list[Grid]:
     """The paper's Table 2, as a group of rows for each model, all with one header."""
     evaluations = contents.evaluations
     partitions = list(dict.fromkeys(name for each in evaluations for name in each.partitions))
@@ -119,7 +129,7 @@ def _score_rows(name: str, evaluation: Evaluation, partitions: list[str]) -> lis
     return rows
 
 
-def open_set_table(contents: Contents) -> Grid | None:
+def open_set_table(contents: Report) -> Grid | None:
     scored = [
         (name, evaluation.partitions["test2"].metrics, evaluation.novelty_auroc)
         for name, evaluation in zip(contents.model_names, contents.evaluations, strict=True)
@@ -133,3 +143,71 @@ def open_set_table(contents: Contents) -> Grid | None:
         for name, metrics, auroc in scored
     ]
     return Grid(["", *(TITLES[level] for level in levels), "novel or known: AUROC"], rows)
+
+
+_COMPARED = {"fragment", "organism", "lineage", "species", "taxon", "taxonomy", "phylum"}
+_COMPARED |= {"kingdom", "superkingdom"}
+_COMMONEST = 4
+# Of a lineage, the highest rank that tells organisms apart.
+_TOP_RANK = r"^(?:cellular organisms[^,;]*[,;] *)?([^,;(]*).*"
+
+
+def evidence_table(contents: Report) -> Grid:
+    partitions = contents.version.partitions
+    cluster, _ = codes(contents.version.proteins["cluster"])
+    overlap = fold_overlap(partitions)
+    rows = []
+    for name, by_fold in effective_clusters(partitions, cluster).items():
+        sizes = (np.bincount(cluster[fold == PARTITIONS.index(name)]) for fold in partitions)
+        rows.append(
+            [
+                name,
+                f"{min(by_fold):,.0f}",
+                f"{max(each.max() / each.sum() for each in sizes if len(each)):.0%}",
+                f"{overlap[name]:.0%}" if overlap else NONE,
+                f"{(contents.identities[name] > 0).mean():.0%}",
+            ]
+        )
+    header = ["effective clusters", "largest cluster", "shared by two folds", "relative in train"]
+    return Grid(["", *header], rows)
+
+
+def likeness_table(version: Version) -> Grid:
+    """Train and each held-out partition side by side, with their folds pooled."""
+    members = {
+        PARTITIONS[part]: np.nonzero(version.partitions == part)[1]
+        for part in present(version.partitions)
+        if part != EXCLUDED
+    }
+    length = numpy(pc.binary_length(version.proteins["sequence"]))
+    cluster, _ = codes(version.proteins["cluster"])
+    size, half = np.bincount(cluster)[cluster], int(np.median(length) // 2)
+
+    def row(title: str, values: np.ndarray, figure: Callable[..., float], form: str) -> list[str]:
+        return [title, *(format(figure(values[rows]), form) for rows in members.values())]
+
+    rows = [
+        row("median length", length, np.median, ",.0f"),
+        *(
+            row(f"length under {n:,}", length < n, np.mean, ".1%")
+            for n in sorted({half // 2, half})
+        ),
+        row("median size of its cluster", size, np.median, ",.0f"),
+        row("alone in its cluster", size == 1, np.mean, ".1%"),
+    ]
+    for name, column in zip(version.columns.column_names, version.columns.columns, strict=True):
+        if column_name(name) in _COMPARED:
+            value, texts = _values(column, is_lineage=column_name(name) == "lineage")
+            counted = Counter(value[numpy(pc.not_equal(texts, ""))[value]].tolist())
+            rows += [
+                row(f"{name}: {texts[each]}", value == each, np.mean, ".1%")
+                for each, _ in counted.most_common(_COMMONEST)
+            ]
+    return Grid(["", *members], rows)
+
+
+def _values(column: pa.ChunkedArray, *, is_lineage: bool) -> tuple[Ints, pa.Array]:
+    texts = column.cast(pa.string()).fill_null("")
+    if is_lineage:
+        texts = pc.replace_substring_regex(texts, _TOP_RANK, r"\1")
+    return codes(pc.utf8_trim_whitespace(texts))

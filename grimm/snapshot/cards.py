@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from grimm.base.markdown import escaped, markdown_table
+from grimm.base.grid import Grid, escaped
 from grimm.core.counts import in_words
 from grimm.core.targets import kind_of
 from grimm.schemas.manifest import Manifest
@@ -169,17 +169,17 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
         f"# {escaped(manifest.name)}",
         escaped(description(manifest)),
         *map(escaped, [*release.notes, *manifest.notes]),
-        markdown_table(["partition", "meaning", *folds], sizes),
+        Grid.of(["partition", "meaning", *folds], sizes).markdown(),
         *_evidence(manifest),
         *_columns(manifest),
         "## Provenance",
         f"Digest: `{manifest.digest}`. `grimm verify` checks the files against {MANIFEST}.",
         lineage,
         f"Recipe: {escaped(settings)}.",
-        markdown_table(
+        Grid.of(
             ["source", "release", "SHA-256"],
             [[s.name, s.release, s.sha256] for s in release.sources],
-        ),
+        ).markdown(),
         "## Credits and licence",
         *map(escaped, release.credits),
         f"Licence of the data: {escaped(release.license)}. Changes to the source: {changes}.",

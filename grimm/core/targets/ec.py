@@ -7,12 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.cells import BLANKS
-from grimm.base.column_names import column_name
-from grimm.base.ec_numbers import FOUR_FIELDS, complete_ec_numbers
+from grimm.base.column_names import column_name, folded
+from grimm.base.ec_numbers import FOUR_FIELDS, complete_ec_numbers, ec_numbers
 from grimm.core.renumbering import transfers_of, unified
 from grimm.core.table import Table
 from grimm.core.targets.kind import Kind, Meaning
 
+# What tools write for a protein that they do not call.
+ABSTENTIONS = {"noprediction", "nonenzyme", "nohit", "unknown"}
 _START = r"[\['\"]*(?i:ec\W*)?"
 # CATH's codes have four fields too. It counts the second in fives from 10, and the third from 5.
 _CATH = r"\d\.\d+[05]\.([5-8]|(?!9[89]\.)\d\d+)\."
@@ -38,6 +40,10 @@ class ECNumbers(Kind):
     def read(self, table: Table, column: str) -> pa.Array:
         return table.lists(column, complete_ec_numbers)
 
+    def read_predictions(self, table: Table, column: str) -> pa.Array:
+        """A partial number is kept, since it counts at the levels that it has."""
+        return table.lists(column, _called_numbers)
+
     def interpreted(
         self, target: pa.Array, vocabulary: pa.Table | None, earlier: Mapping[str, pa.Table]
     ) -> Meaning:
@@ -45,3 +51,9 @@ class ECNumbers(Kind):
             return Meaning(target, earlier)
         transfers = transfers_of(vocabulary)
         return Meaning(unified(target, transfers), {"transfers": transfers})
+
+
+def _called_numbers(cell: str) -> list[str]:
+    if folded(cell) in ABSTENTIONS:
+        return []
+    return ec_numbers(re.sub(r"(?<=[\d-]):\d+\b", "", cell))  # dbCAN adds a count: 5.2.1.8:12

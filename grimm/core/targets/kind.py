@@ -1,4 +1,8 @@
-"""What every kind of target answers. The defaults are those of a list of labels."""
+"""What every kind of target answers.
+
+A `Kind` is by default a list of labels. A target that is one value, of any Arrow type, derives
+from `ValueKind`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -8,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Ints, Mask, numpy, whole
+from grimm.base.arrays import Column, Ints, Mask, collected, exploded, first_rows, numpy, whole
 from grimm.core.table import Table
 
 LABELS = pa.list_(pa.string())
@@ -40,10 +44,12 @@ class Kind(ABC):
     """What prose calls them."""
     when_missing = "no label"
     """Why a record without a target is dropped."""
-
-    @property
-    def has_values(self) -> bool:
-        return bool(self.type != LABELS)
+    when_changed = "relabelled"
+    """What a diff says of a record whose target has changed."""
+    metrics: str | None = "labels"
+    """The module of `grimm.evaluation.metrics` that scores it; None if nothing is predicted."""
+    may_be_terms = False
+    """Whether an ontology can give its labels a meaning when they are scored."""
 
     def fits(self, table: Table, column: str) -> bool:
         """Whether to take a column for this kind if the user names none."""
@@ -52,6 +58,15 @@ class Kind(ABC):
     @abstractmethod
     def read(self, table: Table, column: str) -> pa.Array:
         """Each row's target."""
+
+    def read_predictions(self, table: Table, column: str) -> pa.Array:
+        """Each row's predicted target, where models write it as the truth is written."""
+        return self.read(table, column)
+
+    def joined(self, target: pa.Array, record: Ints) -> tuple[pa.Array, Mask]:
+        """Each record's target from those of its rows, and the rows that contradict an earlier."""
+        row, labels = exploded(target)
+        return collected(record[row], labels, int(record.max()) + 1), np.zeros(len(record), bool)
 
     def interpreted(
         self, target: pa.Array, vocabulary: pa.Table | None, earlier: Mapping[str, pa.Table]
@@ -67,10 +82,10 @@ class Kind(ABC):
 
     def cells(self, target: Column) -> Column:
         """As a snapshot's files hold it."""
-        return pc.binary_join(target, ";") if self.type == LABELS else target
+        return pc.binary_join(target, ";")
 
     def from_cells(self, cells: Column) -> Column:
-        return label_lists(cells) if self.type == LABELS else cells
+        return label_lists(cells)
 
     def text(self, target: Column) -> Column:
         """What the digest is taken of."""
@@ -91,6 +106,41 @@ class Kind(ABC):
     def described(self, labels: int, target: str | None) -> str:
         """Follows "100 proteins", given the number of labels and the target's name."""
         return f"with {labels:,} {self.nouns}"
+
+    def distribution(self, target: Column) -> np.ndarray | None:
+        """A number for each record, if the report is to draw how they are spread."""
+        return None
+
+
+class ValueKind(Kind):
+    """A record has one value, and a model predicts one. There is no open set."""
+
+    has_labels = False
+    title = None
+    nouns = "values"
+    when_missing = "no value"
+    when_changed = "with another value"
+
+    @abstractmethod
+    def typical(self, target: Column) -> object:
+        """What the no-skill baseline predicts, given train's targets."""
+
+    def missing(self, target: Column) -> Mask:
+        return numpy(pc.is_null(target, nan_is_null=True))
+
+    def joined(self, target: pa.Array, record: Ints) -> tuple[pa.Array, Mask]:
+        first = first_rows(record)
+        text = pc.if_else(self.missing(target), "", self.text(target).cast(pa.string()))
+        return target.take(first), numpy(pc.not_equal(text, text.take(first[record])))
+
+    def cells(self, target: Column) -> Column:
+        return target
+
+    def from_cells(self, cells: Column) -> Column:
+        return cells
+
+    def described(self, labels: int, target: str | None) -> str:
+        return f"with a value of {target}"
 
 
 def no_labels(length: int) -> pa.Array:

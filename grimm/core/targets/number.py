@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Mask, numpy
+from grimm.base.arrays import Column, numpy
 from grimm.base.cells import NUMBER, is_blank, number_texts
 from grimm.base.column_names import folded
 from grimm.core.table import Table
-from grimm.core.targets.kind import Kind
+from grimm.core.targets.kind import ValueKind
 
+MAX_PREDICTION = 1e50
 QUANTILES = 10
 # Fewer records get fewer quantiles, so that each can still reach every partition.
 MIN_RECORDS_PER_QUANTILE = 20
@@ -24,13 +25,11 @@ _NAMES_CLASSES = re.compile(
 )
 
 
-class Number(Kind):
+class Number(ValueKind):
     name = "number"
     option = "number"
     type = pa.float64()
-    has_labels = False
-    title = None
-    when_missing = "no value"
+    metrics = "number"
 
     def read(self, table: Table, column: str) -> pa.Array:
         # Through text, so that 0.1 in single precision is 0.1, and true is no number.
@@ -38,8 +37,17 @@ class Number(Kind):
         table.refuse(np.isinf(values), lambda _: f"'{column}' is not one finite number")
         return pa.array(values + 0.0)  # -0.0 becomes 0.0
 
-    def missing(self, target: Column) -> Mask:
-        return np.isnan(numpy(target))
+    def read_predictions(self, table: Table, column: str) -> pa.Array:
+        values = table.numbers(column)
+        table.refuse(
+            np.abs(values) > MAX_PREDICTION,
+            lambda _: f"the prediction is infinite, or past {MAX_PREDICTION:g}",
+        )
+        return pa.array(values)
+
+    def typical(self, target: Column) -> float:
+        """The mean, to ten digits, so that all machines write the same."""
+        return float(f"{numpy(target).mean():.10g}")
 
     def text(self, target: Column) -> Column:
         return number_texts(target)
@@ -56,8 +64,8 @@ class Number(Kind):
         names = pa.array([[f"quantile {number}"] for number in range(count)])
         return names.take(quantile)
 
-    def described(self, labels: int, target: str | None) -> str:
-        return f"with a value of {target}"
+    def distribution(self, target: Column) -> np.ndarray:
+        return numpy(target)
 
 
 def holds_measurements(table: Table, column: str) -> bool:

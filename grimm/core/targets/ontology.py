@@ -37,6 +37,8 @@ class Terms(Kind):
     vocabulary = "ontology"
     nouns = "terms"
     when_missing = "no term"
+    metrics = "ontology"
+    may_be_terms = True
 
     def fits(self, table: Table, column: str) -> bool:
         return bool(pc.any(pc.match_substring_regex(table.text(column), _TERM_ID)).as_py())

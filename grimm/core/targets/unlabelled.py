@@ -12,6 +12,7 @@ class Unlabelled(Kind):
     name = "none"
     option = "none"
     has_labels = False
+    metrics = None
 
     def read(self, table: Table, column: str) -> pa.Array:
         return no_labels(len(table))

@@ -35,8 +35,7 @@ def clean_predictions(
         )
     import torch
 
-    from grimm.evaluation.baselines.embeddings import MASK, embed
-    from grimm.evaluation.baselines.triplets import Training, nearest_labels, train_head
+    from grimm.evaluation.baselines.network import MASK, Training, embed, nearest_labels, train_head
 
     folds = np.flatnonzero(queries.any(axis=1))
     member, names = exploded(proteins["labels"])

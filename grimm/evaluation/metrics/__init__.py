@@ -1,16 +1,86 @@
-"""The metrics, with one module for each kind of target."""
+"""What the metrics of every kind of target answer.
 
-from grimm.evaluation.metrics.base import Metrics, Options
-from grimm.evaluation.metrics.labels import LabelMetrics
-from grimm.evaluation.metrics.number import NumberMetrics
-from grimm.evaluation.metrics.ontology import OntologyMetrics
+A kind names its module here in `Kind.metrics`, and that module names its class `METRICS`.
+"""
 
-__all__ = ["METRICS", "Metrics", "Options"]
+from abc import ABC, abstractmethod
+from importlib import import_module
+from typing import Any, ClassVar, NamedTuple
 
-# By the name of the target's kind.
-METRICS: dict[str, type[Metrics]] = {
-    "ec": LabelMetrics,
-    "other": LabelMetrics,
-    "ontology": OntologyMetrics,
-    "number": NumberMetrics,
-}
+from grimm.base.arrays import Mask
+from grimm.core.targets import Kind
+from grimm.evaluation.answers import Answers
+from grimm.evaluation.cases import Cases
+from grimm.evaluation.predictions import Calls, Predictions
+from grimm.evaluation.resampling import Floats, Jackknife, Scale
+from grimm.evaluation.results import Threshold
+
+
+class Options(NamedTuple):
+    zero_shot: bool = False
+    threshold: float | None = None
+    cafa: int | None = None
+
+
+class Metrics(ABC):
+    """One model's predictions, set against the truth of some cases."""
+
+    answers: ClassVar[Answers]
+    """The form of the predictions."""
+    titles: ClassVar[dict[str, str]]
+    """What people call each metric."""
+    brief: ClassVar[tuple[str, ...]]
+    """The metrics that the short form of a result shows."""
+    takes_threshold: ClassVar[bool] = False
+    ranked: str
+    """The metric that ranks models."""
+    answered: Mask
+    """The cases for which the model predicts something."""
+    calls: Calls | None = None
+    """The labels that it stands by."""
+    confidence: Floats | None = None
+    """How sure it is that a case has labels that it knows."""
+
+    def __init__(
+        self,
+        cases: Cases,
+        predictions: Predictions,
+        jackknife: Jackknife,
+        options: Options,
+        tuned: "Metrics | None" = None,
+    ) -> None:
+        """For an external set, `tuned` is the same model on the version, which has a validation."""
+        self.cases, self.jackknife, self.options = cases, jackknife, options
+        self.has_row = cases.has_row(predictions)
+        self.thresholds: list[Threshold] = tuned.thresholds if tuned else []
+        self._compare(predictions)
+
+    @abstractmethod
+    def _compare(self, predictions: Predictions) -> None:
+        """Work out what is right and wrong in each case."""
+
+    @abstractmethod
+    def figures(self, members: Mask) -> dict[str, Floats]:
+        """The samples of each metric on these cases, which are all of one fold."""
+
+    @abstractmethod
+    def ranked_figure(self, members: Mask) -> Floats:
+        """The samples of the ranked metric on these cases, of whichever folds."""
+
+    @abstractmethod
+    def scale(self, metric: str) -> Scale | None:
+        """None for a metric whose interval would cover the truth too seldom."""
+
+    @abstractmethod
+    def details(self, members: Mask) -> dict[str, Any]:
+        """The fields of an evaluation that are this kind's own; `members` are the main test set."""
+
+
+def metrics_named(name: str) -> type[Metrics]:
+    found: type[Metrics] = import_module(f"{__name__}.{name}").METRICS
+    return found
+
+
+def metrics_of(kind: Kind) -> type[Metrics]:
+    assert kind.metrics is not None
+    return metrics_named(kind.metrics)

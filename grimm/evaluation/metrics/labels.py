@@ -1,29 +1,53 @@
 """Metrics for EC numbers and other classes, with one or several to a protein."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+import scipy
 
-from grimm.base.arrays import Mask, distinct, flags, numpy, positions
+from grimm.base.arrays import Ints, Mask, codes, distinct, flags, numpy, positions, ranks
 from grimm.base.ec_numbers import COMPLETE_EC
 from grimm.base.errors import GrimmError
 from grimm.core.renumbering import current_numbers
-from grimm.evaluation.calls import Calls, Predictions
-from grimm.evaluation.metrics import mcc, ranking
-from grimm.evaluation.metrics.accuracy import accuracies, most_specific
-from grimm.evaluation.metrics.base import Metrics
-from grimm.evaluation.metrics.cafa import DEFAULTS, Sweep
-from grimm.evaluation.resampling import Counts, Floats, Jackknife, Scale, ratio
-from grimm.evaluation.results import ClassScore, PrecisionRecall, SupportScore
-from grimm.evaluation.thresholds import ManyClasses, TwoClasses, fold_thresholds, needs_threshold
+from grimm.evaluation.answers import LabelAnswers
+from grimm.evaluation.guesses import needs_threshold
+from grimm.evaluation.metrics import Metrics, ranking
+from grimm.evaluation.metrics.ranking import DEFAULTS, Sweep
+from grimm.evaluation.metrics.thresholds import ManyClasses, TwoClasses, fold_thresholds
+from grimm.evaluation.predictions import Calls, Predictions
+from grimm.evaluation.resampling import Floats, Jackknife, KeyCounts, Scale, ratio
+from grimm.evaluation.results import LEVELS, ClassScore, PrecisionRecall, SupportScore
 
 SHOWN_CLASSES = 20
+_NO_CALL = -1
 
 
 class LabelMetrics(Metrics):
-    kind = "labels"
+    answers = LabelAnswers()
+    titles: ClassVar = {
+        **{
+            f"{average}_{name.lower()}": f"{average} {name}"
+            for average in ("micro", "weighted", "macro")
+            for name in ("precision", "recall", "F1")
+        },
+        **{name: f"accuracy, level {level}" for level, name in enumerate(LEVELS[:3], 1)},
+        "accuracy": "accuracy, whole label",
+        **{f"care_{name}": f"CARE's accuracy, level {n}" for n, name in enumerate(LEVELS, 1)},
+        "exact_match": "exact set of labels",
+        "mcc": "MCC",
+        "auroc": "AUROC",
+        "auprc": "AUPRC",
+        "fmax": "Fmax",
+        "rejected": "rejected as novel",
+    }
+    brief = (
+        *("micro_precision", "micro_recall", "micro_f1", "weighted_f1"),
+        *("accuracy_level_3", "accuracy", "auroc", "auprc", "fmax", "rejected"),
+    )
+    takes_threshold = True
     calls: Calls
     _rule: ManyClasses | TwoClasses | None = None
     _sweep: Sweep | None = None
@@ -36,10 +60,12 @@ class LabelMetrics(Metrics):
         complete = np.ones(len(given.names), bool)
         if cases.target.is_ec:  # a partial EC number counts at its levels, and is no call
             complete = numpy(pc.match_substring_regex(given.names, f"^{COMPLETE_EC.pattern}$"))
-            given = most_specific(given, complete)
+            given = _most_specific(given, complete)
         is_top, is_call = given.top(size), complete[given.label]
         top, self.calls = given.where(is_top), given.where(is_call)
-        if self.options.threshold is not None or needs_threshold(cases, predictions, self.calls):
+        if self.options.threshold is not None or needs_threshold(
+            predictions, self.calls, size, cases.target
+        ):
             self._apply_thresholds(is_top[is_call], predictions)
             top = self.calls if isinstance(self._rule, TwoClasses) else top
         self.answered = flags(top.protein, size)
@@ -55,10 +81,10 @@ class LabelMetrics(Metrics):
             np.bincount(each.protein, minlength=size) for each in (true, self.calls, self._hits)
         )
         if cases.target.one_class_each:
-            self._chosen = mcc.chosen_class(self.calls, size)
+            self._chosen = _chosen_class(self.calls, size)
             self._earnable = true.where(~barred)
         self._tied = int((np.bincount(top.protein, minlength=size) > self._true).sum())
-        self._per_case = accuracies(true, top, size, cases.target.is_ec, barred)
+        self._per_case = _accuracies(true, top, size, cases.target.is_ec, barred)
         self._per_case["exact_match"] = (self._hit == self._true) & (self._hit == self._called)
         if isinstance(self._rule, ManyClasses) and self._rule.candidates.are_probabilities:
             scored = self._rule.candidates
@@ -139,14 +165,14 @@ class LabelMetrics(Metrics):
             return covariance / np.sqrt(np.maximum(true_spread * (call_spread - silent**2), 1))
         earnable = self._earnable.of(members)
         if not target.is_binary:
-            return mcc.of_many_classes(self.jackknife, case, earnable, self._chosen)
+            return _mcc_of_many_classes(self.jackknife, case, earnable, self._chosen)
         first = flags(self.cases.true.protein[self.cases.true.label == 0], len(members))
         right = flags(
             earnable.protein[earnable.label == self._chosen[earnable.protein]], len(first)
         )
-        return mcc.of_two_classes(self.jackknife, case, first, right)
+        return _mcc_of_two_classes(self.jackknife, case, first, right)
 
-    def _by_label(self, members: Mask) -> Counts:
+    def _by_label(self, members: Mask) -> KeyCounts:
         """How often each label is true, called and both."""
         sides = [each.of(members) for each in (self.cases.true, self.calls, self._hits)]
         cases, labels = [side.protein for side in sides], [side.label for side in sides]
@@ -263,3 +289,120 @@ def _once_each(calls: Calls) -> Calls:
         return calls
     order = np.lexsort((-calls.score if calls.rank is None else calls.rank, keys))
     return calls.where(order[np.diff(keys[order], prepend=-1) > 0])
+
+
+def _most_specific(calls: Calls, complete: Mask) -> Calls:
+    """Without the partial EC numbers that another call of the same protein goes on from."""
+    if complete[calls.label].all():
+        return calls
+    stems = pc.replace_substring_regex(calls.names, r"(\.(-|n)?)+$", "")
+    depth = pc.count_substring(stems, ".").to_numpy() + 1
+    implied, width = np.zeros(len(calls), bool), len(stems)
+    stem = positions(stems, stems)[calls.label]
+    for level in (1, 2, 3):
+        parent = np.where(depth > level, positions(_cut(stems, level), stems), -1)[calls.label]
+        parents = (calls.protein * width + parent)[parent >= 0]
+        implied |= np.isin(calls.protein * width + stem, parents)
+    return calls.where(~implied)
+
+
+def _accuracies(true: Calls, top: Calls, size: int, ec: bool, barred: Mask) -> dict[str, Floats]:
+    """For each case, the share of its true labels that its top calls match.
+
+    Where more calls tie than there are true labels, CARE counts them all. GRIMM gives what a
+    random choice among them would get. The true labels that are `barred` have no whole match.
+    """
+    labels, tied = (np.bincount(each.protein, minlength=size) for each in (true, top))
+    calls, drawn = tied[true.protein], labels[true.protein]
+    by_level = _matches_by_level(true, top, labels) if ec else {4: true.among(top).astype(int)}
+    by_level[4][barred] = 0  # level 4 is the whole label
+    figures = {}
+    for level, matches in by_level.items():
+        name, chance = LEVELS[level - 1], _chance_of_a_match(matches, calls, drawn)
+        figures[name] = np.bincount(true.protein, chance, size) / labels
+        if ec:
+            figures[f"care_{name}"] = np.bincount(true.protein, matches > 0, size) / labels
+    return figures
+
+
+def _matches_by_level(true: Calls, top: Calls, labels: Ints) -> dict[int, Ints]:
+    """For each true EC number, how many of its case's top calls agree with it up to each level.
+
+    `true` is in the order of the cases, and `labels` counts its entries for each.
+    """
+    # Each call is paired with each of the few true numbers of its case.
+    pairs, ends = labels[top.protein], labels.cumsum()[top.protein]
+    entry = np.arange(pairs.sum()) + (ends - pairs.cumsum()).repeat(pairs)
+    called, wanted = top.label.repeat(pairs), true.label[entry]
+    matches: dict[int, Ints] = {}
+    for level in (1, 2, 3, 4):
+        prefix, _ = codes(top.names if level == 4 else _cut(top.names, level))
+        matches[level] = np.bincount(entry[prefix[called] == prefix[wanted]], minlength=len(true))
+    return matches
+
+
+def _cut(names: pa.Array, level: int) -> pa.Array:
+    return pc.binary_join(pc.list_slice(pc.split_pattern(names, "."), 0, level), ".")
+
+
+def _chance_of_a_match(matches: Ints, calls: Ints, drawn: Ints) -> Floats:
+    """That `drawn` of the calls, taken at random, hold one of the `matches`."""
+    chance = (matches > 0).astype(np.float64)
+    doubtful = np.flatnonzero((matches > 0) & (calls - matches >= drawn))
+    calls, others, drawn = calls[doubtful], (calls - matches)[doubtful], drawn[doubtful]
+    ways = [
+        scipy.special.gammaln(n + 1) - scipy.special.gammaln(n - drawn + 1) for n in (others, calls)
+    ]
+    chance[doubtful] = (1 - np.exp(ways[0] - ways[1])).round(10)
+    return chance
+
+
+def _chosen_class(calls: Calls, cases: int) -> Ints:
+    """Each case's top call. Of tied ones it is the first by name, as in scikit-learn."""
+    top = calls.where(calls.top(cases))
+    order = np.lexsort((ranks(top.names)[top.label], top.protein))
+    first = top.where(order[np.diff(top.protein[order], prepend=-1) > 0])
+    chosen = np.full(cases, _NO_CALL)
+    chosen[first.protein] = first.label
+    return chosen
+
+
+def _mcc_of_two_classes(jackknife: Jackknife, case: Ints, first: Mask, right: Mask) -> Floats:
+    """`first` tells the true class. Whatever is not `right` counts as a call of the other one."""
+    size, total = jackknife.total(case), jackknife.total
+    called_first = first == right
+    true, called, both = (
+        total(case, each[case]) for each in (first, called_first, first & called_first)
+    )
+    spread = true * (size - true) * called * (size - called)
+    return (size * both - true * called) / np.sqrt(np.maximum(spread, 1))
+
+
+def _mcc_of_many_classes(jackknife: Jackknife, case: Ints, true: Calls, chosen: Ints) -> Floats:
+    """In Gorodkin's form. `true` has the labels of these cases that can be called rightly.
+
+    A case without a call gets the worst that any call could do to each term of the formula. Were
+    "no call" a class of its own, a model would gain by leaving out the cases that it doubts.
+    """
+    total, width = jackknife.total, max(len(true.names), int(chosen.max()) + 1) + 1
+    silent, spoken = case[chosen[case] == _NO_CALL], case[chosen[case] != _NO_CALL]
+    # The wrong call that costs most is that of the commonest other class.
+    commonest, next_commonest = np.argsort(-np.bincount(true.label, minlength=width))[:2]
+    worst = np.full(len(chosen), commonest)
+    worst[true.protein[true.label == commonest]] = next_commonest
+    summed = jackknife.counts(
+        [true.protein, spoken, silent], [true.label, chosen[spoken], worst[silent]], width
+    ).summed
+    size, missing = total(case), total(silent)
+    hits = total(true.protein, chosen[true.protein] == true.label)
+    covariance = size * hits - summed(lambda true, called, worst: true * (called + worst))
+
+    # The calls are most spread if the missing ones all differ, and least if they join the majority.
+    majority = total(spoken, chosen[spoken] == np.bincount(chosen[spoken], minlength=1).argmax())
+    added = np.where(covariance > 0, missing, missing * (2 * majority + missing))
+    call_spread = size**2 - summed(lambda _, called, __: called**2) - added
+    true_spread = size * np.maximum(size, total(true.protein)) - summed(lambda true, *_: true**2)
+    return (covariance / np.sqrt(np.maximum(true_spread * call_spread, 1))).clip(-1, 1)
+
+
+METRICS = LabelMetrics

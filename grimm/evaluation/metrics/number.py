@@ -1,13 +1,14 @@
 """Metrics for a numeric target."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from grimm.base.arrays import Ints, Mask
+from grimm.base.arrays import Ints, Mask, numpy
 from grimm.base.errors import GrimmError
-from grimm.evaluation.calls import Predictions
-from grimm.evaluation.metrics.base import Metrics
+from grimm.evaluation.answers import ValueAnswers
+from grimm.evaluation.metrics import Metrics
+from grimm.evaluation.predictions import Predictions
 from grimm.evaluation.resampling import Floats, Scale, ratio
 from grimm.evaluation.results import Points
 
@@ -22,15 +23,25 @@ _SCALES: dict[str, Scale] = {
 
 
 class NumberMetrics(Metrics):
-    kind, ranked = "number", "spearman"
+    answers = ValueAnswers()
+    titles: ClassVar = {
+        "spearman": "Spearman",
+        "pearson": "Pearson",
+        "rmse": "RMSE",
+        "mae": "MAE",
+        "r2": "R²",
+    }
+    brief = tuple(titles)
+    ranked = "spearman"
 
     def _compare(self, predictions: Predictions) -> None:
-        assert self.cases.values is not None and predictions.values is not None
+        assert predictions.values is not None
+        values = numpy(predictions.values)
         case = self.cases.case_of_row(predictions)
         row = np.flatnonzero(case >= 0)
         given = np.full(len(self.cases), np.nan)
-        given[case[row]] = predictions.values[row]
-        if not np.allclose(given[case[row]], predictions.values[row], 0, 0, equal_nan=True):
+        given[case[row]] = values[row]
+        if not np.allclose(given[case[row]], values[row], 0, 0, equal_nan=True):
             twice = row[np.bincount(case[row])[case[row]] > 1][0]
             raise GrimmError(
                 f"{predictions.source}: {predictions.ids[twice]} has several rows in one fold; "
@@ -38,7 +49,7 @@ class NumberMetrics(Metrics):
             )
         self.answered = ~np.isnan(given)
         # A protein without a number gets the worst rank, and the largest error in the range.
-        self._true = true = self.cases.values
+        self._true = true = numpy(self.cases.targets)
         both = np.concatenate([true, given[self.answered]])
         worst = np.where(true > np.median(true), both.min(), both.max())
         self._predicted = np.where(self.answered, given, worst)
@@ -119,3 +130,6 @@ class _Places(NamedTuple):
 def _correlation(covariance: Floats, variances: Floats) -> Floats:
     """A constant has the correlation 0 with anything."""
     return np.where(variances == 0, 0, ratio(covariance, np.sqrt(variances))).clip(-1, 1)
+
+
+METRICS = NumberMetrics

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,9 +26,10 @@ from grimm.base.errors import GrimmError
 from grimm.core.renumbering import current_numbers
 from grimm.core.targets import with_ancestors
 from grimm.core.version import Version
-from grimm.evaluation.calls import Calls, Predictions
-from grimm.evaluation.metrics.base import Metrics
-from grimm.evaluation.metrics.cafa import RULES, Sweep
+from grimm.evaluation.answers import LabelAnswers
+from grimm.evaluation.metrics import Metrics
+from grimm.evaluation.metrics.ranking import RULES, Sweep
+from grimm.evaluation.predictions import Calls, Predictions
 from grimm.evaluation.resampling import Floats, Scale, mean
 from grimm.evaluation.target import Ontology
 from grimm.protocols.partitions import TRAIN
@@ -76,7 +77,19 @@ class Lineages:
 
 
 class OntologyMetrics(Metrics):
-    kind, ranked = "ontology", "micro_fmax"
+    answers = LabelAnswers()
+    titles: ClassVar = {
+        "micro_fmax": "micro Fmax",
+        "fmax": "Fmax",
+        "smin": "Smin",
+        "coverage": "coverage",
+        "weighted_fmax": "weighted Fmax",
+        "weighted_smin": "weighted Smin",
+        "weighted_coverage": "weighted coverage",
+        "rejected": "rejected as novel",
+    }
+    brief = ("fmax", "weighted_fmax", "rejected")
+    ranked = "micro_fmax"
 
     def _compare(self, predictions: Predictions) -> None:
         cases, ontology = self.cases, self.cases.target.ontology
@@ -278,3 +291,6 @@ def _pattern(row: Ints, column: Ints, shape: tuple[int, int]) -> "csr_array":
     from scipy.sparse import csr_array
 
     return csr_array((np.ones(len(row), bool), (row, column)), shape).astype(np.float64)
+
+
+METRICS = OntologyMetrics

@@ -12,8 +12,8 @@ from grimm.base.errors import GrimmError
 from grimm.base.files import sha256, write_bytes, write_json, write_text
 from grimm.base.progress import progress
 from grimm.evaluation import METHOD
-from grimm.evaluation.baselines.scored import scored_baselines
-from grimm.evaluation.truth_files import read_externals
+from grimm.evaluation.baselines import scored_baselines
+from grimm.evaluation.truth import read_externals
 from grimm.project.assessments import (
     baseline_files,
     baselines_record_file,

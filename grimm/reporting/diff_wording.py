@@ -7,9 +7,8 @@ from textwrap import shorten
 from typing import Any
 
 import pyarrow as pa
-from tabulate import tabulate
 
-from grimm.base.markdown import escaped, markdown_table
+from grimm.base.grid import Grid, escaped
 from grimm.core.targets import KINDS
 from grimm.evaluation.diff_summary import Summary
 from grimm.schemas.roles import noun_of
@@ -30,12 +29,7 @@ class Section:
 def as_text(summary: Summary) -> str:
     blocks = ["\n".join(answer(summary)), "\n".join(changes(summary))]
     for section in _sections(summary, _ROWS_IN_TEXT):
-        rows = [
-            [shorten(_cell(c), _TEXT_CELL_WIDTH, placeholder="...") for c in row]
-            for row in section.rows
-        ]
-        sides = ["left" if isinstance(cell, str) else "right" for cell in section.rows[0]]
-        table = tabulate(rows, section.header, disable_numparse=True, colalign=sides)
+        table = Grid.of(section.header, section.rows, _short_cell).text()
         blocks.append(f"{section.title}. {section.sentence}\n{table}")
     return "\n\n".join(blocks)
 
@@ -48,7 +42,7 @@ def as_markdown(summary: Summary) -> str:
         "\n".join(f"- {escaped(line)}" for line in changes(summary)),
     ]
     for section in _sections(summary, _ROWS_IN_MARKDOWN):
-        table = markdown_table(section.header, [list(map(_cell, row)) for row in section.rows])
+        table = Grid.of(section.header, section.rows, _cell).markdown()
         blocks += [f"### {section.title}", escaped(section.sentence), table]
     versions = (
         f"- {escaped(each['name'])}, digest `{each['digest']}`. {escaped(each['bound'])}"
@@ -59,7 +53,7 @@ def as_markdown(summary: Summary) -> str:
 
 def rows_as_markdown(rows: pa.Table) -> str:
     cells = [[cell or "" for cell in row.values()] for row in rows.to_pylist()]
-    return f"### Every change\n\n{markdown_table(rows.column_names, cells)}" if cells else ""
+    return f"### Every change\n\n{Grid.of(rows.column_names, cells).markdown()}" if cells else ""
 
 
 def answer(summary: Summary) -> list[str]:
@@ -135,6 +129,10 @@ def _cell(cell: object) -> str:
     return f"{cell:,}" if isinstance(cell, int) else str(cell)
 
 
+def _short_cell(cell: object) -> str:
+    return shorten(_cell(cell), _TEXT_CELL_WIDTH, placeholder="...")
+
+
 def _from_to(summary: Summary, count: str) -> str:
     return f"from {summary['a'][count]:,} to {summary['b'][count]:,}"
 
@@ -146,10 +144,8 @@ def _proteins_line(summary: Summary) -> str:
         f"{counts['added']:,} added",
         f"{counts['removed']:,} removed" + (f" ({', '.join(fates)})" if fates else ""),
     ]
-    if kind.has_values:
-        parts.append(f"{counts['relabelled']:,} with another value")
-    elif kind.has_labels or counts["relabelled"]:
-        parts.append(f"{counts['relabelled']:,} relabelled")
+    if kind.metrics or counts["relabelled"]:
+        parts.append(f"{counts['relabelled']:,} {kind.when_changed}")
     if counts["renumbered"]:
         parts.append(f"{counts['renumbered']:,} only renumbered")
     parts.append(f"{counts['sequence_changed']:,} with a changed sequence")

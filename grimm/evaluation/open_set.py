@@ -1,13 +1,16 @@
-"""How well a model's confidence tells the labels that train has from those that it lacks."""
+"""Labels that train lacks: whether a model knows that it does not know them, or has seen them."""
 
 import numpy as np
+import scipy
 
-from grimm.base.arrays import Ints, Mask, paired
+from grimm.base.arrays import Ints, Mask, distinct_pairs, flags, paired
+from grimm.base.errors import CheckFailed
 from grimm.evaluation.cases import Cases
 from grimm.evaluation.metrics import Metrics, ranking
+from grimm.evaluation.metrics.thresholds import cuts_of
+from grimm.evaluation.predictions import Calls
 from grimm.evaluation.resampling import Floats, Size, estimate, ratio
 from grimm.evaluation.results import Estimate, Threshold
-from grimm.evaluation.thresholds import cuts_of
 
 TUNED_ON = ("validation", "validation2")
 
@@ -72,3 +75,48 @@ def rejected(metrics: Metrics, members: Mask, threshold: Threshold) -> Floats:
     assert novel is not None and metrics.confidence is not None and threshold.value is not None
     under = np.where(metrics.has_row, metrics.confidence < threshold.value, ~novel)
     return ratio(total(case, under[case]), total(case))
+
+
+# How rarely guessing must do as well before the predictions are refused.
+BEYOND_CHANCE = 1e-4
+
+
+def refuse_unseen_labels(source: str, cases: Cases, calls: Calls) -> None:
+    """A model cannot name a label that it never saw, except by chance."""
+    if cases.unseen is None or not cases.unseen.any():
+        return
+    by_fold = [_hits(cases, calls, cases.fold == fold) for fold in range(len(cases.folds))]
+    observed, expected, proteins = np.array(by_fold).T
+    in_all_folds = observed.sum(), expected.sum()
+    # Under guessing, the clusters that are named rightly are at most as spread as a Poisson count.
+    for right, by_chance in [*zip(observed, expected, strict=True), in_all_folds]:
+        if right > by_chance and scipy.special.gammainc(right, by_chance) < BEYOND_CHANCE:
+            worst = int(np.argmax(observed - expected))
+            raise CheckFailed(
+                f"{source}: this looks like leakage. In fold {cases.folds[worst]}, "
+                f"{proteins[worst]:,.0f} {cases.target.noun}s are rightly given a label that the "
+                "fold's train lacks, which chance does not explain. Train one model on each fold's "
+                "train alone. If the model can name labels that it never saw, say so with "
+                "--zero-shot"
+            )
+
+
+def _hits(cases: Cases, calls: Calls, members: Mask) -> tuple[float, float, int]:
+    """Right calls of unseen labels: in clusters, as guessing would give them, and in proteins."""
+    true = cases.true.where(np.asarray(cases.unseen) & members[cases.true.protein])
+    if not len(true):
+        return 0, 0, 0
+    width, size = len(calls.names), len(cases)
+    novel, unseen = flags(true.protein, size), flags(true.label, width)
+    guesses = calls.where(novel[calls.protein] & unseen[calls.label])
+    case, label = distinct_pairs(guesses.protein, guesses.label)
+    right = flags(true.protein[true.among(guesses)], size)
+    weight = novel / np.bincount(cases.cluster, novel).clip(1)[cases.cluster]
+
+    # Chance is the better of two ways to guess: labels at random, or the model's calls shuffled.
+    pairs = np.bincount(case, minlength=size) * np.bincount(true.protein, minlength=size)
+    # These sums do without `@`, which would leave BLAS's threads spinning on every core.
+    at_random = (weight * np.minimum(1, pairs / unseen.sum())).sum()
+    called = np.bincount(label, weight[case], width)
+    shuffled = (called[true.label] * weight[true.protein]).sum() / weight.sum()
+    return weight[right].sum(), max(at_random, shuffled), int(right.sum())

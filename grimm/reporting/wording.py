@@ -1,54 +1,24 @@
 """Results as rows and sentences, for the terminal and the report alike."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from grimm.evaluation.results import LEVELS, MIN_CLUSTERS, Curve, Estimate, Evaluation, Stratum
+from grimm.base.grid import Grid
+from grimm.core.targets import KINDS
+from grimm.evaluation.metrics import metrics_named, metrics_of
+from grimm.evaluation.results import MIN_CLUSTERS, Curve, Estimate, Evaluation, Stratum
 from grimm.evaluation.table1 import SimilarityTable, held_out_sample
 
 NONE = "-"
 TITLES = {
-    **{
-        f"{average}_{name.lower()}": f"{average} {name}"
-        for average in ("micro", "weighted", "macro")
-        for name in ("precision", "recall", "F1")
-    },
-    **{name: f"accuracy, level {level}" for level, name in enumerate(LEVELS[:3], 1)},
-    "accuracy": "accuracy, whole label",
-    **{f"care_{name}": f"CARE's accuracy, level {level}" for level, name in enumerate(LEVELS, 1)},
-    "exact_match": "exact set of labels",
-    "mcc": "MCC",
-    "rejected": "rejected as novel",
-    "auroc": "AUROC",
-    "auprc": "AUPRC",
-    "micro_fmax": "micro Fmax",
-    "fmax": "Fmax",
-    "smin": "Smin",
-    "coverage": "coverage",
-    "weighted_fmax": "weighted Fmax",
-    "weighted_smin": "weighted Smin",
-    "weighted_coverage": "weighted coverage",
-    "spearman": "Spearman",
-    "pearson": "Pearson",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-}
-# What the short form shows, of the metrics that an evaluation has.
-_BRIEF = {
-    *("micro_precision", "micro_recall", "weighted_f1", "accuracy_level_3", "accuracy"),
-    *("auroc", "auprc", "fmax", "smin", "weighted_fmax", "pearson", "rmse", "mae", "r2"),
-    *("micro_f1", "rejected"),
+    name: title
+    for kind in KINDS.values()
+    if kind.metrics
+    for name, title in metrics_of(kind).titles.items()
 }
 _CAFA_SETTINGS = {
     None: "The settings are CAFA-evaluator's defaults; --cafa 5 gives that competition's.",
     5: "The settings are CAFA 5's: -prop fill -th_step 0.001 -max_terms 500.",
 }
-
-
-class Grid(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
 
 
 def number(value: float | None, digits: int = 3, sign: str = "") -> str:
@@ -92,7 +62,8 @@ def metric_grid(evaluation: Evaluation, brief: bool = False) -> Grid:
     parts = evaluation.partitions.values()
     names = dict.fromkeys(name for part in parts for name in part.metrics)
     if brief:
-        shown = (n for n in names if n in _BRIEF or n.endswith((".fmax", ".smin")))
+        wanted = metrics_named(evaluation.kind).brief
+        shown = (n for n in names if n in wanted or n.endswith((".fmax", ".smin")))
         names = dict.fromkeys(name for name in shown if name != evaluation.metric)
     rows = [[title(n), *(with_interval(part.metrics.get(n)) for part in parts)] for n in names]
     if not brief and any(part.f1_from_validation for part in parts):
@@ -124,8 +95,7 @@ def _stratum_cells(stratum: Stratum) -> list[str]:
 
 def _curve_metric(curve: Curve) -> str:
     strata = [*curve.bins, *curve.sweep]
-    names = ("micro_f1", "mcc", "micro_fmax", "spearman")
-    return next((TITLES[n] for n in names if any(getattr(s, n) for s in strata)), "score")
+    return next((TITLES[each.metric] for each in strata if each.metric), "score")
 
 
 def curve_grid(curve: Curve) -> Grid:

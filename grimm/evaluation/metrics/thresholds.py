@@ -8,27 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, flags, positions
-from grimm.evaluation.calls import Calls, Predictions
 from grimm.evaluation.cases import Cases
+from grimm.evaluation.predictions import Calls
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Threshold
 
 DEFAULT = 0.5
-# Scored rows that name this many times more labels than proteins have are not yet calls.
-CANDIDATES_FROM = 1.5
-
-
-def needs_threshold(cases: Cases, predictions: Predictions, calls: Calls) -> bool:
-    """Whether the rows are scores of candidate labels, rather than the model's decisions."""
-    if predictions.is_matrix:
-        return True
-    if predictions.is_final or not len(calls) or np.isnan(calls.score).all():
-        return False
-    if calls.top(len(cases)).all():
-        return False
-    per_protein = len(calls) / flags(calls.protein, len(cases)).sum()
-    every_label = per_protein == flags(calls.label, len(calls.names)).sum()
-    return bool(every_label or per_protein > CANDIDATES_FROM * cases.target.labels_per_protein)
 
 
 @dataclass(frozen=True)

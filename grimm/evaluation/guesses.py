@@ -1,0 +1,293 @@
+"""Every guess about a table of predictions: what its columns hold, and what its scores mean."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Ints, codes, flags, positions
+from grimm.base.cells import BLANKS, is_blank, text_cells, trimmed
+from grimm.base.column_names import CLUSTER_COLUMNS, column_name, folded
+from grimm.base.ec_numbers import FOUR_FIELDS
+from grimm.base.errors import GrimmError
+from grimm.base.progress import log
+from grimm.core.table import Table
+from grimm.core.targets.ec import ABSTENTIONS
+from grimm.core.version import Version
+from grimm.evaluation.predictions import NO_FOLD, Calls, Predictions
+from grimm.evaluation.resampling import Floats
+from grimm.evaluation.target import Target
+from grimm.schemas.recipe import MAX_FOLDS
+from grimm.sources.accessions import accessions_of, normalised
+
+TRUE_COLUMNS = [
+    folded(f"{kind} {noun}")
+    for kind in ("true", "actual", "gold", "ground truth")
+    for noun in ("EC number", "EC numbers", "EC", "ECs", "labels", "label", "")
+] + ["truth", "ytrue", "ectrue", "labeltrue"]
+FOLD_COLUMNS = ("fold", "folds", "foldid", "foldnumber", "cvfold", "split")
+_NEVER_PREDICTED = ("sequence", "rank", *FOLD_COLUMNS, *TRUE_COLUMNS)
+_FOLD = re.compile(r"(?:(?:fold|split)[ _-]?)?(\d{1,9})(?:\.0+)?", re.IGNORECASE | re.ASCII)
+
+
+def first_named(table: Table, keys: Sequence[str]) -> str | None:
+    """Of these folded names or usual columns, the first that the table has."""
+    return next(filter(None, map(table.without([table.roles.id]).meant, keys)), None)
+
+
+def candidates(table: Table) -> list[str]:
+    """The columns that could hold a model's output."""
+    return [name for name in table.others if column_name(name) not in _NEVER_PREDICTED]
+
+
+def fold_numbers(table: Table) -> Ints:
+    column = first_named(table, FOLD_COLUMNS)
+    if column is None:
+        return np.full(len(table), NO_FOLD)
+    number, cells = codes(table.text(column))
+    matches = [_FOLD.fullmatch(cell) for cell in cells.to_pylist()]
+    if folded(column) == "split" and not any(matches):  # it names partitions
+        return np.full(len(table), NO_FOLD)
+    folds = np.array([int(match[1]) if match else 0 for match in matches])[number]
+    table.refuse(
+        pa.array((folds < 1) | (folds > MAX_FOLDS)),
+        lambda row: (
+            f"the fold {cells[number[row]].as_py()[:60]!r} is not a number from 1 to {MAX_FOLDS}; "
+            "folds count from 1, like split_1"
+        ),
+    )
+    return folds
+
+
+def holds_numbers(table: Table, column: str) -> bool:
+    """By its first rows."""
+    cells = replace(table, cells=table.cells.select([column])[:1000]).text(column)
+    return bool(pc.any(pc.match_substring_regex(cells, r"(?i)^-?\d*[.,]?\d+(e.?\d+)?%?$")).as_py())
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(f"'{name[:30]}'" for name in names[:15])
+
+
+_ROUNDED_ONE = 1.05
+_PREFIX = re.compile(r"(?i)^(p|prob|proba|probability|score|logit|pred|class|label|ec)[\s_:.-]+")
+
+
+def label_named(written: str, target: Target) -> str | None:
+    """The label that a column's name stands for, also with a prefix as in `prob_Nucleus`."""
+    for name in (written, _PREFIX.sub("", written)):
+        if target.is_ec and FOUR_FIELDS.fullmatch(name):
+            return name
+        if target.prefix and re.fullmatch(rf"{re.escape(target.prefix)}[:_]\w+", name):
+            return name.replace("_", ":", 1)
+        if found := target.spelt(name):
+            return found
+    return None
+
+
+def table_matrix(table: Table, target: Target) -> tuple[Floats, list[str]] | None:
+    """Scores and their labels, if two columns, or one of a binary task, are named after labels."""
+    names = candidates(table)
+    labels = {name: label for name in names if (label := label_named(name, target))}
+    fewest = 1 if target.is_binary else 2
+    if len(labels) < fewest or not holds_numbers(table, next(iter(labels))):
+        return None
+    columns = [table.numbers(name) for name in labels]
+    others = [name for name in names if name not in labels and holds_numbers(table, name)]
+    ignored = []
+    for name in others:
+        # A class that the truth lacks is a wrong call. Only its cells tell it from other columns.
+        if not (target.is_ec or target.prefix) and _completes(columns, table.numbers(name)):
+            labels[name] = name
+            log.warning(
+                "%s: taking '%s' for a class that the truth lacks", table.place, labels[name]
+            )
+        else:
+            ignored.append(name)
+    if ignored:
+        log.info("%s: no labels, and ignored: %s", table.place, listed(ignored))
+    columns += [table.numbers(name) for name in list(labels)[len(columns) :]]
+    return np.array(columns).T, list(labels.values())
+
+
+def _completes(columns: list[Floats], other: Floats) -> bool:
+    """Whether `other` is a probability beside `columns`, and not merely the highest of them."""
+    in_range = all(((each >= 0) & (each <= 1)).all() for each in (*columns, other))
+    total = np.sum(columns, axis=0)
+    if total.max() <= _ROUNDED_ONE < (total + other).max():  # the classes leave it no room
+        return False
+    return in_range and bool((other < np.max(columns, axis=0)).any()) and len(columns) > 1
+
+
+_WORDS = ("prediction", "predictions", "predicted", "pred")
+_NOUNS = ("", "ec", "ecs", "ecnumber", "ecnumbers", "label", "labels", "class", "term", "value")
+# These may name true labels just as well as predicted ones.
+_PLAIN = ("ec", "labels", "go", "term", "goterm", "class")
+_CARE_TOP_CALL = "0"
+# What a column says of a call: 1 if more is more confident, -1 if less is.
+_SCORES = {
+    **dict.fromkeys(("score", "scores", "confidence", "confidencescore"), 1),
+    **dict.fromkeys(("confidencescoremax10", "probability", "prob", "bitscore", "bits"), 1),
+    **dict.fromkeys(("distance", "evalue"), -1),
+}
+_SCORE_LIKE = {"dist|evalue": -1, "score|^conf|confidence|prob|logit|similarity|ident(ity)?$": 1}
+# Scored rows that name this many times more labels than proteins have are not yet calls.
+CANDIDATES_FROM = 1.5
+_FIX = "name the column of predictions `prediction`, or give it with --column"
+
+
+def named_column(table: Table, target: Target) -> str | None:
+    """The column whose name says that it holds predictions."""
+    nouns = (*_NOUNS, folded(target.name or ""))
+    spellings = {name for word in _WORDS for noun in nouns for name in (word + noun, noun + word)}
+    spellings |= {"ypred", _CARE_TOP_CALL} if target.is_ec else {"ypred"}
+    named = [name for name in table.others if folded(name) in spellings]
+    if len(named) > 1:
+        raise GrimmError(f"{table.place}: which of {listed(named)} is predicted? Please {_FIX}")
+    return named[0] if named else None
+
+
+def label_column(table: Table, target: Target) -> str:
+    names = table.names
+    plain = [name for name in table.others if column_name(name) in _PLAIN]
+    if not plain:
+        raise GrimmError(f"{table.place}: no predictions among {listed(names)}; {_FIX}")
+    rivals = [
+        name
+        for name in candidates(table)
+        if name not in plain
+        and folded(name) not in _SCORES
+        and _may_hold_calls(table, name, plain[0], target.is_ec)
+    ]
+    return _only(table, plain + rivals)
+
+
+def number_column(table: Table) -> str:
+    names = table.names
+    numeric = [name for name in candidates(table) if holds_numbers(table, name)]
+    if not numeric:
+        raise GrimmError(f"{table.place}: no numbers among {listed(names)}; {_FIX}")
+    return _only(table, numeric)
+
+
+def _only(table: Table, columns: list[str]) -> str:
+    """A column whose name does not say that it is predicted must have no rival."""
+    if len(columns) > 1:
+        raise GrimmError(f"{table.place}: which of {listed(columns)} is predicted? Please {_FIX}")
+    of_data_set = [n for n in table.names if column_name(n) in ("sequence", *CLUSTER_COLUMNS)]
+    if of_data_set and not first_named(table, TRUE_COLUMNS):
+        raise GrimmError(
+            f"{table.place}: with {listed(of_data_set)} beside it, "
+            f"{listed(columns)} looks like the true labels of a data set; {_FIX}"
+        )
+    return columns[0]
+
+
+def _may_hold_calls(table: Table, name: str, labels: str, ec: bool) -> bool:
+    """Whether a column could be a model's, even of one that is always wrong or never answers."""
+    cells = pc.unique(table.text(name))
+    if all(c.lower() in BLANKS or folded(c) in ABSTENTIONS for c in cells[:20].to_pylist()):
+        return True
+    if ec:
+        return bool(pc.any(pc.match_substring_regex(cells, r"\d\.[\d-]+\.[\d-]+\.[\dn-]")).as_py())
+    ours, theirs = (
+        {word for cell in each[:10_000].to_pylist() for word in re.findall(r"[^;,|\[\]'\"]+", cell)}
+        for each in (cells, pc.unique(table.text(labels)))
+    )
+    return bool(ours & theirs - {" "})
+
+
+def binary_column(table: Table, target: Target, chosen: str | None, repeated: bool) -> str | None:
+    """The column that scores one of two classes, if the table has that instead of labels."""
+    if chosen is not None:
+        cells = pc.unique(table.text(chosen))
+        filled = cells.filter(~is_blank(cells))[:1000].to_pylist()
+        are_labels = all(map(target.spelt, filled))
+        return chosen if holds_numbers(table, chosen) and not are_labels else None
+    names = candidates(table)
+    signs = _score_columns(table, names)
+    if len(signs) != 1 or -1 in signs.values():
+        return None
+    if (
+        labels := table.usual("labels")
+    ) and not repeated:  # often the true class beside a probability
+        raise GrimmError(
+            f"{table.place}: which of {listed([labels, *signs])} is predicted? Please {_FIX}"
+        )
+    return None if set(_PLAIN) & set(map(column_name, names)) else next(iter(signs))
+
+
+def _score_columns(table: Table, names: list[str]) -> dict[str, int]:
+    """The columns whose names say that they score a call, each with its sign."""
+    if score := first_named(table.only(*names), list(_SCORES)):
+        return {score: _SCORES[folded(score)]}
+    return {
+        name: sign
+        for like, sign in _SCORE_LIKE.items()
+        for name in names
+        if re.search(like, folded(name)) and holds_numbers(table, name)
+    }
+
+
+def call_scores(table: Table, chosen: str, needed: bool) -> Floats:
+    """With several rows for a protein, an unread score would make all of them top calls."""
+    names = [name for name in candidates(table) if name != chosen]
+    if len(signs := _score_columns(table, names)) == 1:
+        ((score, sign),) = signs.items()
+        return sign * table.numbers(score)
+    if needed and (numeric := [name for name in names if holds_numbers(table, name)]):
+        raise GrimmError(
+            f"{table.place}: an id has several rows, and {listed(numeric)} may order them. "
+            "Name the column that does `score`, `distance` or `rank`"
+        )
+    return np.full(len(table), np.nan)
+
+
+def positive_class(source: str, target: Target) -> str:
+    """Of two classes, the one that a score is for if its column names neither."""
+    if target.usual_positive is None:
+        first, second = target.names.to_pylist()
+        raise GrimmError(
+            f"{source}: is the score for '{first}' or for '{second}'? Name its column after the "
+            "class, or in Python give `classes`"
+        )
+    return target.usual_positive
+
+
+def are_distances(values: Floats, line: Ints) -> bool:
+    """CLEAN writes distances, or on request confidences: at most 1, and falling along a line."""
+    rising = (np.diff(values) > 0) & (np.diff(line) == 0)
+    return bool((values > 1).any() or rising.any())
+
+
+def needs_threshold(predictions: Predictions, calls: Calls, cases: int, target: Target) -> bool:
+    """Whether the rows are scores of candidate labels, rather than the model's decisions."""
+    if predictions.is_matrix:
+        return True
+    if predictions.is_final or not len(calls) or np.isnan(calls.score).all():
+        return False
+    if calls.top(cases).all():
+        return False
+    per_protein = len(calls) / flags(calls.protein, cases).sum()
+    every_label = per_protein == flags(calls.label, len(calls.names)).sum()
+    return bool(every_label or per_protein > CANDIDATES_FROM * target.labels_per_protein)
+
+
+def without_carried(table: Table, version: Version, named: str | None) -> Table:
+    """A user's own `fold` or `score`, which came along with the split, is not the model's."""
+    shared = [n for n in version.columns.column_names if n in table.others and n != named]
+    row = positions(accessions_of(table), version.proteins["accession"]) if shared else np.arange(0)
+    if not (row >= 0).any():
+        return table
+    given, carried = table.take(np.flatnonzero(row >= 0)), version.columns.take(row[row >= 0])
+    same = [
+        name
+        for name in shared
+        if normalised(given.text(name)).equals(normalised(trimmed(text_cells(carried[name]))))
+    ]
+    if same:
+        log.info("%s: not read, as %s has the same: %s.", table.place, version.name, listed(same))
+    return table.without(same)
