@@ -22,17 +22,17 @@ from grimm.similarity import (
     crossing_links,
     engines,
     exhaustive_seconds,
+    molecule_named,
     nearest,
     related_pairs,
     single_linkage,
-    words,
 )
-from grimm.similarity.align import align
-from grimm.similarity.goals import Goal
-from grimm.similarity.molecules import molecule_named
+from grimm.similarity.goals import Goal, Shard
+from grimm.similarity.kernels import words
+from grimm.similarity.kernels.align import align
+from grimm.similarity.kernels.ceilings import most_identical
 from grimm.similarity.pairs import ends, pack, renumbered_candidates
 from grimm.similarity.sequences import distinct_sequences
-from grimm.similarity.subsequence import most_identical
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 MATRIX = ScoringMatrix.from_name("BLOSUM62")
@@ -198,6 +198,11 @@ def test_no_sequences_and_no_targets(search):
     assert len(related_pairs(one, none, search)[0]) == 0
 
 
+def test_proteins_are_scored_by_blosum62():
+    kind = molecule_named("protein")
+    assert kind.scores.tolist() == [[BLOSUM62[x, y] for y in kind.alphabet] for x in kind.alphabet]
+
+
 def test_the_aligner_agrees_with_the_plain_one():
     rng, texts = random.Random(3), []
     for letters in [AMINO_ACIDS, "AW", "LIVXUB"] * 25:
@@ -319,7 +324,7 @@ def test_seeded_proposes_the_same_pairs_however_its_work_is_cut(monkeypatch, per
     in_second = np.arange(len(unique)) % period == 0
     order = np.argsort(in_second, kind="stable")
     goal = Goal(unique.lengths[order], np.arange(len(order)))
-    shard = engines.Shard(unique.take(order), int(np.sum(~in_second)), goal, 1)
+    shard = Shard(unique.take(order), int(np.sum(~in_second)), goal, 1)
     across = renumbered_candidates(np.concatenate([*engines.Seeded().candidates(shard)]), order)
     assert len(across) > 50
     assert sorted(across) == sorted(whole[np.not_equal(*in_second[[*ends(whole)]])])
@@ -333,7 +338,7 @@ def test_seeded_loses_no_pair_beside_a_group_that_fills_the_shard(second):
     groups = np.where(rows % 13 == 5, rows, 0)
 
     def proposed(groups):
-        shard = engines.Shard(unique, second, Goal(unique.lengths, groups), 1)
+        shard = Shard(unique, second, Goal(unique.lengths, groups), 1)
         return np.sort(np.concatenate([*engines.Seeded().candidates(shard)]))
 
     everything = proposed(rows)

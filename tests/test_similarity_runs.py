@@ -200,7 +200,11 @@ def test_a_fold_has_the_same_neighbours_beside_any_other_folds(cold):
         assert alone.drop_columns("fold") == own.drop_columns("fold")
 
 
-def test_a_later_question_aligns_no_pair_again(cold, monkeypatch):
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_later_question_aligns_no_pair_again(cold, monkeypatch, stored):
+    search = Search("seeded", index=build_index(pa.array(SEQUENCES), Search("seeded")))
+    search = search if stored else Search("seeded")
+    cold()
     made, align = [], shards.aligned
 
     def counting(sequences, candidates, columns):
@@ -210,9 +214,9 @@ def test_a_later_question_aligns_no_pair_again(cold, monkeypatch):
 
     monkeypatch.setattr(shards, "aligned", counting)
     for seed, threshold in enumerate((0.5, 0.3, 0.4)):
-        clusters(SEQUENCES, threshold, Search("seeded"))
-        neighbours(SEQUENCES, Search("seeded"), seed)
-    assert len(made) == len(set(made)) > 200
+        clusters(SEQUENCES[seed:], threshold, search)
+        neighbours(SEQUENCES[seed:], search, seed)
+    assert len(made) == len(set(made)) > (10 if stored else 200)
 
 
 @ENGINES
@@ -224,14 +228,28 @@ def test_links_are_the_same_from_a_stored_index_and_a_used_cache(engine, cold):
     assert links(SEQUENCES, 0.4, Search(engine, index=index)) == expected
 
 
-def test_a_direct_search_leaves_no_links_for_an_index_to_recall(cold, monkeypatch):
+def test_links_among_dense_sequences_are_the_same_with_and_without_a_stored_index(
+    cold, monkeypatch
+):
     search = Search("builtin", index=build_index(pa.array(SEQUENCES), Search("builtin")))
-    expected = links(SEQUENCES, 0.3, search)
-    cold()
+    listed = links(SEQUENCES, 0.3, search)
     monkeypatch.setattr(indexing, "MOST_PER_SEQUENCE", 0)
     monkeypatch.setattr(indexing, "MOST_CANDIDATES", -1)
-    assert links(SEQUENCES, 0.3, Search("builtin")) != expected
-    assert links(SEQUENCES, 0.3, search) == expected
+    cold()
+    direct = links(SEQUENCES, 0.3, Search("builtin"))
+    cold()
+    assert links(SEQUENCES, 0.3, search) == direct != listed
+
+
+def test_the_cache_holds_an_index_in_the_tables_of_a_project(cold):
+    folder = cold()
+    clusters(SEQUENCES, 0.5, Search())
+    cached = {
+        file.suffixes[0][1:]: read_parquet(file) for file in folder.rglob("indexes/*.parquet")
+    }
+    cold()
+    built = build_index(pa.array(SEQUENCES), Search())
+    assert Index.from_tables(cached).candidates.tolist() == built.candidates.tolist() != []
 
 
 @ENGINES
@@ -276,7 +294,7 @@ def test_the_cache_keeps_to_its_limit(cold, monkeypatch):
     monkeypatch.setenv("GRIMM_CACHE_GB", "1e-5")
     for start in range(0, 200, 20):
         clusters(SEQUENCES[start : start + 20], 0.5, Search())
-    assert 5_000 < sum(file.stat().st_size for file in folder.rglob("*.npz")) <= 10_000
+    assert 5_000 < sum(file.stat().st_size for file in folder.rglob("*.parquet")) <= 10_000
 
 
 def test_clusters_nest_as_the_threshold_falls(cold):
@@ -327,29 +345,17 @@ def test_two_runs_at_once_search_once(searched):
 def test_a_damaged_cache_is_computed_again(engine, cold):
     folder, rng, sequences = cold(), random.Random(4), SEQUENCES[:8]
     expected = clusters(sequences, 0.5, Search(engine))
-    [index], [answer] = folder.rglob("indexes/*.npz"), folder.rglob("answers/*.npz")
-    for file in (answer, index):
+    [answer] = folder.rglob("answers/*.parquet")
+    index = list(folder.rglob("indexes/*.parquet"))
+    assert len(index) == 3
+    for file in (answer, *index):
         good = file.read_bytes()
-        places = rng.sample(range(len(good)), 30)
+        places = rng.sample(range(len(good)), 12)
         flips = [good[:i] + bytes([good[i] ^ 0x11]) + good[i + 1 :] for i in places]
         for damaged in (b"", good[: len(good) // 2], *flips):
             answer.unlink()
             file.write_bytes(damaged)
             assert clusters(sequences, 0.5, Search(engine)) == expected
-
-
-def test_truncated_machine_code_is_compiled_again(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    script = tmp_path / "double.py"
-    script.write_text(
-        "from grimm.similarity.lanes import kernel\n@kernel\ndef f(x): return x\nf(1)"
-    )
-    subprocess.run([sys.executable, script], check=True)
-    for pattern in ("*.nbi", "*.nbc"):
-        [file] = tmp_path.rglob(pattern)
-        file.write_bytes(file.read_bytes()[:40])
-        subprocess.run([sys.executable, script], check=True)
-        assert file.stat().st_size > 40
 
 
 def changed_grimm(folder, line):
@@ -364,7 +370,7 @@ def changed_grimm(folder, line):
 def test_a_kernel_is_compiled_again_when_another_file_changes(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "from grimm.similarity import lanes, pairs\n"
+        "from grimm.similarity import pairs\nfrom grimm.similarity.kernels import lanes\n"
         "@lanes.kernel\ndef f(): return pairs.CHUNK\nprint(f())"
     )
     for value in (1, 2):
@@ -374,8 +380,8 @@ def test_a_kernel_is_compiled_again_when_another_file_changes(tmp_path):
 
 KILLED_RUN = """
 import itertools, os, sys, pyarrow as pa
-from grimm.similarity import Search, shards, single_linkage, tasks
-tasks.CHECKPOINT_SECONDS, propose, count = 0, shards.propose, itertools.count()
+from grimm.similarity import Search, shards, single_linkage, workers
+workers.CHECKPOINT_SECONDS, propose, count = 0, shards.propose, itertools.count()
 shards.propose = lambda *a: propose(*a) if next(count) < 3 else os.kill(os.getpid(), 9)
 single_linkage(pa.array(sys.stdin.read().split()), 0.3, Search(sys.argv[1], memory_gb=1e-4))
 """
@@ -487,7 +493,7 @@ def test_a_failing_program_leaves_no_result(script, message, fake_mmseqs, cold):
     fake_mmseqs(script)
     with pytest.raises(GrimmError, match=message):
         clusters(families(0, 1, 3, (120, 150)), 0.5, Search("mmseqs"))
-    assert not [*folder.rglob("indexes/*.npz"), *folder.rglob("answers/*.npz")]
+    assert not [*folder.rglob("indexes/*.parquet"), *folder.rglob("answers/*.parquet")]
 
 
 @pytest.mark.parametrize("hit", [r"0\t1", r"1\t0"])

@@ -3,12 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-import pyarrow as pa
-
-from grimm.base.files import whole_folder, write_parquet
+from grimm.base.files import whole_folder
 from grimm.project.layout import Project
 from grimm.project.stored import files_record, refuse_other_files, stored_table, write_files_record
-from grimm.similarity import INDEX_METHOD, Index, Search
+from grimm.similarity import INDEX_METHOD, Index, Search, write_index_table
 
 _RECORD = "index.json"
 
@@ -23,9 +21,7 @@ def write_index(project: Project, release: str, index: Index, inputs: str, seque
         tables = index.tables()
         paths = [draft / f"{name}.parquet" for name in tables]
         for path, table in zip(paths, tables.values(), strict=True):
-            # Few values repeat, and row numbers compress best and fastest byte by byte.
-            numbers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
-            write_parquet(path, table, use_dictionary=False, use_byte_stream_split=numbers)
+            write_index_table(path, table)
         write_files_record(draft / _RECORD, inputs, paths, sequences=sequences, method=INDEX_METHOD)
         refuse_other_files(project.index_folder(release), draft)
 

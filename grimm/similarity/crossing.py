@@ -9,21 +9,23 @@ import pyarrow as pa
 from grimm.base.arrays import Column, flags, numpy
 from grimm.schemas.engine import Engine
 from grimm.similarity.engines import Builtin, Prefilter, Seeded, choose, slack, work
-from grimm.similarity.goals import Links
+from grimm.similarity.goals import AllLinks
 from grimm.similarity.molecules import RULE, molecule_named
 from grimm.similarity.pairs import Array, both_ways, ends, identity
 from grimm.similarity.sequences import Sequences, by_input_rows, distinct_sequences
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import Scope, search_directly
-from grimm.similarity.tasks import running
+from grimm.similarity.workers import running
 
-CELLS_PER_SECOND = 1.2e10  # of one core with AVX2
+# Of one core with AVX2: `engines.work` of a table, over the CPU seconds that
+# benchmarks/constants.py gives for it with --engine builtin.
+CELLS_PER_SECOND = 1.2e10
 MORE_SLACK = 1.5  # a second opinion trusts the likely ceilings less than the first did
 ABSENT, SEVERAL = -1, -2  # a distinct sequence's group in a fold, if its rows have none or several
 
 
 @dataclass
-class Crossing(Links):
+class Crossing(AllLinks):
     """Links that some fold has in two groups."""
 
     places: Array  # (folds, sequences)

@@ -19,9 +19,11 @@ from grimm.similarity.pairs import (
     level_of,
     slack_factor,
 )
+from grimm.similarity.sequences import Sequences
 
+# To tune these two, which change no cluster or neighbour, run benchmarks/constants.py.
 FEW = 200  # candidates, which are aligned at once rather than in rounds
-SMALLEST_BATCH = 20_000
+SMALLEST_BATCH = 20_000  # candidates, up to which several levels are settled together
 
 
 @dataclass
@@ -70,7 +72,7 @@ class Facing(Goal):
 
 
 @dataclass
-class Links(Goal):
+class AllLinks(Goal):
     """Every related pair from different groups with an identity above a threshold."""
 
     threshold: float
@@ -95,7 +97,7 @@ class Links(Goal):
         return np.asarray(related[identity(related, self.lengths) > self.threshold])
 
 
-class Clusters(Links):
+class SpanningLinks(AllLinks):
     """Links that span the single-linkage clusters, which `groups` grow into."""
 
     @classmethod
@@ -130,6 +132,26 @@ class Clusters(Links):
         return chosen
 
 
+@dataclass(frozen=True)
+class Shard:
+    """All pairs between two blocks of sequences, or within one. A block is in order of length."""
+
+    sequences: Sequences
+    second: int  # where the second block begins; 0 if there is one block
+    goal: Goal
+    threads: int
+    # Takes the share of the work that is done. A shard on a cluster has none.
+    on_progress: Callable[[float], None] | None = None
+
+    def report(self, share: float) -> None:
+        if self.on_progress:
+            self.on_progress(share)
+
+    @property
+    def first_end(self) -> int:
+        return self.second or len(self.sequences)
+
+
 def settle(
     goal: Goal,
     candidates: Array,
@@ -154,14 +176,14 @@ def settle(
 
 def _in_rounds(goal: Goal, candidates: Array, relate: Callable[[Array], Array]) -> Array:
     """Align the likeliest candidates, then those that are still wanted, and so on."""
-    kept, pays = [NO_ALIGNMENTS], True
+    kept, spared_many = [NO_ALIGNMENTS], True
     while len(candidates):
         chosen = goal.likeliest(candidates) | (len(candidates) <= FEW)
-        if not pays:  # the rounds spare too little to be kept so small
+        if not spared_many:  # the last round ruled out few candidates, so take half of the rest
             ceilings = ceiling_of(candidates)
             chosen[np.argsort(-ceilings, kind="stable")[: len(ceilings) // 2]] = True
         kept.append(goal.add(relate(candidates[chosen])))
         rest = candidates[~chosen]
         candidates = rest[goal.wants(rest)]
-        pays = len(rest) - len(candidates) > chosen.sum() / 2
+        spared_many = len(rest) - len(candidates) > chosen.sum() / 2
     return np.concatenate(kept)

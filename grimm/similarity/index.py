@@ -6,24 +6,21 @@ sequences alone, a subset's index is a part of this one, and a superset's adds t
 """
 
 import json
-from dataclasses import asdict, dataclass, field
-from threading import Lock
-from typing import NamedTuple, Self
+from dataclasses import asdict, dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import numpy, whole
 from grimm.schemas.engine import Engine
-from grimm.similarity import cache
-from grimm.similarity.aligned import NOT_ALIGNED, Aligned
-from grimm.similarity.goals import Goal, settle
 from grimm.similarity.molecules import molecule_named
 from grimm.similarity.pairs import (
     ALIGNMENT,
     CHUNK,
     NO_CANDIDATES,
     Array,
+    alignments_from,
     ceiling_of,
     chunks,
     ends,
@@ -32,18 +29,72 @@ from grimm.similarity.pairs import (
     renumbered_candidates,
 )
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.shards import align_on_workers, related
-from grimm.similarity.tasks import Runner, time_left
 
-INDEX_METHOD = cache.METHOD
+_SCORE_SHIFT = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """Alignments that were made before, looked up by their candidates."""
+
+    candidates: Array  # sorted, each once
+    results: Array  # the score in the high 32 bits, and the identical positions in the low
+
+    @classmethod
+    def of(cls, alignments: Array) -> Self:
+        candidates = pack(alignments["a"], alignments["b"], alignments["ceiling"])
+        results = alignments["score"].astype(np.int64) << _SCORE_SHIFT | alignments["identical"]
+        return cls._sorted(candidates, results)
+
+    @classmethod
+    def _sorted(cls, candidates: Array, results: Array) -> Self:
+        order = np.argsort(candidates, kind="stable")  # quick on parts that are sorted already
+        order = order[np.diff(candidates[order], prepend=-1) > 0]
+        return cls(candidates[order], results[order])
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    def union(self, *others: Self) -> Self:
+        parts = [part for part in (self, *others) if len(part)] or [self]
+        if len(parts) == 1:
+            return parts[0]
+        candidates = np.concatenate([part.candidates for part in parts])
+        return self._sorted(candidates, np.concatenate([part.results for part in parts]))
+
+    def renumbered(self, rows: Array) -> Self:
+        """With `rows` for their numbers. A negative row drops its pairs."""
+        if np.array_equal(rows, np.arange(len(rows))):
+            return self
+        a, b = ends(self.candidates)
+        results = self.results[(rows[a] >= 0) & (rows[b] >= 0)]
+        return self._sorted(renumbered_candidates(self.candidates, rows), results)
+
+    def among(self, candidates: Array) -> tuple[Self, Array]:
+        """The alignments of these sorted candidates, and the candidates that have none."""
+        if not len(self):
+            return self, candidates
+        places = np.minimum(np.searchsorted(self.candidates, candidates), len(self) - 1)
+        found = self.candidates[places] == candidates
+        return type(self)(candidates[found], self.results[places[found]]), candidates[~found]
+
+    def alignments(self) -> Array:
+        alignments = np.zeros(len(self), ALIGNMENT)
+        alignments["a"], alignments["b"] = ends(self.candidates)
+        alignments["ceiling"] = ceiling_of(self.candidates)
+        alignments["score"], alignments["identical"] = divmod(self.results, 2**_SCORE_SHIFT)
+        return alignments
+
+    def table(self) -> pa.Table:
+        names, alignments = ("a", "b", "ceiling", "score", "identical"), self.alignments()
+        return pa.table({name: alignments[name] for name in names})
+
+
+NOT_ALIGNED = Aligned(NO_CANDIDATES, np.empty(0, np.int64))
+
+
 INDEX_TABLES = ("sequences", "candidates", "alignments")
 _CANDIDATES = pa.schema({"step_of_a": pa.int32(), "b": pa.int32(), "ceiling": pa.uint16()})
-
-
-class Answer(NamedTuple):
-    kept: Array  # the alignments that the goal keeps
-    recalled: list[Aligned]  # the stored alignments that it needed
-    made: list[Aligned]  # and the new ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,57 +104,30 @@ class Index:
     # Sorted by level, with a > b. None if the sequences are so alike that there are too many.
     candidates: Array | None
     aligned: Aligned = NOT_ALIGNED  # some of the candidates, related or not
-    # The last result of `moved_to`, since a release's recipes mostly ask about the same sequences.
-    _moved: list[Self] = field(default_factory=list, init=False, repr=False)
-    _lock: Lock = field(default_factory=Lock, init=False, repr=False)
 
-    def holds(self, sequences: Sequences) -> bool:
-        same_kind = sequences.molecule.name == self.sequences.molecule.name
-        return same_kind and bool(np.all(self.sequences.find(sequences.digests) >= 0))
+    @property
+    def listed(self) -> Array:
+        return NO_CANDIDATES if self.candidates is None else self.candidates
 
-    def moved_to(self, sequences: Sequences) -> Self:
-        """What this index knows of other sequences, by their rows."""
-        with self._lock:
-            for index in (self, *self._moved):
-                if np.array_equal(sequences.digests, index.sequences.digests):
-                    return index
-            self._moved.clear()
-            rows, candidates = sequences.find(self.sequences.digests), self.candidates
-            if candidates is not None:
-                candidates = renumbered_candidates(candidates, rows)
-            moved = type(self)(sequences, self.engine, candidates, self.aligned.renumbered(rows))
-            self._moved.append(moved)
-            return moved
+    def candidates_among(self, chosen: Array) -> int:
+        """How many have both ends in this mask."""
+        return sum(int((chosen[a] & chosen[b]).sum()) for a, b in map(ends, chunks(self.listed)))
 
-    def answer(self, goal: Goal, runner: Runner, more: Aligned = NOT_ALIGNED) -> Answer:
-        """A stored alignment, here or in `more`, saves its work and changes nothing else. So no
-        answer depends on which questions came before."""
-        assert self.candidates is not None
-        sequences = self.sequences
-        recalled: list[Aligned] = []
-        made: list[Aligned] = []
-
-        def relate(candidates: Array) -> Array:
-            if goal.needs_columns:  # which are not stored
-                return related(sequences, align_on_workers(sequences, candidates, True, runner))
-            own, missing = self.aligned.among(candidates)
-            others, missing = more.among(missing)
-            new = Aligned.of(align_on_workers(sequences, missing, False, runner))
-            recalled.extend((own, others))
-            made.append(new)
-            return related(sequences, own.union(others, new).alignments())
-
-        total = len(self.candidates) - from_level(self.candidates, goal.lowest_level)
-        with time_left("Aligning", total) as bar:
-            kept = settle(goal, self.candidates, relate, bar.update)
-        return Answer(kept, recalled, made)
+    def moved_to(self, sequences: Sequences, lowest_level: int = 0) -> Self:
+        """What this index knows of other sequences, by their rows, at least from this level up."""
+        if np.array_equal(sequences.digests, self.sequences.digests):
+            return self
+        rows, candidates = sequences.find(self.sequences.digests), self.candidates
+        if candidates is not None:
+            start = from_level(candidates, lowest_level)
+            candidates = renumbered_candidates(candidates[start:], rows)
+        return type(self)(sequences, self.engine, candidates, self.aligned.renumbered(rows))
 
     def tables(self) -> dict[str, pa.Table]:
         """Arrow tables under the names INDEX_TABLES. Rows a and b are rows of `sequences`.
 
         A candidate's a is stored as its step from the one before, which compresses far better.
         """
-        candidates = NO_CANDIDATES if self.candidates is None else self.candidates
         about = {
             "molecule": self.sequences.molecule.name,
             "engine": asdict(self.engine),
@@ -111,16 +135,15 @@ class Index:
         }
         sequences = {"sequence": self.sequences.text, "digest": self.sequences.digests}
         parts, last = [], 0
-        for chunk in chunks(candidates):
+        for chunk in chunks(self.listed):
             a, b = ends(chunk)
             columns = [np.diff(a, prepend=last), b, ceiling_of(chunk)]
             parts.append(pa.table(columns, schema=_CANDIDATES))
             last = a[-1] if len(a) else 0
-        fields, alignments = ("a", "b", "ceiling", "score", "identical"), self.aligned.alignments()
         return {
             "sequences": pa.table(sequences, metadata={"index": json.dumps(about)}),
             "candidates": pa.concat_tables(parts),
-            "alignments": pa.table({name: alignments[name] for name in fields}),
+            "alignments": self.aligned.table(),
         }
 
     @classmethod
@@ -137,9 +160,6 @@ class Index:
                 a = last + steps.cumsum()
                 candidates[start : start + len(a)] = pack(a, b, ceilings)
                 start, last = start + len(a), a[-1]
-        alignments = np.zeros(len(aligned), ALIGNMENT)
-        for name in aligned.column_names:
-            alignments[name] = numpy(aligned[name])
         engine = Engine(**about["engine"])
         known = candidates if about["lists_candidates"] else None
-        return cls(sequences, engine, known, Aligned.of(alignments))
+        return cls(sequences, engine, known, Aligned.of(alignments_from(aligned)))

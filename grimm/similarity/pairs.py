@@ -8,6 +8,7 @@ from bisect import bisect_left
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -18,13 +19,23 @@ MOST_ROWS = 2 ** (ROW_BITS - 1)
 NO_CANDIDATES = np.empty(0, np.int64)
 CHUNK = 250_000
 LEVEL_BITS = 7  # candidates are settled in 128 levels of their ceilings
-SLACK = 0.025  # how far a ceiling of `seeded` may fall short without a link being missed
+# How far a ceiling of `seeded` may fall short without a link being missed. A short pair gets up to
+# MOST_SLACKS times that, and one of SLACK_RESIDUES twice that. To tune them, run
+# benchmarks/constants.py with --generated.
+SLACK, MOST_SLACKS, SLACK_RESIDUES = 0.025, 2.8, 140
 
 # `columns`, the alignment's length, is 0 unless it was asked for.
 ALIGNMENT = np.dtype(
     [(name, "i4") for name in ("a", "b", "ceiling", "score", "identical", "columns")]
 )
 NO_ALIGNMENTS = np.empty(0, ALIGNMENT)
+
+
+def alignments_from(table: pa.Table) -> Array:
+    alignments = np.zeros(len(table), ALIGNMENT)
+    for name in table.column_names:
+        alignments[name] = table[name].to_numpy()
+    return alignments
 
 
 def pack(a: Array, b: Array, ceilings: Array | int = FULL) -> Array:
@@ -106,13 +117,13 @@ def identity(alignments: Array, lengths: Array) -> Array:
 
 def slack_factor(shorter: Array) -> Array:
     """How many times SLACK a pair gets. A few positions weigh more in a short one."""
-    return np.asarray(np.minimum(1 + 140 / shorter, 2.8))
+    return np.asarray(np.minimum(1 + SLACK_RESIDUES / shorter, MOST_SLACKS))
 
 
 def credited_identity(related: Array, lengths: Array) -> Array:
-    """What a pair competes with to be the nearest.
+    """The identity by which neighbours are ranked: the true one, but at most the pair's ceiling.
 
-    A likely ceiling can fall a little short. Such a pair competes with its ceiling, and so ranks
-    the same whether or not another fold had it aligned.
+    A likely ceiling can fall a little short, and the pair may then go unaligned. Capping it gives
+    the same ranks whether or not another fold had it aligned.
     """
     return np.asarray(np.minimum(identity(related, lengths), related["ceiling"] / FULL))

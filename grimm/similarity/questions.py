@@ -1,58 +1,159 @@
-"""The three questions about distinct sequences, answered from an index and kept in the cache."""
+"""The three questions: clusters, nearest neighbours and related pairs. Their answers are kept."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
+from grimm.base.arrays import Column, components, first_rows, flags
+from grimm.base.errors import GrimmError
 from grimm.base.files import lock
-from grimm.similarity import cache
-from grimm.similarity.aligned import NOT_ALIGNED, Aligned
-from grimm.similarity.engines import choose, slack, work
-from grimm.similarity.goals import Clusters, Facing, Goal
-from grimm.similarity.index import Index
-from grimm.similarity.indexing import cached_index, is_cached
-from grimm.similarity.pairs import NO_ALIGNMENTS, Array, pack, renumbered
-from grimm.similarity.sequences import Sequences
+from grimm.schemas.engine import Engine
+from grimm.similarity import store
+from grimm.similarity.engines import Mmseqs, choose, slack, work
+from grimm.similarity.goals import Facing, Goal, SpanningLinks
+from grimm.similarity.indexing import find
+from grimm.similarity.molecules import molecule_named
+from grimm.similarity.pairs import (
+    NO_ALIGNMENTS,
+    Array,
+    both_ways,
+    credited_identity,
+    identity,
+    pack,
+    renumbered,
+)
+from grimm.similarity.sequences import Sequences, by_input_rows, distinct_sequences, joined
 from grimm.similarity.settings import Search
-from grimm.similarity.shards import Scope, aligned, search_directly
-from grimm.similarity.tasks import Runner, running
+from grimm.similarity.shards import Scope, aligned
 
 MOST_FOLDS = 64  # in one search, which has a bit for each
 
 
-class Questions:
-    """Questions about the pairs in one scope. No index and no cache decides the engine."""
+@dataclass(frozen=True)
+class Linkage:
+    # One for each input row, numbered from 0 in an order that the sequences alone decide.
+    component: Array
+    # a, b (input rows) and identity. They span the components, and are the same on every run.
+    links: pa.Table
+    engine: Engine
+
+
+def default_engine(sequences: Column, molecule: str) -> str:
+    """The engine that clusters these sequences unless another is named."""
+    unique, _ = distinct_sequences(sequences, molecule_named(molecule))
+    return choose(None, work(unique), unique.molecule).record.name
+
+
+def single_linkage(
+    sequences: Column, threshold: float, search: Search, *, molecule: str = "protein"
+) -> Linkage:
+    """Clusters such that no two sequences in different ones are linked at `threshold`."""
+    if not 0 <= threshold <= 1:
+        raise GrimmError(f"identity must be a fraction from 0 to 1, such as 0.3, not {threshold}")
+    unique, rows = distinct_sequences(sequences, molecule_named(molecule))
+    questions = _Questions(unique, Scope.of_all(unique), search)
+    links = questions.links(float(threshold))
+
+    first_row = first_rows(rows)
+    repeats = np.flatnonzero(first_row[rows] != np.arange(len(rows)))
+    table = {
+        "a": np.concatenate([first_row[links["a"]], first_row[rows[repeats]]]),
+        "b": np.concatenate([first_row[links["b"]], repeats]),
+        "identity": np.concatenate([identity(links, unique.lengths), np.ones(len(repeats))]),
+    }
+    clusters = np.unique(components(len(unique), links["a"], links["b"]), return_inverse=True)[1]
+    return Linkage(clusters[rows], pa.table(table), questions.engine)
+
+
+def nearest(
+    sequences: Column, queries: Array, targets: Array, search: Search, *, molecule: str = "protein"
+) -> tuple[pa.Table, Engine]:
+    """For each fold and query that has a related target, the target of highest identity.
+
+    `queries` and `targets` are masks of shape (folds, sequences). Ties go to the most bits, then
+    to the lowest row. Columns: fold (from 0), query, target (input rows), identity, bits.
+    """
+    unique, rows = distinct_sequences(sequences, molecule_named(molecule))
+    is_query = np.zeros((len(queries), len(unique)), bool)
+    first_target = np.full(is_query.shape, len(rows), np.int32)
+    for fold in range(len(queries)):
+        is_query[fold, rows[queries[fold]]] = True
+        np.minimum.at(
+            first_target[fold], rows[targets[fold]], np.flatnonzero(targets[fold]).astype(np.int32)
+        )
+    is_target = first_target < len(rows)
+    questions = _Questions(unique, Scope(_in_any_fold(is_query), _in_any_fold(is_target)), search)
+
+    answered, chosen = [], []
+    for fold, pairs in enumerate(map(both_ways, questions.nearest(is_query, is_target))):
+        pairs = pairs[is_query[fold, pairs["a"]] & is_target[fold, pairs["b"]]]
+        closeness = credited_identity(pairs, unique.lengths)
+        pairs = pairs[np.lexsort((first_target[fold, pairs["b"]], -pairs["score"], -closeness))]
+        best = np.full(len(unique), -1)
+        with_target, first = np.unique(pairs["a"], return_index=True)
+        best[with_target] = first
+        answered.append(np.flatnonzero(queries[fold] & (best[rows] >= 0)))
+        chosen.append(pairs[best[rows[answered[-1]]]])
+    folds = np.repeat(np.arange(len(answered)), [len(each) for each in answered])
+    pairs = np.concatenate([NO_ALIGNMENTS, *chosen])
+    table = {
+        "fold": folds,
+        "query": np.concatenate([folds[:0], *answered]),
+        "target": first_target[folds, pairs["b"]].astype(np.int64),
+        "identity": identity(pairs, unique.lengths),
+        "bits": unique.molecule.bits(pairs["score"]),
+    }
+    return pa.table(table), questions.engine
+
+
+def related_pairs(
+    queries: Column, targets: Column, search: Search, *, molecule: str = "protein"
+) -> tuple[pa.Table, Engine]:
+    """Every related pair: query, target (rows of each input), identity, local_identity, bits.
+
+    With the engine `mmseqs` these are that program's own hits and figures, as in the paper.
+    """
+    unique, rows = distinct_sequences(joined(queries, targets), molecule_named(molecule))
+    query_rows, target_rows = np.split(rows, [len(queries)])
+    scope = Scope(flags(query_rows, len(unique)), flags(target_rows, len(unique)))
+    questions = _Questions(unique, scope, search)
+    if search.engine == "mmseqs":
+        hits = Mmseqs().own_hits(unique.take(query_rows), unique.take(target_rows), search)
+        return hits.sort_by([("query", "ascending"), ("target", "ascending")]), questions.engine
+    pairs = both_ways(questions.all_related())
+    figures = {
+        "a": pairs["a"],
+        "b": pairs["b"],
+        "identity": identity(pairs, unique.lengths),
+        "local_identity": pairs["identical"] / pairs["columns"],
+        "bits": unique.molecule.bits(pairs["score"]),
+    }
+    table = by_input_rows(pa.table(figures), query_rows, target_rows)
+    return table.rename_columns({"a": "query", "b": "target"}), questions.engine
+
+
+class _Questions:
+    """The same questions about distinct sequences. Their scope alone decides the engine."""
 
     def __init__(self, sequences: Sequences, scope: Scope, search: Search) -> None:
         self.sequences, self.search, self.scope = sequences, search, scope
-        self.cells = work(sequences, scope.queries, scope.targets)
-        self.prefilter = choose(search.engine, self.cells, sequences.molecule)
-        self.engine, given = self.prefilter.record, search.index
-        usable = given and given.engine == self.engine and given.holds(sequences)
-        self.given: Index | None = given if usable else None
+        cells = work(sequences, scope.queries, scope.targets)
+        self.prefilter = choose(search.engine, cells, sequences.molecule)
+        self.engine = self.prefilter.record
 
     def links(self, threshold: float) -> Array:
         """Links that span the single-linkage clusters."""
-        # A direct search finds the same clusters as an index, but may span them with other links.
-        route = "own" if self.given is None else f"given {self.given.candidates is not None}"
-        path = self._path(self.sequences.digests, f"links {threshold} {route}")
-        with lock(path):
-            if (links := _recall(path)) is None:
-                goal = Clusters.of(self.sequences.lengths, threshold, slack(self.engine, threshold))
-                links = self._find(goal, path)
-                _keep({path: links})
-        return links
+        goal = SpanningLinks.of(self.sequences.lengths, threshold, slack(self.engine, threshold))
+        return self._answer(goal, f"links {threshold}")
 
     def all_related(self) -> Array:
         """Every related pair in the scope, each once. A sequence is related to itself."""
         queries, targets, lengths = self.scope.queries, self.scope.targets, self.sequences.lengths
-        path = self._path(self.sequences.digests, queries, targets, "related")
-        with lock(path):
-            if (pairs := _recall(path)) is None:
-                goal = Facing(lengths, np.arange(len(lengths)), queries, targets)
-                pairs = np.concatenate([self._selves(queries & targets), self._find(goal, path)])
-                _keep({path: pairs})
-        return pairs
+        goal = Facing(lengths, np.arange(len(lengths)), queries, targets)
+        pairs = self._answer(goal, queries, targets, "related")
+        return np.concatenate([self._selves(queries & targets), pairs])
 
     def nearest(self, queries: Array, targets: Array) -> list[Array]:
         """For each fold, at least the pairs of highest identity for its queries.
@@ -67,7 +168,9 @@ class Questions:
             for fold, rows in enumerate(members)
         ]
         folds = range(len(paths))
-        answers = {fold: found for fold in folds if (found := _recall(paths[fold])) is not None}
+        answers = {
+            fold: found for fold in folds if (found := store.recall(paths[fold])) is not None
+        }
         missing = [fold for fold in folds if fold not in answers]
         for start in range(0, len(missing), MOST_FOLDS):
             batch = missing[start : start + MOST_FOLDS]
@@ -80,51 +183,27 @@ class Questions:
         return [renumbered(answers[fold], members[fold]) for fold in folds]
 
     def _search_nearest(self, queries: Array, targets: Array, path: Path) -> list[Array]:
-        from grimm.similarity.neighbours import Nearest
+        from grimm.similarity.kernels.neighbours import NearestTargets
 
-        goal = Nearest.of(self.sequences.lengths, queries, targets)
-        selves = goal.add(self._selves(in_any_fold(queries & targets)))
+        goal = NearestTargets.of(self.sequences.lengths, queries, targets)
+        selves = goal.add(self._selves(_in_any_fold(queries & targets)))
         pairs = goal.add(np.concatenate([selves, self._find(goal, path)]))
         return [goal.best_in(fold, pairs) for fold in range(len(queries))]
 
+    def _answer(self, goal: Goal, *question: Array | str) -> Array:
+        with lock(path := self._path(self.sequences.digests, *question)):
+            if (pairs := store.recall(path)) is None:
+                pairs = self._find(goal, path)
+                _keep({path: pairs})
+        return pairs
+
     def _find(self, goal: Goal, path: Path) -> Array:
-        index = self._index()
-        with running(self.search, path.parents[1] / "unfinished" / path.stem) as runner:
-            if index and index.candidates is not None:
-                return self._answer(index, goal, runner)
-            return search_directly(self.sequences, self.scope, goal, self.prefilter, runner)
-
-    def _answer(self, index: Index, goal: Goal, runner: Runner) -> Array:
-        """The cache keeps the new alignments, most of which the next question needs again."""
-        if goal.needs_columns:
-            return index.answer(goal, runner).kept
-        folder = self._folder() / "aligned"
-        answer = index.answer(goal, runner, self._cached_alignments(folder))
-        if any(answer.made):
-            # Read again, since another question may have added to them meanwhile.
-            with lock(entry := cache.entry(folder, self.sequences)):
-                every = self._cached_alignments(folder).union(*answer.made)
-                stacked = np.stack([every.candidates, every.results])
-                cache.write(entry, digests=self.sequences.digests, aligned=stacked)
-        return answer.kept
-
-    def _cached_alignments(self, folder: Path) -> Aligned:
-        stacked, rows = cache.read_closest(folder, self.sequences, "aligned")
-        return NOT_ALIGNED if stacked is None else Aligned(*stacked).renumbered(rows)
-
-    def _index(self) -> Index | None:
-        if self.given:
-            return self.given.moved_to(self.sequences)
-        # An index is worth building if it costs at most twice what this scope alone does.
-        if 2 * self.cells >= work(self.sequences) or is_cached(self.sequences, self.prefilter):
-            return cached_index(self.sequences, self.prefilter, self.search)
-        return None
+        checkpoints = path.parents[1] / "unfinished" / path.stem
+        return find(goal, self.sequences, self.scope, self.prefilter, self.search, checkpoints)
 
     def _path(self, *question: Array | str) -> Path:
-        return self._folder() / "answers" / f"{cache.key(*question)}.npz"
-
-    def _folder(self) -> Path:
-        return cache.folder(self.engine, self.sequences.molecule)
+        folder = store.folder(self.engine, self.sequences.molecule)
+        return folder / "answers" / f"{store.key(*question)}.parquet"
 
     def _selves(self, chosen: Array) -> Array:
         if not len(rows := np.flatnonzero(chosen)):
@@ -135,16 +214,11 @@ class Questions:
         return pairs
 
 
-def in_any_fold(masks: Array) -> Array:
+def _in_any_fold(masks: Array) -> Array:
     return np.asarray(masks.any(axis=0))
-
-
-def _recall(path: Path) -> Array | None:
-    cache.mark_used(path)
-    return cache.read(path, "pairs")
 
 
 def _keep(answers: dict[Path, Array]) -> None:
     for path, pairs in answers.items():
-        cache.write(path, pairs=pairs)
-    cache.trim()
+        store.keep(path, pairs)
+    store.trim()

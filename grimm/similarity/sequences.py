@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, concatenated, flags, positions, whole
+from grimm.base.arrays import TEXT, Column, concatenated, whole
 from grimm.base.errors import GrimmError
 from grimm.base.strands import comparable
-from grimm.similarity.molecules import Molecule
+from grimm.similarity.molecules import MoleculeKind
 from grimm.similarity.pairs import Array
 
 LONGEST = 200_000
@@ -21,7 +21,7 @@ LONGEST = 200_000
 class Sequences:
     text: pa.LargeStringArray
     digests: Array
-    molecule: Molecule
+    molecule: MoleculeKind
 
     def __len__(self) -> int:
         return len(self.text)
@@ -62,28 +62,20 @@ class Sequences:
             self.text, f"[^{self.molecule.alphabet}]", "X"
         ).to_pylist()
 
-    def distinct_in(self, column: Column) -> tuple["Sequences", Array] | None:
-        """What `distinct_sequences` gives, without its digests and sorting, if all are here."""
-        rows = positions(_as_compared(column.cast(TEXT), self.molecule), self.text)
-        if (rows < 0).any():
-            return None
-        used = flags(rows, len(self))
-        return self if used.all() else self.take(np.flatnonzero(used)), used.cumsum()[rows] - 1
-
     def find(self, digests: Array) -> Array:
         """The row of each digest, or -1."""
         rows = pc.index_in(pa.array(digests), pa.array(self.digests))
         return rows.fill_null(-1).to_numpy()
 
 
-def _as_compared(column: Column, molecule: Molecule) -> Column:
+def _as_compared(column: Column, molecule: MoleculeKind) -> Column:
     """Without padding. Sequences that are all padding keep one letter, and so are identical."""
     cores = pc.ascii_trim(column, molecule.padding)
     cores = pc.if_else(pc.equal(cores, ""), molecule.padding, cores)
     return comparable(cores, molecule.name)
 
 
-def distinct_sequences(column: Column, molecule: Molecule) -> tuple[Sequences, Array]:
+def distinct_sequences(column: Column, molecule: MoleculeKind) -> tuple[Sequences, Array]:
     """The distinct sequences by length and digest, and where each input row is among them."""
     column = whole(column.cast(TEXT))
     lengths = pc.binary_length(column).fill_null(0).to_numpy()

@@ -3,12 +3,9 @@
 import math
 import os
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from grimm.base.errors import GrimmError
-
-if TYPE_CHECKING:
-    from grimm.similarity.index import Index
+from grimm.similarity.index import Index
 
 ENGINES = ("builtin", "seeded", "mmseqs", "diamond")
 
@@ -18,15 +15,15 @@ class Search:
     """`engine` defaults to a choice made from the input alone.
 
     The other settings change no result. They default to GRIMM_THREADS, GRIMM_MEMORY_GB and
-    GRIMM_SCHEDULER, and then to all cores, 8 GB and no Dask cluster. `index` is used
-    where it covers the sequences and is of the wanted engine; otherwise the cache is.
+    GRIMM_SCHEDULER, and then to all cores, 8 GB and no Dask cluster. `index`, if it is of the
+    wanted engine, is a starting point beside those in the cache.
     """
 
     engine: str | None = None
     threads: int | None = None
     memory_gb: float | None = None
     scheduler: str | None = None
-    index: "Index | None" = field(default=None, repr=False, compare=False)
+    index: Index | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.engine not in (None, *ENGINES):

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement, groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from grimm.similarity import cache
-from grimm.similarity.engines import Prefilter, Shard, sizes
-from grimm.similarity.goals import Clusters, Goal, settle
+from grimm.similarity import store
+from grimm.similarity.engines import Prefilter, sizes
+from grimm.similarity.goals import Goal, Shard, SpanningLinks, settle
 from grimm.similarity.pairs import (
     NO_ALIGNMENTS,
     NO_CANDIDATES,
@@ -25,10 +25,11 @@ from grimm.similarity.pairs import (
     sort_by_level,
 )
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.tasks import Runner, Task, time_left
+from grimm.similarity.workers import Runner, Task, time_left
 
-FEWEST_IN_BLOCK = 80
-TASK_CELLS = (1e8, 4e9)  # the least and the most in one task of alignments
+# To tune these two, which decide only speed and memory, run benchmarks/constants.py.
+FEWEST_IN_BLOCK = 80  # sequences, however small the memory budget is
+TASK_CELLS = (1e8, 4e9)  # the fewest and the most matrix cells in one task of alignments
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Scope:
 
     queries: Array
     targets: Array
+
+    @classmethod
+    def of_all(cls, sequences: Sequences) -> Self:
+        everyone = np.ones(len(sequences), bool)
+        return cls(everyone, everyone)
 
     def faces(self, a: int, b: int) -> bool:
         return bool((self.queries[a] and self.targets[b]) or (self.targets[a] and self.queries[b]))
@@ -97,7 +103,7 @@ def related(sequences: Sequences, alignments: Array) -> Array:
 
 
 def aligned(sequences: Sequences, candidates: Array, columns: bool) -> Array:
-    from grimm.similarity.align import align
+    from grimm.similarity.kernels.align import align
 
     return align(sequences, candidates, columns)
 
@@ -117,7 +123,7 @@ def align_on_workers(
         rows, local = np.unique([a[part], b[part]], return_inverse=True)
         return sequences.take(rows), pack(local[0], local[1], ceiling_of(candidates[part])), columns
 
-    tasks = [Task(cache.key(candidates[part]), partial(arguments, part)) for part in parts]
+    tasks = [Task(store.key(candidates[part]), partial(arguments, part)) for part in parts]
     results = dict(runner.run(aligned, tasks, runner.workers.threads))
     alignments = np.concatenate([results[number] for number in range(len(parts))])
     alignments["a"], alignments["b"] = a, b
@@ -137,7 +143,7 @@ def _run(
         return
     size = np.maximum(sizes(sequences), prefilter.smallest_size) * sequences.molecule.strand_count
     # Which links span a cluster depends on the order of the search, so that order is fixed.
-    in_waves = isinstance(goal, Clusters)
+    in_waves = isinstance(goal, SpanningLinks)
     affordable = runner.search.memory_budget() / 2 / prefilter.bytes_per_residue  # half is spare
     limit = (
         prefilter.largest_block / 8
@@ -181,12 +187,12 @@ def _run(
 
 def _block_limit(size: Array, affordable: float, prefilter: Prefilter, runner: Runner) -> float:
     limit = min(prefilter.largest_block, max(affordable, FEWEST_IN_BLOCK * prefilter.smallest_size))
-    if (saved := runner.saved("limit")) is not None and saved <= limit:
-        return float(saved)  # the blocks of the run that this one resumes
+    if (saved := runner.saved("limit")) is not None and saved[0] <= limit:
+        return float(saved[0])  # the blocks of the run that this one resumes
     if not prefilter.has_threads:  # enough shards to keep every thread busy
         share = size.sum() / math.sqrt(2 * runner.workers.threads)
         limit = min(limit, max(share, prefilter.largest_block / 16))
-    runner.save("limit", np.array(limit))
+    runner.save("limit", np.array([limit]))
     return limit
 
 
@@ -202,9 +208,9 @@ def _plan(size: Array, residues: Array, scope: Scope, limit: float) -> list[Bloc
     plan = []
     for (i, x), (j, y) in combinations_with_replacement(enumerate(blocks), 2):
         if scope.faces(x[0], y[0]):
-            # The screen scores many of the first block's sequences at once, so that is the fuller.
+            # The screen scores many of the first block's sequences at once, so it is the larger.
             first, second = (x, y) if len(x) >= len(y) else (y, x)
-            # A block against itself has half the pairs, but most of the relatives.
+            # A block against itself has half the pairs but most of the relatives, so costs as much.
             cost = float(residues[x].sum()) * float(residues[y].sum())
             plan.append(Blocks(first, None if i == j else second, j - i, cost))
     # Relatives have similar lengths, so neighbouring blocks settle the most.

@@ -1,9 +1,11 @@
-"""Where shards run: on this machine's threads, or on a Dask cluster."""
+"""Runs a search's tasks on threads or a Dask cluster, and keeps their results until it ends."""
 
 import pickle
 import pkgutil
+import shutil
+import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import (
     FIRST_COMPLETED,
     CancelledError,
@@ -11,16 +13,19 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from grimm.base.errors import GrimmError
-from grimm.base.progress import log
+from grimm.base.progress import log, progress
+from grimm.similarity import store
+from grimm.similarity.kernels import DIGEST
 from grimm.similarity.pairs import Array
 from grimm.similarity.settings import Search
-from grimm.similarity.source import DIGEST
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ def _cluster(address: str, threads: int) -> Iterator[Workers]:
     # A local function travels whole, and its task as bytes. So the scheduler needs no GRIMM, and a
     # worker that lacks this one, even if it joins later, gives an error instead of hanging.
     def checked(task: bytes | None = None) -> Any:
-        if pkgutil.resolve_name("grimm.similarity.source:DIGEST") != DIGEST:
+        if pkgutil.resolve_name("grimm.similarity.kernels:DIGEST") != DIGEST:
             raise ImportError("its code differs")
         if task:
             function, arguments = pickle.loads(task)
@@ -109,3 +114,60 @@ def _cluster(address: str, threads: int) -> Iterator[Workers]:
             raise GrimmError(
                 f"the Dask cluster at {address} gave up a shard; run again to resume. {error}"
             ) from None
+
+
+CHECKPOINT_SECONDS = 2  # a search that ends sooner saves nothing
+
+
+class Task(NamedTuple):
+    name: str  # the same in a run that resumes this one
+    arguments: Callable[[], tuple[Any, ...]]  # called when a worker is free
+
+
+class Runner:
+    def __init__(self, search: Search, checkpoints: Path | None, stack: ExitStack) -> None:
+        self.search, self.checkpoints, self._stack = search, checkpoints, stack
+        self._started = time.monotonic()
+
+    @cached_property
+    def workers(self) -> Workers:
+        return self._stack.enter_context(workers(self.search))
+
+    def saved(self, name: str) -> Array | None:
+        return store.recall(self.checkpoints / f"{name}.parquet") if self.checkpoints else None
+
+    def save(self, name: str, result: Array) -> None:
+        if self.checkpoints:
+            store.keep(self.checkpoints / f"{name}.parquet", result)
+
+    def run(
+        self, function: Callable[..., Array], tasks: Sequence[Task], slots: int
+    ) -> Iterator[tuple[int, Array]]:
+        """Yield each task's number and result, in any order."""
+        waiting = []
+        for number, task in enumerate(tasks):
+            if (result := self.saved(task.name)) is None:
+                waiting.append(number)
+            else:
+                yield number, result
+        calls = ((number, tasks[number].arguments()) for number in waiting)
+        for number, result in self.workers.run(function, calls, slots):
+            if time.monotonic() - self._started >= CHECKPOINT_SECONDS:
+                self.save(tasks[number].name, result)
+            yield number, result
+
+
+@contextmanager
+def running(search: Search, checkpoints: Path | None) -> Iterator[Runner]:
+    """A killed run leaves its finished tasks in `checkpoints`, where the next one finds them."""
+    with ExitStack() as stack:
+        yield Runner(search, checkpoints, stack)
+    if checkpoints:
+        shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def time_left(description: str, total: float) -> Any:
+    # A little more than the total, so that rounding never takes the bar past its end.
+    bar = progress(description, int(1.0001 * total) + 1, "")
+    bar.bar_format = "{l_bar}{bar}| {elapsed} so far, {remaining} left"
+    return bar

@@ -1,8 +1,6 @@
 """Vectors of 64 bytes for Numba's kernels. LLVM maps them to the SIMD that the machine has."""
 
-import functools
 import operator
-import pickle
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -12,7 +10,7 @@ from numba import config, njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from grimm.base.files import cache_folder
-from grimm.similarity.source import DIGEST
+from grimm.similarity.kernels import DIGEST
 
 VECTOR_BYTES = 64
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
@@ -25,20 +23,10 @@ def kernel(function: F) -> F:
     # Numba stores the code under this name, and notices changes to the function's own file only.
     function.__qualname__ += f"_{DIGEST}"
     try:
-        compiled = njit(function, cache=True, **OPTIONS)
+        return cast(F, njit(function, cache=True, **OPTIONS))
     except RuntimeError:  # neither the package's folder nor the home folder can be written
         config.CACHE_DIR = str(cache_folder() / "kernels")  # type: ignore[attr-defined]
-        compiled = njit(function, cache=True, **OPTIONS)
-
-    @functools.wraps(function)
-    def run(*arguments: Any) -> Any:
-        try:
-            return compiled(*arguments)
-        except (EOFError, pickle.UnpicklingError):  # the stored machine code is truncated
-            compiled.recompile()
-            return compiled(*arguments)
-
-    return cast(F, run)
+        return cast(F, njit(function, cache=True, **OPTIONS))
 
 
 def subroutine(function: F) -> F:

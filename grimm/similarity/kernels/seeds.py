@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grimm.similarity.lanes import (
+from grimm.similarity.kernels.lanes import (
     VECTOR_BYTES,
     broadcast,
     count_bits,
@@ -22,15 +22,16 @@ from grimm.similarity.lanes import (
     subroutine,
     vector_memory,
 )
-from grimm.similarity.molecules.molecule import NEVER, Seeds
+from grimm.similarity.molecules import NEVER, Seeds
 from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.shapes import PADDING, UNKNOWN, offsets_of, padded, spell
 
 WINDOW = VECTOR_BYTES
+# To tune BEFORE, DROP and STRIDE, which decide what is missed, run benchmarks/constants.py
+# with --generated. It also tunes AHEAD, CHUNK, REGROUP_AT, HITS and PIECE, which decide only speed.
 BEFORE = 26  # a window's residues before the seed
 DROP, STRIDE = 25, 4  # a gapless extension stops this far below its best, after a whole stride
-AHEAD = 16  # windows that are on their way from memory
+AHEAD = 16  # how many windows ahead memory is prefetched
 CHUNK = 4096  # positions whose seeds are worked out together
 # An entry of the index has, from its top: the low part of its seed, its row's roles, its row and
 # its position.
@@ -39,8 +40,8 @@ POSITION, ROW = 2**ROW_AT - 1, 2 ** (ROLES_AT - ROW_AT) - 1
 # A row's roles. A pair needs all three: one end in each block, and one short enough for the pass.
 FIRST, SECOND, SHORT, ALL_ROLES = 1, 2, 4, 7
 REGROUP_AT = (0, 2)  # the shapes before which `_cliques` runs
-HITS = 512  # that wait to be checked together
-PIECE = 32  # windows that are tested between two looks at their group
+HITS = 512  # window hits that are extended in one batch
+PIECE = 32  # windows that are tested before the next check for a group to skip
 
 
 def mark_shared_seeds(
@@ -305,3 +306,41 @@ def _extends(text: Array, scores: Array, x: int, y: int, needed: int) -> bool:
                 score += scores[np.uint64(256 * np.int64(own) + other)]
                 best, i, j = max(best, score), i + step, j + step
     return best >= needed
+
+
+PADDING = 48  # letters between sequences, so that neither a shape nor a window reads a neighbour
+UNKNOWN = -1
+
+
+def offsets_of(shape: str) -> Array:
+    """The positions that a shape such as 11011 marks. Seeds and words are both made this way."""
+    return np.flatnonzero(np.array(list(shape)) == "1")
+
+
+def padded(sequences: Sequences, codes: Array) -> tuple[Array, Array]:
+    """Each residue's code with UNKNOWN between the sequences, and where each sequence starts."""
+    starts = sequences.starts + PADDING * np.arange(1, len(sequences) + 2)
+    text = np.full(starts[-1] + PADDING, UNKNOWN, np.int8)
+    _spread(sequences.residues, sequences.starts, codes.astype(np.int8), text)
+    return text, starts
+
+
+@kernel
+def _spread(residues: Array, starts: Array, codes: Array, text: Array) -> None:
+    for row in range(len(starts) - 1):
+        own = residues[starts[row] : starts[row + 1]]
+        place = text[starts[row] + PADDING * (row + 1) :]
+        for i in range(len(own)):
+            place[i] = codes[own[i]]
+
+
+@subroutine
+def spell(text: Array, start: int, offsets: Array, radix: int, numbers: Array) -> None:
+    """Fill `numbers` with the letters that a shape marks at each position from `start` on, as one
+    number. An unknown letter makes it negative."""
+    for i in range(len(numbers)):
+        numbers[i] = 0
+    for offset in offsets:
+        digits = text[start + offset :]
+        for i in range(len(numbers)):
+            numbers[i] = (numbers[i] * radix + digits[i]) | (numbers[i] | digits[i]) >> 31

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 
 from grimm.similarity.goals import Goal
-from grimm.similarity.lanes import kernel, lowest_bit
+from grimm.similarity.kernels.lanes import kernel, lowest_bit
 from grimm.similarity.pairs import CEILING_BITS, FULL, ROW_BITS, Array, credited_identity, pack
 
 
 @dataclass
-class Nearest(Goal):
+class NearestTargets(Goal):
     query_in: Array  # a bit for each fold
     target_in: Array
     best: Array  # (sequences, folds): the highest identity so far, as a ceiling rounded down

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grimm.similarity.engines import Shard
-from grimm.similarity.lanes import (
+from grimm.similarity.goals import Shard
+from grimm.similarity.kernels.ceilings import most_identical
+from grimm.similarity.kernels.lanes import (
     VECTOR_BYTES,
     add_capped,
     broadcast,
@@ -22,11 +23,11 @@ from grimm.similarity.lanes import (
 )
 from grimm.similarity.pairs import Array, as_ceiling, pack
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.subsequence import most_identical
 
 LANES = VECTOR_BYTES
 ZERO = -128  # a score of 0 is the lowest byte, so a capped sum never falls below it
-# A query is a variant of another if its changes can raise no score by this much.
+# A query is a variant of another if its changes can raise no score by this much. It decides
+# only speed. To tune it, run benchmarks/constants.py with --engine builtin on a mutational scan.
 VARIANT_GAIN = 120
 
 

@@ -13,7 +13,7 @@ from functools import reduce
 
 import numpy as np
 
-from grimm.similarity.lanes import (
+from grimm.similarity.kernels.lanes import (
     VECTOR_BYTES,
     broadcast,
     highest,
@@ -23,24 +23,26 @@ from grimm.similarity.lanes import (
     store,
     subroutine,
 )
-from grimm.similarity.molecules import Molecule
+from grimm.similarity.kernels.seeds import UNKNOWN, offsets_of, padded, spell
+from grimm.similarity.molecules import MoleculeKind
 from grimm.similarity.pairs import Array
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.shapes import UNKNOWN, offsets_of, padded, spell
 
 # What `_keys` needs to list a sequence's words.
 Words = tuple[Array, Array, Array, Array, int, Array, int, Array, Array]
 
 LANES = VECTOR_BYTES // 2
+# To tune these four and LONG, which decide what is missed, run benchmarks/constants.py with
+# --generated. It also tunes BAND, SMALL_BLOCK and AHEAD, which decide only speed.
 # A pair needs this many words in common, beyond a multiple of what chance gives it.
 FEWEST, PER_RESIDUE, PER_RESIDUE_IF_SHORT, TIMES_CHANCE = 3, 0.04, 1 / 6, 1.5
 # A set with more possible words than this has rare ones, which are hashed to as many numbers.
 RARE_BITS, GOLDEN_RATIO = 22, 2654435761
 # A common word has a list of holders for each band of rows, whose counts fit the fastest cache.
 BAND = 12288
-SMALL_BLOCK = 2  # times fewer rows
-LONG = 200  # residues
-AHEAD = 6  # lists that are on their way from memory
+SMALL_BLOCK = 2  # a block with this many times fewer rows than the other counts as small
+LONG = 200  # residues, from which a pair counts only its informative words
+AHEAD = 6  # how many lists of holders ahead memory is prefetched
 
 
 def mark_shared_words(
@@ -90,7 +92,7 @@ def mark_shared_words(
     )
 
 
-def _numbering(molecule: Molecule, letters: int) -> tuple[Array, Array, Array]:
+def _numbering(molecule: MoleculeKind, letters: int) -> tuple[Array, Array, Array]:
     """The shapes, which common words long pairs count, and the words that a cell shares by chance.
 
     A shape's row has its first number (-1 if its words are rare), its weight and its offsets.

@@ -6,21 +6,22 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from grimm.similarity.ceilings import with_ceilings
-from grimm.similarity.engines import Shard
-from grimm.similarity.goals import Clusters
-from grimm.similarity.lanes import kernel, lowest_bit
-from grimm.similarity.molecules.molecule import NEVER, Seeds
+from grimm.similarity.goals import Shard, SpanningLinks
+from grimm.similarity.kernels.ceilings import with_ceilings
+from grimm.similarity.kernels.lanes import kernel, lowest_bit
+from grimm.similarity.kernels.screen import screened
+from grimm.similarity.kernels.seeds import mark_shared_seeds
+from grimm.similarity.kernels.words import mark_shared_words
+from grimm.similarity.molecules import NEVER, Seeds
 from grimm.similarity.pairs import Array, ends, pack, renumbered_candidates
-from grimm.similarity.screen import screened
-from grimm.similarity.seeds import mark_shared_seeds
 from grimm.similarity.sequences import Sequences
-from grimm.similarity.words import mark_shared_words
 
 AFTER_WORDS, AFTER_SEEDS = 0.15, 0.65  # about the share of a shard's time that has then passed
-BATCH = 500_000  # pairs
-MOSTLY = 0.9  # of a shard's rows
-THOROUGH_WINDOW, THOROUGH_WORDS = 1, 0.8  # fewer identical positions, and a share of the words
+# To tune these two, which decide only speed, run benchmarks/constants.py on a mutational scan.
+BATCH = 500_000  # pairs that get their ceilings at once
+MOSTLY = 0.9  # a group with this share of a shard's rows is left out of the count of words
+# The thorough search asks for this many fewer identical positions, and for this share of the words.
+THOROUGH_WINDOW, THOROUGH_WORDS = 1, 0.8
 
 
 def seeded(shard: Shard, thorough: bool) -> Iterator[Array]:
@@ -35,7 +36,7 @@ def seeded(shard: Shard, thorough: bool) -> Iterator[Array]:
             )
             for each in passes
         ]
-    if isinstance(shard.goal, Clusters):
+    if isinstance(shard.goal, SpanningLinks):
         # A quick look joins most of each family, whose pairs the full search then skips.
         first_shapes = [each._replace(shapes=each.shapes[:1]) for each in passes]
         unreported = replace(shard, on_progress=None)

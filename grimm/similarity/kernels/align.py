@@ -8,7 +8,7 @@ sequences does not matter.
 
 import numpy as np
 
-from grimm.similarity.lanes import (
+from grimm.similarity.kernels.lanes import (
     VECTOR_BYTES,
     broadcast,
     highest,
