@@ -136,7 +136,9 @@ def test_merged_and_demerged_entries_are_told_from_deleted_ones(cli, snapshot, t
     before = families(6)
     gone = [p.accession for p in before[:3]]
     a = snapshot("a", before)
-    heirs = [(gone[0], "x", "MKW"), (gone[1], "y", "MKH"), (gone[1], "z", "MKY")]
+    # Of full length, since a fresh split never holds out a fragment.
+    new = [random_sequence(random.Random(n)) + "W" for n in range(3)]
+    heirs = list(zip([gone[0], gone[1], gone[1]], "xyz", new, strict=True))
     lines = ["Entry\tEC number\tCluster\tSequence\tSecondary accessions"]
     lines += [f"{p.accession}\t1.1.1.1\t{p.cluster}\t{p.sequence}\t" for p in before[3:]]
     lines += [f"{name}\t1.1.1.1\t{name}\t{sequence}\t{was}" for was, name, sequence in heirs]

@@ -1,5 +1,6 @@
 """Make the catalog. It is always made whole, so it depends on nothing but the project's files."""
 
+import re
 import shutil
 from collections import defaultdict
 from importlib.resources import files
@@ -43,6 +44,7 @@ _OWN_TABLES = f"""
         fold INTEGER, accession VARCHAR, canonical_id BIGINT, split VARCHAR);
     CREATE TABLE related_to_dropped (fold INTEGER, accession VARCHAR, split VARCHAR);
     CREATE SCHEMA {_USERS_COLUMNS}"""
+_VIEW = re.compile(r"\s*CREATE VIEW (?P<name>\w+) AS\s+(?P<query>SELECT .*?)[;\s]*", re.DOTALL)
 _DESCRIBING = ("organism", "lineage", "created", "coding_id", "status")
 _EC_VERSIONS = "JOIN split v ON v.name = split WHERE label_kind = 'ec'"
 
@@ -167,15 +169,10 @@ class _Writer:
         over_tables = _views_over_tables(version, self._users_table(shown, version))
         over_tables |= _nucleotide_views(version) if nucleotides else {}
         partitions = shown.views() or partition_views(version.record, coding=version.is_coding)
+        views = over_tables | _in_schema(version.name, partitions)
         schema = identifier(version.name)
-        self.catalog.execute(f"CREATE SCHEMA {schema}; SET search_path = {literal(schema)}")
-        self.catalog.execute(create_views(over_tables))
-        for statement in self.catalog.extract_statements(partitions):
-            # A cloned project is a stranger's too, and other statements could write files.
-            if not statement.query.lstrip().startswith("CREATE VIEW "):
-                raise GrimmError(f"{version.name}: its {VIEWS} does more than create views")
-            self.catalog.execute(statement)
-        self.catalog.execute("RESET search_path")
+        named = {f"{schema}.{name}": query for name, query in views.items()}
+        self.catalog.execute(f"CREATE SCHEMA {schema}; {create_views(named)}")
 
     def _users_table(self, shown: ShownVersion, version: Version) -> str | None:
         """The name of the table with the user's columns. Recipes with the same rows share it."""
@@ -264,6 +261,22 @@ def _views_over_tables(version: Version, users_table: str | None) -> dict[str, s
         "nearest": f"SELECT * EXCLUDE (split) FROM main.nearest WHERE {ours}",
         "new_proteins": f"SELECT * EXCLUDE (split) FROM main.new_proteins WHERE {ours}",
     }
+
+
+def _in_schema(version: str, script: str) -> dict[str, str]:
+    """The queries of a script's views, made to read the version's `proteins` and `assignments`."""
+    # DuckDB 1.0 does not look for a view's tables in the view's own schema.
+    sources = ", ".join(
+        f"{name} AS NOT MATERIALIZED (FROM {identifier(version)}.{name})"
+        for name in ("proteins", "assignments")
+    )
+    queries = {}
+    for statement in duckdb.extract_statements(script):
+        # A cloned project is a stranger's too, and other statements could write files.
+        if not (view := _VIEW.fullmatch(statement.query)):
+            raise GrimmError(f"{version}: its {VIEWS} does more than create views")
+        queries[view["name"]] = f"WITH {sources} {view['query']}"
+    return queries
 
 
 def _nucleotide_views(version: Version) -> dict[str, str]:
