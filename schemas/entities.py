@@ -24,7 +24,9 @@ def refers(table: str, **columns: str) -> sa.ForeignKeyConstraint:
     return sa.ForeignKeyConstraint(list(columns), [f"{table}.{name}" for name in columns.values()])
 
 
-class Release(SQLModel, table=True):
+class ListedRelease(SQLModel, table=True):
+    __tablename__ = "release"
+
     name: str = key()
     position: int = Field(ge=1)
     previous: str | None
@@ -113,9 +115,10 @@ class Cluster(SQLModel, table=True):
     size: int = Field(ge=1)
 
 
-class Member(SQLModel, table=True):
+class SplitProtein(SQLModel, table=True):
     """A protein as one version sees it."""
 
+    __tablename__ = "member"
     __table_args__ = (refers("cluster", cluster="name"),)
 
     split: str = key(foreign_key="split.name")
@@ -228,12 +231,13 @@ class Dropped(SQLModel, table=True):
     reason: str = key()
 
 
-class Nearest(SQLModel, table=True):
+class NearestTrain(SQLModel, table=True):
     """A held-out protein's most similar train protein; null where none is related.
 
     In an imported split it can be a train row that was dropped, and so is no member.
     """
 
+    __tablename__ = "nearest"
     __table_args__ = (refers("fold", fold="fold"), refers("member", accession="accession"))
 
     split: str = key(foreign_key="split.name")

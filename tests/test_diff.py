@@ -2,15 +2,22 @@ import random
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pytest
 from definitions import contaminated
-from proteins import Protein, evolve, families, folds_of, mutated, random_release, write_table
+from proteins import (
+    Protein,
+    evolve,
+    families,
+    folds_of,
+    mutated,
+    random_release,
+    random_sequence,
+    write_table,
+)
 
 import grimm
-from grimm.core import contamination
-from grimm.project.catalog.contents import Contents
+from grimm.project.catalog.contents import CatalogInputs
 from grimm.project.catalog.query import run_query
 
 ENZYME = """\
@@ -137,7 +144,7 @@ def test_merged_and_demerged_entries_are_told_from_deleted_ones(cli, snapshot, t
     gone = [p.accession for p in before[:3]]
     a = snapshot("a", before)
     # Of full length, since a fresh split never holds out a fragment.
-    new = [random_sequence(random.Random(n)) + "W" for n in range(3)]
+    new = [random_sequence(random.Random(100 + n)) for n in range(3)]
     heirs = list(zip([gone[0], gone[1], gone[1]], "xyz", new, strict=True))
     lines = ["Entry\tEC number\tCluster\tSequence\tSecondary accessions"]
     lines += [f"{p.accession}\t1.1.1.1\t{p.cluster}\t{p.sequence}\t" for p in before[3:]]
@@ -159,7 +166,7 @@ def changes_of(found, change):
 
 
 def contaminated_in_sql(a, b):
-    one, other = (Contents.of_version(version, None) for version in (a, b))
+    one, other = (CatalogInputs.of_version(version, None) for version in (a, b))
     both = replace(
         one, versions=one.versions + other.versions, releases=one.releases + other.releases
     )
@@ -168,7 +175,7 @@ def contaminated_in_sql(a, b):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_the_sql_and_the_model_agree_on_what_was_trained_on(tmp_path, seed):
+def test_contamination_agrees_with_plain_sets_under_former_accessions(tmp_path, seed):
     before = random_release(seed)
     a = grimm.split(write_table(tmp_path / "a.tsv", before), identity=None, folds=3)
     b = grimm.split(write_table(tmp_path / "b.tsv", evolve(before, seed)), identity=None, seed=1)
@@ -177,8 +184,18 @@ def test_the_sql_and_the_model_agree_on_what_was_trained_on(tmp_path, seed):
     b = replace(
         b, secondaries=pa.table({"secondary": gone, "accession": rng.sample(heirs, len(gone))})
     )
-    seen = contamination.contaminated(a, b)
-    expected = {(f + 1, heirs[row]) for f, row in np.argwhere(seen)}
+    rows, expected = b.table.to_pylist(), set()
+    for fold in (1, 2, 3):
+        train = a.partition("train", fold)
+        names, sequences = (set(train[name].to_pylist()) for name in ("accession", "sequence"))
+        names |= {r["accession"] for r in b.secondaries.to_pylist() if r["secondary"] in names}
+        clusters = {row["cluster"] for row in rows if row["accession"] in names}
+        expected |= {
+            (fold, row["accession"])
+            for partition in ("validation", "test1", "test2")
+            for row in b.partition(partition, fold).to_pylist()
+            if row["cluster"] in clusters or row["sequence"] in sequences
+        }
     found = changes_of(grimm.diff(a, b), "contaminated")
     assert expected
     assert [(row["fold"], row["accession"]) for row in found] == sorted(expected)
@@ -301,3 +318,25 @@ def test_the_other_strand_of_a_train_sequence_is_contaminated(tmp_path):
     a, b = version(("p", one), ("q", two)), version(("r", three), ("s", other_strand))
     assert [row["accession"] for row in changes_of(grimm.diff(a, b), "contaminated")] == ["s"]
     assert contaminated_in_sql(a, b) == [(1, "s")]
+
+
+def test_validation2_is_for_tuning_as_validation_is(tmp_path):
+    table = write_table(tmp_path / "a.tsv", families(100, *[1] * 60))
+    tuned = grimm.split(table, identity=None, folds=1, validation2=True)
+    other = grimm.split(table, identity=None, folds=1, seed=1, release="other")
+
+    def names(version, *partitions):
+        return {r["accession"] for p in partitions for r in version.partition(p).to_pylist()}
+
+    def found(a, b):
+        listed = [row["accession"] for row in changes_of(grimm.diff(a, b), "contaminated")]
+        assert contaminated_in_sql(a, b) == [(1, accession) for accession in listed]
+        return set(listed)
+
+    tuning, held_out = names(tuned, "validation2"), ("validation", "test1", "test2")
+    # It can be contaminated.
+    assert tuning & names(other, "train")
+    assert found(other, tuned) == names(other, "train") & (tuning | names(tuned, *held_out))
+    # It contaminates nothing.
+    assert tuning & names(other, *held_out)
+    assert found(tuned, other) == names(tuned, "train") & names(other, *held_out)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from plain_sql import check_views
 from projects import dvc, file_bytes, git, run, set_params, versions_split
 from proteins import read_folds, read_rows
 from ruamel.yaml import YAML
@@ -102,6 +103,7 @@ def test_an_upgrade_keeps_every_version_and_the_chain_goes_on(cli, stored, old_p
     commit(old_project)
     check_whole(stored)
     for name, digest in digests.items():
+        check_views(Path("data/versions", name.removeprefix("ec_"), "ec"), grimm.load(name))
         assert grimm.load(name).digest == grimm.load(f"HEAD~1:{name}").digest == digest
         assert grimm.diff(name, "ec_third").contaminated == 0
 

@@ -3,13 +3,11 @@
 import hashlib
 import json
 import random
-from contextlib import chdir
-from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 import pytest
 from grimm.schemas.stored import fingerprint
+from plain_sql import check_views, plain_rows
 from projects import set_params
 from proteins import evolve, families, random_release, write_table
 
@@ -17,32 +15,6 @@ import grimm
 from grimm.core.coding import in_nucleotides
 
 ODD_TEXT = ["=1+1", "'=1", "007", "2024-01-01", "NULL", "", 'a "b"\tc', "two\nlines", "#x", "é\\n"]
-
-
-def plain_rows(folder, query):
-    with chdir(folder), duckdb.connect() as plain:
-        plain.execute(Path("views.sql").read_text(encoding="utf-8"))
-        return plain.sql(query).to_arrow_table()
-
-
-def check_views(folder, version):
-    """Returns the names of the columns. A few differ from those of the loaded rows."""
-    partitions = (*version.record.recipe.partitions, "excluded")
-    for name in partitions:
-        found = plain_rows(folder, f"FROM {name} ORDER BY 1, 2, 3")
-        expected = [
-            [fold, *row.values()]
-            for fold in range(1, version.folds + 1)
-            for row in version.partition(name, fold).to_pylist()
-        ]
-        rows = found.drop_columns(["reason"] if name == "excluded" else [])
-        assert [list(row.values()) for row in rows.to_pylist()] == expected
-    assert plain_rows(folder, "FROM assignments ORDER BY ALL").to_pylist() == (
-        version.assignments().to_pylist()
-    )
-    dropped = plain_rows(folder, "FROM dropped ORDER BY line").to_pylist()
-    assert dropped == version.dropped.sort_by("line").to_pylist()
-    return plain_rows(folder, "FROM train").column_names
 
 
 def odd_table(target):

@@ -15,8 +15,7 @@ from grimm.project.pins import check_pin, lift_pin, pin
 from grimm.project.releases import load_with_coding
 from grimm.project.versions import version_record
 from grimm.schemas.manifest import FILE_FORMATS, Git, Manifest
-from grimm.snapshot.output import check_output
-from grimm.snapshot.write import write_snapshot
+from grimm.snapshot.write import check_output, write_snapshot
 
 
 def export(

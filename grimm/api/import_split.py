@@ -15,8 +15,7 @@ from grimm.schemas.manifest import FILE_FORMATS
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search
 from grimm.snapshot.layout import ANNOTATIONS
-from grimm.snapshot.output import check_output
-from grimm.snapshot.write import write_snapshot
+from grimm.snapshot.write import check_output, write_snapshot
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.release import Release, name_after, read_release
 from grimm.sources.split_folder import partition_files

@@ -7,9 +7,8 @@ import pyarrow as pa
 
 from grimm.api.locate import PathLike, VersionLike, locate
 from grimm.project.catalog import query as catalog
-from grimm.project.catalog.connection import connection
-from grimm.project.catalog.contents import Contents
-from grimm.project.catalog.lookup import look_up
+from grimm.project.catalog.contents import CatalogInputs
+from grimm.project.catalog.lookup import connection, look_up
 from grimm.project.layout import Project
 from grimm.project.pins import read_pins
 
@@ -40,7 +39,7 @@ def sql(
     # A snapshot holds no nearest-train table, and only some queries are worth the search.
     needs_nearest = re.search(r"\bnearest\b", query, re.IGNORECASE)
     nearest = located.nearest(None)[0] if needs_nearest else None
-    contents = Contents.of_version(located.version, nearest)
+    contents = CatalogInputs.of_version(located.version, nearest)
     return catalog.run_query(contents, query, located.version.name)
 
 
@@ -60,9 +59,9 @@ def show(
 
     With an `other` accession, they tell why the two proteins are in one cluster.
     """
-    source: Project | Contents
+    source: Project | CatalogInputs
     if version is None:
         source = Project.find(project)
     else:
-        source = Contents.of_version(locate(version, project).version, None)
+        source = CatalogInputs.of_version(locate(version, project).version, None)
     return look_up(source, name) if other is None else connection(source, name, other)

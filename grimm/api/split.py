@@ -14,8 +14,7 @@ from grimm.core.version import Version
 from grimm.schemas.manifest import FILE_FORMATS
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search
-from grimm.snapshot.output import check_output
-from grimm.snapshot.write import write_snapshot
+from grimm.snapshot.write import check_output, write_snapshot
 from grimm.sources.inputs import STDIN, Input, Readable, as_input
 from grimm.sources.release import name_after, read_release, stated_terms
 from grimm.sources.roles import is_none

@@ -74,7 +74,7 @@ def _for_a_spreadsheet(cells: Iterable[Any]) -> list[str]:
     """Text that would run as a formula gains an apostrophe, as in a snapshot. No number does."""
     import pyarrow as pa
 
-    from grimm.snapshot.cells import as_text
+    from grimm.snapshot.layout import as_text
 
     return list(as_text(pa.array([_text(cell) for cell in cells], pa.large_string())).to_pylist())
 

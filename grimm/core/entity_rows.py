@@ -59,7 +59,7 @@ def version_rows(version: Version) -> dict[Entity, pa.Table]:
         entities.Split: split_row(version.record),
         entities.Fold: pa.Table.from_pylist(folds),
         entities.Cluster: pa.table({"name": names, "size": sizes}),
-        entities.Member: proteins,
+        entities.SplitProtein: proteins,
         **placed,
         entities.EarlierAssignment: version.history,
         entities.FormerAccession: secondaries,

@@ -15,13 +15,18 @@ class Numbering:
 
     def __init__(self) -> None:
         self.texts = pa.array([], TEXT)
+        self._last: tuple[pa.Array, Ints] = self.texts, np.arange(0)
 
     def of(self, texts: Column) -> Ints:
         if not len(texts):
             return np.arange(0)
-        encoded = pc.dictionary_encode(pa.chunked_array([self.texts, whole(texts).cast(TEXT)]))
-        self.texts = encoded.chunks[-1].dictionary
-        return numpy(encoded.chunks[-1].indices).astype(np.int64)
+        texts = whole(texts).cast(TEXT)
+        # Most recipes of a release have the same sequences, and hashing takes seconds in all.
+        if not texts.equals(self._last[0]):
+            encoded = pc.dictionary_encode(pa.chunked_array([self.texts, texts])).chunks[-1]
+            self.texts = encoded.dictionary
+            self._last = texts, numpy(encoded.indices).astype(np.int64)
+        return self._last[1]
 
 
 class SequenceIds:

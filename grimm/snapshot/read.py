@@ -20,17 +20,19 @@ from grimm.core.targets.kind import label_lists
 from grimm.core.version import SIDE_TABLES, Version, row_keys
 from grimm.protocols.partitions import PARTITIONS, TRAIN
 from grimm.schemas.manifest import Manifest
-from grimm.snapshot.cells import as_written, fasta_headers, tsv_cells
 from grimm.snapshot.layout import (
     ANNOTATIONS,
     MANIFEST,
     SIDE_FILES,
     Field,
     annotation_fields,
+    as_written,
+    fasta_headers,
     file_titles,
     own_field,
     partition_file,
     row_fields,
+    tsv_cells,
 )
 
 
@@ -80,7 +82,6 @@ class Snapshot:
         self.fields = row_fields(self.manifest)
         self.key = [f.name for f in self.fields if f.name in ("accession", "coding_id")]
         self._later_folds = range(2, self.manifest.recipe.folds + 1)
-        self._first: pa.Table | None = None
 
     def path(self, name: str) -> Path:
         path = self.folder / name
@@ -117,7 +118,7 @@ class Snapshot:
 
     def version(self) -> Version:
         """Reads the rows from the first fold, and only the keys outside train from the others."""
-        first = self._first_fold()
+        first = self._first_fold
         proteins = first.select([f.name for f in self.fields if not f.carried])
         kind, place = kind_of(self.manifest), proteins.column_names.index("target")
         proteins = proteins.set_column(place, "target", kind.from_cells(proteins["target"]))
@@ -141,7 +142,7 @@ class Snapshot:
 
     def fold_faults(self) -> Iterator[str]:
         """Where a later fold does not hold the first one's rows, letter for letter."""
-        first = self._first_fold()
+        first = self._first_fold
         keys = row_keys(first)
         for number in self._later_folds:
             fold = self._fold(number, first.column_names)
@@ -169,20 +170,18 @@ class Snapshot:
                 )
         return pa.concat_tables(tables)
 
+    @cached_property
     def _first_fold(self) -> pa.Table:
         """Sorted by key."""
-        # Under Python 3.11, a cached_property would make snapshots in other threads wait.
-        if self._first is None:
-            fold = self._fold(1, [field.name for field in self.fields])
-            if not len(fold):
-                raise CheckFailed(f"{self.folder}: split_1 holds no rows")
-            fold = fold.combine_chunks()  # frees the chunks before sorting makes another copy
-            fold = sorted_by(fold, *self.key)
-            keys = row_keys(fold)
-            is_new = np.append(True, numpy(pc.not_equal(keys[1:], keys[:-1])))
-            self._refuse_repeats(fold, is_new.cumsum(), 1)
-            self._first = fold
-        return self._first
+        fold = self._fold(1, [field.name for field in self.fields])
+        if not len(fold):
+            raise CheckFailed(f"{self.folder}: split_1 holds no rows")
+        fold = fold.combine_chunks()  # frees the chunks before sorting makes another copy
+        fold = sorted_by(fold, *self.key)
+        keys = row_keys(fold)
+        is_new = np.append(True, numpy(pc.not_equal(keys[1:], keys[:-1])))
+        self._refuse_repeats(fold, is_new.cumsum(), 1)
+        return fold
 
     def _refuse_repeats(self, fold: pa.Table, rows: Ints, number: int) -> None:
         """`rows` numbers the fold's keys, and is negative for an unknown one."""

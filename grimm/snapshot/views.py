@@ -8,8 +8,14 @@ from grimm.core.targets import kind_of
 from grimm.core.targets.kind import LABELS
 from grimm.core.views import literal, select_proteins, views_sql
 from grimm.schemas.manifest import Manifest
-from grimm.snapshot.cells import ESCAPED_FORMULA
-from grimm.snapshot.layout import SIDE_FILES, Field, own_field, partition_file, row_fields
+from grimm.snapshot.layout import (
+    ESCAPED_FORMULA,
+    SIDE_FILES,
+    Field,
+    own_field,
+    partition_file,
+    row_fields,
+)
 
 _SQL_TYPES = {
     pa.int32(): "INTEGER",

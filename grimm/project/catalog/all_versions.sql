@@ -1,4 +1,4 @@
--- Views and macros over all versions. Each version's own views select from these.
+-- Views and macros over all versions. DuckDB 1.0 must run them, and it has no if().
 
 CREATE VIEW assignment AS
 SELECT m.split, f.fold, m.accession, main.partition_in(m.partitions, f.fold) AS partition, r.reason
@@ -89,7 +89,8 @@ CREATE MACRO history_of(accessions) AS TABLE
 SELECT v.release, v.name AS version, c.accession,
        CASE c.change WHEN 'added' THEN 'entered'
                      WHEN 'removed' THEN coalesce(c.reason, 'removed') ELSE c.change END AS event,
-       c.fold, c."before", c."after", if(c.change = 'removed', d.reason, c.reason) AS reason
+       c.fold, c."before", c."after",
+       CASE c.change WHEN 'removed' THEN d.reason ELSE c.reason END AS reason
 FROM main.changes(main.successions(), accessions) c
 JOIN main.split v ON v.name = c.later
 LEFT JOIN (
@@ -113,8 +114,8 @@ WITH events AS (
 )
 SELECT v.release, v.name AS version,
        unnest(list_distinct(list_concat(written_before, written_after))) AS label, event,
-       if(event = 'renumbered', array_to_string(written_before, ';'), NULL) AS "before",
-       if(event = 'renumbered', array_to_string(written_after, ';'), NULL) AS "after",
+       CASE event WHEN 'renumbered' THEN array_to_string(written_before, ';') END AS "before",
+       CASE event WHEN 'renumbered' THEN array_to_string(written_after, ';') END AS "after",
        proteins_before, proteins_after, clusters_before, clusters_after
 FROM events JOIN main.split v ON v.name = later
 WHERE event IS NOT NULL;

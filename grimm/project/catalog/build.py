@@ -30,7 +30,7 @@ from grimm.core.views import (
     partition_views,
     select_proteins,
 )
-from grimm.project.catalog.contents import Contents, ShownRelease, ShownVersion
+from grimm.project.catalog.contents import CatalogInputs, ShownRelease, ShownVersion
 from grimm.project.scores import score_rows
 from grimm.schemas import entities
 from grimm.schemas.scores import Score
@@ -49,7 +49,7 @@ _DESCRIBING = ("organism", "lineage", "created", "coding_id", "status")
 _EC_VERSIONS = "JOIN split v ON v.name = split WHERE label_kind = 'ec'"
 
 
-def build_catalog(contents: Contents, path: Path) -> None:
+def build_catalog(contents: CatalogInputs, path: Path) -> None:
     """Write the catalog beside `path`, then swap it in: a reader keeps the file it has open."""
     scratch = path.with_name(f".{path.name}.scratch")
     remove(scratch)
@@ -70,7 +70,7 @@ def build_catalog(contents: Contents, path: Path) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def fill(catalog: Connection, contents: Contents) -> None:
+def fill(catalog: Connection, contents: CatalogInputs) -> None:
     """Put the tables, views and macros into an empty database."""
     for table in SQLModel.metadata.tables.values():
         if table is not sql_table(entities.Assignment):
@@ -122,7 +122,7 @@ class _Writer:
         self._queue(entries or _entries_of_versions(remains), bool(release), release=shown.name)
         self._insert_waiting()
 
-    def finish(self, contents: Contents) -> None:
+    def finish(self, contents: CatalogInputs) -> None:
         """The tables that span all versions."""
         texts = self.ids.written.texts
         sequences = {"digest": self._digests(), "residues": texts, "id": np.arange(len(texts))}
@@ -132,7 +132,9 @@ class _Writer:
         splits = [shaped(entities.Split, split_row(each.record)) for each in contents.versions]
         if splits:
             listed = pa.Table.from_pylist(releases)
-            self._queue({entities.Release: listed, entities.Split: pa.concat_tables(splits)}, True)
+            self._queue(
+                {entities.ListedRelease: listed, entities.Split: pa.concat_tables(splits)}, True
+            )
         self._insert_waiting()
 
         labels = f"SELECT DISTINCT unnest(member.labels) FROM member {_EC_VERSIONS}"
@@ -160,7 +162,7 @@ class _Writer:
         # The version's own tables were checked when it was made, but these were not.
         added: dict[Entity, pa.Table] = {}
         if (nearest := shown.nearest()) is not None:
-            added[entities.Nearest] = nearest
+            added[entities.NearestTrain] = nearest
         nucleotides = None if coding is None else in_nucleotides(version, coding)
         if nucleotides is not None:
             added[entities.CodingAssignment] = nucleotides.assignments()
@@ -290,7 +292,7 @@ def _nucleotide_views(version: Version) -> dict[str, str]:
     }
 
 
-def _name_newest(catalog: Connection, contents: Contents) -> None:
+def _name_newest(catalog: Connection, contents: CatalogInputs) -> None:
     """Give each recipe a schema with the views of its newest version."""
     newest = {v.record.name: v.record.recipe_name for v in contents.versions if v.newest}
     if not newest:

@@ -59,7 +59,7 @@ class ShownRelease:
 
 
 @dataclass(frozen=True)
-class Contents:
+class CatalogInputs:
     """Nothing is loaded until the catalog is built, since most queries find it up to date."""
 
     versions: list[ShownVersion]
@@ -70,7 +70,7 @@ class Contents:
     """Changes whenever the contents do."""
 
     @classmethod
-    def of_version(cls, version: Version, nearest: pa.Table | None) -> "Contents":
+    def of_version(cls, version: Version, nearest: pa.Table | None) -> "CatalogInputs":
         stamp, origin = version.digest, version.record.release.name
         shown = ShownVersion(
             version.record, lambda: version, lambda: nearest, lambda: None, False, stamp, stamp
@@ -79,7 +79,7 @@ class Contents:
         return cls([shown], [release], list, stamp)
 
 
-def contents_of(project: Project) -> Contents:
+def contents_of(project: Project) -> CatalogInputs:
     built = built_versions(project)
     digests = {slot: stored.record.digest for slot, stored in built.items()}
     # A recipe's bare name never falls back past an outdated version.
@@ -101,7 +101,7 @@ def contents_of(project: Project) -> Contents:
         [record.files for record in baselines if record],
         [sha256(path) for path in results],
     )
-    return Contents(versions, releases, evaluations, stamp)
+    return CatalogInputs(versions, releases, evaluations, stamp)
 
 
 def _version(project: Project, slot: Slot, stored: StoredVersion, newest: bool) -> ShownVersion:

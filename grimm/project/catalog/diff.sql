@@ -58,8 +58,9 @@ WHERE is_removed
 
 -- A protein is only renumbered if its labels are the same under their current numbers.
 UNION ALL
-SELECT earlier, later, if(bool_and(in_before AND in_after), 'renumbered', 'relabelled'), accession,
-       NULL, "before", "after", NULL
+SELECT earlier, later,
+       CASE WHEN bool_and(in_before AND in_after) THEN 'renumbered' ELSE 'relabelled' END,
+       accession, NULL, "before", "after", NULL
 FROM (
     SELECT k.earlier, k.later, accession, "before", "after",
            bool_or(list_contains(labels_before, label)) AS in_before,

@@ -32,9 +32,9 @@ SELECT v.name AS version, v.identity, r.partition,
        r.micro_f1, r.weighted_f1, r.macro_f1,
        r.accuracy, r.auroc, r.fmax, r.spearman, r.rmse, r.novelty_auroc, r.curve_area, r.pairs,
        r.missing, r.clusters, r.folds, r.zero_shot, r.format_version,
-       if(r.trained_on = r.digest, v.name, coalesce(
+       CASE WHEN r.trained_on = r.digest THEN v.name ELSE coalesce(
            (SELECT min(t.name) FROM main.split t WHERE t.digest = r.trained_on), r.trained_on
-       )) AS trained_on
+       ) END AS trained_on
 FROM result r JOIN main.split v USING (digest)
 ORDER BY version, r.partition, r.folds, r.trained_on, r.zero_shot, r.ranked_by,
          r.format_version = 1, rank, r.model;

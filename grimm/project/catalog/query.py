@@ -12,7 +12,7 @@ from grimm.base.errors import GrimmError
 from grimm.base.files import lock
 from grimm.base.progress import log
 from grimm.core.views import identifier, literal
-from grimm.project.catalog.contents import Contents, contents_of
+from grimm.project.catalog.contents import CatalogInputs, contents_of
 from grimm.project.layout import Project
 
 Result = TypeVar("Result")
@@ -32,7 +32,7 @@ def _open(path: Path) -> Connection:
     return catalog
 
 
-def _in_memory(contents: Contents) -> Connection:
+def _in_memory(contents: CatalogInputs) -> Connection:
     from grimm.project.catalog.build import fill  # SQLModel is slow to import
 
     catalog = _new_database()
@@ -40,7 +40,7 @@ def _in_memory(contents: Contents) -> Connection:
     return catalog
 
 
-def _if_current(path: Path, contents: Contents) -> Connection | None:
+def _if_current(path: Path, contents: CatalogInputs) -> Connection | None:
     try:
         catalog = _open(path)
         if catalog.sql("FROM stamp").fetchall() == [(contents.stamp,)]:
@@ -63,7 +63,7 @@ def connect(project: Project, *, rebuild: bool = False) -> Connection:
         return _in_memory(contents)
 
 
-def _built(path: Path, contents: Contents, rebuild: bool) -> Connection:
+def _built(path: Path, contents: CatalogInputs, rebuild: bool) -> Connection:
     with lock(path):
         # Another process may have built it while this one waited.
         if not rebuild and (catalog := _if_current(path, contents)):
@@ -77,7 +77,7 @@ def _built(path: Path, contents: Contents, rebuild: bool) -> Connection:
         return _open(path)
 
 
-def ask(source: Project | Contents, question: Callable[[Connection], Result]) -> Result:
+def ask(source: Project | CatalogInputs, question: Callable[[Connection], Result]) -> Result:
     """Run `question` on a project's catalog, or on one made in memory."""
     try:
         if isinstance(source, Project):
@@ -101,7 +101,7 @@ def _ask_project(project: Project, question: Callable[[Connection], Result]) -> 
         return question(catalog)
 
 
-def run_query(source: Project | Contents, query: str, version: str | None = None) -> pa.Table:
+def run_query(source: Project | CatalogInputs, query: str, version: str | None = None) -> pa.Table:
     """With the name of a `version`, its views go by their bare names."""
 
     def question(catalog: Connection) -> pa.Table:
