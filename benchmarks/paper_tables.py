@@ -25,7 +25,7 @@ from timing import record
 
 import grimm
 from grimm.evaluation.nearest import nearest_among
-from grimm.evaluation.table1 import similarity_in_sample
+from grimm.evaluation.table1 import similarity_to_train
 from grimm.evaluation.truth import Truth, read_externals
 from grimm.project.index import indexed
 from grimm.project.layout import Project
@@ -105,7 +105,8 @@ def on_project(given: argparse.Namespace) -> dict[str, Any]:
             scores = grimm.evaluate(calls, truth=file)
             homology["partitions"][name] = figures(scores)["partitions"][scores.partition]
         cases[protocol] = outcomes(version, predictions)
-        table1 = similarity_in_sample(version, externals, len(version.proteins), search)
+        table1 = similarity_to_train(version, externals, search, among=len(version.proteins))
+        assert table1 is not None
         old = f"{PROTOCOLS[protocol][0]}_{given.old}"
         results[protocol] = {
             "digest": version.digest,

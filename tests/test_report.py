@@ -1,13 +1,11 @@
 """The report, as a file and in Chromium."""
 
-import json
 import random
 import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
-import plotly.graph_objects
 import pytest
 from proteins import families, mutated, random_sequence, write_table
 
@@ -41,11 +39,10 @@ def visit(browser):
 
     def opened(path):
         page = context.new_page()
-        page.on("request", lambda r: r.url.startswith(("file:", "blob:")) or events.append(r))
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or events.append(r))
         for kind in ("console", "pageerror", "dialog"):
             page.on(kind, lambda event: events.append(event))
         page.goto(path.resolve().as_uri())
-        page.wait_for_selector("body.drawn")
         return page
 
     yield opened
@@ -60,10 +57,21 @@ def fits(page, width):
 
 
 def read(path):
-    """The page without Plotly, and its figures by name."""
-    text = path.read_text("utf-8").partition('<script type="text/plain"')[0]
-    found = re.findall(r'application/json">(.*?)</script>\s*<figcaption id="caption_(\w+)', text)
-    return text, {name: json.loads(spec) for spec, name in found}
+    """The page without its links' data, and its figures by name."""
+    text = re.sub(r'"data:[^"]*"', "", path.read_text("utf-8"))
+    found = re.findall(r'<figure id="figure_(\w+)">(<svg.*?</svg>)', text)
+    return text, {name: ElementTree.fromstring(svg) for name, svg in found}
+
+
+def symbols(figure):
+    """The place of each, and what it says under the pointer."""
+    return [
+        (
+            *map(float, re.match(r"M(\S+) ([\d.-]+)", each.get("d")).groups()),
+            "".join(each.itertext()),
+        )
+        for each in figure.findall("{*}path")
+    ]
 
 
 def test_the_pipeline_s_report_fits_the_window_and_saves_its_figures(visit, project):
@@ -75,7 +83,6 @@ def test_the_pipeline_s_report_fits_the_window_and_saves_its_figures(visit, proj
         assert page.locator(link.get_attribute("href")).is_visible()
     version, changes = grimm.load("ec"), grimm.diff("ec_r1", "ec_r2").summary()["proteins"]
     assert version.digest in page.inner_text("#provenance")
-    assert "Permission is hereby granted" in page.inner_text("#provenance")
     assert f"{changes['added']} added, {changes['removed']} removed" in page.inner_text("#changes")
     sizes = page.locator("#partitions tbody tr").first.locator("td").all_inner_texts()
     assert sizes[:3] == [str(len(version.partition("train", fold))) for fold in (1, 2, 3)]
@@ -97,12 +104,12 @@ def test_users_text_stays_text(visit, tmp_path):
     model = tmp_path / "<b>y<br>&lt;.tsv"
     grimm.baseline(version, model)
     page = visit(grimm.report(version, tmp_path / "r.html", predictions=[model]))
-    assert not page.locator("img, svg a, main script:not([type='application/json'])").count()
+    assert not page.locator("img, svg a, script").count()
     assert fits(page, 360)
     for section in ("#partitions", "#provenance"):
         assert MARKUP in page.inner_text(section)
     assert "<b>y<br>&lt;" in page.text_content("#curve figure > svg")
-    assert MARKUP[:25] in page.text_content("figure:has(#caption_by_class) > svg")
+    assert MARKUP[:25] in page.text_content("#figure_by_class > svg")
 
 
 def test_a_report_shows_stored_models_and_leaks(cli, project):
@@ -178,12 +185,13 @@ def test_each_kind_of_target_has_its_figures(
     monkeypatch.chdir(folder)
     version = grimm.split(file, identity=0.9, protocol="kfold", folds=3, **options)
     text, figures = read(grimm.report(version, "r.html"))
-    assert {"identity", "curve", "diversity", *shown.split()} <= figures.keys()
+    assert {"identity", "curve", *shown.split()} <= figures.keys()
     assert not figures.keys() & absent.split()
     assert f"homology: {metric}" in text and f"no_skill: {metric}" in text
     assert ("</b>proteins" in text) == (file == "p.tsv")
-    for spec in figures.values():
-        plotly.graph_objects.Figure(spec)  # which refuses any key that Plotly does not know
+    for figure in figures.values():
+        width, height = float(figure.get("width")), float(figure.get("height"))
+        assert all(0 < x < width and 0 < y < height for x, y, _ in symbols(figure))
 
 
 def test_the_curve_covers_its_data_and_sets_the_unrelated_apart(folder):
@@ -191,24 +199,22 @@ def test_the_curve_covers_its_data_and_sets_the_unrelated_apart(folder):
     curve = grimm.evaluate(grimm.baseline(version), version=version).curve
     figure = read(grimm.report(version, folder / "r.html"))[1]["curve"]
     bins = [each for each in curve.bins if each.pairs]
-    *edges, unrelated = figure["layout"]["xaxis"]["ticktext"]
-    assert unrelated == "no<br>relative"
+    texts = [each for each in figure.findall("{*}text") if each.get("text-anchor") == "middle"]
+    *edges, no, relative = (each.text for each in texts[:-2])  # the last two are the axes' titles
+    assert (no, relative) == ("no", "relative")
     assert float(edges[0]) == pytest.approx(1 - bins[0].identity_up_to) and edges[0] != "0.0"
     assert float(edges[-1]) == pytest.approx(1 - bins[-1].identity_over) and edges[-1] != "1.0"
-    colour = figure["data"][0]["line"]["color"]
-    points = sorted(
-        point
-        for trace in figure["data"]
-        for point in zip(trace["x"], trace["y"], strict=True)
-        if trace["line"]["color"] == colour and point[0] is not None
-    )
+    points = sorted(each for each in symbols(figure) if each[2].startswith("homology: "))
     scores = [each.score.value for each in (*bins, curve.no_relative)]
-    assert [y for _, y in points] == pytest.approx(scores, abs=1e-4)
-    assert points[-1][0] > figure["layout"]["xaxis"]["tickvals"][-2]
+    assert [float(hover.split()[1]) for *_, hover in points] == pytest.approx(scores, abs=1e-4)
+    assert points[-1][0] > float(texts[len(edges) - 1].get("x"))
+    # A tick's text stands 4 pixels under its line.
+    height = {e.text: float(e.get("y")) - 4 for e in figure if e.get("text-anchor") == "end"}
+    drawn = [(height["0"] - y) / (height["0"] - height["1"]) for _, y, _ in points]
+    assert drawn == pytest.approx(scores, abs=0.005)
 
 
 def test_a_heuristic_search_and_a_sampled_table_are_called_so(folder, monkeypatch):
-    monkeypatch.setattr("grimm.reporting.contents.CLUSTERED_UP_TO", 10)
     monkeypatch.setattr("grimm.reporting.contents.SAMPLE", 40)
     version = grimm.split(folder / "p.tsv", labels="Class", protocol="kfold", engine="seeded")
     text, _ = read(grimm.report(version, folder / "r.html", search=grimm.Search(engine="seeded")))

@@ -10,7 +10,7 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 from proteins import Protein, mutated, random_sequence, write_table
 
 import grimm
-from grimm.evaluation.table1 import similarity_in_sample
+from grimm.evaluation.table1 import similarity_to_train
 from grimm.similarity import related_pairs
 
 ALIGNER = PairwiseAligner(
@@ -123,7 +123,7 @@ def test_a_sample_s_table_is_that_of_its_proteins_and_one_search_serves_all_reci
     source = write_table(tmp_path / "p.tsv", proteins)
     for seed in (0, 1):
         version = grimm.split(source, identity="none", folds=3, seed=seed)
-        table = similarity_in_sample(version, {}, 45, grimm.Search())
+        table = similarity_to_train(version, {}, grimm.Search(), among=45)
     assert len(asked) == 2 and asked[0] == asked[1]
     sample = set(asked[0][0])
     assert table.among == 45 and "test2" not in table.rows
@@ -137,8 +137,8 @@ def test_a_sample_s_table_is_that_of_its_proteins_and_one_search_serves_all_reci
         for fold in (1, 2, 3)
     ]
     assert table.rows["test1"].real.sum == pytest.approx(np.mean(sums), rel=2e-3)
-    assert similarity_in_sample(
-        version, {}, len(proteins), grimm.Search()
+    assert similarity_to_train(
+        version, {}, grimm.Search(), among=len(proteins)
     ) == grimm.similarity_table(version)
 
 
@@ -171,4 +171,4 @@ def test_an_import_s_table_counts_each_row_of_its_train_file_once(proteins, tmp_
     assert row.real.train_size == row.random.train_size == len(train)
     assert row.real.aligned_pairs == len(found)
     assert row.real.sum == pytest.approx(sum(found), rel=2e-3)
-    assert similarity_in_sample(version, {}, 100, grimm.Search()) == table
+    assert similarity_to_train(version, {}, grimm.Search(), among=100) == table

@@ -140,7 +140,10 @@ def similarity_table(
     """The paper's Table 1. With `sample`, it is estimated from that many train proteins."""
     located = locate_scorable(version, project)
     externals = externals_of(located, external)
-    return similarity_to_train(located.version, externals, sample, search or Search())
+    table = similarity_to_train(located.version, externals, search or Search(), sample=sample)
+    if table is None:
+        raise GrimmError(f"{located.version.name} holds out no {located.version.record.noun}")
+    return table
 
 
 def _with_ontology(target: Target, ontology: Readable | None, weights: Readable | None) -> Target:

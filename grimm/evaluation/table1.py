@@ -80,16 +80,29 @@ def shuffled(real: Partitions, seed: int) -> Partitions:
 
 
 def similarity_to_train(
-    version: Version, externals: Mapping[str, Truth], sample: int | None, search: Search
-) -> SimilarityTable:
-    """The table of all pairs, or of `sample` train proteins and fewer of each partition."""
+    version: Version,
+    externals: Mapping[str, Truth],
+    search: Search,
+    *,
+    sample: int | None = None,
+    among: int | None = None,
+) -> SimilarityTable | None:
+    """The table of all pairs; None if it would be empty.
+
+    An estimate takes the first rows of one draw: `sample` of train and fewer of each partition,
+    or `among` of all rows. The latter asks for the same pairs whatever the split, so the recipes
+    of a release share one search.
+    """
     if sample is not None and sample < 1:
         raise GrimmError(f"the sample must be 1 {version.record.noun} or more, not {sample}")
     proteins, partitions = _with_dropped_train(version)
-    if sample and sample >= (partitions == TRAIN).sum(axis=1).max():
-        sample = None
-    splits = _real_and_random(partitions, version.record.recipe.seed)
-    order = np.argsort(random_keys(len(proteins), 0, _SAMPLE_DRAW))
+    whole_set = among is not None
+    sample = sample if sample and sample < (partitions == TRAIN).sum(axis=1).max() else None
+    among = among if among and among < len(proteins) else None
+    rows = np.sort(_drawn(proteins)[:among])
+    proteins, partitions = proteins.take(rows), partitions[:, rows]
+    splits = np.vstack([partitions, shuffled(partitions, version.record.recipe.seed)])
+    order = _drawn(proteins)
 
     def members(part: int, limit: int | None) -> Mask:
         chosen = splits[:, order] == part
@@ -97,55 +110,23 @@ def similarity_to_train(
         found[:, order] = chosen & (chosen.cumsum(axis=1) <= (limit or len(order)))
         return found
 
-    limit = sample and held_out_sample(sample)
-    sets = {name: members(part, limit) for name, part in _held_out_partitions(version).items()}
-    if not sets and not externals:
-        raise GrimmError(f"{version.name} holds out no {version.record.noun}")
-    outside = {name: truth.proteins["sequence"] for name, truth in externals.items()}
-    comparison = _Comparison(
-        proteins["sequence"],
-        members(TRAIN, sample),
-        version.record.molecule,
-        search,
-        whole_set=False,
-    )
-    return comparison.table(version, sets, outside, sample=sample)
-
-
-def similarity_in_sample(
-    version: Version, externals: Mapping[str, Truth], size: int, search: Search
-) -> SimilarityTable | None:
-    """The table of all pairs among at most `size` proteins; None if it would be empty.
-
-    The sample depends on the accessions alone. Every recipe of a release therefore asks for the
-    same pairs, which are searched once, and the next release asks for nearly the same.
-    """
-    proteins, partitions = _with_dropped_train(version)
-    rows = _sampled_rows(proteins, size)
-    sampled = len(rows) < len(proteins)
-    splits = _real_and_random(partitions[:, rows], version.record.recipe.seed)
-    fewest = FEWEST_SAMPLED if sampled else 1
     sets = {
-        name: splits == part
-        for name, part in _held_out_partitions(version).items()
-        if (splits[: version.folds] == part).sum() >= fewest
+        PARTITIONS[part]: members(part, sample and held_out_sample(sample))
+        for part in HELD_OUT
+        if (partitions == part).sum() >= (FEWEST_SAMPLED if among else 1)
     }
     if not sets and not externals:
         return None
     outside = {
         name: truth.proteins["sequence"].take(
-            _sampled_rows(truth.proteins, EXTERNAL_SAMPLE if sampled else None)
+            np.sort(_drawn(truth.proteins)[: among and EXTERNAL_SAMPLE])
         )
         for name, truth in externals.items()
     }
     comparison = _Comparison(
-        proteins["sequence"].take(rows),
-        splits == TRAIN,
-        version.record.molecule,
-        search,
-        whole_set=True,
+        proteins["sequence"], members(TRAIN, sample), version.record.molecule, search, whole_set
     )
-    return comparison.table(version, sets, outside, sample=None, among=size if sampled else None)
+    return comparison.table(version, sets, outside, sample, among)
 
 
 def _with_dropped_train(version: Version) -> tuple[pa.Table, Partitions]:
@@ -168,10 +149,8 @@ def _with_dropped_train(version: Version) -> tuple[pa.Table, Partitions]:
     )
 
 
-def _sampled_rows(proteins: pa.Table, size: int | None) -> Ints:
-    """The rows whose accessions have the lowest hashes."""
-    if size is None or size >= len(proteins):
-        return np.arange(len(proteins))
+def _drawn(proteins: pa.Table) -> Ints:
+    """The rows in a random order that depends on their accessions alone."""
     ids = whole(proteins["accession"])
     lengths, letters = numpy(pc.binary_length(ids)), np.frombuffer(concatenated(ids), np.uint8)
     starts = lengths.cumsum() - lengths
@@ -179,15 +158,7 @@ def _sampled_rows(proteins: pa.Table, size: int | None) -> Ints:
     # A hash is the sum of one random number for each letter and place.
     keys = random_keys(256 * int(lengths.max()), 0, _SAMPLE_DRAW)
     hashes = np.add.reduceat(keys[256 * place + letters], starts)
-    return np.sort(np.argsort(hashes, kind="stable")[:size])
-
-
-def _held_out_partitions(version: Version) -> dict[str, int]:
-    return {PARTITIONS[part]: part for part in HELD_OUT if (version.partitions == part).any()}
-
-
-def _real_and_random(partitions: Partitions, seed: int) -> Partitions:
-    return np.vstack([partitions, shuffled(partitions, seed)])
+    return np.argsort(hashes, kind="stable")
 
 
 @dataclass
@@ -208,7 +179,7 @@ class _Comparison:
         sets: Mapping[str, Mask],
         outside: Mapping[str, Column],
         sample: int | None,
-        among: int | None = None,
+        among: int | None,
     ) -> SimilarityTable:
         questions = [(self.sequences, sets)] if sets else []
         questions += [
@@ -254,8 +225,9 @@ class _Comparison:
         # figures depend on which end is the query.
         mirrored = parts > 1 and queries is self.sequences and self.search.engine != "mmseqs"
         if mirrored:
-            # A part leaves the targets when it is done, so the rows that are none must go first.
-            # Longest first keeps equal sequences together, and a costly part picks the engine.
+            # Once a part is compared, its rows are no longer targets. So the rows that are not
+            # targets are asked first. Sorting by length keeps equal sequences in one part, and
+            # lets the costliest part choose the engine.
             lengths = numpy(pc.binary_length(queries))[asked]
             asked = asked[np.lexsort((-lengths, np.isin(asked, targets)))]
         for part in np.array_split(asked, parts):

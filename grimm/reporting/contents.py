@@ -12,21 +12,18 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Column, Ints, codes, distinct_pairs, exploded, numpy
 from grimm.core.targets import Kind, kind_of
 from grimm.core.version import Version
-from grimm.evaluation.audit import THRESHOLDS
 from grimm.evaluation.nearest import nearest_among
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.results import Evaluation
-from grimm.evaluation.table1 import SimilarityTable, shuffled, similarity_in_sample
+from grimm.evaluation.table1 import SimilarityTable, shuffled, similarity_to_train
 from grimm.evaluation.truth import Truth
 from grimm.protocols.partitions import PARTITIONS, TRAIN, held_out, present
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import VersionRecord
 from grimm.schemas.recipe import Selection
-from grimm.similarity import Search, single_linkage
+from grimm.similarity import Search
 
 RANDOM_SPLIT = "random split"
-# Without recipes for other thresholds, a version of up to this size is clustered at each.
-CLUSTERED_UP_TO = 3000
 # Table 1 compares all pairs in a sample. Long sequences or huge families make it smaller.
 SAMPLE, SMALLEST_SAMPLE = 800, 100
 _SAMPLE_RESIDUES, _SAMPLE_RELATED_PAIRS = 400_000, 20_000
@@ -110,11 +107,14 @@ def gather(
         identity=numpy(nearest["identity"]),
         random_identity=_random_identity(version, siblings, search),
         engine=engine,
-        similarity=similarity_in_sample(
-            version, externals, _sample_size(version.proteins), replace(search, engine="builtin")
+        similarity=similarity_to_train(
+            version,
+            externals,
+            replace(search, engine="builtin"),
+            among=_sample_size(version.proteins),
         ),
         evaluations=list(evaluations),
-        sweep=sorted(_sweep(version, siblings, search), key=lambda step: -step.identity),
+        sweep=_sweep(siblings),
         changes=changes,
     )
 
@@ -145,7 +145,7 @@ def _random_identity(version: Version, siblings: list[Sibling], search: Search) 
     return numpy(found["identity"])
 
 
-def _sweep(version: Version, siblings: list[Sibling], search: Search) -> list[Step]:
+def _sweep(siblings: list[Sibling]) -> list[Step]:
     steps = {}
     for sibling in siblings:
         recipe, counts = sibling.record.recipe, sibling.record.counts
@@ -157,18 +157,7 @@ def _sweep(version: Version, siblings: list[Sibling], search: Search) -> list[St
                 counts.testable_labels,
                 sibling.baseline,
             )
-    if steps or len(version.proteins) > CLUSTERED_UP_TO:
-        return list(steps.values())
-    return [_clustered(version, threshold, search) for threshold in THRESHOLDS]
-
-
-def _clustered(version: Version, threshold: float, search: Search) -> Step:
-    proteins = version.proteins
-    molecule = version.record.molecule
-    cluster = single_linkage(proteins["sequence"], threshold, search, molecule=molecule).component
-    sizes, support = np.bincount(cluster), label_support(proteins["labels"], cluster)
-    testable = int((numpy(support["clusters"]) >= 2).sum())
-    return Step(threshold, len(sizes), sizes.max() / len(cluster), testable)
+    return sorted(steps.values(), key=lambda step: -step.identity)
 
 
 def label_support(labels: Column, cluster: Ints) -> pa.Table:

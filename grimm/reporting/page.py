@@ -1,14 +1,8 @@
 """The page that holds the report's tables and figures."""
 
-import hashlib
-import zlib
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import distribution
 from importlib.resources import files
-from threading import Lock
 from typing import Any
 
 import pyarrow as pa
@@ -23,9 +17,6 @@ from grimm.reporting import diff_wording, score_figures, split_figures, tables, 
 from grimm.reporting.contents import Report, Sibling, gather, label_support
 from grimm.schemas.engine import Engine
 from grimm.similarity import Search
-
-# Pages are written by several threads, and only the first should pack Plotly.
-_PREPARING = Lock()
 
 
 def report_page(
@@ -61,9 +52,7 @@ def report_page(
 def _render(contents: Report) -> str:
     record, proteins = contents.version.record, contents.version.proteins
     settings = record.recipe.model_dump(exclude_none=True) | {"identity": record.recipe.identity}
-    with _PREPARING:
-        template, scripts = _template(), _scripts()
-    return template.render(
+    return _template().render(
         contents=contents,
         record=record,
         wording=wording,
@@ -75,44 +64,15 @@ def _render(contents: Report) -> str:
         recipe={name: _setting(value) for name, value in settings.items()},
         fewest_sampled=FEWEST_SAMPLED,
         external_sample=EXTERNAL_SAMPLE,
-        scripts=scripts,
     )
 
 
-@cache
 def _template() -> Template:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters["base64"] = lambda text: b64encode(text.encode()).decode()
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-
-
-@dataclass(frozen=True)
-class _Scripts:
-    draw: str
-    packed_plotly: str
-    """Gzipped and in base64, which makes the page less than half as large."""
-    plotly_licence: str
-    digests: list[str]
-    """Of the two scripts. The page lets no other run."""
-
-
-@cache
-def _scripts() -> _Scripts:
-    from plotly.offline import get_plotlyjs
-
-    plotly = get_plotlyjs().encode()
-    draw = files(__package__).joinpath("draw.js").read_text("utf-8")
-    licences = [file for file in distribution("plotly").files or () if file.name == "LICENSE.txt"]
-    digests = [hashlib.sha256(script).digest() for script in (draw.encode(), plotly)]
-    return _Scripts(
-        draw=draw,
-        # Not gzip, whose header would name the operating system and so change dvc.lock.
-        packed_plotly=b64encode(zlib.compress(plotly, 4)).decode(),
-        plotly_licence="".join(file.read_text("utf-8") for file in licences),
-        digests=[b64encode(digest).decode() for digest in digests],
-    )
 
 
 def _setting(value: Any) -> str:

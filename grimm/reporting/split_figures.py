@@ -8,14 +8,11 @@ from grimm.protocols.partitions import EXCLUDED, PARTITIONS
 from grimm.reporting.charts import (
     REFERENCE,
     STYLES,
+    Axis,
     Figure,
-    axis,
-    bars,
-    category_axis,
-    chart,
-    guide,
-    score_axis,
-    series,
+    Guide,
+    Series,
+    around,
 )
 from grimm.reporting.contents import RANDOM_SPLIT, Report
 
@@ -43,26 +40,27 @@ def identity_figure(contents: Report) -> Figure:
     traces = []
     for name, identity in contents.identities.items():
         above = 1 - np.searchsorted(np.sort(identity), steps, "right") / len(identity)
-        traces.append(series(name, _STYLES[name], steps, above, "lines"))
+        traces.append(Series(name, _STYLES[name], steps, above, "line"))
     caption = (
         f"The share of each partition that has a train {contents.noun} above each identity, "
         "beside a split that ignores clusters."
     )
     guides = []
     if limit := contents.version.record.recipe.identity_limit:
-        guides.append(guide((limit, limit)))
+        guides.append(Guide((limit, limit)))
         caption += " The dotted line is the bound."
-    x = axis("highest identity to train", (0, 1), showgrid=False)
-    y = score_axis(f"share of {contents.noun}s above")
-    return Figure("identity", caption, chart(traces, x, y, guides))
+    x = Axis("highest identity to train", (0, 1), grid=False)
+    y = Axis.of_scores(f"share of {contents.noun}s above")
+    return Figure("identity", caption, traces, x, y, guides)
 
 
 def support_figure(support: pa.Table, nouns: str) -> Figure:
     counts, _ = np.histogram(numpy(support["clusters"]), [*_SUPPORT_BARS.values(), np.inf])
-    x = category_axis("clusters with the label", list(_SUPPORT_BARS))
-    y = axis(nouns, (0, max(4, 1.1 * counts.max())))
+    x = Axis.of_categories("clusters with the label", list(_SUPPORT_BARS))
+    y = Axis(nouns, (0, max(4, 1.1 * counts.max())))
     caption = "A label needs two clusters to be tested on a new one."
-    return Figure("support", caption, chart([bars(counts.tolist())], x, y))
+    bars = Series(nouns, STYLES[0], range(len(counts)), counts.tolist(), "bars", in_legend=False)
+    return Figure("support", caption, [bars], x, y)
 
 
 def target_figure(contents: Report) -> Figure | None:
@@ -72,20 +70,18 @@ def target_figure(contents: Report) -> Figure | None:
         return None
     shares, fold = np.arange(101) / 100, version.partitions[0]
     traces = [
-        series(
+        Series(
             PARTITIONS[part],
             _STYLES[PARTITIONS[part]],
             np.quantile(values[fold == part], shares),
             shares,
-            "lines",
+            "line",
         )
         for part in np.unique(fold[fold != EXCLUDED])
     ]
-    x = axis(version.record.target or "", showgrid=False)
-    y = score_axis(f"share of {contents.noun}s at or below")
-    return Figure(
-        "target", "The target's distribution in each partition of fold 1.", chart(traces, x, y)
-    )
+    x = Axis(version.record.target or "", around([values.min(), values.max()]), grid=False)
+    y = Axis.of_scores(f"share of {contents.noun}s at or below")
+    return Figure("target", "The target's distribution in each partition of fold 1.", traces, x, y)
 
 
 def diversity_figure(contents: Report) -> Figure:
@@ -95,10 +91,11 @@ def diversity_figure(contents: Report) -> Figure:
         counts[f"testable {contents.kind.nouns}"] = [step.testable_labels for step in steps]
     thresholds = [step.identity for step in steps]
     traces = [
-        series(name, style, thresholds, values)
+        Series(name, style, thresholds, values)
         for (name, values), style in zip(counts.items(), STYLES, strict=False)
     ]
-    x = axis("identity threshold", tickvals=thresholds, showgrid=False)
-    y = axis("count", (0, max(4, 1.08 * max(map(max, counts.values())))))
+    ticks = {each: f"{each:g}" for each in thresholds}
+    x = Axis("identity threshold", around(thresholds), ticks, grid=False)
+    y = Axis("count", (0, max(4, 1.08 * max(map(max, counts.values())))))
     caption = f"Single-linkage clusters of the same {contents.noun}s at each threshold."
-    return Figure("diversity", caption, chart(traces, x, y))
+    return Figure("diversity", caption, traces, x, y)

@@ -135,7 +135,7 @@ def _build_report(release: AssessedRelease, slot: Slot) -> None:
 
 @cache
 def _software() -> list[str]:
-    return [installed_version(name) for name in ("grimm-bench", "plotly")]
+    return [installed_version("grimm-bench")]
 
 
 def _version_checksums(project: Project, slots: list[Slot]) -> list[str]:
