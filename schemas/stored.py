@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from grimm.schemas.manifest import Origin, Sha256, VersionRecord
 from grimm.schemas.params import Name
+from grimm.schemas.recipe import Recipe
 from grimm.schemas.roles import Roles
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -38,6 +39,19 @@ class SplitInputs(BaseModel):
         return fingerprint(self.model_dump(mode="json"))
 
 
+def stated_settings(recipe: Recipe) -> dict[str, object]:
+    """The settings that are not at their defaults, so that a new key changes no old version."""
+    defaults = Recipe(protocol=recipe.protocol).model_dump(mode="json")
+    settings = recipe.model_dump(mode="json")
+    stated = {key: value for key, value in settings.items() if value != defaults[key]}
+    return {"protocol": recipe.protocol, **stated}
+
+
+def split_sources(checksums: dict[str, str]) -> dict[str, str]:
+    """Coding sequences follow their proteins, so they decide no split."""
+    return {role: checksum for role, checksum in checksums.items() if role != "coding"}
+
+
 class StoredVersion(BaseModel):
     """A project's version.json."""
 
@@ -45,15 +59,6 @@ class StoredVersion(BaseModel):
     record: VersionRecord
     inputs: SplitInputs
     pipeline: int = Field(description="The number of the pipeline that split it.")
-    files: dict[str, Sha256]
-
-
-class StoredVersion1(BaseModel):
-    """version.json in format 1, whose sequences lie in the release's files."""
-
-    format_version: Literal[1]
-    record: VersionRecord
-    release_files: dict[str, Sha256]
     files: dict[str, Sha256]
 
 

@@ -93,6 +93,7 @@ def test_a_build_removes_its_own_leftovers_and_none_of_the_user_s_files(cli, pro
     set_params(project, external={"lab": "data/external/lab.tsv"})
     cli("stage", "external", "lab")
     assert all(path.exists() for path in own)
+    users.append(shutil.copy(own[0], data / "external/lab_backup.json"))
 
     set_params(project, external={})
     cli("stage", "index")
@@ -106,7 +107,7 @@ def test_an_external_file_may_have_its_target_in_a_recipe_s_column(cli, project,
     set_params(project, recipes={"ec": recipe}, external={"lab": "lab.csv"})
     (project / "lab.csv").write_text(f"id,sequence,{column}\nX1,MKWLE,1.5\nX2,MKWLF,2.5\n")
     cli("stage", "external", "lab")
-    assert json.loads((project / "data/external/lab.json").read_text())["proteins"] == 2
+    assert json.loads((project / "data/external/lab.json").read_text())["about"]["proteins"] == 2
 
     (project / "lab.csv").write_text(f"id,sequence,{column}\nX1,MKWLE,1.5\nX2,MKWLF,=A1\n")
     assert "lab.csv, line 3" in cli("stage", "external", "lab", code=2).err

@@ -14,6 +14,7 @@ from proteins import evolve, families, mutated, random_release, write_table
 
 import grimm
 from grimm.project.layout import Project
+from grimm.project.stored import write_output
 from grimm.similarity import single_linkage
 
 ROOT = Path(__file__).parents[1]
@@ -22,9 +23,55 @@ ROOT = Path(__file__).parents[1]
 def test_a_second_run_does_nothing_and_git_stays_clean(project):
     assert not stages_run(dvc(project, "repro"))
     assert not git(project, "status", "--porcelain")
-    metrics = dvc(project, "metrics", "show", "--json")
+    metrics = dvc(project, "metrics", "show", "--json", "data/metrics/versions/ec_r1.json")
     assert '"label_coverage"' in metrics
     assert '"cluster_in_train": 0' in metrics
+
+
+def test_dvc_shows_the_users_models_in_a_narrow_table_and_stays_up_to_date(cli, project, tmp_path):
+    predictions = tmp_path / "predictions.tsv"
+    cli("baseline", "ec_r2", "-o", predictions)
+    score = grimm.evaluate(predictions, version="ec_r2", name="mine").value()
+    for name in ("Mine", "a model with a very long name " * 3):
+        grimm.evaluate(predictions, version="ec_r2", name=name)
+    cli("baseline", "ec_r2", "--fold", 2, "-o", tmp_path / "second.tsv")
+    cli("evaluate", tmp_path / "second.tsv", "--version", "ec_r2", "--fold", 2, "--name", "mine")
+    cli("export", "ec_r2", "-o", tmp_path / "out")
+    assert "up to date" in dvc(project, "status")
+
+    lines = dvc(project, "metrics", "show").splitlines()
+    assert max(map(len, lines)) <= 100
+    rows = {Path(path).stem: cells for path, *cells in map(str.split, filter(None, lines))}
+    assert rows["Path"] == ["clusters", "metric", "score", "testable"]
+    assert rows["ec_r2.mine"] == rows["ec_r2.homology"]
+    assert rows["ec_r2.mine"][1] == "micro_f1"
+    assert float(rows["ec_r2.mine"][2]) == pytest.approx(score, abs=1e-5)
+    assert int(rows["published_r1"][0]) == grimm.load("published_r1").record.counts.clusters
+    assert {"ec_r2.mine.fold_2", "ec_r2.homology.fold_2"} < rows.keys()
+    assert sum("~" in name for name in rows) == 2
+
+    cli("unpin", "ec_r2")
+    set_params(project, recipes={"ec": {"folds": 3, "seed": 1}}, assessed=[])
+    for stage in ("versions", "assess"):
+        cli("stage", stage)
+    assert {path.stem for path in Path("data/summary").iterdir()} == {"ec_r1", "ec_r2"}
+
+
+def test_force_builds_everything_again_but_splits_nothing(cli, project):
+    """The report is wrong in a way that no checksum shows, as if a fault had been mended since."""
+    report, record = Path("data/reports/r1/ec.html"), Path("data/reports/r1/ec.json")
+    right = report.read_bytes()
+    write_output(record, json.loads(record.read_text())["inputs"], {report: b"wrong"})
+    cli("stage", "assess")
+    assert report.read_bytes() == b"wrong"
+
+    # With new interpreters: a stage that is a warm fork is no child of DVC.
+    output = run(project, sys.executable, "-m", "grimm", "repro", "--force")
+    assert report.read_bytes() == right
+    assert "r2: comparing" in output
+    assert "r2: finding the nearest" in output
+    assert not versions_split(output)
+    assert not git(project, "status", "--porcelain")
 
 
 def test_a_new_release_leaves_the_earlier_ones_alone(cli, project, tmp_path):

@@ -72,11 +72,22 @@ def test_copies_of_built_files_stay_and_change_nothing(cli, project, tmp_path):
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini", "._train.tsv")
 
 
+def test_a_newly_assessed_recipe_replaces_no_file_of_its_name(cli, project):
+    planted = plant("data/reports/r1/published.html", "data/summary/published_r1.homology.json")
+    set_params(project, assessed=["ec", "published"])
+    cli("stage", "index")
+    assert "published.html: the build needs this name" in cli("stage", "assess", code=2).err
+    assert planted.items() <= file_bytes(project).items()
+    Path("data/reports/r1/published.html").unlink()
+    assert "published_r1.homology.json: no build put it there" in cli("stage", "assess").err
+    assert planted.popitem() in file_bytes(project).items()
+
+
 def test_what_file_managers_leave_disturbs_nothing(cli, project):
     cli("export", "ec_r1", "-o", "out")
     folders = ("out", "out/split_1", "empty", "data/releases/r2", "data/versions/r2/ec")
     plant(*(f"{folder}/{name}" for folder in folders for name in SYSTEM_FILES))
-    assert "data/" not in dvc(project, "status").replace("pins.json", "")
+    assert "up to date" in dvc(project, "status")
     cli("verify", "out")
     cli("export", "ec_r2", "-o", "empty")
     cli("export", "published_r1", "-o", "out", "--force")

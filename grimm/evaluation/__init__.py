@@ -2,6 +2,4 @@
 
 from typing import Final
 
-# Goes up whenever the same predictions would get other scores.
-METHOD = 3
 SCORES_FORMAT: Final = 3

@@ -153,6 +153,9 @@ class Project:
     def nearest_file(self, slot: Slot) -> Path:
         return self.nearest_folder / slot.release / f"{slot.recipe}.parquet"
 
+    def nearest_record_file(self, slot: Slot) -> Path:
+        return self.nearest_file(slot).with_suffix(".json")
+
     @property
     def baselines_folder(self) -> Path:
         return self.data / "baselines"
@@ -160,12 +163,18 @@ class Project:
     def baseline_file(self, slot: Slot, ending: str) -> Path:
         return self.baselines_folder / slot.release / f"{slot.recipe}.{ending}"
 
+    def baselines_record_file(self, slot: Slot) -> Path:
+        return self.baseline_file(slot, "files.json")
+
     @property
     def reports_folder(self) -> Path:
         return self.data / "reports"
 
     def report_file(self, slot: Slot) -> Path:
         return self.reports_folder / slot.release / f"{slot.recipe}.html"
+
+    def report_record_file(self, slot: Slot) -> Path:
+        return self.report_file(slot).with_suffix(".json")
 
     @property
     def scores_folder(self) -> Path:
@@ -185,6 +194,10 @@ class Project:
     @property
     def baseline_metrics_file(self) -> Path:
         return self.metrics_folder / "baselines.json"
+
+    @property
+    def summary_folder(self) -> Path:
+        return self.data / "summary"
 
     @property
     def diversity_file(self) -> Path:

@@ -3,25 +3,23 @@
 import io
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from grimm.base.errors import GrimmError
 from grimm.base.files import write_text
+from grimm.core import old_formats
 from grimm.core.records import first_fault
 from grimm.schemas.params import Params
-
-if TYPE_CHECKING:
-    from ruamel.yaml import YAML
 
 PARAMS = "params.yaml"
 
 
-def _yaml() -> "YAML":
+def _yaml() -> YAML:
     """The parser that DVC uses, in the mode that keeps comments and quotes."""
-    from ruamel.yaml import YAML  # a command on a snapshot does without it
-
     yaml = YAML()
     yaml.preserve_quotes = True
     yaml.width = 1000
@@ -30,8 +28,6 @@ def _yaml() -> "YAML":
 
 
 def read_document(path: Path) -> Any:
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
     try:
         return _yaml().load(path.read_bytes())
     except MarkedYAMLError as error:
@@ -55,14 +51,7 @@ def check_document(path: Path, document: Any) -> Params:
 
 
 def read_params(path: Path, pipeline: int) -> Params:
-    return check_document(path, upgraded(read_document(path), pipeline))
-
-
-def upgraded(document: Any, pipeline: int) -> Any:
-    """The params.yaml of that pipeline as today's."""
-    if pipeline == 1 and isinstance(document, dict):
-        document.pop("algorithms", None)
-    return document
+    return check_document(path, old_formats.params(read_document(path), pipeline))
 
 
 def document_text(document: Any) -> str:

@@ -1,9 +1,11 @@
 """Pins: the digests of the versions that were exported, kept in git."""
 
+import pyarrow as pa
 from pydantic import RootModel, ValidationError
 
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import lock, write_json
+from grimm.core.coding import in_nucleotides
 from grimm.core.version import Version
 from grimm.project.layout import PINS, Project, Slot
 from grimm.project.version_files import is_copy, read_version_record
@@ -108,3 +110,8 @@ def lift_pin(project: Project, name: str) -> None:
         del pins[name]
         pins.pop(_key(name, coding=True), None)
         write_json(project.root / PINS, pins)
+
+
+def check_coding_pin(project: Project, version: Version, coding: pa.Table | None) -> None:
+    rows = None if coding is None else in_nucleotides(version, coding)
+    check_pin(project, version.name, rows.digest if rows else "no rows", coding=True)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from grimm.base.arrays import numpy
 from grimm.base.errors import GrimmError
 from grimm.base.files import sha256, whole_folder
+from grimm.core import old_formats
 from grimm.core.records import parsed
 from grimm.core.table import Table
 from grimm.core.version import Version
@@ -25,8 +26,7 @@ from grimm.project.stored import (
 )
 from grimm.schemas.manifest import Source
 from grimm.schemas.params import READING, ROLES, ReleaseFiles
-from grimm.schemas.roles import Member, Roles
-from grimm.schemas.stored import StoredRelease
+from grimm.schemas.stored import StoredRelease, split_sources
 from grimm.snapshot.read import read_snapshot
 from grimm.sources.release import CREDITS, Release
 
@@ -109,10 +109,10 @@ def load_release(project: Project, name: str) -> Release:
     if stored.roles:
         roles, cells = stored.roles, stored_table(folder, stored.files, "table")
         lines = stored_table(folder, stored.files, "lines")["line"]
-    else:  # formats 1 and 2 had GRIMM's names for the columns, and serve until the next build
-        roles = Roles(id="accession", members=[Member(column="sequence")])
-        cells = stored_table(folder, stored.files, "proteins")
-        lines = cells["source_line"]
+    else:
+        roles, cells, lines = old_formats.release_rows(
+            stored_table(folder, stored.files, "proteins")
+        )
     table = Table(stored.origin.sources[0].name, cells, numpy(lines), roles)
     entry = project.params.releases.get(name)
     return Release(stored.origin, table, without=entry.without if entry else (), **tables)
@@ -183,8 +183,3 @@ def source_checksums(project: Project, name: str, *, read_files: bool) -> dict[s
     if built and built.continues:
         checksums["continues"] = built.continues
     return split_sources(checksums) | entry.model_dump(include=set(READING), exclude_none=True)
-
-
-def split_sources(checksums: dict[str, str]) -> dict[str, str]:
-    """Coding sequences follow their proteins, so they decide no split."""
-    return {role: checksum for role, checksum in checksums.items() if role != "coding"}

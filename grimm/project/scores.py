@@ -10,14 +10,14 @@ from typing import Any
 from pydantic import RootModel
 from pydantic_core import to_json
 
-from grimm.base.errors import GrimmError
-from grimm.base.files import lock, write_text
+from grimm.base.files import lock, write_bytes
 from grimm.base.progress import log
+from grimm.core import old_formats
 from grimm.core.records import parsed, read_record
-from grimm.evaluation.format_1 import from_format_1
 from grimm.evaluation.results import Estimate, Evaluation
 from grimm.project.assessments import baseline_files
-from grimm.project.layout import Project, Slot
+from grimm.project.layout import PIPELINE, Project, Slot
+from grimm.project.metrics import write_summary
 
 DECIMALS = 6
 BASELINES = ("homology", "no_skill")  # GRIMM's own rows on the leaderboard
@@ -39,21 +39,14 @@ def rounded(content: Any) -> Any:
     return round(round(content, 11), DECIMALS) + 0.0 if isinstance(content, float) else content
 
 
-def write_evaluation(path: Path, evaluation: Evaluation) -> None:
+def evaluation_bytes(evaluation: Evaluation) -> bytes:
     content = rounded(evaluation.model_dump(mode="json", exclude={"comparison"}))
-    write_text(path, to_json(content, indent=2).decode() + "\n")  # far quicker than json.dumps
+    return to_json(content, indent=2) + b"\n"  # far quicker than json.dumps
 
 
 def read_evaluation(path: Path) -> Evaluation:
     content = read_record(RootModel[dict[str, Any]], path).root
-    if content.get("format_version") == 1:
-        try:
-            content = from_format_1(content)
-        except (KeyError, TypeError, AttributeError, ValueError):
-            raise GrimmError(f"{path}: not a whole result of format version 1") from None
-    if content.get("format_version") in (1, 2):
-        content |= {"novelty_auroc": None, "novelty_auroc_unmatched": content.get("novelty_auroc")}
-    return parsed(Evaluation, content, str(path))
+    return parsed(Evaluation, old_formats.evaluation(content, path), str(path))
 
 
 def read_evaluations(paths: Iterable[Path]) -> list[Evaluation]:
@@ -79,7 +72,8 @@ def store(project: Project, evaluation: Evaluation, named: bool) -> Evaluation:
             evaluation = evaluation.model_copy(update={"model": f"{evaluation.model}-{digest[:8]}"})
             path = _path(project, evaluation)
         verb = "Replaced" if path.exists() else "Stored"
-        write_evaluation(path, evaluation)
+        write_bytes(path, evaluation_bytes(evaluation))
+        summarise_scores(project)
     log.info("%s the result of '%s' in %s", verb, evaluation.model, path.relative_to(project.root))
     return evaluation
 
@@ -87,7 +81,13 @@ def store(project: Project, evaluation: Evaluation, named: bool) -> Evaluation:
 def store_baseline(project: Project, evaluation: Evaluation) -> None:
     """Keep a baseline's result on folds, or from a training version, that the pipeline omits."""
     with lock(project.scores_folder):
-        write_evaluation(_path(project, evaluation), evaluation)
+        write_bytes(_path(project, evaluation), evaluation_bytes(evaluation))
+
+
+def summarise_scores(project: Project) -> None:
+    """Bring what `dvc metrics show` prints up to date. An earlier dvc.yaml does not name it."""
+    if project.pipeline == PIPELINE:
+        write_summary(project, read_evaluations(stored_files(project)))
 
 
 def _key(evaluation: Evaluation) -> tuple[str, str, str, str]:

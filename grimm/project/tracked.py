@@ -9,38 +9,19 @@ from pathlib import Path
 import pyarrow as pa
 from dvc.api import DVCFileSystem
 from dvc.exceptions import DvcException
-from dvc.fs import DataFileSystem
 from dvc_data.index.index import DataIndexDirError
 from scmrepo.exceptions import SCMError
 
 from grimm.base.errors import CheckFailed, GrimmError
-from grimm.base.files import cache_folder, md5, whole_file, whole_folder
+from grimm.base.files import cache_folder, md5, whole_file
 from grimm.core.version import Version
-from grimm.project.assessments import nearest_record_file, stored_nearest
+from grimm.project.assessments import stored_nearest
 from grimm.project.layout import PINS, PIPELINE_FILE, Project, Slot
 from grimm.project.params import PARAMS
 from grimm.project.pins import read_pins
-from grimm.project.stored import refuse_other_files
 from grimm.project.version_files import read_version_files, read_version_record
 from grimm.project.versions import find_slot, tracked_version
 from grimm.schemas.engine import Engine
-
-
-def restore(project: Project, folder: Path) -> bool:
-    """Put back the folder that dvc.lock names, if DVC's cache or remote has it."""
-    # DVCFileSystem itself would serve the working tree's files first.
-    locked = DataFileSystem(index=DVCFileSystem(str(project.root)).repo.index.data["repo"]).fs
-    try:
-        with whole_folder(folder) as draft:
-            paths = locked.ls(f"/{project.relative(folder)}", detail=False)
-            if not paths:
-                raise FileNotFoundError(folder)
-            for path in paths:
-                locked.get_file(path, str(draft / Path(path).name))
-            refuse_other_files(folder, draft)
-    except (FileNotFoundError, DataIndexDirError, DvcException):
-        return False
-    return True
 
 
 def outputs_unlike_the_lock(project: Project) -> list[str]:
@@ -106,7 +87,7 @@ class Revision:
 
     def nearest(self, slot: Slot, digest: str) -> tuple[pa.Table, Engine] | None:
         with self._reading(slot.name):
-            if self._fetch_if_present(nearest_record_file(self._copy, slot)):
+            if self._fetch_if_present(self._copy.nearest_record_file(slot)):
                 self._fetch(self._copy.nearest_file(slot))
         return stored_nearest(self._copy, slot, digest)
 

@@ -10,11 +10,10 @@ from pathlib import Path
 from grimm.base.errors import GrimmError
 from grimm.base.files import Change, unfinished_change, whole_change, write_json, write_text
 from grimm.base.progress import log
+from grimm.core import old_formats
 from grimm.project.assessments import (
     baselines_record,
-    baselines_record_file,
     nearest_record,
-    nearest_record_file,
 )
 from grimm.project.layout import (
     LOCK_FILE,
@@ -26,7 +25,7 @@ from grimm.project.layout import (
     Project,
     Slot,
 )
-from grimm.project.params import PARAMS, document_text, read_document, upgraded
+from grimm.project.params import PARAMS, document_text, read_document
 from grimm.project.pins import protected_slots, read_pins
 from grimm.project.releases import source_checksums
 from grimm.project.stored import refuse_other_files, write_checked_record
@@ -38,6 +37,7 @@ from grimm.project.version_files import (
     write_version_files,
 )
 from grimm.project.versions import tracked_versions, version_metrics
+from grimm.schemas.stored import StoredFiles
 
 # What pipeline 1 had, and today's has not.
 _RETIRED_FILES = (
@@ -80,6 +80,9 @@ def upgrade(*versions: str, rebuild: bool = False, project: str | Path | None = 
             metrics = _earlier_versions(found)
         if outdated:
             _replace_pipeline(found, change)
+            for note in map(found.external_file, found.params.external):
+                if old_formats.is_external_note(note):
+                    change.remove(note)
         given_up = _given_up(found, list(metrics), versions) if rebuild else []
         kept: list[str] = []
         to_rebuild: list[str] = []
@@ -134,19 +137,35 @@ def _convert_versions(
         except GrimmError:
             if slot in protected or not (rebuild or _is_superseded(project, slot)):
                 raise
+            _record_assessments(project, change, slot, "given up")
             continue
         draft = change.draft(folder)
         stored = write_version_files(draft, version, stored.inputs, stored.pipeline)
         refuse_other_files(folder, draft)
         metrics[slot] = version_metrics(stored)
-        # These serve until the next build replaces them.
-        for record, file in (
-            (nearest_record, nearest_record_file),
-            (baselines_record, baselines_record_file),
-        ):
-            if content := record(project, slot, version.digest):
-                write_checked_record(change.draft(file(project, slot)), content)
+        _record_assessments(project, change, slot, version.digest)
     return metrics
+
+
+def _record_assessments(project: Project, change: Change, slot: Slot, digest: str) -> None:
+    """Pipeline 1 kept no records of these files. They serve until the next build replaces them."""
+    # This record lets the next build replace the file, and lets nothing read it.
+    unchecked = StoredFiles(inputs="", about={"digest": None}, files={})
+    for file, record, content in (
+        (
+            project.nearest_file(slot),
+            project.nearest_record_file(slot),
+            nearest_record(project, slot, digest),
+        ),
+        (
+            project.baseline_file(slot, "json"),
+            project.baselines_record_file(slot),
+            baselines_record(project, slot, digest),
+        ),
+        (project.report_file(slot), project.report_record_file(slot), None),
+    ):
+        if file.is_file():
+            write_checked_record(change.draft(record), content or unchecked)
 
 
 def _is_superseded(project: Project, slot: Slot) -> bool:
@@ -192,6 +211,8 @@ def _replace_pipeline(project: Project, change: Change) -> None:
             raise GrimmError(f"{root / PIPELINE_FILE}: GRIMM needs the name of your stage '{name}'")
         if name not in ours:
             pipeline["stages"][name] = stage
+    if "metrics" in own:
+        own["metrics"] = list(dict.fromkeys([*pipeline["metrics"], *own["metrics"]]))
     pipeline.update({key: value for key, value in own.items() if pipeline.get(key) != value})
     write_text(change.draft(root / PIPELINE_FILE), document_text(pipeline))
 
@@ -203,7 +224,7 @@ def _replace_pipeline(project: Project, change: Change) -> None:
                 del lock["stages"][name]
         write_text(change.draft(root / LOCK_FILE), document_text(lock))
 
-    params = upgraded(read_document(root / PARAMS), project.pipeline or PIPELINE)
+    params = old_formats.params(read_document(root / PARAMS), project.pipeline or PIPELINE)
     write_text(change.draft(root / PARAMS), _RETIRED_COMMENT.sub("", document_text(params)))
     for name in (".dvcignore", "data/.gitignore"):
         wanted = (TEMPLATE / name).read_text(encoding="utf-8").splitlines()

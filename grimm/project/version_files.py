@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from grimm.base.arrays import TEXT, codes, positions
 from grimm.base.files import sha256, write_text
-from grimm.core.records import parsed, read_record, stated_format
+from grimm.core import old_formats
+from grimm.core.records import parsed, stated_format
 from grimm.core.targets.kind import LABELS
 from grimm.core.version import SIDE_TABLES, Version
 from grimm.core.views import PARTITIONS_PART, VIEWS, select_proteins, views_sql
 from grimm.project.layout import Project, Slot
-from grimm.project.releases import split_sources
 from grimm.project.stored import (
     NotBuilt,
     read_checked_content,
@@ -23,24 +23,14 @@ from grimm.project.stored import (
     write_tables,
 )
 from grimm.protocols.partitions import PARTITIONS, Partitions
-from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.manifest import VersionRecord
-from grimm.schemas.recipe import Recipe
-from grimm.schemas.stored import SplitInputs, StoredVersion, StoredVersion1
+from grimm.schemas.stored import SplitInputs, StoredVersion
 
 VERSION_RECORD = "version.json"
 SEQUENCES = "sequences.parquet"
 _MEMBERS = pa.schema(
     {"accession": pa.string(), "labels": pa.list_(pa.string()), "cluster": pa.string()}
 )
-
-
-def stated_settings(recipe: Recipe) -> dict[str, object]:
-    """The settings that are not at their defaults, so that a new key changes no old version."""
-    defaults = Recipe(protocol=recipe.protocol).model_dump(mode="json")
-    settings = recipe.model_dump(mode="json")
-    stated = {key: value for key, value in settings.items() if value != defaults[key]}
-    return {"protocol": recipe.protocol, **stated}
 
 
 def write_version_files(
@@ -114,7 +104,7 @@ def read_version_record(project: Project, slot: Slot) -> StoredVersion:
         raise NotBuilt(f"{slot.name} is not built; run `grimm repro` or `dvc pull`")
     content = read_checked_content(path)
     if stated_format(content) == 1:
-        return _record_of_format_1(project, slot, parsed(StoredVersion1, content, str(path)))
+        return old_formats.version_record(content, path, project.params.recipes.get(slot.recipe))
     return parsed(StoredVersion, content, str(path))
 
 
@@ -133,16 +123,17 @@ def read_version_files(project: Project, slot: Slot, stored: StoredVersion) -> V
         return f"{name}.parquet" in stored.files
 
     if stored.format_version == 1:
-        members, sequences, partitions = _rows_of_format_1(project, slot, stored)
+        release = project.release_folder(slot.release)
+        members, sequences, folds = old_formats.version_rows(folder, release, stored_table)
     else:
         members, sequences = table("members"), table("sequences")["sequence"]
-        partitions = np.array([_partition_numbers(fold) for fold in table("partitions").columns])
+        folds = table("partitions").columns
     members = members.cast(_MEMBERS).append_column("sequence", sequences.cast(TEXT))
     target = table("values")["value"] if has("values") else members["labels"]
     return Version(
         stored.record,
         members.set_column(1, "target", target),
-        partitions,
+        np.array([_partition_numbers(fold) for fold in folds]),
         columns=table("columns") if has("columns") else pa.table({}),
         **{
             name: table(name).cast(schema) if has(name) else schema.empty_table()
@@ -154,35 +145,3 @@ def read_version_files(project: Project, slot: Slot, stored: StoredVersion) -> V
 def _partition_numbers(names: pa.ChunkedArray) -> Partitions:
     numbers, distinct = codes(names)
     return positions(distinct, pa.array(PARTITIONS)).astype(np.int8)[numbers]
-
-
-def _record_of_format_1(project: Project, slot: Slot, stored: StoredVersion1) -> StoredVersion:
-    record = stored.record
-    recipe, asked = record.recipe, project.params.recipes.get(slot.recipe)
-    # A recipe that named no identity got the default one where its release had no cluster ids.
-    if asked and asked.identity is None and "identity" not in asked.model_fields_set:
-        by_identity = recipe.clusters.lower() == "none" or "no cluster ids" in str(record.notes)
-        if by_identity and recipe.identity == DEFAULT_IDENTITY:
-            recipe = recipe.model_copy(update={"identity": None})
-    inputs = SplitInputs(
-        recipe=stated_settings(recipe),
-        sources=split_sources({source.role: source.sha256 for source in record.release.sources}),
-        parent=record.parent.digest if record.parent else None,
-    )
-    return StoredVersion(
-        format_version=1, record=record, inputs=inputs, pipeline=1, files=stored.files
-    )
-
-
-def _rows_of_format_1(
-    project: Project, slot: Slot, stored: StoredVersion
-) -> tuple[pa.Table, pa.ChunkedArray, Partitions]:
-    folder = project.version_folder(slot)
-    release_files = read_record(StoredVersion1, folder / VERSION_RECORD).release_files
-    members = stored_table(folder, stored.files, "member", _MEMBERS.names)
-    source = stored_table(
-        project.release_folder(slot.release), release_files, "proteins", ["accession", "sequence"]
-    )
-    sequences = source["sequence"].take(positions(members["accession"], source["accession"]))
-    names = stored_table(folder, stored.files, "assignment", ["partition"])["partition"]
-    return members, sequences, _partition_numbers(names).reshape(-1, len(members))

@@ -11,8 +11,8 @@ from grimm.project.layout import Project, Slot
 from grimm.project.pins import protected_slots, read_pins
 from grimm.project.releases import source_checksums
 from grimm.project.stored import NotBuilt, Outdated
-from grimm.project.version_files import read_version_files, read_version_record, stated_settings
-from grimm.schemas.stored import StoredVersion, TrackedVersion
+from grimm.project.version_files import read_version_files, read_version_record
+from grimm.schemas.stored import StoredVersion, TrackedVersion, stated_settings
 
 
 def all_slots(project: Project) -> list[Slot]:
@@ -72,7 +72,12 @@ def version_metrics(stored: StoredVersion) -> dict[str, object]:
     names = dict.fromkeys(name for fold in counts.folds for name in fold)
     sizes = {name: sum(f.get(name, 0) for f in counts.folds) / len(counts.folds) for name in names}
     figures = counts.model_dump(exclude={"folds", "dropped"})
-    return {**tracked.model_dump(), **figures, "proteins_per_partition": sizes}
+    return {
+        **tracked.model_dump(),
+        **figures,
+        "folds": len(counts.folds),
+        "proteins_per_partition": sizes,
+    }
 
 
 def track_version(project: Project, slot: Slot, stored: StoredVersion) -> None:

@@ -14,7 +14,8 @@ import pyarrow.csv as arrow_csv
 from grimm.base.arrays import TEXT, Ints, first_true, lines, numpy, positions, sorted_by
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import read_parquet, sha256
-from grimm.core.records import parsed, read_content, stated_format
+from grimm.core import old_formats
+from grimm.core.records import parsed, read_content
 from grimm.core.targets import kind_of
 from grimm.core.targets.kind import label_lists
 from grimm.core.version import SIDE_TABLES, Version, row_keys
@@ -48,11 +49,7 @@ def read_snapshot(folder: Path) -> Version:
 
 
 def read_manifest(path: Path) -> Manifest:
-    content = read_content(path)
-    if stated_format(content) == 1:
-        # Format 1 carried no columns, and its only nucleotides were coding sequences.
-        content |= {"columns": [], "coding": content.get("molecule") == "nucleotide"}
-    return parsed(Manifest, content, str(path))
+    return parsed(Manifest, old_formats.manifest(read_content(path)), str(path))
 
 
 def is_unedited(path: Path, checksum: str | None) -> bool:

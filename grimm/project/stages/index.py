@@ -10,8 +10,13 @@ from grimm.base.progress import log
 from grimm.project.index import index_record, load_index, write_index
 from grimm.project.layout import Project
 from grimm.project.releases import RELEASE_RECORD, continued_snapshot, load_release, release_record
-from grimm.project.stages.leftovers import keep_only, remove_built
-from grimm.project.stored import files_record, is_current, write_files_record
+from grimm.project.stored import (
+    files_record,
+    is_current,
+    keep_only,
+    remove_built,
+    write_files_record,
+)
 from grimm.schemas.recipe import Recipe, Selection
 from grimm.schemas.stored import fingerprint
 from grimm.similarity import INDEX_METHOD, Search, build_index

@@ -6,10 +6,10 @@ from grimm.base.errors import GrimmError
 from grimm.project.layout import PIPELINE, Project, Slot
 from grimm.project.pins import protected_slots, published_ancestors, read_pins
 from grimm.project.releases import source_checksums
-from grimm.project.stored import is_intact
-from grimm.project.version_files import read_version_record, stated_settings
+from grimm.project.stored import is_intact, restore
+from grimm.project.version_files import read_version_record
 from grimm.project.versions import tracked_versions
-from grimm.schemas.stored import SplitInputs, StoredVersion, TrackedVersion
+from grimm.schemas.stored import SplitInputs, StoredVersion, TrackedVersion, stated_settings
 
 _MISSING = (
     "its files are neither here nor in DVC's cache or remote. Have whoever built or upgraded it "
@@ -145,7 +145,5 @@ def _restored(project: Project, slot: Slot, digest: str) -> StoredVersion | None
     """The version with that digest, from the working tree or else from DVC."""
     if stored := _intact(project, slot, digest):
         return stored
-    from grimm.project.tracked import restore
-
     restore(project, project.version_folder(slot))
     return _intact(project, slot, digest)

@@ -13,13 +13,13 @@ from grimm.project.layout import Project
 # Each stage's module and function, and the section of params.yaml that it runs once per key of.
 # A module is imported only when its stage runs.
 _STAGES = {
-    "download": ("releases", "download_release", "downloads"),
-    "release": ("releases", "build_release", "releases"),
-    "external": ("external", "check_external", "external"),
+    "download": ("sources", "download_release", "downloads"),
+    "release": ("sources", "build_release", "releases"),
+    "external": ("sources", "check_external", "external"),
     "index": ("index", "build_indexes", None),
     "versions": ("versions", "build_versions", None),
     "assess": ("assess", "assess", None),
-    "coding": ("coding", "download_coding", "downloads"),
+    "coding": ("sources", "download_coding", "downloads"),
     "catalog": ("catalog", "finish_catalog", None),
 }
 

@@ -5,20 +5,18 @@ from functools import cached_property
 
 from grimm.base.files import whole_folder
 from grimm.base.progress import log
-from grimm.core.coding import in_nucleotides
 from grimm.core.version import Version
 from grimm.project.index import indexed
 from grimm.project.layout import PIPELINE, Project, Slot
-from grimm.project.pins import check_descendants, check_pin, coding_is_pinned
+from grimm.project.metrics import write_diversity
+from grimm.project.pins import check_coding_pin, check_descendants, check_pin, coding_is_pinned
 from grimm.project.releases import (
     continued_snapshot,
     load_release,
     release_record,
 )
-from grimm.project.stages.diversity import write_diversity
 from grimm.project.stages.kept import already_split, refuse_losses, restore_published, split_inputs
-from grimm.project.stages.leftovers import keep_only
-from grimm.project.stored import refuse_other_files
+from grimm.project.stored import is_forced, keep_only, refuse_other_files
 from grimm.project.version_files import (
     read_version_files,
     read_version_record,
@@ -107,7 +105,11 @@ class _ReleaseSplitter:
                 "parent": self._parent(slot) or stored.record.parent,
             }
         )
-        if record == stored.record and stored_partition_views(project, slot, stored):
+        if (
+            record == stored.record
+            and stored_partition_views(project, slot, stored)
+            and not is_forced()
+        ):
             check_pin(project, slot.name, record.digest)
             track_version(project, slot, stored)
             return
@@ -119,14 +121,9 @@ class _ReleaseSplitter:
         check_pin(project, slot.name, version.digest)
         check_descendants(project, slot, version.digest)
         if coding_is_pinned(project, slot) and self.release.coding is not None:
-            check_coding_pin(project, version, self.release)
+            check_coding_pin(project, version, self.release.coding)
         folder = project.version_folder(slot)
         with whole_folder(folder) as draft:
             stored = write_version_files(draft, version, inputs, pipeline)
             refuse_other_files(folder, draft)
         track_version(project, slot, stored)
-
-
-def check_coding_pin(project: Project, version: Version, release: Release) -> None:
-    coding = None if release.coding is None else in_nucleotides(version, release.coding)
-    check_pin(project, version.name, coding.digest if coding else "no rows", coding=True)

@@ -46,7 +46,6 @@ stages:
     deps:
       - data/releases
       - data/index
-      - pins.json
     params:
       - releases
       - recipes
@@ -54,7 +53,6 @@ stages:
     outs:
       - data/versions: {persist: true}
       - data/metrics/diversity.csv: {cache: false, persist: true}
-    metrics:
       - data/metrics/versions: {cache: false, persist: true}
 
   assess:
@@ -72,7 +70,6 @@ stages:
       - data/nearest: {persist: true}
       - data/baselines: {persist: true}
       - data/reports: {persist: true}
-    metrics:
       - data/metrics/baselines.json: {cache: false, persist: true}
 
   coding:
@@ -97,12 +94,15 @@ stages:
       - data/nearest
       - data/baselines
       - data/coding
-      - data/scores
     params:
       - releases
       - recipes
     outs:
       - data/catalog.stamp: {persist: true}
+
+# No stage owns this folder, because `grimm evaluate` adds to it between builds.
+metrics:
+  - data/summary
 
 plots:
   - clusters by threshold:
