@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import Column, flags, numpy
+from grimm.core.members import member_kind
 from grimm.schemas.engine import Engine
+from grimm.similarity import members
 from grimm.similarity.engines import Builtin, Prefilter, Seeded, choose, slack, work
 from grimm.similarity.goals import AllLinks
 from grimm.similarity.molecules import RULE, molecule_named
@@ -57,6 +59,8 @@ def crossing_links(
     `queries`, only their pairs are searched. Columns: a and b (input rows, a < b) and identity.
     """
     groups = np.maximum(np.atleast_2d(groups), ABSENT)
+    if not (kind := member_kind(molecule)).is_aligned:
+        return members.crossing(kind, sequences, groups, threshold), members.ENGINE
     unique, rows = distinct_sequences(sequences, molecule_named(molecule, rule))
     prefilter: Prefilter
     if exhaustive:
@@ -94,6 +98,8 @@ def exhaustive_seconds(
     sequences: Column, groups: Array, *, queries: Array | None = None, molecule: str = "protein"
 ) -> float:
     """The CPU seconds that an exhaustive `crossing_links` takes, estimated from the input alone."""
+    if not member_kind(molecule).is_aligned:
+        return 0
     unique, rows = distinct_sequences(sequences, molecule_named(molecule))
     scope = _scope(unique, rows, np.atleast_2d(groups), queries)
     return work(unique, scope.queries, scope.targets) / CELLS_PER_SECOND

@@ -9,8 +9,9 @@ import pyarrow as pa
 from grimm.base.arrays import Column, components, first_rows, flags
 from grimm.base.errors import GrimmError
 from grimm.base.files import lock
+from grimm.core.members import member_kind
 from grimm.schemas.engine import Engine
-from grimm.similarity import store
+from grimm.similarity import members, store
 from grimm.similarity.engines import Mmseqs, choose, slack, work
 from grimm.similarity.goals import Facing, Goal, SpanningLinks
 from grimm.similarity.indexing import find
@@ -42,6 +43,8 @@ class Linkage:
 
 def default_engine(sequences: Column, molecule: str) -> str:
     """The engine that clusters these sequences unless another is named."""
+    if not member_kind(molecule).is_aligned:
+        return "builtin"
     unique, _ = distinct_sequences(sequences, molecule_named(molecule))
     return choose(None, work(unique), unique.molecule).record.name
 
@@ -52,6 +55,8 @@ def single_linkage(
     """Clusters such that no two sequences in different ones are linked at `threshold`."""
     if not 0 <= threshold <= 1:
         raise GrimmError(f"identity must be a fraction from 0 to 1, such as 0.3, not {threshold}")
+    if not (kind := member_kind(molecule)).is_aligned:
+        return Linkage(*members.linkage(kind, sequences, threshold), members.ENGINE)
     unique, rows = distinct_sequences(sequences, molecule_named(molecule))
     questions = _Questions(unique, Scope.of_all(unique), search)
     links = questions.links(float(threshold))
@@ -75,6 +80,8 @@ def nearest(
     `queries` and `targets` are masks of shape (folds, sequences). Ties go to the most bits, then
     to the lowest row. Columns: fold (from 0), query, target (input rows), identity, bits.
     """
+    if not (kind := member_kind(molecule)).is_aligned:
+        return members.nearest(kind, sequences, queries, targets), members.ENGINE
     unique, rows = distinct_sequences(sequences, molecule_named(molecule))
     is_query = np.zeros((len(queries), len(unique)), bool)
     first_target = np.full(is_query.shape, len(rows), np.int32)

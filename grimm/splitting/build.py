@@ -13,6 +13,7 @@ from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.core.counts import count
 from grimm.core.entity_rows import check_entities
+from grimm.core.members import member_kind
 from grimm.core.rules import enforce_rules
 from grimm.core.version import SIDE_TABLES, Version, row_digest, with_labels
 from grimm.protocols.partitions import Partitions
@@ -127,6 +128,8 @@ def check_recipe(recipe: Recipe, parent: Version | None) -> None:
 
 
 def _relatedness(molecule: str, engine: Engine) -> str:
+    if not (kind := member_kind(molecule)).is_aligned:
+        return f"Two {kind.nouns} are related if {kind.related_if}."
     return f"Two sequences are related if {molecule_named(molecule, engine.rule).related_if}."
 
 
