@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Ints, codes, distinct_pairs, exploded, numpy
+from grimm.core.members import member_kind
 from grimm.core.targets import Kind, kind_of
 from grimm.core.version import Version
 from grimm.evaluation.nearest import nearest_among
@@ -102,17 +103,16 @@ def gather(
     search: Search,
 ) -> Report:
     siblings = [each for each in siblings if _selection(each.record) == _selection(version.record)]
+    similarity = None
+    if member_kind(version.record.molecule).is_aligned:
+        exact, among = replace(search, engine="builtin"), _sample_size(version.proteins)
+        similarity = similarity_to_train(version, externals, exact, among=among)
     return Report(
         version=version,
         identity=numpy(nearest["identity"]),
         random_identity=_random_identity(version, siblings, search),
         engine=engine,
-        similarity=similarity_to_train(
-            version,
-            externals,
-            replace(search, engine="builtin"),
-            among=_sample_size(version.proteins),
-        ),
+        similarity=similarity,
         evaluations=list(evaluations),
         sweep=_sweep(siblings),
         changes=changes,

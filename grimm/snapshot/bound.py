@@ -20,6 +20,7 @@ from grimm.base.arrays import (
     random_keys,
 )
 from grimm.base.errors import CheckFailed
+from grimm.core.members import member_kind
 from grimm.core.version import Version
 from grimm.protocols.partitions import EXCLUDED, PARTITIONS, TRAIN, held_out
 from grimm.schemas.engine import Engine
@@ -126,7 +127,8 @@ class _Rows:
 
     def __init__(self, version: Version) -> None:
         self.version, proteins = version, version.proteins
-        if not pc.all(pc.match_substring_regex(proteins["sequence"], "^[A-Z]+$")).as_py():
+        are_letters = pc.all(pc.match_substring_regex(proteins["sequence"], "^[A-Z]+$")).as_py()
+        if member_kind(version.record.molecule).is_aligned and not are_letters:
             raise CheckFailed("a sequence holds something other than capital letters")
         trained = version.history.filter(pc.equal(version.history["partition"], "train"))
         trained = trained.filter(positions(trained["sequence"], proteins["sequence"]) < 0)

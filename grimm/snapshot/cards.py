@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from grimm.base.grid import Grid, escaped
 from grimm.core.counts import in_words
+from grimm.core.members import member_kind
 from grimm.core.targets import kind_of
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.layout import (
@@ -56,7 +57,6 @@ METHOD = (
     "Molecular Modeling, arXiv:2602.16504."
 )
 _IN_SQL = "In this folder, `duckdb -init views.sql` gives each partition as a SQL view."
-_TAGS = {"protein": "protein-function", "nucleotide": "genomics"}
 _MEANINGS = {
     "train": "for training",
     "validation": "for choosing models",
@@ -80,7 +80,7 @@ def filled_partitions(manifest: Manifest, fold: int) -> dict[str, str]:
 
 def description(manifest: Manifest) -> str:
     recipe, counts = manifest.recipe, manifest.counts
-    rows = "proteins" if manifest.molecule == "protein" else "nucleotide sequences"
+    rows = member_kind(manifest.molecule).nouns
     if manifest.coding:
         rows = "coding sequences"
     target = kind_of(manifest).described(counts.labels, manifest.target)
@@ -181,7 +181,7 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
     header = {
         "pretty_name": manifest.name,
         **license_fields(release.license),
-        "tags": ["biology", _TAGS[manifest.molecule], "grimm"],
+        "tags": ["biology", member_kind(manifest.molecule).topic, "grimm"],
     }
     partitions = list(manifest.counts.folds[0])
     sizes = [

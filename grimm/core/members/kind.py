@@ -26,6 +26,8 @@ class MemberKind:
     """As records store it."""
     nouns: str
     """What prose calls several of them."""
+    topic = "protein-function"
+    """A tag for the data card."""
     is_aligned = False
     """Whether the engines of `grimm.similarity` relate them, in place of `related`."""
     related_if = "they are the same"

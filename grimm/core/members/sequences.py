@@ -44,7 +44,7 @@ class Proteins(SequenceKind):
 
 
 class Nucleotides(SequenceKind):
-    name, nouns = "nucleotide", "nucleotide sequences"
+    name, nouns, topic = "nucleotide", "nucleotide sequences", "genomics"
 
 
 def _with_clean_sequences(table: Table, column: str) -> Table:
