@@ -10,6 +10,8 @@ import pytest
 from proteins import families, mutated, random_sequence, write_table
 
 import grimm
+from grimm.reporting.contents import Sibling
+from grimm.reporting.page import report_page
 
 MARKUP = '<img src=x><a href="x">{{7*7}}</svg></script><script>alert(2)</script>&amp'
 OFFLINE = [
@@ -212,6 +214,19 @@ def test_the_curve_covers_its_data_and_sets_the_unrelated_apart(folder):
     height = {e.text: float(e.get("y")) - 4 for e in figure if e.get("text-anchor") == "end"}
     drawn = [(height["0"] - y) / (height["0"] - height["1"]) for _, y, _ in points]
     assert drawn == pytest.approx(scores, abs=0.005)
+
+
+def test_diversity_shows_the_clusters_of_a_release_s_recipes(folder, monkeypatch):
+    options = {"labels": "Class", "clusters": "none", "protocol": "kfold"}
+    versions = [grimm.split(folder / "p.tsv", identity=each, **options) for each in (0.9, 0.3)]
+    siblings = [Sibling(each.record) for each in versions]
+    monkeypatch.setattr(
+        "grimm.api.report.report_page",
+        lambda *given, **named: report_page(*given, **named | {"siblings": siblings}),
+    )
+    figure = read(grimm.report(versions[0], folder / "r.html"))[1]["diversity"]
+    hovers = [hover for *_, hover in sorted(symbols(figure)) if hover.startswith("clusters")]
+    assert hovers == ["clusters: 24", "clusters: 60"]
 
 
 def test_a_heuristic_search_and_a_sampled_table_are_called_so(folder, monkeypatch):

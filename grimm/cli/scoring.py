@@ -60,7 +60,8 @@ def evaluate(full: bool = False, as_json: bool = False, **given: Any) -> None:
 
 def _text(table: Grid) -> str:
     """Long titles take two lines, so that the table fits a terminal."""
-    return replace(table, header=[title.replace(": ", "\n") for title in table.header]).text()
+    header = [title.replace(": ", "\n") for title in table.header]
+    return replace(table, header=header).text() if table.rows else ""
 
 
 def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:

@@ -63,7 +63,7 @@ def fold_numbers(table: Table) -> Ints:
 
 
 def holds_numbers(table: Table, column: str) -> bool:
-    """By its first rows."""
+    """Whether any of its first 1,000 cells is a number."""
     cells = replace(table, cells=table.cells.select([column])[:1000]).text(column)
     return bool(pc.any(pc.match_substring_regex(cells, r"(?i)^-?\d*[.,]?\d+(e.?\d+)?%?$")).as_py())
 
@@ -89,7 +89,7 @@ def label_named(written: str, target: Target) -> str | None:
 
 
 def table_matrix(table: Table, target: Target) -> tuple[Floats, list[str]] | None:
-    """Scores and their labels, if two columns, or one of a binary task, are named after labels."""
+    """Scores and their labels, if two columns, or one of two classes, are named after labels."""
     names = candidates(table)
     labels = {name: label for name in names if (label := label_named(name, target))}
     fewest = 1 if target.is_binary else 2
@@ -117,7 +117,7 @@ def _completes(columns: list[Floats], other: Floats) -> bool:
     """Whether `other` is a probability beside `columns`, and not merely the highest of them."""
     in_range = all(((each >= 0) & (each <= 1)).all() for each in (*columns, other))
     total = np.sum(columns, axis=0)
-    if total.max() <= _ROUNDED_ONE < (total + other).max():  # the classes leave it no room
+    if total.max() <= _ROUNDED_ONE < (total + other).max():  # it would take the sum past 1
         return False
     return in_range and bool((other < np.max(columns, axis=0)).any()) and len(columns) > 1
 
@@ -134,7 +134,7 @@ _SCORES = {
     **dict.fromkeys(("distance", "evalue"), -1),
 }
 _SCORE_LIKE = {"dist|evalue": -1, "score|^conf|confidence|prob|logit|similarity|ident(ity)?$": 1}
-# Scored rows that name this many times more labels than proteins have are not yet calls.
+# Scored rows are candidates, not calls, if they give a protein this many times its true labels.
 CANDIDATES_FROM = 1.5
 _FIX = "name the column of predictions `prediction`, or give it with --column"
 
@@ -233,7 +233,7 @@ def _score_columns(table: Table, names: list[str]) -> dict[str, int]:
 
 
 def call_scores(table: Table, chosen: str, needed: bool) -> Floats:
-    """With several rows for a protein, an unread score would make all of them top calls."""
+    """Each row's score. It is `needed` if an id has several rows, or all would be top calls."""
     names = [name for name in candidates(table) if name != chosen]
     if len(signs := _score_columns(table, names)) == 1:
         ((score, sign),) = signs.items()

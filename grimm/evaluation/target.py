@@ -99,7 +99,7 @@ class Target:
 
     @property
     def one_class_each(self) -> bool:
-        """Of the whole version or truth, so that every model and partition has the same metric."""
+        """Judged on the whole version or truth, so that all partitions have the same metric."""
         return self.labels_per_protein == 1 and len(self.names) > 1 and not self.ontology
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from grimm.evaluation.metrics import metrics_named
 from grimm.evaluation.results import Evaluation, Stratum, SupportScore
 from grimm.reporting.charts import (
     REFERENCE,
@@ -51,7 +52,7 @@ def curve_figure(contents: Report) -> Figure | None:
     metric = contents.evaluations[0].metric
     models = [model for model in _drawn_models(contents) if model.evaluation.metric == metric]
     curves = [(model, model.evaluation.curve) for model in models if model.evaluation.curve]
-    is_correlation = metric in ("spearman", "mcc")
+    is_correlation = metrics_named(contents.evaluations[0].kind).scale(metric) == "correlation"
     if is_correlation:  # a constant prediction has no correlation to show
         curves = [(model, curve) for model, curve in curves if model.style != REFERENCE]
     filled = [each for _, curve in curves for each in curve.bins if each.score]

@@ -13,14 +13,13 @@ from grimm.base.grid import Grid
 from grimm.core.counts import effective_clusters, fold_overlap
 from grimm.core.version import Version
 from grimm.evaluation.audit import THRESHOLDS
+from grimm.evaluation.metrics import metrics_named
 from grimm.evaluation.results import LEVELS, Evaluation
 from grimm.protocols.partitions import EXCLUDED, PARTITIONS, present
 from grimm.reporting.contents import Report
 from grimm.reporting.wording import NONE, TITLES, number, share, with_interval
 
 _LABELS_LISTED = 8
-# Beside the ranked metric, Table 2 shows those of these that the target has.
-_OTHER_METRICS = ("weighted_f1", "rejected", "rmse", "r2")
 
 
 def leak_counts(contents: Report) -> dict[str, int]:
@@ -112,7 +111,8 @@ def _score_rows(name: str, evaluation: Evaluation, partitions: list[str]) -> lis
     parts = [evaluation.partitions.get(partition) for partition in partitions]
     measured = evaluation.partitions[evaluation.partition].metrics
     titles = {evaluation.metric: f"{name}: {TITLES[evaluation.metric]}"}
-    titles |= {metric: TITLES[metric] for metric in _OTHER_METRICS if metric in measured}
+    others = metrics_named(evaluation.kind).in_report
+    titles |= {metric: TITLES[metric] for metric in others if metric in measured}
     namespaces = [metric.removesuffix(".fmax") for metric in measured if metric.endswith(".fmax")]
     if len(namespaces) > 1:
         titles |= {f"{namespace}.fmax": f"Fmax, {namespace}" for namespace in namespaces}

@@ -15,10 +15,6 @@ TITLES = {
     if kind.metrics
     for name, title in metrics_of(kind).titles.items()
 }
-_CAFA_SETTINGS = {
-    None: "The settings are CAFA-evaluator's defaults; --cafa 5 gives that competition's.",
-    5: "The settings are CAFA 5's: -prop fill -th_step 0.001 -max_terms 500.",
-}
 
 
 def number(value: float | None, digits: int = 3, sign: str = "") -> str:
@@ -33,7 +29,7 @@ def with_interval(found: Estimate | None, sign: str = "") -> str:
 
 
 def share(value: float | None) -> str:
-    """Only all is 100%."""
+    """A share just under 1 is not rounded up to 100%."""
     if value is None:
         return NONE
     return "100%" if value == 1 else f"{min(value, 0.999):.1%}"
@@ -147,7 +143,7 @@ def comparison_grid(evaluation: Evaluation) -> Grid:
     rows = [
         [name, title(metric), with_interval(found[metric], "+"), number(found[metric].p_value)]
         for name, found in compared.items()
-        for metric in dict.fromkeys((evaluation.metric, "accuracy", "auroc", "rmse"))
+        for metric in (evaluation.metric, *metrics_named(evaluation.kind).compared)
         if metric in found
     ]
     return Grid(["partition", "metric", "difference", "p"], rows)
@@ -185,8 +181,7 @@ def _open_set_notes(evaluation: Evaluation) -> Iterator[str]:
 def notes(evaluation: Evaluation) -> list[str]:
     lines = [_threshold_note(evaluation)] if evaluation.thresholds else []
     lines += _open_set_notes(evaluation)
-    if evaluation.kind == "ontology":
-        lines.append(_CAFA_SETTINGS[evaluation.cafa_edition])
+    lines += metrics_named(evaluation.kind).notes(evaluation)
     for name, overlap in evaluation.external.items():
         lines.append(
             f"{name}: {overlap.left_out:,} of {overlap.pairs:,} (fold, sequence) pairs are left "

@@ -13,7 +13,7 @@ from grimm.evaluation.answers import Answers
 from grimm.evaluation.cases import Cases
 from grimm.evaluation.predictions import Calls, Predictions
 from grimm.evaluation.resampling import Floats, Jackknife, Scale
-from grimm.evaluation.results import Threshold
+from grimm.evaluation.results import Evaluation, Threshold
 
 
 class Options(NamedTuple):
@@ -31,6 +31,10 @@ class Metrics(ABC):
     """What people call each metric."""
     brief: ClassVar[tuple[str, ...]]
     """The metrics that the short form of a result shows."""
+    in_report: ClassVar[tuple[str, ...]] = ()
+    """Those that the report's Table 2 shows beside the ranked one."""
+    compared: ClassVar[tuple[str, ...]] = ()
+    """Those that a printed comparison of two models shows beside the ranked one."""
     takes_threshold: ClassVar[bool] = False
     ranked: str
     """The metric that ranks models."""
@@ -67,13 +71,19 @@ class Metrics(ABC):
     def ranked_figure(self, members: Mask) -> Floats:
         """The samples of the ranked metric on these cases, of whichever folds."""
 
+    @classmethod
     @abstractmethod
-    def scale(self, metric: str) -> Scale | None:
+    def scale(cls, metric: str) -> Scale | None:
         """None for a metric whose interval would cover the truth too seldom."""
 
     @abstractmethod
     def details(self, members: Mask) -> dict[str, Any]:
         """The fields of an evaluation that are this kind's own; `members` are the main test set."""
+
+    @classmethod
+    def notes(cls, evaluation: Evaluation) -> list[str]:
+        """What a reader must know of how these metrics were taken."""
+        return []
 
 
 def metrics_named(name: str) -> type[Metrics]:

@@ -47,6 +47,7 @@ class LabelMetrics(Metrics):
         *("micro_precision", "micro_recall", "micro_f1", "weighted_f1"),
         *("accuracy_level_3", "accuracy", "auroc", "auprc", "fmax", "rejected"),
     )
+    in_report, compared = ("weighted_f1", "rejected"), ("accuracy", "auroc")
     takes_threshold = True
     calls: Calls
     _rule: ManyClasses | TwoClasses | None = None
@@ -70,7 +71,7 @@ class LabelMetrics(Metrics):
             top = self.calls if isinstance(self._rule, TwoClasses) else top
         self.answered = flags(top.protein, size)
 
-        # Unless the model is zero-shot, it can only name a label of the open set by luck.
+        # Unless the model is zero-shot, a right call of a label that train lacks is luck.
         true = cases.true
         barred = np.zeros(len(true), bool)
         if cases.unseen is not None and not self.options.zero_shot:
@@ -209,7 +210,8 @@ class LabelMetrics(Metrics):
         given = self._true[case] + self._called[case]
         return ratio(total(case, 2 * self._hit[case]), total(case, given))
 
-    def scale(self, metric: str) -> Scale | None:
+    @classmethod
+    def scale(cls, metric: str) -> Scale | None:
         if metric == "fmax":
             return None
         return "correlation" if metric == "mcc" else "share"

@@ -32,6 +32,7 @@ class NumberMetrics(Metrics):
         "r2": "R²",
     }
     brief = tuple(titles)
+    in_report, compared = ("rmse", "r2"), ("rmse",)
     ranked = "spearman"
 
     def _compare(self, predictions: Predictions) -> None:
@@ -96,7 +97,8 @@ class NumberMetrics(Metrics):
             samples[left_out + 1] = spearman(group != left_out)
         return samples
 
-    def scale(self, metric: str) -> Scale | None:
+    @classmethod
+    def scale(cls, metric: str) -> Scale | None:
         return _SCALES[metric]
 
     def details(self, members: Mask) -> dict[str, Any]:

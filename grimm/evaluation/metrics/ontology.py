@@ -31,6 +31,7 @@ from grimm.evaluation.metrics import Metrics
 from grimm.evaluation.metrics.ranking import RULES, Sweep
 from grimm.evaluation.predictions import Calls, Predictions
 from grimm.evaluation.resampling import Floats, Scale, mean
+from grimm.evaluation.results import Evaluation
 from grimm.evaluation.target import Ontology
 from grimm.protocols.partitions import TRAIN
 
@@ -42,6 +43,10 @@ _NO_ROOTS = "no_roots_"
 # In the check for leakage, a term is called from this share of its protein's highest score
 # for any term that train lacks.
 _CALLED_FROM = 0.5
+_CAFA_SETTINGS = {
+    None: "The settings are CAFA-evaluator's defaults; --cafa 5 gives that competition's.",
+    5: "The settings are CAFA 5's: -prop fill -th_step 0.001 -max_terms 500.",
+}
 
 
 class Lineages:
@@ -89,6 +94,7 @@ class OntologyMetrics(Metrics):
         "rejected": "rejected as novel",
     }
     brief = ("fmax", "weighted_fmax", "rejected")
+    in_report = ("rejected",)
     ranked = "micro_fmax"
 
     def _compare(self, predictions: Predictions) -> None:
@@ -213,7 +219,8 @@ class OntologyMetrics(Metrics):
         best = (2 * hits / np.maximum(total, 1)).max(axis=0)
         return np.where(self.jackknife.total(np.flatnonzero(members)) > 0, best, np.nan)
 
-    def scale(self, metric: str) -> Scale | None:
+    @classmethod
+    def scale(cls, metric: str) -> Scale | None:
         return None if metric.endswith("smin") else "share"
 
     def details(self, members: Mask) -> dict[str, Any]:
@@ -223,6 +230,10 @@ class OntologyMetrics(Metrics):
             if not prefix and sweep.true[members].any()
         ]
         return {"precision_recall": curves, "skipped_labels": self._skipped, "lucky": self._lucky}
+
+    @classmethod
+    def notes(cls, evaluation: Evaluation) -> list[str]:
+        return [_CAFA_SETTINGS[evaluation.cafa_edition]]
 
 
 def _first_terms(calls: Calls, term_of_label: Ints, namespace: Ints, limit: int) -> Calls:
