@@ -1,8 +1,7 @@
 """Clients of UniProt, ENA and ENZYME."""
 
-from grimm.remote.announcement import announcement
 from grimm.remote.check import check_servers
-from grimm.remote.fetch import fetch_coding_sequences, fetch_release
+from grimm.remote.fetch import announcement, fetch_coding_sequences, fetch_release
 from grimm.remote.releases import current_release
 
 __all__ = [

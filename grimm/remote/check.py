@@ -12,9 +12,15 @@ from grimm.base.errors import GrimmError
 from grimm.remote.client import Client
 from grimm.remote.ena import KNOWN_IDS, request_coding
 from grimm.remote.fetch import fetch_enzyme
-from grimm.remote.mapping_job import run_job, service_release
-from grimm.remote.releases import current_file, current_release, past_file, release_on
-from grimm.remote.transfer import AS_STORED, RemoteFile
+from grimm.remote.releases import (
+    AS_STORED,
+    RemoteFile,
+    current_file,
+    current_release,
+    past_file,
+    release_on,
+)
+from grimm.remote.uniref import run_job, service_release
 from grimm.schemas.params import Servers
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.flatfile import is_flat_file, read_flat_file

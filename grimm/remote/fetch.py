@@ -1,5 +1,7 @@
 """Everything that a release's benchmark needs from outside, fetched once."""
 
+import json
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,24 +10,75 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import TypeAdapter, ValidationError
 from xopen import xopen
 
 from grimm.base.ec_numbers import COMPLETE_EC
 from grimm.base.errors import GrimmError
-from grimm.base.files import lock, sha256, write_json
+from grimm.base.files import lock, sha256, whole_file, write_json
 from grimm.base.progress import log
 from grimm.remote.client import Client, Unavailable
 from grimm.remote.ena import fetch_coding
-from grimm.remote.mapping_job import require_release, service_release
 from grimm.remote.releases import RELEASE, fetch_proteins
-from grimm.remote.store import Record, Store
-from grimm.remote.uniref import fetch_uniref
+from grimm.remote.uniref import IDS_PER_JOB, fetch_uniref, require_release, service_release
 from grimm.schemas.params import Download, Servers
 from grimm.sources.coding import coding_ids
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.flatfile import MEMBER, read_flat_file
-from grimm.sources.idmapping import read_uniref, write_uniref
+from grimm.sources.idmapping import LEVELS, read_uniref, write_uniref
 from grimm.sources.inputs import reading
+
+LEDGER = "sources.json"
+Record = dict[str, str]
+
+
+class Store:
+    """The files in a folder, and a ledger of each one's release, origin and SHA-256."""
+
+    def __init__(self, folder: Path, release: str) -> None:
+        self.folder, self.release = folder, release
+        self.records: dict[str, Record] = {}
+        for draft in folder.glob(".*.draft"):  # left by a killed run
+            draft.unlink()
+        if (folder / LEDGER).exists():
+            try:
+                content = json.loads((folder / LEDGER).read_bytes())
+                self.records = TypeAdapter(dict[str, Record]).validate_python(content)
+            except (ValueError, ValidationError):
+                raise self._damaged(LEDGER, "is damaged") from None
+        for record in self.records.values():
+            if record.get("release") != release:
+                raise GrimmError(f"{folder}: holds release {record.get('release')}, not {release}")
+
+    def has(self, name: str) -> bool:
+        return (self.folder / name).exists()
+
+    def keep(self, name: str, fetch: Callable[[Path], Record]) -> None:
+        """Check the file. If it is absent, `fetch` writes it and tells its origin."""
+        if self.has(name):
+            self.check(name)
+        else:
+            with whole_file(self.folder / name) as draft:
+                origin = fetch(draft)
+                # The record comes first: without its file it means nothing.
+                self.records[name] = {"release": self.release, **origin, "sha256": sha256(draft)}
+                self.write_ledger()
+
+    def check(self, name: str) -> None:
+        if name not in self.records:
+            raise self._damaged(name, f"is not listed in {LEDGER}")
+        if sha256(self.folder / name) != self.records[name].get("sha256"):
+            raise self._damaged(name, "has changed since it was downloaded")
+
+    def write_ledger(self) -> None:
+        write_json(self.folder / LEDGER, dict(sorted(self.records.items())))
+
+    def _damaged(self, name: str, cause: str) -> GrimmError:
+        return GrimmError(
+            f"{self.folder / name}: {cause}. Restore the folder with 'dvc checkout --force', or "
+            "move the file away to have it fetched again"
+        )
+
 
 _SERVICE_TABLE = "uniref.tsv.gz"
 
@@ -210,3 +263,43 @@ class _Fetch:
             )
         origin = {"mapping_file": self._mapping_file.name, "mapping_sha256": self._mapping_digest}
         return origin | self._write_uniref(target, table)
+
+
+# Swiss-Prot in 2026. It grows by about one percent a year.
+_ENTRIES = 575_000
+_FLAT_FILE_GB, _ARCHIVE_GB = 0.7, 1.7
+# Assumptions, which the text states.
+_MB_PER_SECOND, _MINUTES_PER_JOB = 10, 1
+# Scaled up by the square from the largest project of docs/benchmarks.md to 280,000 enzymes.
+_BUILD_MINUTES = 20
+
+
+def announcement(name: str, current: str | None, download: Download, servers: Servers) -> str:
+    """A few lines for the user. `current` is UniProt's current release, if it is known."""
+    if name == current:
+        what, size = "Swiss-Prot's flat file", _FLAT_FILE_GB
+    else:
+        what, size = "Swiss-Prot's archive", _ARCHIVE_GB
+    minutes = math.ceil(1000 * size / _MB_PER_SECOND / 60)
+    lines = [f"{what}, about {size:g} GB: {minutes} minutes at {_MB_PER_SECOND} MB/s"]
+    if download.uniref == "service":
+        jobs = len(LEVELS) * math.ceil(_ENTRIES / IDS_PER_JOB)
+        mapping = math.ceil(jobs / servers.jobs_at_once) * _MINUTES_PER_JOB
+        minutes += mapping
+        lines.append(
+            f"UniRef ids, in about {jobs} mapping jobs, {servers.jobs_at_once} at a time: "
+            f"{mapping} minutes if a job takes one"
+        )
+    if download.enzyme:
+        lines.append("ENZYME, about 10 MB")
+    text = f"For {name}, `grimm repro` will download:\n" + "".join(f"- {line}\n" for line in lines)
+    text += (
+        f"Expect the protein benchmark after about {round(minutes + _BUILD_MINUTES, -1)} minutes, "
+        f"of which {_BUILD_MINUTES} are for building the default recipes on two cores."
+    )
+    if download.coding != "none":
+        text += (
+            "\nSeveral hundred thousand coding sequences then come from ENA, which may take an "
+            "hour the first time. `--no-nucleotides` skips them."
+        )
+    return text
