@@ -140,6 +140,11 @@ def test_a_bad_release_leaves_the_project_as_it_was(cli, project, arguments, mes
     assert not git(project, "status", "--porcelain")
 
 
+def test_a_mistyped_keyword_of_a_release_is_refused(project):
+    with pytest.raises(grimm.GrimmError, match="licence: not a setting"):
+        grimm.add_release("r3", "r1.tsv", licence="MIT")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -19,6 +19,7 @@ from grimm.core.version import Version
 from grimm.project.layout import Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
 from grimm.project.releases import release_files
+from grimm.remote import announcement, current_release
 from grimm.schemas.params import (
     NO_RELEASE,
     OPTIONAL,
@@ -44,6 +45,8 @@ from grimm.splitting.chain import (
 )
 from grimm.splitting.selection import select
 
+_FILES = [role for role in ROLES if role != "proteins"]
+_TEXTS = [*READING, "license", "credit"]
 _CONTINUED = "continued"
 _UNIPROT_RELEASE = re.compile(r"\d{4}_\d\d")
 
@@ -52,39 +55,29 @@ def add_release(
     name: str,
     file: PathLike | None = None,
     *,
-    labels: PathLike | None = None,
-    clusters: PathLike | None = None,
-    uniref: PathLike | None = None,
-    enzyme: PathLike | None = None,
-    coding: PathLike | None = None,
-    links: PathLike | None = None,
-    ontology: PathLike | None = None,
-    id: str | None = None,
-    sequence: str | None = None,
-    molecule: str | None = None,
     previous: str | None = None,
     nucleotides: bool = True,
     drop_samples: bool = False,
-    license: str | None = None,
-    credit: str | None = None,
     project: PathLike | None = None,
+    **keys: Any,
 ) -> str:
     """List a release in params.yaml and return its name.
 
     With `file`, it and the other files are checked and copied into the project. Without, `name`
     is a UniProt release or "current", and `dvc repro` downloads it. `previous` may be a snapshot
     folder, and so may `file`: the release then continues that snapshot on its own rows.
+    `keys` are those of a release in params.yaml, such as `labels`, `molecule` and `license`.
     """
     found = Project.find(project)
     found.require_upgraded()
     path = found.root / PARAMS
-    given = zip(
-        ROLES, (file, labels, clusters, uniref, enzyme, coding, links, ontology), strict=True
-    )
-    named = {role: each for role, each in given if each}
+    if unknown := sorted(keys.keys() - {*_FILES, *_TEXTS}):
+        raise GrimmError(f"{unknown[0]}: not a setting of a release")
+    given = {"proteins": file} | {role: keys.get(role) for role in _FILES}
+    named = {role: each for role, each in given.items() if each}
     without = [role for role in OPTIONAL if is_none(named.get(role))]
     files = {role: Path(each) for role, each in named.items() if role not in without}
-    if file is None and (id or sequence or molecule):
+    if file is None and any(map(keys.get, READING)):
         raise GrimmError("--id, --sequence and --molecule go with a FILE of sequences")
     if file and not nucleotides:
         raise GrimmError("--no-nucleotides is for a UniProt download, not for a FILE")
@@ -115,8 +108,7 @@ def add_release(
             _check_joins_the_chain(params, name, position, before)
         continued = read_snapshot(snapshot) if snapshot else None
         earlier = params.releases.get(previous or before)
-        texts = {"id": id, "sequence": sequence, "molecule": molecule}
-        texts |= {"license": license, "credit": credit}
+        texts = {key: keys.get(key) for key in _TEXTS}
         if file:
             inherited = _stated(earlier, continued, is_its_rows=Path(file).is_dir())
             texts = {key: text or inherited.get(key) for key, text in texts.items()}
@@ -179,8 +171,6 @@ def _check_joins_the_chain(params: Params, name: str, position: int, before: str
 def _download(
     project: Project, params: Params, name: str, files: dict[str, Path], nucleotides: bool
 ) -> tuple[str, dict[str, str]]:
-    from grimm.remote import announcement, current_release
-
     if extra := sorted(files.keys() - {"uniref"}):
         raise GrimmError(f"--{extra[0]} goes with a FILE of sequences")
     if name != "current" and not _UNIPROT_RELEASE.fullmatch(name):
@@ -220,7 +210,7 @@ def _stated(
 ) -> dict[str, str | None]:
     """What was said of the data that the release continues: their terms, and how to read them."""
     if continued is None:
-        return earlier.model_dump(include={*READING, "license", "credit"}) if earlier else {}
+        return earlier.model_dump(include=set(_TEXTS)) if earlier else {}
     stated = dict(zip(("license", "credit"), stated_terms(continued.record.release), strict=True))
     roles = earlier_roles(continued)
     if not is_its_rows:

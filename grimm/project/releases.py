@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from grimm.base.arrays import numpy
 from grimm.base.errors import GrimmError
-from grimm.base.files import sha256, whole_folder
+from grimm.base.files import sha256
 from grimm.core import old_formats
 from grimm.core.records import parsed
 from grimm.core.table import Table
@@ -17,9 +17,9 @@ from grimm.core.version import Version
 from grimm.project.layout import Project
 from grimm.project.stored import (
     NotBuilt,
+    built_folder,
     files_record,
     read_checked_content,
-    refuse_other_files,
     stored_table,
     write_checked_record,
     write_tables,
@@ -76,7 +76,7 @@ def write_release(project: Project, release: Release) -> None:
     continued = continued_snapshot(project, name)
     tables = {"table": release.table.cells, "lines": pa.table({"line": release.table.lines})}
     tables |= {table: getattr(release, table) for table in _TABLES}
-    with whole_folder(project.release_folder(name)) as draft:
+    with built_folder(project.release_folder(name)) as draft:
         stored = StoredRelease(
             origin=release.origin,
             roles=release.table.roles,
@@ -85,7 +85,6 @@ def write_release(project: Project, release: Release) -> None:
             files=write_tables(draft, tables),
         )
         write_checked_record(draft / RELEASE_RECORD, stored)
-        refuse_other_files(project.release_folder(name), draft)
 
 
 def _what_is_read(entry: ReleaseFiles) -> dict[str, Any]:
@@ -119,7 +118,7 @@ def load_release(project: Project, name: str) -> Release:
 
 
 def release_table(project: Project, name: str, table: str) -> pa.Table | None:
-    """One table of `load_with_coding` alone; None if the release has no such table or is gone."""
+    """One table, such as `enzyme`; None if the release has no such table or is not built."""
     files, folder = stored_checksums(project, name), project.release_folder(name)
     if f"{table}.parquet" not in files:
         return None
@@ -127,14 +126,6 @@ def release_table(project: Project, name: str, table: str) -> pa.Table | None:
     if downloaded and f"{table}.parquet" in downloaded.files:
         folder = project.release_coding_folder(name)
     return stored_table(folder, files, table)
-
-
-def has_coding(project: Project, name: str) -> bool:
-    """Whether the release has coding sequences, or is to get them from ENA."""
-    download = project.params.downloads.get(name)
-    if download and download.coding != "none":
-        return True
-    return "coding.parquet" in stored_checksums(project, name)
 
 
 def coding_record_file(project: Project, name: str) -> Path:
@@ -156,7 +147,7 @@ def load_with_coding(project: Project, name: str) -> Release:
 
 
 def stored_checksums(project: Project, name: str) -> dict[str, str]:
-    """Those of all that `load_with_coding` reads; none if the release is not built."""
+    """The checksums of the release's tables and coding sequences; none if it is not built."""
     if not (project.release_folder(name) / RELEASE_RECORD).is_file():
         return {}
     coding = files_record(coding_record_file(project, name))
@@ -164,9 +155,10 @@ def stored_checksums(project: Project, name: str) -> dict[str, str]:
 
 
 def source_checksums(project: Project, name: str, *, read_files: bool) -> dict[str, str] | None:
-    """What the release's versions are split from today, or None if that is not on this machine.
+    """The checksums of the source files and how they are read, or None if neither they nor the
+    built release are here.
 
-    Without `read_files`, the built release is believed while its entry stays as it was.
+    Without `read_files`, they come from the built release, unless its entry has changed.
     """
     entry = project.params.releases[name]
     built = None

@@ -28,7 +28,7 @@ def sibling_slots(project: Project, release: str) -> SiblingSlots:
 
 
 def siblings_in(project: Project, release: str) -> list[Sibling]:
-    """Those that are built."""
+    """The siblings that are built, with their stored results."""
     siblings, slots = [], sibling_slots(project, release)
     for slot in slots.shown:
         try:

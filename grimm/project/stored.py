@@ -8,7 +8,7 @@ read only if it has its recorded checksum. A file that no record lists is the us
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +101,14 @@ def refuse_other_files(folder: Path, draft: Path) -> None:
             f"{folder}: holds other files, such as {others[0]}; move them away, because the build "
             "replaces this folder"
         )
+
+
+@contextmanager
+def built_folder(folder: Path) -> Iterator[Path]:
+    """Yield a draft that replaces `folder`, unless a user has put files there."""
+    with whole_folder(folder) as draft:
+        yield draft
+        refuse_other_files(folder, draft)
 
 
 def write_tables(folder: Path, tables: Mapping[str, pa.Table | None]) -> dict[str, str]:
@@ -242,13 +250,12 @@ def restore(project: Project, folder: Path) -> bool:
     # DVCFileSystem itself would serve the working tree's files first.
     locked = DataFileSystem(index=DVCFileSystem(str(project.root)).repo.index.data["repo"]).fs
     try:
-        with whole_folder(folder) as draft:
+        with built_folder(folder) as draft:
             paths = locked.ls(f"/{project.relative(folder)}", detail=False)
             if not paths:
                 raise FileNotFoundError(folder)
             for path in paths:
                 locked.get_file(path, str(draft / Path(path).name))
-            refuse_other_files(folder, draft)
     except (FileNotFoundError, DataIndexDirError, DvcException):
         return False
     return True

@@ -256,7 +256,7 @@ def _untrack_retired_files(root: Path) -> None:
 
 def _hand_to_dvc(project: Project) -> None:
     """The converted versions are then safe from `dvc checkout`, and can be pushed at once."""
-    # DVC needs all that the stage names to exist.
+    # `dvc commit` needs every dependency and output of the stage to exist.
     project.indexes_folder.mkdir(exist_ok=True)
     project.diversity_file.touch()
     command = [sys.executable, "-m", "dvc", "commit", "--force", "versions"]

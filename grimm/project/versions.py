@@ -60,7 +60,7 @@ def tracked_versions(project: Project) -> dict[Slot, TrackedVersion]:
 
 
 def version_metrics(stored: StoredVersion) -> dict[str, object]:
-    """What git holds of a version."""
+    """The content of the version's file in data/metrics/versions/, which git holds."""
     counts = stored.record.counts
     tracked = TrackedVersion(
         recipe=stored.record.recipe_name,

@@ -1,4 +1,8 @@
-"""Find the versions that need no splitting, or that nothing could split again."""
+"""A version is never split again while its recipe, source and parent stay the same.
+
+Git holds the fingerprint of those for each version. By it a build finds the stored version, under
+any name, and fetches it from DVC if this GRIMM could not make the same one.
+"""
 
 from typing import NamedTuple
 
@@ -116,7 +120,7 @@ def _found(
 
 
 def restore_published(project: Project) -> None:
-    """Nothing builds a published version or its chain again once params.yaml has lost them."""
+    """Fetch the published versions, and those they continue, that params.yaml no longer lists."""
     asked, pins = project.slots(), read_pins(project)
     gone = {slot: entry for slot, entry in tracked_versions(project).items() if slot not in asked}
     for slot, entry in gone.items():

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import cached_property
 
-from grimm.base.files import whole_folder
 from grimm.base.progress import log
 from grimm.core.version import Version
 from grimm.project.index import indexed
@@ -16,7 +15,7 @@ from grimm.project.releases import (
     release_record,
 )
 from grimm.project.stages.kept import already_split, refuse_losses, restore_published, split_inputs
-from grimm.project.stored import is_forced, keep_only, refuse_other_files
+from grimm.project.stored import built_folder, is_forced, keep_only
 from grimm.project.version_files import (
     read_version_files,
     read_version_record,
@@ -123,7 +122,6 @@ class _ReleaseSplitter:
         if coding_is_pinned(project, slot) and self.release.coding is not None:
             check_coding_pin(project, version, self.release.coding)
         folder = project.version_folder(slot)
-        with whole_folder(folder) as draft:
+        with built_folder(folder) as draft:
             stored = write_version_files(draft, version, inputs, pipeline)
-            refuse_other_files(folder, draft)
         track_version(project, slot, stored)
