@@ -177,6 +177,19 @@ def test_only_the_versions_that_are_named_are_given_up(cli, old_project):
     assert not Path("data/versions/sample_2").exists()
 
 
+@pytest.mark.parametrize("stored", ["format_2"], indirect=True)
+def test_an_upgraded_project_replaces_its_old_note_and_keeps_the_users_metrics(cli, old_project):
+    note = Path("data/external/lab.json")
+    note.write_text(json.dumps({"proteins": 3, "sha256": "0" * 64}))
+    set_params(old_project, external={"lab": "data/sample/sample_1.tsv.gz"})
+    with Path("dvc.yaml").open("a") as pipeline:
+        pipeline.write("metrics:\n  - mine.json\n")
+    cli("upgrade")
+    cli("stage", "external", "lab")
+    assert json.loads(note.read_text())["about"]["proteins"] > 3
+    assert YAML().load(Path("dvc.yaml"))["metrics"] == ["data/summary", "mine.json"]
+
+
 def test_an_upgrade_leaves_copies_alone(cli, stored, old_project):
     for folder in ("versions/sample_1", "versions/sample_2/ec", "releases/sample_1"):
         shutil.copytree(f"data/{folder}", f"data/{folder}_backup")

@@ -80,9 +80,6 @@ def upgrade(*versions: str, rebuild: bool = False, project: str | Path | None = 
             metrics = _earlier_versions(found)
         if outdated:
             _replace_pipeline(found, change)
-            for note in map(found.external_file, found.params.external):
-                if old_formats.is_external_note(note):
-                    change.remove(note)
         given_up = _given_up(found, list(metrics), versions) if rebuild else []
         kept: list[str] = []
         to_rebuild: list[str] = []

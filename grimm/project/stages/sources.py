@@ -3,6 +3,7 @@
 from grimm.base.errors import GrimmError
 from grimm.base.files import sha256
 from grimm.base.progress import log
+from grimm.core import old_formats
 from grimm.core.table import Table
 from grimm.evaluation.truth import Truth, recipe_column, truth_of
 from grimm.project.layout import Project, Slot
@@ -76,7 +77,9 @@ def check_external(project: Project, name: str) -> None:
     if not path.is_file():
         raise GrimmError(f"external.{name}: {path} is not a file")
     note = project.external_file(name)
-    if note.exists() and not is_own_record(project.data, note):
+    if note.exists() and not (
+        is_own_record(project.data, note) or old_formats.is_external_note(note)
+    ):
         raise GrimmError(f"{note}: the build needs this name for a note on {name}; move it away")
     truth = _truth(project, read_sequences(path))
     proteins = len(truth.proteins) + len(truth.unlabelled)
