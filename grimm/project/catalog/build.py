@@ -62,6 +62,8 @@ def build_catalog(contents: CatalogInputs, path: Path) -> None:
             catalog.execute("SET force_compression = 'uncompressed'")
             catalog.execute("SET enable_progress_bar = false; BEGIN")
             fill(catalog, contents)
+            spanning = (entities.ListedRelease, entities.Split, entities.ECLabel)
+            validate({e: catalog.table(sql_table(e).name).to_arrow_table() for e in spanning})
             # Closing would write the file too, but would not report a failure such as a full disk.
             catalog.execute("COMMIT; CHECKPOINT")
         path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
@@ -133,7 +135,7 @@ class _Writer:
         if splits:
             listed = pa.Table.from_pylist(releases)
             self._queue(
-                {entities.ListedRelease: listed, entities.Split: pa.concat_tables(splits)}, True
+                {entities.ListedRelease: listed, entities.Split: pa.concat_tables(splits)}, False
             )
         self._insert_waiting()
 
@@ -207,7 +209,7 @@ class _Writer:
         self, given: Tables, check: bool, referred: Tables | None = None, **constants: str
     ) -> None:
         tables = {entity: shaped(entity, rows, **constants) for entity, rows in given.items()}
-        if check:
+        if check and any(map(len, tables.values())):  # pandera is slow to start
             validate(tables, referred)
         for entity, rows in tables.items():
             self.waiting[sql_table(entity).name].append(rows)
