@@ -12,7 +12,6 @@ from grimm.base.arrays import numpy
 from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.core.counts import count
-from grimm.core.entity_rows import check_entities
 from grimm.core.members import member_kind
 from grimm.core.rules import enforce_rules
 from grimm.core.version import SIDE_TABLES, Version, row_digest, with_labels
@@ -115,6 +114,8 @@ def finished(
     version = Version(record, table, partitions, selected.columns, **sides)
     by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
     enforce_rules(version, by_identity, release.links)
+    from grimm.core.entity_rows import check_entities  # SQLModel is slow to import
+
     check_entities(version)
     return version
 
