@@ -104,6 +104,8 @@ def truth_members(truth: Truth, predictions: Predictions, folds: Ints) -> Mask:
 
 def _own_folds(predictions: Predictions, accessions: Column) -> Ints | None:
     """Each protein's fold, if there are several folds and no protein is predicted in two."""
+    if (predictions.fold == predictions.fold[0]).all():
+        return None
     protein = predictions.rows_in(accessions)
     protein, fold = distinct_pairs(protein[protein >= 0], predictions.fold[protein >= 0])
     stated = distinct(fold)
@@ -194,16 +196,13 @@ class Cases:
         return self.members("test2") | self.members("validation2")
 
     def case_of_row(self, predictions: Predictions) -> Ints:
+        """The case that each row of the predictions is for, or -1."""
         protein = predictions.rows_in(self.accessions)
         fold = positions(pa.array(predictions.fold), pa.array(self.folds))
         fold[predictions.fold == NO_FOLD] = 0
         return np.where((protein >= 0) & (fold >= 0), self.case_of[fold, protein], -1)
 
-    def has_row(self, predictions: Predictions) -> Mask:
-        case = self.case_of_row(predictions)
-        return flags(case[case >= 0], len(self))
-
-    def calls(self, predictions: Predictions) -> Calls:
+    def calls(self, predictions: Predictions, case_of_row: Ints) -> Calls:
         """The calls by case. True labels keep the numbers that they have in `true`."""
         calls = predictions.calls
         assert calls is not None
@@ -214,7 +213,7 @@ class Cases:
         same = positions(theirs, ours)  # a renumbered label counts under either number
         other, others = codes(theirs.filter(same < 0))
         same[same < 0] = len(ours) + other
-        case = self.case_of_row(predictions)[calls.protein]
+        case = case_of_row[calls.protein]
         names = pa.concat_arrays([self.true.names.cast(pa.string()), others])
         return replace(calls, protein=case, label=same[calls.label], names=names).where(case >= 0)
 

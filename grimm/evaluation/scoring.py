@@ -131,7 +131,12 @@ class _Scores:
     """One model on one set of cases: the samples of every metric, by partition and fold."""
 
     def __init__(
-        self, cases: Cases, predictions: Predictions, settings: Scoring, tuned: "_Scores | None"
+        self,
+        cases: Cases,
+        predictions: Predictions,
+        case_of_row: Ints,
+        settings: Scoring,
+        tuned: "_Scores | None",
     ) -> None:
         self.cases = cases
         # Every model gets the same resamples of a set of cases.
@@ -139,7 +144,7 @@ class _Scores:
         jackknife = Jackknife.dealt(cases.cluster, settings.resamples, seed)
         options = Options(settings.zero_shot, settings.threshold, settings.cafa)
         metrics = metrics_of(cases.target.kind)(
-            cases, predictions, jackknife, options, tuned.metrics if tuned else None
+            cases, predictions, case_of_row, jackknife, options, tuned.metrics if tuned else None
         )
         self.metrics: Metrics = metrics
         if metrics.calls is not None and not settings.zero_shot:
@@ -201,13 +206,14 @@ class _Scores:
 
 
 def _scores(sets: Sequence[Cases], predictions: Predictions, settings: Scoring) -> list[_Scores]:
-    if not any(cases.has_row(predictions).any() for cases in sets):
+    joined = [(cases, predictions, cases.case_of_row(predictions)) for cases in sets]
+    if all((case < 0).all() for *_, case in joined):
         raise GrimmError(
             f"{predictions.source}: none of its {sets[0].target.noun}s is held out in the folds "
             "scored"
         )
-    first = _Scores(sets[0], predictions, settings, None)
-    return [first, *(_Scores(cases, predictions, settings, first) for cases in sets[1:])]
+    first = _Scores(*joined[0], settings, None)
+    return [first, *(_Scores(*each, settings, first) for each in joined[1:])]
 
 
 def _evaluation(
@@ -254,16 +260,16 @@ def _evaluation(
         without_row=sum(int((e.in_predicted() & ~e.metrics.has_row).sum()) for e in scores),
         unknown_ids=len(unknown_ids),
         unknown_examples=unknown_ids[:_EXAMPLES].to_pylist(),
-        not_held_out=_not_held_out(predictions, sets, unknown),
+        not_held_out=_not_held_out(predictions, scores, unknown),
         **details,
         **about,
     )
 
 
-def _not_held_out(predictions: Predictions, sets: Sequence[Cases], unknown: Mask) -> int:
-    ignored = np.isin(predictions.fold, [NO_FOLD, *sets[0].folds]) & ~unknown
-    for cases in sets:
-        ignored &= cases.case_of_row(predictions) < 0
+def _not_held_out(predictions: Predictions, scores: Sequence[_Scores], unknown: Mask) -> int:
+    ignored = np.isin(predictions.fold, [NO_FOLD, *scores[0].cases.folds]) & ~unknown
+    for each in scores:
+        ignored &= each.metrics.case_of_row < 0
     protein, _ = codes(predictions.ids.filter(ignored))
     return len(distinct(paired(protein, predictions.fold[ignored])))
 

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple
 
-from grimm.base.arrays import Mask
+from grimm.base.arrays import Ints, Mask, flags
 from grimm.core.targets import Kind
 from grimm.evaluation.answers import Answers
 from grimm.evaluation.cases import Cases
@@ -49,13 +49,15 @@ class Metrics(ABC):
         self,
         cases: Cases,
         predictions: Predictions,
+        case_of_row: Ints,
         jackknife: Jackknife,
         options: Options,
         tuned: "Metrics | None" = None,
     ) -> None:
         """For an external set, `tuned` is the same model on the version, which has a validation."""
         self.cases, self.jackknife, self.options = cases, jackknife, options
-        self.has_row = cases.has_row(predictions)
+        self.case_of_row = case_of_row
+        self.has_row = flags(case_of_row[case_of_row >= 0], len(cases))
         self.thresholds: list[Threshold] = tuned.thresholds if tuned else []
         self._compare(predictions)
 

@@ -56,7 +56,7 @@ class LabelMetrics(Metrics):
     def _compare(self, predictions: Predictions) -> None:
         cases, size = self.cases, len(self.cases)
         self.ranked = "mcc" if cases.target.one_class_each else "micro_f1"
-        given = _once_each(cases.calls(predictions))
+        given = _once_each(cases.calls(predictions, self.case_of_row))
         self.confidence = given.confidence(size)
         complete = np.ones(len(given.names), bool)
         if cases.target.is_ec:  # a partial EC number counts at its levels, and is no call

@@ -38,7 +38,7 @@ class NumberMetrics(Metrics):
     def _compare(self, predictions: Predictions) -> None:
         assert predictions.values is not None
         values = numpy(predictions.values)
-        case = self.cases.case_of_row(predictions)
+        case = self.case_of_row
         row = np.flatnonzero(case >= 0)
         given = np.full(len(self.cases), np.nan)
         given[case[row]] = values[row]

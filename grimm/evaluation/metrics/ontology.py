@@ -100,7 +100,7 @@ class OntologyMetrics(Metrics):
     def _compare(self, predictions: Predictions) -> None:
         cases, ontology = self.cases, self.cases.target.ontology
         assert ontology is not None
-        calls = cases.calls(predictions)
+        calls = cases.calls(predictions, self.case_of_row)
         if ((calls.score < 0) | (calls.score > 1)).any():
             raise GrimmError(f"{predictions.source}: CAFA's measures need scores from 0 to 1")
         lineages = Lineages(calls.names, ontology, cases.target.transfers)
