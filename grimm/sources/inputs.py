@@ -28,6 +28,8 @@ MAX_EXPANSION = 200
 ALWAYS_ALLOWED_BYTES = 64 << 20
 # A spreadsheet may save all of its million rows, empty or not.
 ALWAYS_ALLOWED_LINES = 2_000_000
+# Tried in this order, unless a byte order mark names another.
+ENCODINGS = ("utf-8", "windows-1252")
 STDIN = "-"
 PARQUET = b"PAR1\x15"  # the magic, then a page header: "PAR1" alone is also a protein's name
 ZIP = b"PK\x03\x04"
@@ -244,22 +246,11 @@ def _check_lines(source: Input, content: bytes) -> None:
         )
 
 
-def _decoded(data: bytes) -> str:
-    """By its byte order mark, or as UTF-8, or else as the Windows-1252 that Excel writes."""
-    # The mark of UTF-16 LE is the start of that of UTF-32 LE.
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", "replace")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("windows-1252", "replace")
-
-
 def _as_text(source: Input, data: bytes) -> bytes:
-    text = _decoded(data).encode()
+    from bs4.dammit import UnicodeDammit
+
+    # The library would warn that it cannot decode an empty file.
+    text = data and str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup).encode()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text or text.isspace():
