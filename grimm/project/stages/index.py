@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from grimm.base.arrays import TEXT, concatenated, lines, positions, whole
 from grimm.base.progress import log
+from grimm.core.members import member_kind
 from grimm.project.index import index_record, load_index, write_index
 from grimm.project.layout import Project
 from grimm.project.releases import RELEASE_RECORD, continued_snapshot, load_release, release_record
@@ -28,10 +29,14 @@ def build_indexes(project: Project) -> None:
     releases = list(project.params.releases)
     _remove_unlisted_releases(project)
     recipes = _searching_recipes(project)
-    indexed = releases if recipes else []
+    indexed = [name for name in releases if recipes and _is_aligned(project, name)]
     for release in indexed:
         _build_index(project, release, recipes)
     keep_only(project.indexes_folder, map(project.index_folder, indexed))
+
+
+def _is_aligned(project: Project, release: str) -> bool:
+    return member_kind(project.params.releases[release].molecule or "protein").is_aligned
 
 
 def _remove_unlisted_releases(project: Project) -> None:
