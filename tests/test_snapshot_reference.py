@@ -94,7 +94,7 @@ def test_a_project_s_release_keeps_the_terms_of_what_it_continues(split, tmp_pat
     }
 
 
-def test_made_ids_need_no_option_to_be_scored_but_one_to_be_continued(cli, split, tmp_path):
+def test_made_ids_need_no_option_to_be_scored_or_continued(cli, split, tmp_path):
     snapshot, predictions = split(PROTEINS, "--id", "none"), tmp_path / "homology.csv"
     cli("baseline", snapshot, "-o", predictions)
     assert predictions.read_text().startswith("accession,prediction,")
@@ -102,8 +102,9 @@ def test_made_ids_need_no_option_to_be_scored_but_one_to_be_continued(cli, split
     assert cli(*scoring, "--id", "none").json == cli(*scoring).json
 
     again = "split", tmp_path / "lab data.tsv", "--previous", snapshot, "-o"
-    assert "made with --id, give it again" in cli(*again, tmp_path / "without").err
-    assert "--id" not in cli(*again, tmp_path / "with", "--id", "none").err
+    cli(*again, tmp_path / "again")
+    ids = grimm.load(snapshot).rows["accession"]
+    assert grimm.load(tmp_path / "again").rows["accession"] == ids
 
 
 def test_croissant_names_the_digest(split):

@@ -1,5 +1,7 @@
 """The command line. A command parses, calls the API and prints."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -18,6 +20,9 @@ __all__ = ["app", "main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Imports make many objects and no garbage. Collecting it would add a third to a small command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Results are UTF-8 like GRIMM's files, also where the locale could not spell a user's text.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)

@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import Column, Ints, Mask, components, first_rows, sorted_codes
-from grimm.core.members import MemberKind
-from grimm.core.members.kind import Related
+from grimm.core.members.kind import MemberKind, Related
 from grimm.schemas.engine import Engine
 from grimm.similarity.molecules import RULE
 
@@ -22,13 +21,14 @@ _NEAREST = pa.schema(
 def _links(kind: MemberKind, values: pa.Array, threshold: float) -> Iterator[Related]:
     for block in kind.related(values, values):
         linked = (block.similarity > threshold) & (block.query < block.target)
-        yield Related(*(column[linked] for column in block))
+        yield Related(block.query[linked], block.target[linked], block.similarity[linked])
 
 
 def linkage(kind: MemberKind, members: Column, threshold: float) -> tuple[Ints, pa.Table]:
     """Each member's cluster, and links that span the clusters."""
     number, values = sorted_codes(members)
-    first, root = first_rows(number), np.arange(len(values))
+    first = first_rows(number)
+    root: Ints = np.arange(len(values))
     again = np.flatnonzero(first[number] != np.arange(len(number)))
     links = [pa.table([first[number[again]], again, np.ones(len(again))], schema=_LINKS)]
     for a, b, similarity in _links(kind, values, threshold):

@@ -74,7 +74,9 @@ def read_by_id(
     usual = Need.usual("accession", advice="--id names another column")
     names = [*usual.names, *Need.usual("sequence", *about).names, *filter(None, [id, sequence])]
     table = read_table(source, [Need(names, usual.advice, or_index=True), *needs], headerless)
-    table = _with_keys(table, id, sequence)
+    keyed = _with_keys(table, id, sequence)
+    # Without sequences no ids can be made, so `none` is meant for another file.
+    table = _with_keys(table, None, sequence) if is_none(id) and not keyed.roles.members else keyed
     if table.roles.id_column or table.roles.members:
         return table
     if (
