@@ -55,19 +55,18 @@ def search(given: argparse.Namespace) -> None:
     engine, kind = given.engine if reference.exists() else "builtin", {"molecule": given.molecule}
     settings, folds = Search(engine), np.arange(len(sequences)) % 5 == np.arange(5)[:, None]
 
-    def ask(rows: slice) -> tuple[list[int], np.ndarray]:
-        links = [
-            len(single_linkage(sequences[rows], t, settings, **kind).links) for t in THRESHOLDS
-        ]
-        table = nearest(sequences[rows], folds[:, rows], ~folds[:, rows], settings, **kind)[0]
+    def ask() -> tuple[list[int], np.ndarray]:
+        links = [len(single_linkage(sequences, t, settings, **kind).links) for t in THRESHOLDS]
+        table = nearest(sequences, folds, ~folds, settings, **kind)[0]
         best = np.zeros(len(sequences))
         best[table["query"].to_numpy()] = table["identity"].to_numpy()
         return links, best
 
-    ask(slice(300))  # so that the seconds leave out compiling
+    if reference.exists():
+        ask()  # so that the seconds leave out compiling
     os.environ["GRIMM_CACHE"] += "-empty"
     start = time.process_time()
-    links, best = ask(slice(None))
+    links, best = ask()
     seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     if not reference.exists():
         np.savez(reference, links=links, best=best)
