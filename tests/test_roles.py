@@ -2,6 +2,7 @@
 
 import json
 import random
+import uuid
 from pathlib import Path
 
 import pyarrow as pa
@@ -370,3 +371,44 @@ def test_cafas_lines_of_text_are_counted_and_skipped(cli):
     ran = cli("evaluate", "calls.tsv", "--truth", truth, "--ontology", "t.obo", "--json")
     assert ran.json["fmax"] == 1
     assert "free text are left out: 1" in ran.err
+
+
+def _families(count, members):
+    rng = random.Random(1)
+    return [
+        {
+            "id": f"p{family}_{member}",
+            "sequence": "".join(rng.choices("ACDEFGHIKLMNPQRSTVWY", k=60)),
+            "label": "ab"[family % 2],
+            "cluster": f"f{family}",
+        }
+        for member in range(members)
+        for family in range(count)
+    ]
+
+
+def test_clusters_that_were_not_brought_up_to_date_stop_a_chain():
+    rows = _families(20, 3)
+    first = grimm.split(pa.Table.from_pylist(rows[:40]))
+    outdated = pa.Table.from_pylist([*rows[:40], *(row | {"cluster": ""} for row in rows[40:])])
+    with pytest.raises(grimm.GrimmError, match="20 of 20 new rows have no id in 'cluster'"):
+        grimm.split(outdated, previous=first)
+    assert "20 proteins have no cluster id" in " ".join(grimm.split(outdated).record.notes)
+
+
+def test_padding_makes_no_fragment_whole():
+    rows = [row | {"label": f"c{n % 3}"} for n, row in enumerate(_families(45, 1))]
+    for row in rows[:9]:
+        row["sequence"] = row["sequence"][:20] + "X" * 40
+    version = grimm.split(pa.Table.from_pylist(rows))
+    for fold in range(1, 6):
+        assert not any("X" in s for s in version.partition("test1", fold)["sequence"].to_pylist())
+
+
+def test_uuids_are_text_and_an_index_of_labels_is_no_id():
+    table = pa.Table.from_pylist(_families(20, 1))
+    keys = [uuid.UUID(int=n) for n in range(20)]
+    table = table.set_column(0, "id", pa.array([key.bytes for key in keys], pa.uuid()))
+    table = table.replace_schema_metadata({"pandas": '{"index_columns": ["label"]}'})
+    version = grimm.split(table, labels="label")
+    assert version.rows["accession"].to_pylist() == [str(key) for key in keys]

@@ -27,7 +27,7 @@ from grimm.base.arrays import (
     whole,
 )
 from grimm.base.errors import CheckFailed
-from grimm.base.strands import comparable, sequence_ranks
+from grimm.base.strands import comparable, sequence_ranks, unpadded_lengths
 from grimm.core.renumbering import current_numbers
 from grimm.core.targets import kind_of
 from grimm.core.version import Version
@@ -146,7 +146,7 @@ class _Checks:
 
     @cached_property
     def fragment(self) -> Mask:
-        lengths = numpy(pc.binary_length(self.proteins["sequence"]))
+        lengths = unpadded_lengths(self.proteins["sequence"], self.version.record.molecule)
         placed = (self.version.partitions != EXCLUDED).any(axis=0)[self.labelled]
         protein, label = self.labelled[placed], self.label[placed]
         return fragments(lengths, self.cluster, protein, label, self.version.record)

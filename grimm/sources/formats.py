@@ -52,6 +52,10 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(kind) and column.num_chunks:
         values = (_plain(pa.chunked_array([c.dictionary])).take(c.indices) for c in column.chunks)
         return pa.chunked_array([chunk for each in values for chunk in each.chunks])
+    if kind == pa.uuid():
+        return pa.chunked_array([pa.array([c and str(c) for c in column.to_pylist()], TEXT)])
+    if pa.types.is_fixed_size_binary(kind):  # Polars gives the addresses of its objects so
+        raise ValueError
     if isinstance(kind, pa.BaseExtensionType):
         column = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
         if kind.extension_name == "pandas.interval":  # the bins of `cut` and `qcut`

@@ -93,7 +93,8 @@ def read_release(
     """
     inputs = {role: as_input(file) for role, file in files.items()}
     stated = stated_molecule(molecule or (earlier.molecule if earlier else None))
-    table = read_sequences(inputs["proteins"], id, sequence, earlier=earlier)
+    taken = [*selection.target_columns, selection.clusters] if selection else []
+    table = read_sequences(inputs["proteins"], id, sequence, earlier=earlier, taken=taken)
     inputs["proteins"].close()
     if labelled and not inputs.keys() & {"labels", "ontology"}:
         require_labels(table)

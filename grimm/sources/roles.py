@@ -43,10 +43,12 @@ def read_sequences(
     *,
     earlier: Roles | None = None,
     if_present: bool = False,
+    taken: Sequence[str] = (),
 ) -> Table:
     """A table of sequences, with the roles `id` and `members`.
 
     With `if_present`, the options may be meant for another file, and a usual column will do.
+    `taken` are the columns that options name for other roles.
     """
     if not isinstance(sequence, str | None):
         raise GrimmError("sequence: name one column. GRIMM bounds one sequence in each row")
@@ -54,7 +56,10 @@ def read_sequences(
     needs = [_need("sequence", "--sequence", sequence, earlier.sequence, if_present)]
     if not is_none(id) and not if_present and (id or is_unusual(earlier.id_column, "accession")):
         needs.append(_need("accession", "--id", id, earlier.id_column, if_present))
-    return _with_keys(read_table(source, needs), id or earlier.id, sequence or earlier.sequence)
+    table = read_table(source, needs)
+    if table.roles.id in map(table.find, taken):  # a frame's index
+        table = table.with_roles(id=None)
+    return _with_keys(table, id or earlier.id, sequence or earlier.sequence)
 
 
 def read_by_id(

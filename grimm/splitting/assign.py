@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Ints, Mask, codes, exploded, flags, numpy, paired
+from grimm.base.arrays import Column, Ints, Mask, codes, exploded, flags, paired
+from grimm.base.strands import unpadded_lengths
 from grimm.core.renumbering import renumbered
 from grimm.core.trained import TrainedOn, in_same_group
 from grimm.protocols.partitions import EXCLUDED, TRAIN, Partitions, for_tuning, held_out
@@ -46,7 +46,7 @@ class Linked:
         found = np.zeros(len(proteins), bool)
         found[placed] = in_fragment_cluster(
             proteins["labels"].filter(placed),
-            numpy(pc.binary_length(proteins["sequence"]))[placed],
+            unpadded_lengths(proteins["sequence"], self.selected.molecule)[placed],
             self.clusters.of_protein[placed],
             enzymes=self.selected.kind.name == "ec",
         )

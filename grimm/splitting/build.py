@@ -139,8 +139,11 @@ def with_some_clusters(
 ) -> tuple[Recipe, list[str]]:
     """A release without ids or links is clustered by identity, unless the recipe forbids that."""
     source, column = selected.source, selected.source.roles.clusters
-    has_ids = column and not is_blank(source.text(column))[selected.kept].all()
-    if has_ids or release.links is not None:
+    lacks = is_blank(source.text(column))[selected.kept] if column else None
+    if lacks is not None and not lacks.all():
+        note = f"{lacks.sum():,} {selected.noun}s have no cluster id, and only identity binds them."
+        return recipe, [note] if lacks.any() and recipe.identity else []
+    if release.links is not None:
         return recipe, []
     if recipe.identity is None and "identity" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"identity": DEFAULT_IDENTITY})

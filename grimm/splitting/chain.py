@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, flags, numpy, positions, sorted_by, whole
+from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.imported import seen_in_import
@@ -21,7 +22,9 @@ from grimm.schemas.roles import Roles
 from grimm.sources.release import Release
 from grimm.sources.roles import is_none
 
-_NAMES = {"clusters": "cluster ids", "links": "links", "labels": "label file"}
+_NAMES = {"clusters": "cluster ids", "links": "links", "labels": "a label file"}
+# A download leaves up to this many entries of a batch to identity.
+_FEW_WITHOUT_IDS = 5
 
 
 def inherited_settings(parent: Version, given: Collection[str]) -> dict[str, Any]:
@@ -55,6 +58,8 @@ def had(parent: Version) -> set[str]:
 def check_release(parent: Version, release: Release, table: Table, recipe: Recipe) -> None:
     """`table` is the release's, with the roles that `recipe` gives it."""
     refuse_forgetting(parent.name, had(parent), has(release, table, recipe))
+    if recipe.identity is not None and table.roles.clusters:
+        _refuse_outdated_clusters(parent, release, table, table.roles.clusters)
     if parent.record.molecule != release.molecule:
         raise GrimmError(
             f"cannot continue {parent.name}: it holds {parent.record.molecule} sequences, "
@@ -64,6 +69,20 @@ def check_release(parent: Version, release: Release, table: Table, recipe: Recip
         pc.is_in(release.proteins["accession"], whole(parent.table["accession"]))
     ).as_py():
         log.warning("%s has none of these ids, so only sequences tie the two.", parent.name)
+
+
+def _refuse_outdated_clusters(parent: Version, release: Release, table: Table, column: str) -> None:
+    """New members of old families would pass for families of their own, and be held out."""
+    was_unnamed = numpy(pc.starts_with(parent.table["cluster"], "linked_"))
+    lacks = is_blank(table.text(column))
+    is_new = positions(release.proteins["accession"], parent.table["accession"]) < 0
+    for rows, which in ((lacks, "rows"), (lacks[is_new], "new rows")):
+        if was_unnamed.mean() < 0.5 and rows.sum() > max(len(rows) / 2, _FEW_WITHOUT_IDS):
+            raise GrimmError(
+                f"{table.place}: {rows.sum():,} of {len(rows):,} {which} have no id in '{column}', "
+                f"though most of {parent.name} had one. Bring the clusters up to date, or give "
+                "--clusters none to go on by identity alone"
+            )
 
 
 def refuse_forgetting(parent: str, before: Collection[str], now: Collection[str]) -> None:

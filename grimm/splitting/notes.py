@@ -108,7 +108,7 @@ def _why_test2_is_empty(folds: list[int], counts: Counts, kind: Kind, continued:
     if len(folds) < len(counts.folds):
         return f"test2 is empty in {_folds(folds)}: there are too few orphans for every fold."
     if not kind.has_labels:
-        reason = "a numeric target has no open set"
+        reason = "a target without labels has no open set"
     elif counts.testable_labels == counts.labels:
         reason = "it takes labels that only one cluster has, and every label has two or more"
     else:
