@@ -272,7 +272,8 @@ def test_a_fault_is_named_and_earlier_output_stays(cli, save, earlier, tmp_path,
     ran = cli("split", save(FAULTS[message]), "-o", out, "--identity", "none", code=2)
     assert "g[1].csv" in ran.err
     assert message in ran.err
-    assert (ran.out, ran.err.count("\n")) == ("", 1)
+    *roles, error = ran.err.splitlines()
+    assert not ran.out and error.startswith("error: ") and len(roles) <= 1
     assert file_bytes(out) == file_bytes(earlier)
 
 

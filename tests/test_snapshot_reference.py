@@ -33,7 +33,10 @@ def manifest(snapshot):
 def test_a_side_file_is_written_only_if_it_has_rows(split):
     always = {"views.sql", "manifest.json", "README.md", "croissant.json"}
     assert files(split(PROTEINS)) == always
-    assert files(split(PROTEINS, "--format", "fasta", name="fasta")) == {*always, "annotations.tsv"}
+    assert files(split(PROTEINS, "--format", "fasta", name="fasta")) == always ^ {
+        "annotations.tsv",
+        "views.sql",
+    }
 
     snapshot = split([*PROTEINS, Protein("bare", (), "C", "MKWH")], name="dropped")
     assert files(snapshot) == {*always, "dropped.tsv"}

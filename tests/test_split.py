@@ -307,12 +307,12 @@ def test_kfold_needs_no_labels(cli, tmp_path):
 
 
 def test_a_faulty_splitter_fails_the_build(cli, tmp_path, monkeypatch):
-    assign = build.assign
+    deal = build.deal
 
-    def careless(grouped, earlier, recipe, imported):
-        return assign(grouped, earlier, recipe.model_copy(update={"protocol": "random"}), None)
+    def careless(linked, earlier, recipe):
+        return deal(linked, earlier, recipe.model_copy(update={"protocol": "random"}))
 
-    monkeypatch.setattr(build, "assign", careless)
+    monkeypatch.setattr(build, "deal", careless)
     table = write_table(tmp_path / "in.tsv", random_release(0))
     ran = cli("split", table, "-o", tmp_path / "out", "--identity", "none", code=1)
     for rule in ("a cluster lies in two", "a sequence lies in two", "a test2 label occurs in"):
@@ -321,15 +321,12 @@ def test_a_faulty_splitter_fails_the_build(cli, tmp_path, monkeypatch):
 
 
 def test_invalid_rows_fail_their_schema(cli, tmp_path, monkeypatch):
-    make_version = build.make_version
-
-    def with_a_row_twice(*arguments):
-        version = make_version(*arguments)
-        return replace(version, table=version.table.take([0, 0, 2]))
-
-    monkeypatch.setattr("grimm.api.split.make_version", with_a_row_twice)
+    check = build.check_entities
+    monkeypatch.setattr(
+        build, "check_entities", lambda v: check(replace(v, table=v.table.take([0, 0, 2])))
+    )
     table = write_table(tmp_path / "in.tsv", families(3))
-    assert "invalid Member rows" in cli("split", table, "-o", tmp_path / "out", code=1).err
+    assert "invalid SplitProtein rows" in cli("split", table, "-o", tmp_path / "out", code=1).err
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""The one answer to "was this trained on?". The rules' checker keeps its own, on purpose."""
+"""What rows share with the train rows of a fold. The splitter keeps those out of its tests.
+
+`rules` and `contamination` judge the result, so they do not use this.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
