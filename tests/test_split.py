@@ -21,6 +21,7 @@ from proteins import (
 )
 
 import grimm
+from grimm.core import entity_rows
 from grimm.core.rules import broken_rules
 from grimm.splitting import build
 
@@ -321,9 +322,9 @@ def test_a_faulty_splitter_fails_the_build(cli, tmp_path, monkeypatch):
 
 
 def test_invalid_rows_fail_their_schema(cli, tmp_path, monkeypatch):
-    check = build.check_entities
+    check = entity_rows.check_entities
     monkeypatch.setattr(
-        build, "check_entities", lambda v: check(replace(v, table=v.table.take([0, 0, 2])))
+        entity_rows, "check_entities", lambda v: check(replace(v, table=v.table.take([0, 0, 2])))
     )
     table = write_table(tmp_path / "in.tsv", families(3))
     assert "invalid SplitProtein rows" in cli("split", table, "-o", tmp_path / "out", code=1).err
