@@ -12,9 +12,9 @@ from grimm.base.progress import log
 from grimm.core.records import parsed
 from grimm.core.targets import KINDS
 from grimm.core.targets.ontology import ontology_tables
-from grimm.core.version import Version
 from grimm.evaluation.baselines import baselines_on
 from grimm.evaluation.cases import folds_of, known_rows, same_folds
+from grimm.evaluation.guesses import Carried
 from grimm.evaluation.metrics import metrics_of
 from grimm.evaluation.prediction_files import Names, Output, read_model
 from grimm.evaluation.predictions import Model
@@ -71,7 +71,7 @@ def evaluate(
         raise GrimmError("--target is for numbers, and --labels and --ontology are for labels")
     names = Names(column, id, sequence, ids, classes)
 
-    def read_models(wanted: Target, truths: Sequence[Truth], of: Version | None) -> list[Model]:
+    def read_models(wanted: Target, truths: Sequence[Truth], of: Carried) -> list[Model]:
         if weights is not None and not wanted.ontology:
             raise GrimmError("--weights are for the terms of an ontology; give --ontology too")
         if scoring.threshold is not None and not metrics_of(wanted.kind).takes_threshold:
@@ -98,7 +98,7 @@ def evaluate(
         name_of_value = None if known.kind.title else known.table.roles.target[0]
         wanted = Target(known.kind, known.table.place, known.proteins["labels"], name_of_value)
         wanted = _with_ontology(wanted, ontology, weights)
-        models = read_models(wanted, [known], None)
+        models = read_models(wanted, [known], known.carried)
         return score_truth(models, wanted, known, fold, scoring, search or Search())
 
     assert version is not None
@@ -111,7 +111,8 @@ def evaluate(
         )
     wanted = _with_ontology(Target.of(scored, trained), ontology, weights)
     externals = externals_of(located, external)
-    models = read_models(wanted, list(externals.values()), scored)
+    carried = Carried(scored.name, scored.proteins["accession"], scored.columns)
+    models = read_models(wanted, list(externals.values()), carried)
     known_ids = [
         scored.proteins["accession"],
         *(e.proteins["accession"] for e in externals.values()),

@@ -34,11 +34,11 @@ from grimm.core.version import Version
 from grimm.evaluation.guesses import (
     are_distances,
     binary_column,
-    call_scores,
     label_column,
     label_named,
     number_column,
     positive_class,
+    score_column,
     table_matrix,
 )
 from grimm.evaluation.predictions import NO_FOLD, Calls, Predictions
@@ -97,7 +97,7 @@ class ValueAnswers(Answers):
         values = target.kind.read_predictions(table, column)
         if target.kind.missing(values).all():
             raise GrimmError(f"{table.place}: every prediction is missing")
-        return replace(rows, values=values, column=column)
+        return replace(rows, values=values, column=column, read=(column,))
 
     def from_array(
         self, rows: Predictions, array: np.ndarray, classes: Sequence[Any] | None, target: Target
@@ -128,18 +128,22 @@ class LabelAnswers(Answers):
     def from_rows(self, rows: Predictions, table: Table, target: Target) -> Predictions:
         chosen = rows.column
         if chosen is None and (matrix := table_matrix(table, target)) is not None:
-            calls = Calls.from_matrix(rows.source, *matrix)
-            return _checked(replace(rows, calls=calls, is_matrix=True), target)
+            numbers, labels = matrix
+            calls = Calls.from_matrix(rows.source, numbers, list(labels.values()))
+            return _checked(replace(rows, calls=calls, is_matrix=True, read=(*labels,)), target)
         repeated = paired(codes(rows.ids)[0], rows.fold).max() + 1 < len(rows.ids)
         if target.is_binary and (scores := binary_column(table, target, chosen, repeated)):
             label = label_named(scores, target) or positive_class(rows.source, target)
             calls = Calls.from_matrix(rows.source, table.numbers(scores)[:, None], [label])
-            return replace(rows, calls=calls, is_matrix=True, column=scores)
+            return replace(rows, calls=calls, is_matrix=True, column=scores, read=(scores,))
         chosen = chosen or label_column(table, target)
-        ranks = table.find("rank")
-        score = call_scores(table, chosen, needed=repeated and not ranks)
+        ranks, (scores, sign) = table.find("rank"), score_column(table, chosen, target)
+        score = sign * table.numbers(scores) if scores else np.full(len(table), np.nan)
         rank = table.numbers(ranks) if ranks else None
-        return _with_labels(replace(rows, column=chosen), table, target, score, rank)
+        described = scores and f"'{scores}'{', where lower is surer' * (sign < 0)}"
+        read = tuple(filter(None, [chosen, scores, ranks]))
+        rows = replace(rows, column=chosen, scores=described, read=read)
+        return _with_labels(rows, table, target, score, rank)
 
     def from_array(
         self, rows: Predictions, array: np.ndarray, classes: Sequence[Any] | None, target: Target

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, codes, flags, positions
+from grimm.base.arrays import Column, Ints, codes, flags, paired, positions
 from grimm.base.cells import BLANKS, is_blank, text_cells, trimmed
 from grimm.base.column_names import CLUSTER_COLUMNS, column_name, folded
 from grimm.base.ec_numbers import FOUR_FIELDS
@@ -16,7 +17,6 @@ from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.table import Table
 from grimm.core.targets.ec import ABSTENTIONS
-from grimm.core.version import Version
 from grimm.evaluation.predictions import NO_FOLD, Calls, Predictions
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.target import Target
@@ -36,6 +36,12 @@ _FOLD = re.compile(r"(?:(?:fold|split)[ _-]?)?(\d{1,9})(?:\.0+)?", re.IGNORECASE
 def first_named(table: Table, keys: Sequence[str]) -> str | None:
     """Of these folded names or usual columns, the first that the table has."""
     return next(filter(None, map(table.without([table.roles.id]).meant, keys)), None)
+
+
+def carried_columns(table: Table) -> list[str]:
+    """In a table that GRIMM wrote, the user's columns that only came along."""
+    own = table._own_columns()
+    return table.names[table.names.index(own[-1]) + 1 :] if own else []
 
 
 def candidates(table: Table) -> list[str]:
@@ -88,8 +94,8 @@ def label_named(written: str, target: Target) -> str | None:
     return None
 
 
-def table_matrix(table: Table, target: Target) -> tuple[Floats, list[str]] | None:
-    """Scores and their labels, if two columns, or one of two classes, are named after labels."""
+def table_matrix(table: Table, target: Target) -> tuple[Floats, dict[str, str]] | None:
+    """Scores and each column's label, if two columns, or one of two classes, name labels."""
     names = candidates(table)
     labels = {name: label for name in names if (label := label_named(name, target))}
     fewest = 1 if target.is_binary else 2
@@ -97,7 +103,6 @@ def table_matrix(table: Table, target: Target) -> tuple[Floats, list[str]] | Non
         return None
     columns = [table.numbers(name) for name in labels]
     others = [name for name in names if name not in labels and holds_numbers(table, name)]
-    ignored = []
     for name in others:
         # A class that the truth lacks is a wrong call. Only its cells tell it from other columns.
         if not (target.is_ec or target.prefix) and _completes(columns, table.numbers(name)):
@@ -105,12 +110,8 @@ def table_matrix(table: Table, target: Target) -> tuple[Floats, list[str]] | Non
             log.warning(
                 "%s: taking '%s' for a class that the truth lacks", table.place, labels[name]
             )
-        else:
-            ignored.append(name)
-    if ignored:
-        log.info("%s: no labels, and ignored: %s", table.place, listed(ignored))
     columns += [table.numbers(name) for name in list(labels)[len(columns) :]]
-    return np.array(columns).T, list(labels.values())
+    return np.array(columns).T, labels
 
 
 def _completes(columns: list[Floats], other: Floats) -> bool:
@@ -133,7 +134,14 @@ _SCORES = {
     **dict.fromkeys(("confidencescoremax10", "probability", "prob", "bitscore", "bits"), 1),
     **dict.fromkeys(("distance", "evalue"), -1),
 }
-_SCORE_LIKE = {"dist|evalue": -1, "score|^conf|confidence|prob|logit|similarity|ident(ity)?$": 1}
+# The first that matches decides, so `distance_score` is a distance. 0 is for a column that is
+# about a score, or whose direction is in doubt.
+_SCORE_LIKE = {
+    "std|stdev|variance|error|loss|pvalue|qvalue|risk": 0,
+    "dist(?!il|rib|inct)|dissimilar|evalue": -1,
+    "score|^conf|confidence|prob|logit|similarity|ident(ity)?$": 1,
+}
+_DOUBT = re.compile("uncertain|unconfiden|doubt|entropy|novel|anomal|outlier|^ood|reject")
 # Scored rows are candidates, not calls, if they give a protein this many times its true labels.
 CANDIDATES_FROM = 1.5
 _FIX = "name the column of predictions `prediction`, or give it with --column"
@@ -224,26 +232,36 @@ def _score_columns(table: Table, names: list[str]) -> dict[str, int]:
     """The columns whose names say that they score a call, each with its sign."""
     if score := first_named(table.only(*names), list(_SCORES)):
         return {score: _SCORES[folded(score)]}
-    return {
-        name: sign
-        for like, sign in _SCORE_LIKE.items()
-        for name in names
-        if re.search(like, folded(name)) and holds_numbers(table, name)
-    }
+    signs, doubts = {}, {}
+    for name in names:
+        sign = next((s for like, s in _SCORE_LIKE.items() if re.search(like, folded(name))), 0)
+        if _DOUBT.search(folded(name)) and holds_numbers(table, name):
+            doubts[name] = -1
+        elif sign and holds_numbers(table, name):
+            signs[name] = sign
+    return signs or doubts
 
 
-def call_scores(table: Table, chosen: str, needed: bool) -> Floats:
-    """Each row's score. It is `needed` if an id has several rows, or all would be top calls."""
-    names = [name for name in candidates(table) if name != chosen]
-    if len(signs := _score_columns(table, names)) == 1:
-        ((score, sign),) = signs.items()
-        return sign * table.numbers(score)
-    if needed and (numeric := [name for name in names if holds_numbers(table, name)]):
+def score_column(table: Table, chosen: str, target: Target) -> tuple[str | None, int]:
+    """The one column that scores each row's call, if there is one, and its sign."""
+    # `prob_Nucleus` scores that label, whichever the row calls.
+    names = [n for n in candidates(table) if n != chosen and not label_named(n, target)]
+    signs = _score_columns(table, names)
+    return next(iter(signs.items())) if len(signs) == 1 else (None, 1)
+
+
+def refuse_unordered(found: Predictions, table: Table) -> None:
+    """If an id's rows have an order that is not read, all of them would be top calls."""
+    if found.calls is None or found.is_matrix or found.read != (found.column,):
+        return
+    if paired(codes(found.ids)[0], found.fold).max() + 1 == len(table):
+        return
+    names = [name for name in candidates(table) if name != found.column]
+    if numeric := [name for name in names if holds_numbers(table, name)]:
         raise GrimmError(
             f"{table.place}: an id has several rows, and {listed(numeric)} may order them. "
             "Name the column that does `score`, `distance` or `rank`"
         )
-    return np.full(len(table), np.nan)
 
 
 def positive_class(source: str, target: Target) -> str:
@@ -276,18 +294,26 @@ def needs_threshold(predictions: Predictions, calls: Calls, cases: int, target: 
     return bool(every_label or per_protein > CANDIDATES_FROM * target.labels_per_protein)
 
 
-def without_carried(table: Table, version: Version, named: str | None) -> Table:
+class Carried(NamedTuple):
+    """The user's own columns that came along with a split."""
+
+    place: str
+    accessions: Column
+    columns: pa.Table
+
+
+def without_carried(table: Table, carried: Carried, named: str | None) -> Table:
     """A user's own `fold` or `score`, which came along with the split, is not the model's."""
-    shared = [n for n in version.columns.column_names if n in table.others and n != named]
-    row = positions(accessions_of(table), version.proteins["accession"]) if shared else np.arange(0)
+    shared = [n for n in carried.columns.column_names if n in table.others and n != named]
+    row = positions(accessions_of(table), carried.accessions) if shared else np.arange(0)
     if not (row >= 0).any():
         return table
-    given, carried = table.take(np.flatnonzero(row >= 0)), version.columns.take(row[row >= 0])
+    given, cells = table.take(np.flatnonzero(row >= 0)), carried.columns.take(row[row >= 0])
     same = [
         name
         for name in shared
-        if normalised(given.text(name)).equals(normalised(trimmed(text_cells(carried[name]))))
+        if normalised(given.text(name)).equals(normalised(trimmed(text_cells(cells[name]))))
     ]
     if same:
-        log.info("%s: not read, as %s has the same: %s.", table.place, version.name, listed(same))
+        log.info("%s: not read, as %s has the same: %s.", table.place, carried.place, listed(same))
     return table.without(same)

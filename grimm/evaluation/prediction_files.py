@@ -13,18 +13,20 @@ from grimm.base.cells import unsafe_name
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.table import Table
-from grimm.core.version import Version
 from grimm.evaluation.answers import from_call_lists
 from grimm.evaluation.guesses import (
     FOLD_COLUMNS,
+    Carried,
     first_named,
     fold_numbers,
     listed,
     named_column,
+    refuse_unordered,
     without_carried,
 )
 from grimm.evaluation.metrics import metrics_of
 from grimm.evaluation.predictions import NO_FOLD, Model, Predictions
+from grimm.evaluation.repeats import refuse_stacked_runs
 from grimm.evaluation.target import Target
 from grimm.sources.accessions import accessions_of
 from grimm.sources.call_lists import read_call_lists
@@ -48,7 +50,7 @@ class Names:
 
 
 def read_model(
-    output: Output, name: str | None, target: Target, names: Names, version: Version | None
+    output: Output, name: str | None, target: Target, names: Names, carried: Carried
 ) -> tuple[Model, Table | None]:
     """The model, and the table that it was read from."""
     if _is_array(output):
@@ -68,22 +70,33 @@ def read_model(
     text = source.text if target.is_ec or target.prefix else None
     if text and not names.column and (table := read_call_lists(str(source), text)):
         log.info("%s: each line is an id and its calls.", source)
-        return Model(name, from_call_lists(table, target), source.sha256), table
+        found = from_call_lists(table, target)
+        refuse_stacked_runs(found, table, target)
+        return Model(name, found, source.sha256), table
     needs = [Need.named(names.column)] if names.column else []
     headerless = ("Entry", "Prediction", "Score")
     table = read_by_id(source, names.id, names.sequence, needs=needs, headerless=headerless)
-    if version:
-        table = without_carried(table, version, names.column)
+    table = without_carried(table, carried, names.column)
     found = _from_rows(table, target, names.column)
-    folds = first_named(table, FOLD_COLUMNS) if found.fold[0] != NO_FOLD else None
-    log.info(
-        "%s: %s; predictions in %s%s.",
-        source,
-        f"id '{table.roles.id}'" if table.roles.id_column else "ids made from the sequences",
-        f"'{found.column}'" if found.column else "a column for each label",
-        f"; folds in '{folds}'" if folds else "",
-    )
+    refuse_stacked_runs(found, table, target)
+    refuse_unordered(found, table)
+    _say_columns(found, table)
     return Model(name, found, source.sha256), table
+
+
+def _say_columns(found: Predictions, table: Table) -> None:
+    folds = first_named(table, FOLD_COLUMNS) if found.fold[0] != NO_FOLD else None
+    ranks = table.find("rank")
+    unread = [name for name in table.others if name not in (*found.read, folds)]
+    parts = [
+        f"id '{table.roles.id}'" if table.roles.id_column else "ids made from the sequences",
+        "predictions in " + (f"'{found.column}'" if found.column else "a column for each label"),
+        found.scores and f"scores in {found.scores}",
+        f"order in '{ranks}'" if ranks in found.read else None,
+        folds and f"folds in '{folds}'",
+        f"not read: {listed(unread)}" if unread else None,
+    ]
+    log.info("%s: %s.", found.source, "; ".join(filter(None, parts)))
 
 
 def _from_rows(table: Table, target: Target, column: str | None) -> Predictions:

@@ -114,6 +114,10 @@ class Predictions:
     values: pa.Array | None = None
     """Each row's value, for a target that is not labels."""
     column: str | None = None
+    scores: str | None = None
+    """The column that scores the calls, as it is described to the user."""
+    read: tuple[str, ...] = ()
+    """The table's columns of scores and ranks, and `column`."""
     is_matrix: bool = False
     """Whether it scores every label, so that a threshold must make the calls."""
     is_final: bool = False

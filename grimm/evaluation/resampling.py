@@ -22,6 +22,7 @@ Scale = Literal["share", "correlation", "error", "explained"]
 TAIL = 0.025
 MAX_GROUPS = 1000
 _TINY = 1e-12
+_PRINTED = 0.0005
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -169,7 +170,8 @@ def _bounds(value: float, error: _Error, size: Size, scale: Scale) -> tuple[floa
         low, high = _share_bounds(
             (1 + value) / 2, error._replace(standard=error.standard / 2), size
         )
-        return 2 * low - 1, 2 * high - 1
+        # The whole range says nothing. It comes where one cluster holds all the variation.
+        return (2 * low - 1, 2 * high - 1) if high - low < 1 - _PRINTED else None
     # Student's interval for the logarithm of an error, or of the share that is not explained.
     # Errors are skewed, so it too is widened by the weight of one more cluster.
     loss = value if scale == "error" else 1 - value

@@ -25,7 +25,14 @@ from grimm.core.members import molecule_of, with_clean_sequences
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind, kind_of
 from grimm.core.version import Version
-from grimm.evaluation.guesses import TRUE_COLUMNS, first_named, fold_numbers
+from grimm.evaluation.guesses import (
+    FOLD_COLUMNS,
+    TRUE_COLUMNS,
+    Carried,
+    carried_columns,
+    first_named,
+    fold_numbers,
+)
 from grimm.evaluation.predictions import NO_FOLD
 from grimm.protocols.partitions import PARTITIONS
 from grimm.protocols.protocol import DEFAULT_IDENTITY
@@ -53,9 +60,21 @@ class Truth:
         return KINDS[self.table.roles.kind]
 
     @cached_property
+    def carried(self) -> Carried:
+        """Where GRIMM's files of several folds are stacked, `fold` was added to tell them apart."""
+        ids, names = accessions_of(self.table), carried_columns(self.table)
+        if len(pc.unique(ids)) < len(ids):
+            names = [name for name in names if name != first_named(self.table, FOLD_COLUMNS)]
+        return Carried(self.table.place, ids, self.table.cells.select(names))
+
+    @cached_property
+    def _with_roles(self) -> Table:
+        """The labels may be structural folds, in a column of that name."""
+        return self.table.without([*self.table.roles.target, *self.carried.columns.column_names])
+
+    @cached_property
     def _fold(self) -> Ints:
-        """Of each row. The labels may be structural folds, in a column of that name."""
-        return fold_numbers(self.table.without(self.table.roles.target))
+        return fold_numbers(self._with_roles)
 
     @property
     def has_folds(self) -> bool:
@@ -63,7 +82,8 @@ class Truth:
 
     def members(self, folds: Ints) -> Mask:
         """Each fold's proteins, by the file's fold column."""
-        fold = self._fold
+        fold, column = self._fold, first_named(self._with_roles, FOLD_COLUMNS)
+        log.info("%s: each fold is scored on its own rows, by '%s'.", self.table.place, column)
         protein = positions(accessions_of(self.table), self.proteins["accession"])
         found = [flags(protein[(fold == n) & (protein >= 0)], len(self.proteins)) for n in folds]
         if empty := [int(n) for n, members in zip(folds, found, strict=True) if not members.any()]:
@@ -88,6 +108,7 @@ class Truth:
 
 def usual_column(table: Table) -> str | None:
     """The column that holds the truth unless the user names one."""
+    table = table.without(carried_columns(table))
     column = first_named(table, TRUE_COLUMNS) or table.usual("ec", "labels", "go")
     return column or table.find("term")
 

@@ -204,8 +204,9 @@ class LabelMetrics(Metrics):
 
     def ranked_figure(self, members: Mask) -> Floats:
         if self.ranked == "mcc":  # among cases of one class, every model would get 0
-            classes = len(distinct(self.cases.true.of(members).label))
-            return np.where(classes > 1, self._mcc(members), np.nan)
+            true = self.cases.true.of(members)
+            counts = self.jackknife.counts([true.protein], [true.label], len(true.names))
+            return np.where(counts.summed(lambda n: n > 0) > 1, self._mcc(members), np.nan)
         case, total = np.flatnonzero(members), self.jackknife.total
         given = self._true[case] + self._called[case]
         return ratio(total(case, 2 * self._hit[case]), total(case, given))
