@@ -5,15 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from grimm.api.benchmark import benchmark_of, externals_of, locate_scorable, trained_version
 from grimm.api.locate import Located, PathLike, VersionLike
+from grimm.base.arrays import Column, positions
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.records import parsed
+from grimm.core.table import Table
 from grimm.core.targets import KINDS
 from grimm.core.targets.ontology import ontology_tables
+from grimm.core.version import Version
 from grimm.evaluation.baselines import baselines_on
 from grimm.evaluation.cases import folds_of, known_rows, same_folds
+from grimm.evaluation.group_columns import Source, group_columns
 from grimm.evaluation.guesses import Carried
 from grimm.evaluation.metrics import metrics_of
 from grimm.evaluation.prediction_files import Names, Output, read_model
@@ -38,6 +45,7 @@ def evaluate(
     trained_on: VersionLike | None = None,
     fold: int | None = None,
     against: Output | None = None,
+    by: str | Sequence[str] = (),
     column: str | None = None,
     ids: Sequence[Any] | None = None,
     classes: Sequence[Any] | None = None,
@@ -59,6 +67,7 @@ def evaluate(
 
     Predictions are a file, a table, a data frame, or an array whose rows are `ids` and whose
     columns are `classes`. `labels` or `target` names the truth's column, and `kind` its kind.
+    `by` names columns of groups, each of which is also scored on its own.
     The result on a project's version is stored under `name`. `settings` are `threshold`,
     `zero_shot`, `resamples`, `floor`, `seed` and `cafa`.
     """
@@ -69,9 +78,13 @@ def evaluate(
         raise GrimmError(f"folds count from 1, so there is no fold {fold}")
     if target and (labels or ontology):
         raise GrimmError("--target is for numbers, and --labels and --ontology are for labels")
-    names = Names(column, id, sequence, ids, classes)
+    by = [by] if isinstance(by, str) else list(by or ())
+    names = Names(column, id, sequence, ids, classes, by)
 
-    def read_models(wanted: Target, truths: Sequence[Truth], of: Carried) -> list[Model]:
+    def read_models(
+        wanted: Target, truths: Sequence[Truth], of: Carried
+    ) -> tuple[list[Model], Table | None]:
+        """The models, and the first one's table."""
         if weights is not None and not wanted.ontology:
             raise GrimmError("--weights are for the terms of an ontology; give --ontology too")
         if scoring.threshold is not None and not metrics_of(wanted.kind).takes_threshold:
@@ -86,7 +99,7 @@ def evaluate(
         if models[1:] and models[1].name == models[0].name:
             models[1] = replace(models[1], name=f"other {models[1].name}")
         _refuse_truth_as_predictions(models, truths)
-        return models
+        return models, read[0][1]
 
     if truth is not None:
         if trained_on or external or project:
@@ -94,12 +107,16 @@ def evaluate(
         kind = kind or ("number" if target else "terms" if ontology else None)
         if str(kind).lower() == "terms" and not ontology:
             raise GrimmError("terms need their ontology; give it with --ontology")
-        known = read_truth(truth, target or labels, kind, id, sequence)
+        known = read_truth(truth, target or labels, kind, id, sequence, by)
+        names = replace(names, qualifiers=known.qualifiers)
         name_of_value = None if known.kind.title else known.table.roles.target[0]
         wanted = Target(known.kind, known.table.place, known.proteins["labels"], name_of_value)
         wanted = _with_ontology(wanted, ontology, weights)
-        models = read_models(wanted, [known], known.carried)
-        return score_truth(models, wanted, known, fold, scoring, search or Search())
+        models, table = read_models(wanted, [known], known.carried)
+        accessions = known.proteins["accession"]
+        source = Source(known.table, positions(known.carried.accessions, accessions))
+        groups = _groups(by, source, accessions, models[0], table)
+        return score_truth(models, wanted, known, fold, scoring, search or Search(), groups)
 
     assert version is not None
     located = locate_scorable(version, project)
@@ -112,7 +129,10 @@ def evaluate(
     wanted = _with_ontology(Target.of(scored, trained), ontology, weights)
     externals = externals_of(located, external)
     carried = Carried(scored.name, scored.proteins["accession"], scored.columns)
-    models = read_models(wanted, list(externals.values()), carried)
+    models, table = read_models(wanted, list(externals.values()), carried)
+    rows = np.arange(len(scored.table))
+    source = Source(Table(scored.name, _with_own_columns(scored), rows + 1), rows)
+    groups = _groups(by, source, carried.accessions, models[0], table)
     known_ids = [
         scored.proteins["accession"],
         *(e.proteins["accession"] for e in externals.values()),
@@ -120,7 +140,7 @@ def evaluate(
     given = [model.predictions for model in models]
     stated = [folds_of(p, known_rows(p, known_ids, scored.name), scored, fold) for p in given]
     benchmark = benchmark_of(located, wanted, trained, same_folds(given, stated), externals, search)
-    evaluation = benchmark.score(models, scoring)
+    evaluation = benchmark.score(models, scoring, groups)
     if not (store and located.project):
         return evaluation
     if ontology is not None:
@@ -145,6 +165,22 @@ def similarity_table(
     if table is None:
         raise GrimmError(f"{located.version.name} holds out no {located.version.record.noun}")
     return table
+
+
+def _with_own_columns(version: Version) -> pa.Table:
+    """The user's columns, and the version's clusters unless one of them has that name."""
+    names = version.columns.column_names
+    own = {} if "cluster" in names else {"cluster": version.table["cluster"]}
+    return pa.table([*version.columns.columns, *own.values()], [*names, *own])
+
+
+def _groups(
+    by: Sequence[str], truth: Source, accessions: Column, model: Model, table: Table | None
+) -> pa.Table | None:
+    if not by:
+        return None
+    also = [Source(table, model.predictions.rows_in(accessions))] if table else []
+    return group_columns(by, [truth, *also], len(accessions))
 
 
 def _with_ontology(target: Target, ontology: Readable | None, weights: Readable | None) -> Target:

@@ -20,12 +20,18 @@ if TYPE_CHECKING:
     "grimm evaluate fold_2.csv --version my_split --fold 2 --against other.csv",
     "grimm evaluate predictions.tsv --version ec_2025_04 --trained-on ec_2025_01",
     "grimm evaluate terms.tsv --truth true_terms.tsv --ontology go-basic.obo",
+    "grimm evaluate scores.csv --truth scans.csv --id mutant --target score --by assay",
     "grimm evaluate price_maxsep.csv --truth price-149.csv",
     predictions=argument(Path, "Labels, scores of labels or numbers; or a known tool's output."),
     version=options.ON_VERSION,
     truth=option(Path, "A table of true labels instead."),
     **options.TRAINING,
     against=option(Path, "Another model's predictions, for a paired comparison."),
+    by=option(
+        list[str],
+        "Also score each group, and their mean. Repeated, it averages level by level.",
+        metavar="COLUMN",
+    ),
     column=option(str, "The column of predictions."),
     **options.KEYS,
     labels=option(str, "The truth's column of labels.", metavar="COLUMN"),
@@ -71,6 +77,9 @@ def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:
         _text(wording.interval_grid(evaluation)),
         _text(wording.metric_grid(evaluation, brief=not full)),
     ]
+    if evaluation.by:
+        blocks += [*map(_text, wording.group_grids(evaluation, full))]
+        blocks.append(wording.groups_sentence(evaluation))
     notes = wording.notes(evaluation)
     if curve := evaluation.curve:
         notes.insert(0, wording.curve_sentence(curve))
@@ -81,7 +90,8 @@ def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:
             _text(wording.sweep_grid(curve)),
         ]
     if not full:
-        notes.append(f"--full prints every metric{' and the curve R(δ)' if curve else ''}.")
+        group = " and group" if evaluation.by else ""
+        notes.append(f"--full prints every metric{group}{' and the curve R(δ)' if curve else ''}.")
     if evaluation.comparison:
         title = f"{evaluation.model} minus {evaluation.comparison.against}, paired:"
         blocks += [title, _text(wording.comparison_grid(evaluation))]

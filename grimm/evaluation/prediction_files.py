@@ -14,6 +14,7 @@ from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.table import Table
 from grimm.evaluation.answers import from_call_lists
+from grimm.evaluation.group_columns import with_qualified_ids, without_group_roles
 from grimm.evaluation.guesses import (
     FOLD_COLUMNS,
     Carried,
@@ -47,6 +48,9 @@ class Names:
     sequence: str | None = None
     ids: Sequence[Any] | None = None
     classes: Sequence[Any] | None = None
+    by: Sequence[str] = ()
+    qualifiers: Sequence[str] = ()
+    """Those of `by` that are part of the truth's ids."""
 
 
 def read_model(
@@ -76,6 +80,7 @@ def read_model(
     needs = [Need.named(names.column)] if names.column else []
     headerless = ("Entry", "Prediction", "Score")
     table = read_by_id(source, names.id, names.sequence, needs=needs, headerless=headerless)
+    table = without_group_roles(with_qualified_ids(table, names.qualifiers), names.by)
     table = without_carried(table, carried, names.column)
     found = _from_rows(table, target, names.column)
     refuse_stacked_runs(found, table, target)

@@ -100,6 +100,26 @@ class Comparison(BaseModel):
     unknown_ids: int
 
 
+class GroupScore(BaseModel):
+    pairs: int
+    clusters: int
+    score: Estimate | None = Field(description="None where the true targets are all the same.")
+
+
+class ByGroup(BaseModel):
+    """The ranked metric within each group of the main test partition. Folds are pooled."""
+
+    columns: list[str] = Field(description="In the order in which they are averaged over.")
+    score: float = Field(description="The mean, level by level.")
+    low: float | None
+    high: float | None
+    groups: dict[str, float | None]
+    details: dict[str, GroupScore]
+    levels: dict[str, dict[str, float]] = Field(description="The means within each later column.")
+    partitions: dict[str, Estimate | None] = Field(description="The mean in every partition.")
+    difference: Difference | None = Field(description="The mean minus the other model's.")
+
+
 class Threshold(BaseModel):
     """The score from which a label is called in one fold."""
 
@@ -159,6 +179,7 @@ class Evaluation(BaseModel):
     rejection_thresholds: list[Threshold] = Field([], description="A lower score means novel.")
     curve: Curve | None
     comparison: Comparison | None = None
+    by: ByGroup | None = Field(None, exclude=True, description="It is not stored.")
     thresholds: list[Threshold] = []
     positive: str | None = Field(None, description="The class that a binary score is for.")
     tied: int = Field(0, description="Cases with more top calls than true labels.")
@@ -183,8 +204,10 @@ class Evaluation(BaseModel):
         """All of it as JSON, headed by the main partition's figures."""
         main = self.partitions[self.partition]
         values = {name: found.value for name, found in main.metrics.items()}
-        headline = {"score": values.get(self.metric), "coverage": main.coverage}
+        headline: dict[str, Any] = {"score": values.get(self.metric), "coverage": main.coverage}
         headline |= _HEADLINES.get(self.kind, dict)(values) | {"missing": main.missing}
+        if self.by:
+            headline["by"] = self.by.model_dump(mode="json")
         return headline | self.model_dump(mode="json")
 
 

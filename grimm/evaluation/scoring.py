@@ -27,6 +27,7 @@ from grimm.evaluation.cases import (
     version_cases,
 )
 from grimm.evaluation.curve import curve
+from grimm.evaluation.groups import Groups, by_group
 from grimm.evaluation.metrics import Metrics, Options, metrics_of
 from grimm.evaluation.open_set import (
     TUNED_ON,
@@ -37,7 +38,7 @@ from grimm.evaluation.open_set import (
 )
 from grimm.evaluation.predictions import NO_FOLD, Model, Predictions
 from grimm.evaluation.resampling import Floats, Jackknife, Size, difference, estimate
-from grimm.evaluation.results import Comparison, Evaluation, Overlap, PartitionScores
+from grimm.evaluation.results import ByGroup, Comparison, Evaluation, Overlap, PartitionScores
 from grimm.evaluation.target import Target
 from grimm.evaluation.truth import Truth
 from grimm.schemas.manifest import Parent
@@ -64,8 +65,12 @@ def score_truth(
     fold: int | None,
     settings: Scoring,
     search: Search,
+    by: pa.Table | None = None,
 ) -> Evaluation:
-    """`models` are the one to score, and optionally one to compare it with."""
+    """`models` are the one to score, and optionally one to compare it with.
+
+    `by` has the groups of each of the truth's proteins.
+    """
     accessions = truth.proteins["accession"]
     if fold is None and not truth.has_folds:
         models = [
@@ -81,7 +86,7 @@ def score_truth(
     cluster, units = truth.clusters(search)
     cases = truth_cases(target, truth, cluster, folds, members)
     about = {"resampled": units, "version": None, "trained_on": None}
-    return _evaluation(models, [cases], [accessions, truth.unlabelled], settings, about)
+    return _evaluation(models, [cases], [accessions, truth.unlabelled], settings, about, by)
 
 
 @dataclass(frozen=True)
@@ -105,7 +110,9 @@ class Benchmark:
     def _cases(self) -> Cases:
         return version_cases(self.target, self.version, self.trained, self.folds, self.nearest)
 
-    def score(self, models: Sequence[Model], settings: Scoring) -> Evaluation:
+    def score(
+        self, models: Sequence[Model], settings: Scoring, by: pa.Table | None = None
+    ) -> Evaluation:
         """An external set is scored if the first model predicts any of its proteins."""
         sets, overlaps, known = [self._cases], {}, [self.version.proteins["accession"]]
         for name, truth in self.externals.items():
@@ -124,7 +131,7 @@ class Benchmark:
             "trained_on": Parent(name=self.trained.name, digest=self.trained.digest),
             "external": overlaps,
         }
-        return _evaluation(models, sets, known, settings, about)
+        return _evaluation(models, sets, known, settings, about, by)
 
 
 class _Scores:
@@ -222,11 +229,13 @@ def _evaluation(
     known: Sequence[Column],
     settings: Scoring,
     about: dict[str, Any],
+    by: pa.Table | None,
 ) -> Evaluation:
     predictions = models[0].predictions
     if settings.cafa and not sets[0].target.ontology:
         raise GrimmError("--cafa is for the terms of an ontology; give --ontology too")
     scores = _scores(sets, predictions, settings)
+    rival = _scores(sets, models[1].predictions, settings) if models[1:] else None
     own = scores[0]
     scored = {name: each for each in scores for name in each.samples}
     main = next((n for n in (*_MAIN_FIRST, *scored) if n in scored and n != "validation2"), None)
@@ -255,7 +264,8 @@ def _evaluation(
         novelty_auroc=novelty_auroc(own.metrics, own.in_predicted(but=TUNED_ON)),
         rejection_thresholds=list(own.rejection.values()),
         curve=curve(metrics, tested, settings.floor),
-        comparison=_comparison(scores, models[1], known, settings) if models[1:] else None,
+        comparison=_comparison(scores, rival, models[1], known) if rival else None,
+        by=None if by is None else _by_group(by, own, rival, main, predictions.source),
         thresholds=metrics.thresholds,
         without_row=sum(int((e.in_predicted() & ~e.metrics.has_row).sum()) for e in scores),
         unknown_ids=len(unknown_ids),
@@ -264,6 +274,16 @@ def _evaluation(
         **details,
         **about,
     )
+
+
+def _by_group(
+    by: pa.Table, own: _Scores, rival: Sequence[_Scores] | None, main: str, source: str
+) -> ByGroup:
+    if main not in own.samples:
+        raise GrimmError(f"{source}: predicts only external sets; for --by, give one as --truth")
+    groups = Groups.of(by, own.cases, own.in_predicted(), source)
+    other = rival[0].metrics if rival and main in rival[0].samples else None
+    return by_group(groups, own.metrics, list(own.samples), main, other)
 
 
 def _not_held_out(predictions: Predictions, scores: Sequence[_Scores], unknown: Mask) -> int:
@@ -275,11 +295,13 @@ def _not_held_out(predictions: Predictions, scores: Sequence[_Scores], unknown: 
 
 
 def _comparison(
-    scores: Sequence[_Scores], second: Model, known: Sequence[Column], settings: Scoring
+    scores: Sequence[_Scores],
+    second_scores: Sequence[_Scores],
+    second: Model,
+    known: Sequence[Column],
 ) -> Comparison:
     """Only the partitions that both models predicted are compared."""
     partitions, missing = {}, 0
-    second_scores = _scores([each.cases for each in scores], second.predictions, settings)
     for ours, theirs in zip(scores, second_scores, strict=True):
         for name in (name for name in ours.samples if name in theirs.samples):
             members, other = ours.cases.members(name), theirs.samples[name]

@@ -1,7 +1,7 @@
 """What predictions are scored against, apart from a version: truth files and external sets."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from grimm.core.members import molecule_of, with_clean_sequences
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind, kind_of
 from grimm.core.version import Version
+from grimm.evaluation.group_columns import id_qualifiers, with_qualified_ids
 from grimm.evaluation.guesses import (
     FOLD_COLUMNS,
     TRUE_COLUMNS,
@@ -54,6 +55,8 @@ class Truth:
     """Of `proteins`, as their kind holds them."""
     unlabelled: pa.Array
     """The accessions without a complete label or a value, which cannot be scored."""
+    qualifiers: Sequence[str] = ()
+    """The columns of groups that are part of its ids."""
 
     @property
     def kind(self) -> Kind:
@@ -120,11 +123,16 @@ def recipe_column(table: Table, recipe: Selection) -> str | None:
 
 
 def truth_of(
-    table: Table, column: str | None = None, kind: str | None = None, *, sequences: bool = False
+    table: Table,
+    column: str | None = None,
+    kind: str | None = None,
+    *,
+    sequences: bool = False,
+    advice: str = "",
 ) -> Truth:
     """A protein may have several rows. With `sequences`, each protein must have one.
 
-    `kind` is as --kind names it. Without it, the cells tell.
+    `kind` is as --kind names it. Without it, the cells tell. `advice` is for ids that clash.
     """
     if (column := column or usual_column(table)) is None:
         raise GrimmError(f"{table.place}: no 'EC number' or 'Labels' column with the truth")
@@ -138,7 +146,7 @@ def truth_of(
     def refuse_conflict(differs: Mask, what: str) -> None:
         def cause(row: int) -> str:
             if roles.id_column:
-                return f"{accessions[protein[row]]} has another {what} on an earlier line"
+                return f"{accessions[protein[row]]} has another {what} on an earlier line{advice}"
             return (
                 f"this sequence has another {what} on line {table.lines[first[protein[row]]]}, and "
                 "no id tells the rows apart. Give the truth and the predictions a column `id`"
@@ -170,11 +178,22 @@ def truth_of(
 
 
 def read_truth(
-    file: Readable, column: str | None, kind: str | None, id: str | None, sequence: str | None
+    file: Readable,
+    column: str | None,
+    kind: str | None,
+    id: str | None,
+    sequence: str | None,
+    by: Sequence[str],
 ) -> Truth:
     needs = [Need.named(column)] if column else []
     table = read_by_id(file, id, sequence, needs=needs, headerless=("Entry", column or "Labels"))
-    return truth_of(table, column, kind)
+    qualifiers = id_qualifiers(table, by) if by else []
+    advice = (
+        f". The ids are taken from '{table.roles.id}', and --id names another column. If they "
+        "repeat between groups, such as assays, name that column with --by"
+    )
+    truth = truth_of(with_qualified_ids(table, qualifiers), column, kind, advice=advice)
+    return replace(truth, qualifiers=qualifiers)
 
 
 def read_weights(file: Readable) -> pa.Table:

@@ -9,6 +9,7 @@ from grimm.evaluation.results import MIN_CLUSTERS, Curve, Estimate, Evaluation, 
 from grimm.evaluation.table1 import SimilarityTable, held_out_sample
 
 NONE = "-"
+_GROUPS_IN_BRIEF = 20
 TITLES = {
     name: title
     for kind in KINDS.values()
@@ -138,6 +139,33 @@ def _bins_sentence(curve: Curve) -> str:
     )
 
 
+def group_grids(evaluation: Evaluation, full: bool) -> list[Grid]:
+    """The groups, and the means at each later level. In brief, only the short tables."""
+    by, metric = evaluation.by, title(evaluation.metric)
+    assert by is not None
+    rows = [
+        [name, f"{each.pairs:,}", f"{each.clusters:,}", with_interval(each.score)]
+        for name, each in by.details.items()
+    ]
+    grids = [Grid([by.columns[0], "scored", "clusters", metric], rows)]
+    for column, means in by.levels.items():
+        grids.append(Grid([column, f"mean {metric}"], [[n, number(v)] for n, v in means.items()]))
+    return [grid for grid in grids if full or len(grid.rows) <= _GROUPS_IN_BRIEF]
+
+
+def groups_sentence(evaluation: Evaluation) -> str:
+    by, metric = evaluation.by, title(evaluation.metric)
+    assert by is not None
+    scored = sum(value is not None for value in by.groups.values())
+    order = ", then over ".join(f"'{name}'" for name in by.columns)
+    means = [f"{with_interval(mean)} on {name}" for name, mean in by.partitions.items() if mean]
+    lines = [f"{metric} within each group, averaged over {order}: {'; '.join(means)}."]
+    lines.append(f"Groups in {evaluation.partition}: {scored:,}.")
+    if left_out := len(by.groups) - scored:
+        lines[-1] += f" Left out, as their true targets are all the same: {left_out:,}."
+    return "\n".join(lines)
+
+
 def comparison_grid(evaluation: Evaluation) -> Grid:
     compared = evaluation.comparison.partitions if evaluation.comparison else {}
     rows = [
@@ -146,6 +174,9 @@ def comparison_grid(evaluation: Evaluation) -> Grid:
         for metric in (evaluation.metric, *metrics_named(evaluation.kind).compared)
         if metric in found
     ]
+    if evaluation.by and (gain := evaluation.by.difference):
+        name = f"{title(evaluation.metric)} by group"
+        rows.append([evaluation.partition, name, with_interval(gain, "+"), number(gain.p_value)])
     return Grid(["partition", "metric", "difference", "p"], rows)
 
 

@@ -73,6 +73,10 @@ class Metrics(ABC):
     def ranked_figure(self, members: Mask) -> Floats:
         """The samples of the ranked metric on these cases, of whichever folds."""
 
+    def pooled_figure(self, members: Mask) -> Floats:
+        """The same for cases that are a test set of their own, as if one model had made all."""
+        return self.ranked_figure(members)
+
     @classmethod
     @abstractmethod
     def scale(cls, metric: str) -> Scale | None:

@@ -83,8 +83,17 @@ class NumberMetrics(Metrics):
 
     def ranked_figure(self, members: Mask) -> Floats:
         """Ranks are taken within each fold, since each fold has a model of its own."""
-        group, fold = self.jackknife.group[members], self.cases.fold[members]
-        x, y = (_Places.of(values[members], fold) for values in (self._true, self._predicted))
+        return self._spearman(members, self._predicted[members], self.cases.fold[members])
+
+    def pooled_figure(self, members: Mask) -> Floats:
+        true = self._true[members]
+        worst = np.where(true > np.median(true), -np.inf, np.inf)
+        predicted = np.where(self.answered[members], self._predicted[members], worst)
+        return self._spearman(members, predicted, np.zeros(len(true), np.int64))
+
+    def _spearman(self, members: Mask, predicted: Floats, fold: Ints) -> Floats:
+        group = self.jackknife.group[members]
+        x, y = _Places.of(self._true[members], fold), _Places.of(predicted, fold)
 
         def spearman(kept: Mask) -> float:
             a, b = x.centred_ranks(kept), y.centred_ranks(kept)
