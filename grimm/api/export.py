@@ -15,6 +15,7 @@ from grimm.project.pins import check_pin, lift_pin, pin
 from grimm.project.releases import load_with_coding
 from grimm.project.versions import version_record
 from grimm.schemas.manifest import FILE_FORMATS, Git, Manifest
+from grimm.snapshot.blind import check_challenge_folder, write_challenge
 from grimm.snapshot.write import check_output, write_snapshot
 
 
@@ -24,17 +25,37 @@ def export(
     *,
     format: str = "tsv",
     molecule: str | None = None,
+    blind: bool = False,
+    fold: int | None = None,
+    columns: str | list[str] | None = None,
     force: bool = False,
     project: PathLike | None = None,
 ) -> Manifest:
     """Write a snapshot. A project's version gets its digest pinned.
 
     With `molecule="nucleotide"`, a version of proteins is written as its coding sequences.
+    With `blind`, one `fold` becomes a challenge: `public/` has no test label and, of the user's
+    columns, only `columns`; `private/` is the snapshot that scores it, and its manifest is returned.
     """
     file_format = one_of("format", format, FILE_FORMATS)
     molecule = molecule and one_of("molecule", molecule, ("protein", "nucleotide"))
     folder = Path(output)
-    check_output(folder)
+    if blind:
+        if file_format != "tsv" or molecule or force:
+            raise GrimmError("--blind takes no --format, --molecule or --force")
+        check_challenge_folder(folder)
+    elif fold is not None or columns is not None:
+        raise GrimmError("--fold and --columns need --blind")
+    else:
+        check_output(folder)
+
+    def write(exported: Version, git: Git | None) -> Manifest:
+        if blind:
+            return write_challenge(
+                exported, folder, 1 if fold is None else fold, columns or "none", git
+            )
+        return write_snapshot(exported, folder, file_format, git, force=force)
+
     located = locate(version, project)
     loaded = located.version
     as_coding = molecule not in (None, loaded.record.molecule)
@@ -46,8 +67,7 @@ def export(
         exported = _coding_sequences(located.project, located.slot, loaded) if as_coding else loaded
         for each in (loaded, exported):
             check_pin(located.project, each.name, each.digest, coding=each.is_coding)
-        git = _git_state(located.project.root)
-        manifest = write_snapshot(exported, folder, file_format, git, force=force)
+        manifest = write(exported, _git_state(located.project.root))
         pin(located.project, loaded, exported)
         return manifest
 
@@ -59,7 +79,7 @@ def export(
         # The new files get new checksums, so they must not vouch for a faulty snapshot.
         if not isinstance(version, Version) and (faults := verify(version, align=False).faults):
             raise CheckFailed(f"{version}: {faults[0]}")
-    return write_snapshot(loaded, folder, file_format, git, force=force)
+    return write(loaded, git)
 
 
 def unpin(version: str, *, project: PathLike | None = None) -> None:

@@ -111,15 +111,25 @@ def import_(as_json: bool = False, **given: Any) -> None:
 @command(
     "grimm export ec -o published",
     "grimm export ec_2025_04 -o dna --molecule nucleotide",
+    "grimm export ec -o challenge --blind --fold 2",
     version=options.VERSION,
     **options.SNAPSHOT,
     molecule=option(str, "nucleotide: the proteins' coding sequences instead."),
+    blind=option(bool, "Write a challenge: public/ without test labels, and private/.", "--blind"),
+    fold=option(int, "With --blind: the fold. Default: 1."),
+    columns=option(str, "With --blind: other columns to publish. Default: none.", metavar="A,B"),
     **options.PROJECT,
     **options.JSON,
 )
 def export(as_json: bool = False, **given: Any) -> None:
     """Write a version as a snapshot, and pin its digest."""
-    say_record(grimm.export(**given), given["output"], as_json)
+    manifest, folder, blind = grimm.export(**given), given["output"], given.get("blind")
+    say_record(manifest, folder / "private" if blind else folder, as_json)
+    if blind and not as_json:
+        say(
+            f"Publish only {folder / 'public'}. Keep private/, for its ids cannot be drawn again. "
+            "A test sequence that is public elsewhere can still be looked up."
+        )
 
 
 @command(

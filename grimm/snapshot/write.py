@@ -70,7 +70,7 @@ def write_snapshot(
         git=git,
         files={},
     )
-    rows = _file_rows(version, manifest)
+    rows = file_rows(version, manifest)
     with whole_folder(folder) as draft:
         # Another writer may have filled the folder since the caller looked. Now it is locked.
         check_output(folder, version=version, force=force)
@@ -87,7 +87,7 @@ def write_snapshot(
     return manifest
 
 
-def _file_rows(version: Version, manifest: Manifest) -> pa.Table:
+def file_rows(version: Version, manifest: Manifest) -> pa.Table:
     """The version's rows with the cells that its files hold, under the names of `row_fields`."""
     columns = {}
     for field, column in zip(row_fields(manifest), version.rows.columns, strict=True):
