@@ -2,11 +2,13 @@
 
 import csv
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 from projects import file_bytes
 from proteins import evolve, random_release, write_table
+from test_report import MARKUP, browser, fits, visit  # noqa: F401 (fixtures)
 
 import grimm
 
@@ -145,3 +147,56 @@ def test_an_imported_split_of_numbers_warns_of_a_copy_in_train(tmp_path, caplog)
     assert grimm.verify(tmp_path / "c" / "private").faults == []
     assert [row["Tm"] for row in rows(tmp_path / "c" / "public" / "train.tsv")][1] == "0.25"
     assert list(rows(tmp_path / "c" / "public" / "test.tsv")[0]) == ["Entry", "Sequence"]
+
+
+def test_the_project_s_page_has_the_chain_its_changes_and_the_leaderboards(project, cli, visit):  # noqa: F811
+    grimm.evaluate(grimm.baseline("ec", fold=2), version="ec", fold=2, name=MARKUP)
+    earlier = grimm.baseline("ec", trained_on="ec_r1")
+    grimm.evaluate(earlier, version="ec", trained_on="ec_r1", name="old model")
+    grimm.export("ec_r1", project.parent / "c", blind=True)
+    assert cli("report").out.strip() == "project.html"
+    text = (project / "project.html").read_text()
+    assert grimm.report().read_text() == text and str(project.parent) not in text
+    assert not any(name in text for name in grimm.load("ec").rows["accession"].to_pylist())
+
+    page = visit(project / "project.html")
+    assert page.inner_text("h1") == project.name and not page.query_selector("img, script")
+    assert page.inner_text("#recipe-ec .chain").split() == ["r1", "continued", "by", "r2"]
+    assert "split afresh" in page.inner_text("#recipe-published .chain")
+    assert page.locator("h3:has(.pinned)").all_inner_texts() == ["ec_r1 pinned"]
+    assert "No results are stored" in page.inner_text("#version-published_r2")
+    old, new = (set(grimm.load(f"ec_{r}").rows["accession"].to_pylist()) for r in ("r1", "r2"))
+    newest = page.inner_text("#version-ec_r2")
+    assert f"{len(new - old)} added, {len(old - new)} removed" in newest
+    assert grimm.load("ec_r2").digest in newest
+
+    boards = page.locator("#version-ec_r2 .pair > div > table")
+    headings = [
+        each.partition(" on test1")[2] for each in boards.locator("caption").all_inner_texts()
+    ]
+    assert headings == ["", " · fold 2", " · trained on ec_r1"]
+    assert MARKUP in boards.nth(1).inner_text() and "old model" in boards.nth(2).inner_text()
+    result = grimm.evaluate(grimm.baseline("ec"), version="ec", store=False)
+    score = result.partitions["test1"].metrics[result.metric]
+    row = boards.first.locator("tr", has_text="homology")
+    assert f"{score.value:.3f} [{score.low:.3f}, {score.high:.3f}]" in row.text_content()
+    drawn = re.findall(r'(?:x1|x2|cx)="([\d.]+)%"', row.inner_html())[-3:]
+    expected = [100 * each for each in (score.low, score.high, score.value)]
+    assert list(map(float, drawn)) == pytest.approx(expected, abs=0.06)
+    assert all(fits(page, width) for width in (320, 390, 1100))
+
+
+def test_the_project_s_page_refuses_what_it_cannot_follow(project, cli, monkeypatch):
+    assert "name a version" in cli("report", "--previous", "ec_r1", code=2).err
+    assert "is not a report" in cli("report", "-o", "params.yaml", code=2).err
+    monkeypatch.chdir(project.parent)
+    assert "not in a GRIMM project" in cli("report", code=2).err
+    assert cli("report", "--project", project, "--json").json == {"report": "project.html"}
+
+
+@pytest.mark.parametrize("release", ["format_1", "format_2"])
+def test_a_project_of_an_earlier_release_has_a_page(release, tmp_path):
+    root = shutil.copytree(STORED / release / "project", tmp_path / "project")
+    text = grimm.report(output=tmp_path / "page.html", project=root).read_text()
+    assert all(each["digest"] in text for each in grimm.versions(project=root))
+    assert "homology</div>" in text

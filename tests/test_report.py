@@ -10,8 +10,7 @@ import pytest
 from proteins import families, mutated, random_sequence, write_table
 
 import grimm
-from grimm.reporting.contents import Sibling
-from grimm.reporting.page import report_page
+from grimm.reporting.contents import Sibling, gather
 
 MARKUP = '<img src=x><a href="x">{{7*7}}</svg></script><script>alert(2)</script>&amp'
 OFFLINE = [
@@ -221,8 +220,8 @@ def test_diversity_shows_the_clusters_of_a_release_s_recipes(folder, monkeypatch
     versions = [grimm.split(folder / "p.tsv", identity=each, **options) for each in (0.9, 0.3)]
     siblings = [Sibling(each.record) for each in versions]
     monkeypatch.setattr(
-        "grimm.api.report.report_page",
-        lambda *given, **named: report_page(*given, **named | {"siblings": siblings}),
+        "grimm.api.report.gather",
+        lambda *given, **named: gather(*given, **named | {"siblings": siblings}),
     )
     figure = read(grimm.report(versions[0], folder / "r.html"))[1]["diversity"]
     hovers = [hover for *_, hover in sorted(symbols(figure)) if hover.startswith("clusters")]

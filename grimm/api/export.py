@@ -35,7 +35,7 @@ def export(
 
     With `molecule="nucleotide"`, a version of proteins is written as its coding sequences.
     With `blind`, one `fold` becomes a challenge: `public/` has no test label and, of the user's
-    columns, only `columns`; `private/` is the snapshot that scores it, and its manifest is returned.
+    columns, only `columns`; `private/` is the snapshot that scores it. Its manifest is returned.
     """
     file_format = one_of("format", format, FILE_FORMATS)
     molecule = molecule and one_of("molecule", molecule, ("protein", "nucleotide"))

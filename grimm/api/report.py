@@ -13,18 +13,19 @@ from grimm.evaluation.baselines import scored_baselines
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.truth import read_externals
 from grimm.project.assessments import baseline_files
-from grimm.project.layout import external_files
+from grimm.project.layout import Project, external_files
 from grimm.project.scores import read_evaluations, stored_files
 from grimm.project.siblings import siblings_in
 from grimm.project.versions import load_version
-from grimm.reporting.page import report_page
+from grimm.reporting.contents import gather
+from grimm.reporting.page import project_page, report_page
 from grimm.similarity import Search
 
 _TITLE = re.compile(r"\s*<!doctype html>.*? · GRIMM</title>".encode(), re.DOTALL)
 
 
 def report(
-    version: VersionLike,
+    version: VersionLike | None = None,
     output: PathLike | None = None,
     *,
     previous: VersionLike | None = None,
@@ -35,8 +36,16 @@ def report(
 ) -> Path:
     """Write the page, by default to the version's name with .html, and return its path.
 
-    It shows the baselines, the given `predictions`, and the project's stored results.
+    It shows the baselines, the given `predictions`, and the project's stored results. Without
+    a version, the page is the whole project's, by default project.html.
     """
+    if version is None:
+        if previous or predictions or external or search:
+            raise GrimmError(
+                "the project's page shows stored results only; name a version to use --previous, "
+                "--predictions, --external or the options of a search"
+            )
+        return _project_report(Project.find(project), Path(output or "project.html"))
     located = locate(version, project)
     loaded = located.version
     loaded.refuse_if_coding()
@@ -58,7 +67,7 @@ def report(
         from grimm.project.catalog.diff import changes_since  # DuckDB takes a while to import
 
         changes = changes_since(earlier, loaded)
-    page = report_page(
+    contents = gather(
         loaded,
         *nearest,
         evaluations=evaluations,
@@ -67,7 +76,15 @@ def report(
         externals=read_externals(external_files(found, external), loaded),
         search=search,
     )
-    write_text(path, page)
+    write_text(path, report_page(contents))
+    return path
+
+
+def _project_report(project: Project, path: Path) -> Path:
+    from grimm.project.overview import overview_of  # DuckDB takes a while to import
+
+    check_output_file(path, _TITLE, "a report of GRIMM's")
+    write_text(path, project_page(overview_of(project)))
     return path
 
 

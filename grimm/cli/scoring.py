@@ -153,8 +153,16 @@ def similarity(as_json: bool = False, **given: Any) -> None:
 @command(
     "grimm report ec",
     "grimm report my_split -o my_split.html",
-    version=options.VERSION,
-    output=option(Path, "Default: VERSION.html.", "--output", "-o", metavar="FILE"),
+    "grimm report -o index.html",
+    version=argument(
+        str,
+        "A version, a recipe, REVISION:version or a snapshot folder. Default: the whole project.",
+        metavar="[VERSION]",
+        required=False,
+    ),
+    output=option(
+        Path, "Default: VERSION.html, or project.html.", "--output", "-o", metavar="FILE"
+    ),
     previous=option(str, "Show changes since this. Default: the last release.", metavar="VERSION"),
     predictions=option(list[Path], "Show this model too. Repeatable."),
     **options.EXTERNAL,
@@ -163,7 +171,7 @@ def similarity(as_json: bool = False, **given: Any) -> None:
     **options.JSON,
 )
 def report(as_json: bool = False, **given: Any) -> None:
-    """Write one HTML page about a version. It works offline."""
+    """Write one HTML page about a version or the whole project. It works offline."""
     path = grimm.report(**given)
     if as_json:
         return say_json({"report": path})

@@ -102,6 +102,12 @@ def gather(
     externals: Mapping[str, Truth],
     search: Search,
 ) -> Report:
+    """From the version, its nearest-train table and the engine that found it.
+
+    `changes` is the summary of the diff from the previous version.
+    `siblings` are the versions of the same release, this one included. Those with the same
+    proteins give the threshold sweep and the random split to compare with.
+    """
     siblings = [each for each in siblings if _selection(each.record) == _selection(version.record)]
     similarity = None
     if member_kind(version.record.molecule).is_aligned:

@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -104,7 +105,8 @@ def _one_fold(version: Version, fold: int) -> Version:
         f"This is fold {fold} of {record.name}, digest {record.digest[:12]}, under the ids of a "
         "blind challenge. It holds the hidden labels."
     )
-    about = {"name": f"{record.name}_blind", "ancestors": [], "relatives": None, "notes": [note]}
+    about: dict[str, Any] = {"name": f"{record.name}_blind", "notes": [note]}
+    about |= {"ancestors": [], "relatives": None}
     settings = record.recipe.model_dump() | {"folds": 1}
     if record.recipe.protocol == "kfold":  # one fold alone does not test every row
         history = history[:0]

@@ -35,6 +35,7 @@ from grimm.project.stored import (
 from grimm.project.version_files import SEQUENCES, VERSION_RECORD, read_version_files
 from grimm.project.versions import all_slots, load_version, version_record
 from grimm.protocols.partitions import TRAIN, held_out
+from grimm.reporting.contents import gather
 from grimm.reporting.page import report_page
 from grimm.schemas.engine import Engine
 from grimm.schemas.stored import StoredVersion, fingerprint
@@ -155,7 +156,7 @@ class _Assessor:
         if is_current(record, inputs):
             return
         version = self._version(slot)
-        page = report_page(
+        contents = gather(
             version,
             *self._nearest(slot),
             evaluations=read_evaluations(baseline_files(project, slot, version.digest)),
@@ -164,7 +165,7 @@ class _Assessor:
             externals=read_externals(external_files(project), version),
             search=self._search(slot),
         )
-        write_output(record, inputs, {project.report_file(slot): page.encode()})
+        write_output(record, inputs, {project.report_file(slot): report_page(contents).encode()})
 
 
 def _nearest_inputs(stored: StoredVersion) -> str:
