@@ -196,7 +196,8 @@ def test_the_project_s_page_refuses_what_it_cannot_follow(project, cli, monkeypa
 
 @pytest.mark.parametrize("release", ["format_1", "format_2"])
 def test_a_project_of_an_earlier_release_has_a_page(release, tmp_path):
-    root = shutil.copytree(STORED / release / "project", tmp_path / "project")
+    shutil.unpack_archive(STORED / release / "project.tar.gz", tmp_path, filter="data")
+    root = min(tmp_path.rglob("params.yaml")).parent
     text = grimm.report(output=tmp_path / "page.html", project=root).read_text()
     assert all(each["digest"] in text for each in grimm.versions(project=root))
     assert "homology</div>" in text
