@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from grimm.api.diff import diff
     from grimm.api.evaluate import evaluate, similarity_table
     from grimm.api.export import export, unpin
+    from grimm.api.filter import filter
     from grimm.api.import_split import import_split
     from grimm.api.init import init
     from grimm.api.locate import load
@@ -44,6 +45,7 @@ _MODULES = {
     "grimm.api.diff": "diff",
     "grimm.api.evaluate": "evaluate similarity_table",
     "grimm.api.export": "export unpin",
+    "grimm.api.filter": "filter",
     "grimm.api.import_split": "import_split",
     "grimm.api.init": "init",
     "grimm.api.locate": "load",
@@ -66,6 +68,7 @@ __all__ = [
     "diff",
     "evaluate",
     "export",
+    "filter",
     "import_split",
     "init",
     "load",

@@ -192,6 +192,40 @@ def audit(as_json: bool = False, **given: Any) -> None:
         )
 
 
+@command(
+    "grimm filter uniref50.fasta.gz --against test.fasta --identity 0.3 -o clean.fasta.gz",
+    "grimm filter more.tsv --against ec --fold 1 -o clean.tsv --removed removed.tsv",
+    input=argument(Path, "A FASTA file or delimited table of any size; - for stdin."),
+    against=option(
+        str,
+        "A file of test sequences, or a version for its held-out rows.",
+        metavar="FILE_OR_VERSION",
+        required=True,
+    ),
+    output=option(Path, "The records that stay.", "--output", "-o", metavar="FILE", required=True),
+    identity=option(str, "Remove above this. Default: the version's bound, or 0.5.", metavar="T"),
+    removed=option(Path, "A table of each removed record and its match.", metavar="FILE"),
+    fold=option(int, "Only this fold's held-out rows. Default: every fold's."),
+    force=option(bool, "Replace the outputs if they exist.", "--force"),
+    **options.READING,
+    **options.PROJECT,
+    **options.SEARCH,
+    **options.JSON,
+)
+def filter_(as_json: bool = False, **given: Any) -> None:
+    """Remove from a corpus what is linked to a test set."""
+    done = grimm.filter(**given)
+    if as_json:
+        return say_json(asdict(done))
+    search = "exhaustive" if done.engine.exhaustive else "heuristic, so it can miss a link"
+    say(
+        f"Removed {done.removed:,} of {done.records:,} records, which are linked at identity "
+        f"{done.identity:g} to one of {done.test_sequences:,} test sequences. "
+        f"{given['output']} has the other {done.kept:,}.\n"
+        f"The search ({done.engine.name}) was {search}."
+    )
+
+
 def _say_audit(found: "Audit", noun: str, unit: str) -> None:
     facts = [
         f"Of {found.test_proteins:,} {unit}, {found.identical_sequences:,} have an identical "

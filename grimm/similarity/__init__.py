@@ -10,11 +10,12 @@ Each of the `questions` takes the same way, inside and outside a project:
    rule of their kind of `molecules` says which are related.
 
 Where listing the candidates would cost too much, each shard takes steps 3 and 4 by itself. So does
-`crossing`, which checks a split for `verify` and trusts nothing stored. `kernels` has the loops
-that Numba compiles.
+`crossing`, which checks a split for `verify` and trusts nothing stored, and `filtering`, which
+takes a stream. `kernels` has the loops that Numba compiles.
 """
 
 from grimm.similarity.crossing import crossing_links, exhaustive_seconds
+from grimm.similarity.filtering import LinkFilter
 from grimm.similarity.index import Index
 from grimm.similarity.indexing import build_index
 from grimm.similarity.molecules import RULE, molecule_named
@@ -33,6 +34,7 @@ __all__ = [
     "INDEX_METHOD",
     "RULE",
     "Index",
+    "LinkFilter",
     "Linkage",
     "Search",
     "build_index",

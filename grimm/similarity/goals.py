@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from grimm.base.arrays import components
+from grimm.base.arrays import components, flags
 from grimm.similarity.pairs import (
     FULL,
     NO_ALIGNMENTS,
@@ -130,6 +130,35 @@ class SpanningLinks(AllLinks):
         chosen = np.zeros(len(a), bool)
         chosen[best[best >= 0] % len(a)] = True
         return chosen
+
+
+@dataclass
+class FirstLinks(AllLinks):
+    """One link for each `unlinked` sequence, to a `fixed` one. Each of the two fills a block."""
+
+    fixed: Array
+    unlinked: Array
+
+    def take(self, rows: Array) -> Self:
+        return replace(super().take(rows), fixed=self.fixed[rows], unlinked=self.unlinked[rows])
+
+    def wants(self, candidates: Array) -> Array:
+        a, b = ends(candidates)
+        return np.asarray(super().wants(candidates) & (self.unlinked[a] | self.unlinked[b]))
+
+    def likeliest(self, candidates: Array) -> Array:
+        return self._best_of_each(*ends(candidates), ceiling_of(candidates))
+
+    def add(self, related: Array) -> Array:
+        links = super().add(related)
+        links = links[self._best_of_each(links["a"], links["b"], identity(links, self.lengths))]
+        self.unlinked[links["a"]] = self.unlinked[links["b"]] = False
+        return np.asarray(links)
+
+    def _best_of_each(self, a: Array, b: Array, heights: Array) -> Array:
+        order = np.argsort(-heights, kind="stable")
+        _, first = np.unique(np.where(self.unlinked[a], a, b)[order], return_index=True)
+        return flags(order[first], len(a))
 
 
 @dataclass(frozen=True)

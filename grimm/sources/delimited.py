@@ -48,6 +48,15 @@ def parse_delimited(
     return _parse_below(source, text, _widened(header, rows, text))
 
 
+def header_of(source: object, text: bytes, needs: Sequence[Need]) -> Header:
+    """The header of a table that is read in parts, of which no row may be left out."""
+    rows = _first_rows(text)
+    header = find_header(source, (row for row in rows if not _is_title(row, rows)), needs)
+    if above := [row for row in _rows_like(header, rows) if all(map(str.strip, row.cells))]:
+        raise GrimmError(f"{source}, line {above[0].line}: a row above the header; remove it")
+    return _widened(header, rows, text)
+
+
 def _first_rows(text: bytes) -> list[Header]:
     """The first lines, each split in every way that it could be."""
     rows = []
@@ -131,6 +140,11 @@ def _parse_below(source: object, text: bytes, header: Header) -> Cells:
     start = sum(map(len, islice(io.BytesIO(text), header.line)))
     if start == len(text):
         raise GrimmError(f"{source}: no rows below the header")
+    return parse_rows(source, text, header, start)
+
+
+def parse_rows(source: object, text: bytes, header: Header, start: int = 0) -> Cells:
+    """The rows from the byte `start` on, whose lines count on from the header's."""
     skipped: list[int] = []
     ragged: list[arrow_csv.InvalidRow] = []
     comments: list[arrow_csv.InvalidRow] = []

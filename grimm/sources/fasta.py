@@ -25,7 +25,7 @@ def is_fasta(text: bytes) -> bool:
     return re.match(rb"(?:\s|[;#][^\n]*\n)*+>", text) is not None
 
 
-def parse_fasta(source: object, text: bytes) -> pa.Table:
+def parse_fasta(source: object, text: bytes, first_line: int = 1) -> pa.Table:
     """Each record's `header`, `sequence` without white space, and `line`."""
     if not is_fasta(text):
         raise GrimmError(f"{source}, line 1: not FASTA, which starts with '>'")
@@ -34,7 +34,7 @@ def parse_fasta(source: object, text: bytes) -> pa.Table:
     is_comment = numpy(pc.or_(pc.starts_with(lines, ";"), pc.starts_with(lines, "#")))
     starts = np.flatnonzero(is_header)
     is_residues = ~(is_header | is_comment) & (numpy(pc.binary_length(lines)) > 0)
-    is_residues &= ~_annotation_lines(source, lines, is_header, is_residues)
+    is_residues &= ~_annotation_lines(source, lines, is_header, is_residues, first_line)
     residues = pc.if_else(pa.array(is_residues), lines, _NOTHING)
     records = pa.LargeListArray.from_arrays(np.append(starts, len(lines)), residues)
     sequences = pc.binary_join(records, _NOTHING)
@@ -42,7 +42,7 @@ def parse_fasta(source: object, text: bytes) -> pa.Table:
         sequences = pc.replace_substring_regex(sequences, r"\s+", "")
     headers = pc.utf8_trim_whitespace(pc.utf8_slice_codeunits(lines.take(starts), 1))
     return pa.table(
-        {"header": headers.cast(pa.string()), "sequence": sequences, "line": starts + 1}
+        {"header": headers.cast(pa.string()), "sequence": sequences, "line": starts + first_line}
     )
 
 
@@ -51,11 +51,11 @@ def read_fasta(given: Readable) -> pa.Table:
     return parse_fasta(source, read_text(source))
 
 
-def fasta_cells(source: Input, text: bytes, needs: Sequence[Need]) -> Cells:
+def fasta_cells(source: Input, text: bytes, needs: Sequence[Need], first_line: int = 1) -> Cells:
     """The id, the sequence without gaps, and a column for each `key=value` of the headers."""
     if re.match(rb"\s*>(P1|F1|DL|DC|RL|RC);", text):
         raise GrimmError(f"{source}: PIR's format, with a line of prose in each record; give FASTA")
-    records = parse_fasta(source, text)
+    records = parse_fasta(source, text, first_line)
     sequences = given = records["sequence"]
     if _bytes(sequences).min(initial=255) <= ord("."):
         sequences = pc.replace_substring(pc.replace_substring(sequences, "-", ""), ".", "")
@@ -128,7 +128,9 @@ def _fields(source: object, headers: pa.Array) -> tuple[pa.Array, dict[str, pa.A
     return pc.ascii_ltrim(leading, " "), fields
 
 
-def _annotation_lines(source: object, lines: pa.Array, is_header: Mask, is_residues: Mask) -> Mask:
+def _annotation_lines(
+    source: object, lines: pa.Array, is_header: Mask, is_residues: Mask, first_line: int
+) -> Mask:
     """The lines that give each residue a label, as in SignalP's and DeepTMHMM's files.
 
     They repeat the lengths of the sequence's lines. A wrapped sequence can do so by chance, so
@@ -159,7 +161,7 @@ def _annotation_lines(source: object, lines: pa.Array, is_header: Mask, is_resid
         sequence, labels = (lines.take(body[suspect & (place // period == n)]) for n in (0, 1))
         if not _are_labels(labels, sequence):
             continue
-        first = body[suspect & later][0] + 1
+        first = body[suspect & later][0] + first_line
         if not suspect.all():
             raise GrimmError(
                 f"{source}, line {first}: this looks like a label for each residue, but not "

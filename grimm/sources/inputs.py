@@ -134,6 +134,12 @@ class Input:
                 file = stack.enter_context(zipfile.ZipFile(file).open(member))
             yield stack.enter_context(xopen(file, "rb", threads=0))
 
+    def with_content(self, content: bytes) -> "Input":
+        """A part of the unpacked content, under the same name."""
+        part = Input(self.path or STDIN)
+        part._stored = part.content = content
+        return part
+
     def close(self) -> None:
         """Free the content. The name and the checksum remain."""
         _ = self.sha256  # cached while the content is still there

@@ -39,7 +39,7 @@ def read_table(
         entries = read_flat_file(source)
         find_header(source, [Header(0, entries.column_names)], needs)
         return Table(str(source), derived(entries.drop_columns("line")), numpy(entries["line"]))
-    return without_negated(_table(source, _cells(source, needs, headerless)))
+    return without_negated(table_of(source, _cells(source, needs, headerless)))
 
 
 def _cells(source: Input, needs: Sequence[Need], headerless: Sequence[str]) -> Cells:
@@ -54,7 +54,7 @@ def _cells(source: Input, needs: Sequence[Need], headerless: Sequence[str]) -> C
     return parse_delimited(source, source.text, needs, headerless)
 
 
-def _table(source: Input, cells: Cells) -> Table:
+def table_of(source: Input, cells: Cells) -> Table:
     """With a name of its own for each column."""
     header = cells.header
     columns: dict[str, pa.ChunkedArray] = {}

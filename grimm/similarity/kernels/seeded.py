@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from grimm.similarity.goals import Shard, SpanningLinks
+from grimm.similarity.goals import FirstLinks, Shard, SpanningLinks
 from grimm.similarity.kernels.ceilings import with_ceilings
 from grimm.similarity.kernels.lanes import kernel, lowest_bit
 from grimm.similarity.kernels.screen import screened
@@ -42,6 +42,9 @@ def seeded(shard: Shard, thorough: bool) -> Iterator[Array]:
         unreported = replace(shard, on_progress=None)
         yield from _proposals(unreported, first_shapes, reach=2, word_share=None)
     word_share = THOROUGH_WORDS if thorough else 1
+    if isinstance(shard.goal, FirstLinks):
+        yield from _until_linked(shard, shard.goal, passes, word_share)
+        return
     values, sizes = np.unique(shard.goal.groups, return_counts=True)
     if sizes.max() > MOSTLY * len(lengths):
         # Words are counted within a group too, which among variants is nearly all of the work.
@@ -50,6 +53,19 @@ def seeded(shard: Shard, thorough: bool) -> Iterator[Array]:
                 yield renumbered_candidates(batch, rows)
     else:
         yield from _proposals(shard, passes, NEVER, word_share)
+
+
+def _until_linked(
+    shard: Shard, goal: FirstLinks, passes: list[Seeds], word_share: float
+) -> Iterator[Array]:
+    """The same search in two steps. The first finds most links, whose sequences then drop out."""
+    for shapes, words in ((slice(0, 1), None), (slice(1, None), word_share)):
+        rows = np.flatnonzero(goal.unlinked | goal.fixed)
+        if 0 < (second := int(np.searchsorted(rows, shard.second))) < len(rows):
+            part = Shard(shard.sequences.take(rows), second, goal.take(rows), shard.threads)
+            step = [each._replace(shapes=each.shapes[shapes]) for each in passes]
+            for batch in _proposals(part, step, NEVER, words):
+                yield renumbered_candidates(batch, rows)
 
 
 def _without_pairs_among(shard: Shard, inside: Array) -> Iterator[tuple[Array, Shard]]:
