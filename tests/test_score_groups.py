@@ -161,7 +161,7 @@ TRUTH = {"id": [*"abcd"], "y": [1, 2, 3, 4]}
     [
         ({}, {}, "lab", "no 'lab' column, which --by names; there are: 'y'"),
         ({"lab": [*"uuvv"]}, {}, ["lab", "Lab"], "--by names 'lab' twice"),
-        ({"lab": [*"stuv"]}, {}, "lab", "none has a Spearman"),
+        ({"lab": [*"stuv"]}, {}, "lab", "Spearman is undefined"),
         ({}, {"id": [*"abce"], "lab": [*"uuvv"]}, "lab", "no row for 1 of the records"),
         ({}, {"id": [*"abca"], "lab": [*"uuvv"]}, "lab", "line 4: this id has another 'lab'"),
         ({"id": [*"abab"], "lab": [*"uuvv"]}, {}, "lab", "no 'lab' column .* ids repeat"),

@@ -92,7 +92,7 @@ def by_group(
     if mean is None:
         raise GrimmError(
             f"{cases.target.place}: within each group of '{columns[0]}' in {main}, the true "
-            f"targets are all the same, so none has a {metrics.titles[metrics.ranked]}"
+            f"targets are all the same, so {metrics.titles[metrics.ranked]} is undefined"
         )
     details = {}
     for each, name in enumerate(groups.names(0)):
