@@ -6,7 +6,7 @@ from grimm.schemas.settings import Settings
 from pydantic import BeforeValidator, Field, model_validator
 
 from grimm.protocols import PROTOCOLS
-from grimm.protocols.protocol import Protocol
+from grimm.protocols.protocol import DEFAULT_SHARE, Protocol
 
 
 def _listed(value: Any) -> list[str]:
@@ -117,14 +117,21 @@ class Recipe(Selection):
         default_factory=lambda given: _protocol(given).default_identity
     )
     engine: str | None = None
-    folds: int = Field(5, ge=1, le=MAX_FOLDS)
+    folds: int = Field(
+        default_factory=lambda given: _protocol(given).default_folds, ge=1, le=MAX_FOLDS
+    )
     seed: int = Field(0, ge=0, lt=2**63)
-    test1: float = Field(0.1, gt=0, lt=1)
-    validation: float = Field(0.1, ge=0, lt=1)
+    test1: float = Field(DEFAULT_SHARE, gt=0, lt=1)
+    validation: float = Field(DEFAULT_SHARE, ge=0, lt=1)
     validation2: bool = Field(
         False, description="Whether each fold holds out further orphans, to tune open-set models."
     )
     validation_fold: bool = False
+    test_where: str | None = Field(None, description="A SQL condition that chooses the test rows.")
+    validation_where: str | None = Field(None, description="The same for validation.")
+    keep: Literal["train", "test"] = Field(
+        "train", description="Under a rule, the side that keeps its rows where two are linked."
+    )
     max_excluded: float = Field(
         0, ge=0, lt=MOST_EXCLUDED, description="The share that may be excluded to cut clusters."
     )
@@ -137,6 +144,12 @@ class Recipe(Selection):
     @classmethod
     def _empty_means_defaults(cls, given: Any) -> Any:
         return {} if given is None else given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _condition_means_rule(cls, given: Any) -> Any:
+        has_condition = isinstance(given, dict) and given.get("test_where") is not None
+        return {"protocol": "rule"} | given if has_condition else given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -177,4 +190,5 @@ class Recipe(Selection):
     @property
     def by_identity_alone(self) -> bool:
         """Whether the recipe is a step of a threshold sweep."""
-        return self.identity_limit is not None and self.clusters.lower() == "none"
+        is_dealt = self.identity_limit is not None and not self.scheme.has_conditions
+        return is_dealt and self.clusters.lower() == "none"

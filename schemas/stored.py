@@ -41,7 +41,7 @@ class SplitInputs(BaseModel):
 
 def stated_settings(recipe: Recipe) -> dict[str, object]:
     """The settings that are not at their defaults, so that a new key changes no old version."""
-    defaults = Recipe(protocol=recipe.protocol).model_dump(mode="json")
+    defaults = Recipe.model_construct(protocol=recipe.protocol).model_dump(mode="json")
     settings = recipe.model_dump(mode="json")
     stated = {key: value for key, value in settings.items() if value != defaults[key]}
     return {"protocol": recipe.protocol, **stated}

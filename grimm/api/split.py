@@ -130,8 +130,10 @@ def _names_a_file(name: str) -> bool:
 
 
 def _refuse_unused(recipe: Recipe, settings: Collection[str], files: Collection[str]) -> None:
-    for share in ("test1", "validation"):
-        if share in settings and "test1" not in recipe.partitions:
+    for share, condition in (("test1", recipe.test_where), ("validation", recipe.validation_where)):
+        if share in settings and condition is not None:
+            raise GrimmError(f"a condition chooses those rows, so there is no use for --{share}")
+        if share in settings and not ("test1" in recipe.partitions or recipe.scheme.has_conditions):
             raise GrimmError(
                 f"the {recipe.protocol} protocol has no use for --{share}: --folds sets the size "
                 "of its test set, and --validation-fold gives it a validation"

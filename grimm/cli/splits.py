@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     **options.TARGET,
     **options.READING,
     **options.COLUMNS,
-    protocol=option(str, "strict (the default), per-label, kfold or random."),
+    protocol=option(str, "strict (the default), per-label, kfold, random or rule."),
     identity=option(
         str,
         "The highest identity allowed between partitions, or none. Default: 0.5, and none for "
@@ -59,6 +59,9 @@ if TYPE_CHECKING:
     validation2=option(
         bool, "strict: hold out orphans to tune open-set models on.", "--validation2"
     ),
+    test_where=option(str, "Split by rule: test the rows that meet this condition.", metavar="SQL"),
+    validation_where=option(str, "The same for validation. Default: a share.", metavar="SQL"),
+    keep=option(str, "train (the default) or test: which of two linked rows a rule keeps."),
     taxa=option(
         list[str], "Keep this taxon, or prokaryotes. Repeatable.", "--taxon", metavar="NAME"
     ),

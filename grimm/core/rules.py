@@ -312,6 +312,7 @@ _EXEMPT: dict[str, set[object]] = {
     "strict": {_Checks.all_tested},
     "per-label": {_Checks.all_tested, _Checks.sequences_together, _Checks.sizes},
     "kfold": {_Checks.closed_and_open_sets, _Checks.sizes},
+    "rule": {_Checks.all_tested, _Checks.closed_and_open_sets, _Checks.sizes},
     "random": _SHUFFLED,
     "imported": _SHUFFLED | {_Checks.against_history},
 }

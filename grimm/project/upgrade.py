@@ -15,6 +15,7 @@ from grimm.project.assessments import (
     baselines_record,
     nearest_record,
 )
+from grimm.project.first_release import version_sources
 from grimm.project.layout import (
     LOCK_FILE,
     PINS,
@@ -27,7 +28,6 @@ from grimm.project.layout import (
 )
 from grimm.project.params import PARAMS, document_text, read_document
 from grimm.project.pins import protected_slots, read_pins
-from grimm.project.releases import source_checksums
 from grimm.project.stored import refuse_other_files, write_checked_record
 from grimm.project.tracked import outputs_unlike_the_lock
 from grimm.project.version_files import (
@@ -170,7 +170,7 @@ def _is_superseded(project: Project, slot: Slot) -> bool:
     if slot not in project.slots():
         return True
     built = read_version_record(project, slot).inputs.sources
-    return source_checksums(project, slot.release, read_files=True) not in (None, built)
+    return version_sources(project, slot, read_files=True) not in (None, built)
 
 
 def _locked_stages(root: Path) -> dict[str, object]:

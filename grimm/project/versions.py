@@ -7,9 +7,9 @@ from grimm.base.files import write_json
 from grimm.base.progress import log
 from grimm.core.records import read_record
 from grimm.core.version import Version
+from grimm.project.first_release import version_sources
 from grimm.project.layout import Project, Slot
 from grimm.project.pins import protected_slots, read_pins
-from grimm.project.releases import source_checksums
 from grimm.project.stored import NotBuilt, Outdated
 from grimm.project.version_files import read_version_files, read_version_record
 from grimm.schemas.stored import StoredVersion, TrackedVersion, stated_settings
@@ -126,7 +126,7 @@ def _changes(project: Project, slot: Slot, stored: StoredVersion, read_sources: 
     changed = [key for key in asked | built if asked.get(key, ...) != built.get(key, ...)]
     if (project.parent(slot) is None) != (stored.inputs.parent is None) and not changed:
         changed.append("previous")
-    sources = source_checksums(project, slot.release, read_files=read_sources)
+    sources = version_sources(project, slot, read_files=read_sources)
     if sources is not None and sources != stored.inputs.sources:
         changed.append("source")
     return changed

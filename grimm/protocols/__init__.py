@@ -9,8 +9,10 @@ from grimm.protocols.kfold import KFold
 from grimm.protocols.per_label import PerLabel
 from grimm.protocols.protocol import Protocol
 from grimm.protocols.random import Random
+from grimm.protocols.rule import Rule
 from grimm.protocols.strict import Strict
 
 PROTOCOLS: dict[str, Protocol] = {
-    protocol.name: protocol for protocol in (Strict(), PerLabel(), KFold(), Random(), Imported())
+    protocol.name: protocol
+    for protocol in (Strict(), PerLabel(), KFold(), Random(), Rule(), Imported())
 }

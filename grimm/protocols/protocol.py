@@ -12,6 +12,7 @@ from grimm.protocols.partitions import Partitions
 from grimm.protocols.units import Earlier, Units
 
 DEFAULT_IDENTITY = 0.5
+DEFAULT_SHARE = 0.1
 
 
 class RecipeKeys(typing.Protocol):
@@ -29,6 +30,12 @@ class RecipeKeys(typing.Protocol):
     def validation2(self) -> bool: ...
     @property
     def validation_fold(self) -> bool: ...
+    @property
+    def test_where(self) -> str | None: ...
+    @property
+    def validation_where(self) -> str | None: ...
+    @property
+    def keep(self) -> str: ...
     @property
     def imported_partitions(self) -> tuple[str, ...] | None: ...
 
@@ -51,6 +58,8 @@ class Rows:
     """The labels that a row teaches if it is in train, where these are more than its own."""
     needs_support: bool = True
     """Whether a label that is held out must occur in train. A number's quantile need not."""
+    chosen: Partitions | None = None
+    """The partition that the recipe's conditions give a row, if it has any."""
 
     def by_cluster(self) -> Units:
         protein, names = exploded(self.labels)
@@ -72,10 +81,13 @@ class Rows:
 class Protocol(ABC):
     name: str
     default_identity: float | None = DEFAULT_IDENTITY
+    default_folds = 5
     needs_labels = True
     has_open_set = True
     has_validation_fold = False
     has_validation2 = False
+    has_conditions = False
+    """Whether the user's conditions, and not its dealing, choose the test rows."""
     avoids_fragments = False
     keeps_clusters = True
     """False for a protocol that parts relatives freely. It can continue no version."""
@@ -94,6 +106,12 @@ class Protocol(ABC):
             raise ValueError("a validation fold is for the kfold protocol only")
         if settings.validation2 and not self.has_validation2:
             raise ValueError("validation2 is for the strict protocol only")
+        conditions = (settings.test_where, settings.validation_where, settings.keep)
+        if conditions != (None, None, "train") and not self.has_conditions:
+            raise ValueError(
+                f"the {self.name} protocol has no use for test_where, validation_where or keep. "
+                "They make a split by rule, which needs test_where"
+            )
         if settings.imported_partitions and not self.is_imported:
             raise ValueError("imported_partitions is for an imported split only")
 

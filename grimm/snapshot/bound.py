@@ -131,7 +131,8 @@ class _Rows:
         if member_kind(version.record.molecule).is_aligned and not are_letters:
             raise CheckFailed("a sequence holds something other than capital letters")
         trained = version.history.filter(pc.equal(version.history["partition"], "train"))
-        trained = trained.filter(positions(trained["sequence"], proteins["sequence"]) < 0)
+        placed = proteins["sequence"].filter((version.partitions != EXCLUDED).any(axis=0))
+        trained = trained.filter(positions(trained["sequence"], placed) < 0)
         number, texts = codes(trained["sequence"])
         earlier = np.full((version.folds, len(texts)), EXCLUDED, np.int8)
         earlier[numpy(trained["fold"]) - 1, number] = TRAIN

@@ -108,6 +108,8 @@ def description(manifest: Manifest) -> str:
 def _meaning(partition: str, manifest: Manifest) -> str:
     if manifest.recipe.scheme.is_imported and partition != "excluded":
         return "as in the imported files"
+    if partition == "test" and manifest.recipe.scheme.has_conditions:
+        return "the rows that meet the condition for test"
     if partition == "test1" and not kind_of(manifest).has_labels:
         return "for testing"
     return _MEANINGS[partition]

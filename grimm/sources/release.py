@@ -49,6 +49,8 @@ class Release:
     """Where rows of one id differed, if each recipe has yet to check that it allows that."""
     without: Collection[str] = ()
     """Of labels, clusters and links, those that the user says the release does not have."""
+    in_project: bool = False
+    """A project splits each release by each recipe, even one that has no row to test yet."""
 
     @property
     def place(self) -> str:

@@ -1,6 +1,6 @@
 """Hand a release's clusters to the protocol, with what earlier versions did with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,10 @@ class Linked:
     """What searched for links by identity."""
     notes: list[str]
     """On clusters that are too large."""
+    chosen: Partitions | None = None
+    """Each record's side, if the recipe has conditions."""
+    left_out: dict[str, Mask] = field(default_factory=dict)
+    """The records that those exclude, by reason."""
 
     @property
     def sequences(self) -> SequenceNumbers:
@@ -117,6 +121,8 @@ def earlier_folds(selected: Selected, sequences: SequenceNumbers, past: Past | N
 def deal(linked: Linked, earlier: Earlier, recipe: Recipe) -> Partitions:
     """Each record's partition in each fold."""
     selected, placed = linked.selected, np.flatnonzero(linked.clusters.placed)
+    if linked.chosen is not None:
+        placed = np.flatnonzero(linked.chosen != EXCLUDED)
     kind, parents = selected.kind, selected.side_tables["parents"]
     target = selected.table["target"].take(placed)
     users = selected.source.cells.select(selected.source.others)
@@ -129,6 +135,7 @@ def deal(linked: Linked, earlier: Earlier, recipe: Recipe) -> Partitions:
         columns=users.take(np.flatnonzero(selected.kept)[placed]) if users.num_columns else users,
         implied=kind.with_ancestors(kind.labels(target), parents) if linked.past else None,
         needs_support=kind.has_labels,
+        chosen=None if linked.chosen is None else linked.chosen[placed],
     )
     partitions = np.full((recipe.folds, len(selected.table)), EXCLUDED, np.int8)
     partitions[:, placed] = recipe.scheme.deal(rows, recipe)

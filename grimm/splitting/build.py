@@ -25,6 +25,7 @@ from grimm.sources.release import Release
 from grimm.sources.roles import say_roles
 from grimm.splitting import METHOD, notes
 from grimm.splitting.assign import Linked, deal, earlier_folds, inherit
+from grimm.splitting.by_rule import link_by_rule
 from grimm.splitting.chain import Past, changed_settings, check_parent, check_release, with_folds
 from grimm.splitting.clusters import LinkGraph, SequenceNumbers
 from grimm.splitting.large_clusters import LargeClusters
@@ -147,7 +148,7 @@ def with_some_clusters(
         return recipe, []
     if recipe.identity is None and "identity" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"identity": DEFAULT_IDENTITY})
-    if recipe.clusters.lower() == "none":
+    if recipe.clusters.lower() == "none" or recipe.scheme.has_conditions:
         return recipe, []
     if recipe.identity is None:
         raise GrimmError(
@@ -170,6 +171,9 @@ def link(
     sequences = SequenceNumbers.of(selected.table, past, molecule)
     by_sequence = recipe.identity is not None or not recipe.scheme.within_labels
     graph = given = LinkGraph.of(selected, sequences, release.links, by_sequence=by_sequence)
+    if recipe.scheme.has_conditions:
+        needs_test = not release.in_project
+        return link_by_rule(selected, given, recipe, search, past, needs_test=needs_test)
     engine = None
     if recipe.identity:
         linkage = single_linkage(sequences.texts, recipe.identity, search, molecule=molecule)

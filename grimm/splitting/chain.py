@@ -134,10 +134,14 @@ def check_parent(parent: Version, recipe: Recipe) -> None:
     settings = ["protocol", "folds", "validation_fold"]
     if before.scheme.is_imported:
         settings = ["folds"] if before.folds > 1 else []
-        if "test" in recipe.partitions and (
-            before.partitions != recipe.partitions
-            or before.folds == 1
-            or ((parent.partitions == TEST).sum(axis=0) > 1).any()
+        if (
+            "test" in recipe.partitions
+            and recipe.folds > 1
+            and (
+                before.partitions != recipe.partitions
+                or before.folds == 1
+                or ((parent.partitions == TEST).sum(axis=0) > 1).any()
+            )
         ):
             raise GrimmError(
                 f"cannot continue {parent.name} under {recipe.protocol}, which needs several folds "

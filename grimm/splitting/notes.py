@@ -27,6 +27,8 @@ FEWEST_CLUSTERS = 10
 
 def check_filled(linked: Linked, partitions: Partitions, recipe: Recipe) -> None:
     """Refuse a split without a train or a test set, and say what is wrong with its clusters."""
+    if recipe.scheme.has_conditions:  # it has checked the sides that it chose
+        return
     clusters = np.count_nonzero(linked.clusters.sizes)
     needed = [TRAIN, TEST] if "test" in recipe.partitions and linked.past is None else [TRAIN]
     if not all((partitions == part).any(axis=1).all() for part in needed):
@@ -78,6 +80,8 @@ def on_partitions(
     empty = np.flatnonzero(~(partitions == VALIDATION2).any(axis=1)) + 1
     if recipe.validation2 and len(empty):
         notes.append(f"validation2 is empty in {_folds(empty.tolist())}: no orphan is left for it.")
+    if recipe.scheme.has_conditions and "validation" in {*recipe.partitions} - {*counts.folds[0]}:
+        notes += [] if recipe.validation_where else ["validation is empty: no cluster fits it."]
     return notes + recipe.scheme.notes(recipe) + _on_thin_tests(counts, recipe)
 
 

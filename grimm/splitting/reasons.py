@@ -35,6 +35,7 @@ def explain(
     proteins, noun, past = linked.selected.proteins, linked.selected.noun, linked.past
     excluded = partitions == EXCLUDED
     cases: list[tuple[str, Mask]] = [
+        *((reason, excluded & rows) for reason, rows in linked.left_out.items()),
         (BRIDGE, excluded & linked.clusters.bridging),
         ("it has no cluster", excluded & linked.clusters.unknown),
         ("its sequence and label are in train", excluded),
@@ -46,10 +47,11 @@ def explain(
         before = np.where(row >= 0, parent.partitions[:, row], ABSENT)
         # An entry that comes back is compared with every place that it had.
         moved = np.where(row >= 0, before != partitions, past.was_elsewhere(partitions))
-        merged_folds = trained.all(axis=0) & ("test" in recipe.partitions)
+        merged_folds = trained.all(axis=0) & ("test" in recipe.partitions and recipe.folds > 1)
         supported = (before == VALIDATION2) & (partitions == VALIDATION)
         cases += [
             ("it is no longer excluded", moved & (before == EXCLUDED)),
+            ("the rule now puts it here", moved & ~trained & recipe.scheme.has_conditions),
             ("its cluster merged across folds, so every fold trained on it", moved & merged_folds),
             (f"it shares a sequence or cluster with a {noun} that was trained on", moved & trained),
             ("one of its labels would be missing from train", moved & (partitions == TRAIN)),

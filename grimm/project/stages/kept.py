@@ -7,9 +7,9 @@ any name, and fetches it from DVC if this GRIMM could not make the same one.
 from typing import NamedTuple
 
 from grimm.base.errors import GrimmError
+from grimm.project.first_release import version_sources
 from grimm.project.layout import PIPELINE, Project, Slot
 from grimm.project.pins import protected_slots, published_ancestors, read_pins
-from grimm.project.releases import source_checksums
 from grimm.project.stored import is_intact, restore
 from grimm.project.version_files import read_version_record
 from grimm.project.versions import tracked_versions
@@ -30,7 +30,7 @@ def split_inputs(project: Project, slot: Slot, parent: str | None) -> SplitInput
     """What params.yaml asks for today. `parent` is the digest of the version to be continued."""
     return SplitInputs(
         recipe=stated_settings(project.params.recipes[slot.recipe]),
-        sources=source_checksums(project, slot.release, read_files=False) or {},
+        sources=version_sources(project, slot, read_files=False) or {},
         parent=parent,
     )
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from grimm.base.progress import log
 from grimm.core.version import Version
+from grimm.project.first_release import with_first_release
 from grimm.project.index import indexed
 from grimm.project.layout import PIPELINE, Project, Slot
 from grimm.project.metrics import write_diversity
@@ -50,7 +51,7 @@ class _ReleaseSplitter:
 
     @cached_property
     def release(self) -> Release:
-        return load_release(self.project, self.name)
+        return replace(load_release(self.project, self.name), in_project=True)
 
     @cached_property
     def search(self) -> Search:
@@ -88,7 +89,8 @@ class _ReleaseSplitter:
         previous = None if recipe.fresh else continued_snapshot(project, self.name)
         if parent := project.parent(slot):
             previous = read_version_files(project, parent, read_version_record(project, parent))
-        version = make_version(self.release, recipe, slot.recipe, previous, self.search)
+        release = with_first_release(project, slot, self.release)
+        version = make_version(release, recipe, slot.recipe, previous, self.search)
         for note in version.record.notes:
             log.warning("%s: %s", slot.name, note)
         return version
