@@ -253,3 +253,14 @@ def test_flip_s_gb1_splits_are_rebuilt(shared, name, condition):
         published = {row["sequence"] for row in csv.DictReader(file) if row["set"] == "test"}
     version = grimm.split(path, id="none", target="target", identity="none", test_where=condition)
     assert set(version.partition("test")["sequence"].to_pylist()) == published
+
+
+def test_rows_that_are_dropped_need_no_cluster_id():
+    rng = random.Random(1)
+    rows = [
+        {"id": f"P{n}", "sequence": random_sequence(rng), "Labels": "a", "Cluster": f"C{n}"}
+        for n in range(20)
+    ]
+    rows[10:] = [row | {"Labels": "", "Cluster": ""} for row in rows[10:]]
+    first = grimm.split(pa.Table.from_pylist(rows), test_where="id = 'P1'")
+    assert grimm.split(pa.Table.from_pylist(rows), previous=first).digest == first.digest

@@ -45,7 +45,7 @@ def make_version(
     check_recipe(recipe, parent)
     selected = select(release, recipe, parent)
     if parent:
-        check_release(parent, release, selected.source, recipe)
+        check_release(parent, release, selected.source, selected.kept, recipe)
     say_roles(selected.source, keeps=True)
     recipe, remarks = with_some_clusters(release, recipe, selected)
     past = None

@@ -55,11 +55,13 @@ def had(parent: Version) -> set[str]:
     return found | {"clusters"} if has_ids else found
 
 
-def check_release(parent: Version, release: Release, table: Table, recipe: Recipe) -> None:
-    """`table` is the release's, with the roles that `recipe` gives it."""
+def check_release(
+    parent: Version, release: Release, table: Table, kept: Mask, recipe: Recipe
+) -> None:
+    """`table` is the release's, with the roles that `recipe` gives it. It `kept` some rows."""
     refuse_forgetting(parent.name, had(parent), has(release, table, recipe))
     if recipe.identity is not None and table.roles.clusters:
-        _refuse_outdated_clusters(parent, release, table, table.roles.clusters)
+        _refuse_outdated_clusters(parent, release, table, kept, table.roles.clusters)
     if parent.record.molecule != release.molecule:
         raise GrimmError(
             f"cannot continue {parent.name}: it holds {parent.record.molecule} sequences, "
@@ -71,12 +73,14 @@ def check_release(parent: Version, release: Release, table: Table, recipe: Recip
         log.warning("%s has none of these ids, so only sequences tie the two.", parent.name)
 
 
-def _refuse_outdated_clusters(parent: Version, release: Release, table: Table, column: str) -> None:
+def _refuse_outdated_clusters(
+    parent: Version, release: Release, table: Table, kept: Mask, column: str
+) -> None:
     """New members of old families would pass for families of their own, and be held out."""
     was_unnamed = numpy(pc.starts_with(parent.table["cluster"], "linked_"))
     lacks = is_blank(table.text(column))
     is_new = positions(release.proteins["accession"], parent.table["accession"]) < 0
-    for rows, which in ((lacks, "rows"), (lacks[is_new], "new rows")):
+    for rows, which in ((lacks[kept], "rows"), (lacks[kept & is_new], "new rows")):
         if was_unnamed.mean() < 0.5 and rows.sum() > max(len(rows) / 2, _FEW_WITHOUT_IDS):
             raise GrimmError(
                 f"{table.place}: {rows.sum():,} of {len(rows):,} {which} have no id in '{column}', "
