@@ -142,12 +142,14 @@ class _DirectLinks:
         near = targets.copy()
         for one, other in (self.missed.T, self.missed.T[::-1]):
             near[one[targets[other]]] = True
-        queries = flags(number[asked & ~linked], len(sequences)) & ~near
-        if self.identity and queries.any() and targets.any():
-            hits, _ = nearest(
-                sequences.texts, queries[None], targets[None], self.search, molecule=self.molecule
-            )
-            near[numpy(hits["query"])[numpy(hits["identity"]) > self.identity]] = True
+        # Among variants one target settles all, where finding the nearest would align every pair.
+        for some in (targets & (np.cumsum(targets) == 1), targets):
+            queries = flags(number[asked & ~linked], len(sequences)) & ~near
+            if self.identity and queries.any() and some.any():
+                hits, _ = nearest(
+                    sequences.texts, queries[None], some[None], self.search, molecule=self.molecule
+                )
+                near[numpy(hits["query"])[numpy(hits["identity"]) > self.identity]] = True
         return np.asarray(asked & (linked | near[number]))
 
     def among(self, chosen: Partitions, trained: _Group) -> tuple[LinkGraph, Engine | None, Ints]:
