@@ -7,7 +7,7 @@ from sqlmodel import Field, SQLModel
 
 DIGEST = "^[0-9a-f]{64}$"
 ONE_LINE = r"^[^\t\n\r]+$"
-PARTITION = "^(train|validation|validation2|test1|test2|test|excluded)$"
+PARTITION = "^(train|validation|validation2|test1|test2|test|mixed|excluded)$"
 
 
 def key(**constraints: Any) -> Any:
@@ -107,6 +107,7 @@ class Fold(SQLModel, table=True):
     test: int = Field(ge=0)
     excluded: int = Field(ge=0)
     validation2: int = Field(ge=0)
+    mixed: int = Field(ge=0)
 
 
 class Cluster(SQLModel, table=True):
@@ -126,8 +127,9 @@ class SplitProtein(SQLModel, table=True):
     labels: list[str] = Field(sa_type=sa.ARRAY(sa.String))
     cluster: str = Field(pattern=ONE_LINE)
     value: float | None = Field(sa_type=sa.Double)
-    partitions: str | None = Field(pattern="^[0-6]+$")
-    """One digit per fold, from 0: train, validation, test1, test2, test, excluded, validation2."""
+    partitions: str | None = Field(pattern="^[0-7]+$")
+    """One digit per fold, from 0: train, validation, test1, test2, test, excluded, validation2
+    and mixed."""
     sequence_id: int | None = Field(foreign_key="sequence.id")
     canonical_id: int | None
     """Equal for identical sequences, which for nucleotides includes the other strand."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from grimm.schemas.recipe import Recipe
-from grimm.schemas.roles import NONE, Molecule
+from grimm.schemas.roles import NONE, Columns, MemberOptions, Molecule
 from grimm.schemas.settings import Settings
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
@@ -71,7 +71,7 @@ NO_RELEASE = "none"
 ROLES = ("proteins", "labels", "clusters", "uniref", "enzyme", "coding", "links", "ontology")
 # The files that a chain must not lose unless the user says `none`.
 OPTIONAL = ("labels", "clusters", "links")
-READING = ("id", "sequence", "molecule")
+READING = ("id", "molecule", *MemberOptions.model_fields)
 _TAKEN = {NO_RELEASE, "main", "temp", "system", "grimm", "information_schema", "pg_catalog"}
 
 
@@ -116,11 +116,23 @@ class ReleaseFiles(Settings):
     ontology: str | None = None
     continues: str | None = None
     id: str | None = None
-    sequence: str | None = None
+    sequence: str | list[str] | None = None
+    smiles: str | list[str] | None = None
+    group: str | list[str] | None = None
+    new: str | list[str] | None = None
+    lookup: Columns | None = None
+    mutants: str | None = None
+    wild_type: str | None = Field(None, pattern="^[A-Za-z]+$")
+    first_position: int | None = None
     molecule: Molecule | None = None
     license: str | None = None
     credit: str | None = None
     sample: bool = False
+
+    @property
+    def has_several_members(self) -> bool:
+        options = MemberOptions(**self.model_dump(include=set(MemberOptions.model_fields)))
+        return options.are_several or bool(self.lookup)
 
     @property
     def without(self) -> list[str]:

@@ -116,6 +116,9 @@ class Recipe(Selection):
     identity: Annotated[float | None, BeforeValidator(parse_identity)] = Field(
         default_factory=lambda given: _protocol(given).default_identity
     )
+    tanimoto: float = Field(0.6, ge=0.2, lt=1, description="As identity, for small molecules.")
+    positions: Annotated[Literal["modulo", "contiguous"] | None, BeforeValidator(_lower)] = None
+    several_members: bool = Field(False, description="GRIMM sets it if rows are not one sequence.")
     engine: str | None = None
     folds: int = Field(
         default_factory=lambda given: _protocol(given).default_folds, ge=1, le=MAX_FOLDS
@@ -171,7 +174,10 @@ class Recipe(Selection):
 
     @property
     def partitions(self) -> tuple[str, ...]:
-        return self.scheme.partitions(self)
+        names = self.scheme.partitions(self)
+        if self.several_members and self.scheme.keeps_clusters:
+            return (*(name for name in names if name != "test2"), "mixed")
+        return names
 
     def bound(self, noun: str) -> str:
         """The bound on identity in words, or that there is none."""

@@ -1,11 +1,17 @@
 """What the columns of a table are for."""
 
-from pydantic import BaseModel, Field
+from typing import Annotated, Any, Self
+
+from grimm.schemas.settings import Settings
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 # The name of a kind of member; see `grimm.core.members`.
 Molecule = str
 # The value of an option that asks for no column or file.
 NONE = "none"
+# Rows that are not one sequence: how their `molecule` starts, and the column of their members.
+ROW_OF, JOINED = "row of ", "members (made)"
+MOST_MEMBERS = 20
 
 
 def noun_of(molecule: Molecule) -> str:
@@ -18,6 +24,41 @@ class Member(BaseModel):
 
     column: str
     kind: Molecule = "protein"
+    new: bool = Field(default=True, description="False if --new names only other members.")
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str) else value
+
+
+Columns = Annotated[list[str], BeforeValidator(_listed), Field(max_length=MOST_MEMBERS)]
+
+
+class MemberOptions(Settings):
+    """The options that name a row's members."""
+
+    sequence: Columns = []
+    smiles: Columns = []
+    group: Columns = []
+    new: Columns = []
+    mutants: str | None = None
+    wild_type: str | None = None
+    first_position: int | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.first_position is not None and not self.is_scan:
+            raise ValueError("first_position goes with mutants or wild_type")
+        return self
+
+    @property
+    def is_scan(self) -> bool:
+        return bool(self.mutants or self.wild_type)
+
+    @property
+    def are_several(self) -> bool:
+        """Whether a row is anything but one sequence."""
+        return bool(self.sequence[1:] or self.smiles or self.group or self.new or self.is_scan)
 
 
 class Roles(BaseModel):
@@ -28,6 +69,10 @@ class Roles(BaseModel):
     )
     members: list[Member] = []
     molecule: Molecule | None = Field(default=None, description="If the user stated it.")
+    options: MemberOptions | None = Field(
+        default=None, description="What named the members, if a row is not one sequence."
+    )
+    looked_up: bool = Field(default=False, description="Whether the members' cells are ids.")
     target: list[str] = Field(default=[], description="One column, or one for each class.")
     kind: str = "none"
     clusters: str | None = Field(default=None, description="The column of given cluster ids.")
@@ -39,4 +84,11 @@ class Roles(BaseModel):
 
     @property
     def sequence(self) -> str | None:
+        if self.options:
+            return JOINED
         return self.members[0].column if self.members else None
+
+    @property
+    def kind_of_rows(self) -> Molecule:
+        kinds = ", ".join(member.kind for member in self.members)
+        return ROW_OF + kinds if self.options else kinds

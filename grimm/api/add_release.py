@@ -10,6 +10,7 @@ from typing import Any
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from grimm.api.locate import PathLike
+from grimm.api.split import lookup_files
 from grimm.base.column_names import CLUSTER_COLUMNS
 from grimm.base.errors import GrimmError
 from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_parquet
@@ -30,10 +31,11 @@ from grimm.schemas.params import (
     ReleaseFiles,
     check_name,
 )
-from grimm.schemas.roles import NONE
+from grimm.schemas.roles import NONE, MemberOptions
 from grimm.snapshot.read import read_snapshot
 from grimm.sources.idmapping import write_uniref
-from grimm.sources.release import Release, read_release, stated_terms
+from grimm.sources.mutants import wild_type_of
+from grimm.sources.release import LOOKUP, Release, read_release, stated_terms
 from grimm.sources.roles import is_none, is_unusual, read_sequences, say_roles
 from grimm.splitting.build import check_recipe
 from grimm.splitting.chain import (
@@ -71,14 +73,20 @@ def add_release(
     found = Project.find(project)
     found.require_upgraded()
     path = found.root / PARAMS
-    if unknown := sorted(keys.keys() - {*_FILES, *_TEXTS}):
+    if unknown := sorted(keys.keys() - {*_FILES, *_TEXTS, LOOKUP}):
         raise GrimmError(f"{unknown[0]}: not a setting of a release")
     given = {"proteins": file} | {role: keys.get(role) for role in _FILES}
     named = {role: each for role, each in given.items() if each}
     without = [role for role in OPTIONAL if is_none(named.get(role))]
     files = {role: Path(each) for role, each in named.items() if role not in without}
-    if file is None and any(map(keys.get, READING)):
+    lookups = {role: Path(str(each)) for role, each in lookup_files(keys.get(LOOKUP)).items()}
+    files |= lookups
+    if file is None and (lookups or any(map(keys.get, READING))):
         raise GrimmError("--id, --sequence and --molecule go with a FILE of sequences")
+    if isinstance(sequence := keys.get("sequence"), list) and len(sequence) == 1:
+        keys["sequence"] = sequence[0]
+    if wild_type := keys.get("wild_type"):
+        keys["wild_type"] = wild_type_of(str(wild_type))
     if file and not nucleotides:
         raise GrimmError("--no-nucleotides is for a UniProt download, not for a FILE")
     if file and Path(file).is_dir() and previous:
@@ -107,19 +115,28 @@ def add_release(
         if not previous:
             _check_joins_the_chain(params, name, position, before)
         continued = read_snapshot(snapshot) if snapshot else None
+        if continued and continued.record.recipe.several_members:
+            raise GrimmError(
+                f"{snapshot}: a project cannot continue a snapshot of rows with several members; "
+                "`grimm split --previous` can"
+            )
         earlier = params.releases.get(previous or before)
         texts = {key: keys.get(key) for key in _TEXTS}
         if file:
             inherited = _stated(earlier, continued, is_its_rows=Path(file).is_dir())
-            texts = {key: text or inherited.get(key) for key, text in texts.items()}
+            texts = {
+                key: inherited.get(key) if text is None else text for key, text in texts.items()
+            }
         texts |= {role: NONE for role in without if role not in files}
         folder = found.source_folder(name) if file else found.download_folder(name)
+        names = _stored_names(files) if file else {}
         entry: dict[str, Any] = {
             "source": found.relative(folder),
             "previous": Quoted(previous or before),
-            **(_stored_names(files) if file else {}),
+            **{role: stored for role, stored in names.items() if role not in lookups},
+            **({LOOKUP: [names[role] for role in lookups]} if lookups else {}),
             **({"continues": _CONTINUED} if snapshot else {}),
-            **{key: text for key, text in texts.items() if text},
+            **{key: text for key, text in texts.items() if text or text == 0},
         }
         document["releases"].insert(position, Quoted(name), entry)
         for other, release in params.releases.items():
@@ -227,10 +244,13 @@ def _had(project: Project, name: str) -> set[str]:
     found = {role for role in OPTIONAL if getattr(entry, role)} - {*entry.without}
     if name in params.downloads:
         has_ids = params.downloads[name].uniref != NONE
-    elif (project.root / entry.source).exists():
+    elif (project.root / entry.source).exists() and not entry.has_several_members:
         file = release_files(project, name)[0]["proteins"]
         has_ids = bool(
-            entry.uniref or read_sequences(file, entry.id, entry.sequence).usual(*CLUSTER_COLUMNS)
+            entry.uniref
+            or read_sequences(
+                file, entry.id, *MemberOptions(sequence=entry.sequence).sequence
+            ).usual(*CLUSTER_COLUMNS)
         )
     else:
         has_ids = False

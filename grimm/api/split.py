@@ -13,10 +13,11 @@ from grimm.core.records import one_of, parsed
 from grimm.core.version import Version
 from grimm.schemas.manifest import FILE_FORMATS
 from grimm.schemas.recipe import Recipe
+from grimm.schemas.roles import MemberOptions
 from grimm.similarity import Search
 from grimm.snapshot.write import check_output, write_snapshot
 from grimm.sources.inputs import STDIN, Input, Readable, as_input
-from grimm.sources.release import name_after, read_release, stated_terms
+from grimm.sources.release import LOOKUP, name_after, read_release, stated_terms
 from grimm.sources.roles import is_none
 from grimm.splitting.build import check_recipe, make_version
 from grimm.splitting.chain import earlier_roles, inherited_settings, refuse_other_keys
@@ -31,7 +32,8 @@ def split(
     output: PathLike | None = None,
     *,
     id: str | None = None,
-    sequence: str | None = None,
+    sequence: str | Sequence[str] | None = None,
+    lookup: Readable | Sequence[Readable] | None = None,
     molecule: str | None = None,
     labels: Readable | Sequence[Readable] | None = None,
     clusters: Readable | None = None,
@@ -51,7 +53,8 @@ def split(
     """Split a file, an Arrow table or a data frame, and write a snapshot to `output` if given.
 
     `labels` and `clusters` name a column or a file; `labels` may also list one-hot columns.
-    `settings` are a recipe's keys, such as `target`, `protocol`, `identity`, `folds` and `seed`.
+    `settings` are a recipe's keys, such as `target`, `protocol`, `identity`, `folds` and `seed`,
+    and those that name a row's members, such as `smiles`, `new` and `mutants`.
     With `previous`, they default to that version's, and so does the way that the table is read.
     """
     without = ["links"] if is_none(links) else []
@@ -63,6 +66,8 @@ def split(
     }
     files = {"proteins": as_input(input)}
     files |= {role: as_input(file) for role, file in beside.items() if file is not None}
+    files |= lookup_files(lookup)
+    members = {key: settings.pop(key) for key in MemberOptions.model_fields.keys() & settings}
     for role, given in (("labels", labels), ("clusters", clusters)):
         file, columns = _file_and_columns(role, given)
         if file:
@@ -93,6 +98,7 @@ def split(
         earlier=earlier_roles(parent) if parent else None,
         license=license,
         credit=credit,
+        **members,
     )
     if parent:
         refuse_other_keys(parent, source.table, id, sequence)
@@ -104,6 +110,11 @@ def split(
     if output:
         write_snapshot(version, Path(output), file_format, force=force)
     return version
+
+
+def lookup_files(given: Any) -> dict[str, Input]:
+    files = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return {f"{LOOKUP} {number}": as_input(file) for number, file in enumerate(files, 1)}
 
 
 def _file_and_columns(

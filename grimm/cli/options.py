@@ -11,6 +11,20 @@ KEYS = {
     "sequence": option(str, "The column of sequences.", metavar="COLUMN"),
 }
 READING = KEYS | {"molecule": option(str, "protein or nucleotide. Default: told from the letters.")}
+MEMBERS = READING | {
+    "sequence": option(list[str], "A column of sequences. Repeatable.", metavar="COLUMN"),
+    "smiles": option(list[str], "A column of small molecules. Repeatable.", metavar="COLUMN"),
+    "group": option(
+        list[str], "A column of names, such as epitopes. Repeatable.", metavar="COLUMN"
+    ),
+    "lookup": option(
+        list[Path], "The sequences or SMILES of the members' ids. Repeatable.", metavar="FILE"
+    ),
+    "new": option(list[str], "Only this member must be new. Repeatable.", metavar="COLUMN"),
+    "mutants": option(str, "A scan's column of codes such as A42G:T51S.", metavar="COLUMN"),
+    "wild_type": option(str, "The scan's wild type.", metavar="SEQUENCE_OR_FILE"),
+    "first_position": option(int, "The number of its first residue. Default: 1.", metavar="N"),
+}
 TARGET = {
     "target": option(str, "A column of numbers, instead of labels.", metavar="COLUMN"),
     "kind": option(str, "ec, classes, terms or number. Default: told from the cells."),

@@ -33,7 +33,7 @@ def init(folder: Path) -> None:
     **options.KINSHIP,
     **options.VOCABULARIES,
     coding=option(Path, "A FASTA file of coding sequences."),
-    **options.READING,
+    **options.MEMBERS,
     previous=option(
         str,
         "A release or snapshot to continue, or none. Default: the last release, not counting "

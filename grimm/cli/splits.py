@@ -30,7 +30,7 @@ if TYPE_CHECKING:
         metavar="COLUMN_OR_FILE",
     ),
     **options.TARGET,
-    **options.READING,
+    **options.MEMBERS,
     **options.COLUMNS,
     protocol=option(str, "strict (the default), per-label, kfold, random or rule."),
     identity=option(
@@ -39,6 +39,8 @@ if TYPE_CHECKING:
         "per-label.",
         metavar="T",
     ),
+    tanimoto=option(float, "The same for small molecules. Default: 0.6.", metavar="T"),
+    positions=option(str, "kfold on a scan: modulo or contiguous."),
     clusters=option(
         str, "Cluster ids, or none. Default: UniRef50, else Cluster.", metavar="COLUMN_OR_FILE"
     ),

@@ -1,7 +1,7 @@
 -- The definition of contamination. The catalog stores it; `grimm diff` and `evaluate` run it.
 
 CREATE MACRO partition_in(partitions, fold) AS
-['train', 'validation', 'test1', 'test2', 'test', 'excluded', 'validation2']
+['train', 'validation', 'test1', 'test2', 'test', 'excluded', 'validation2', 'mixed']
     [ascii(partitions[fold]) - 47];
 
 -- A number with one bit per fold, from the lowest: those in which the partition is one of `names`.
@@ -9,6 +9,11 @@ CREATE MACRO folds_in(partitions, names) AS (
     SELECT coalesce(bit_or(1::HUGEINT << (fold - 1)), 0)
     FROM (SELECT unnest(generate_series(1, length(partitions))) AS fold)
     WHERE list_contains(names, main.partition_in(partitions, fold)));
+
+-- A row with several members lists their clusters, such as 'protein:12 smiles:3'.
+CREATE MACRO clusters_in(cluster) AS
+CASE WHEN regexp_full_match(cluster, '[a-z]+:\d+( [a-z]+:\d+)+') THEN string_split(cluster, ' ')
+     ELSE [cluster] END;
 
 -- What `b` holds out although `a` trained on its sequence, or on a member of its cluster under
 -- that member's accession or a former one. An import also trained on its dropped and renamed
@@ -30,20 +35,23 @@ WITH patterns AS (
     SELECT accession, NULL, 1::HUGEINT << (fold - 1) FROM main.related_to_dropped
     WHERE split = a
 ), names AS (
-    SELECT accession, cluster FROM main.member WHERE split = b
+    SELECT accession, unnest(main.clusters_in(cluster)) AS cluster FROM main.member WHERE split = b
     UNION ALL
     SELECT secondary, cluster FROM main.former_accession JOIN main.member USING (split, accession)
     WHERE split = b
 ), by_cluster AS (
     SELECT cluster, bit_or(trained) AS folds FROM was JOIN names USING (accession) GROUP BY cluster
+), by_row AS (
+    SELECT accession, bit_or(folds) AS folds FROM names JOIN by_cluster USING (cluster)
+    GROUP BY accession
 ), by_sequence AS (
     SELECT canonical_id, bit_or(trained) AS folds FROM was GROUP BY canonical_id
 ), seen AS (
     SELECT accession, partitions,
-           held_out & (coalesce(by_cluster.folds, 0) | coalesce(by_sequence.folds, 0)) AS folds
+           held_out & (coalesce(by_row.folds, 0) | coalesce(by_sequence.folds, 0)) AS folds
     FROM main.member
     JOIN patterns USING (partitions)
-    LEFT JOIN by_cluster USING (cluster)
+    LEFT JOIN by_row USING (accession)
     LEFT JOIN by_sequence USING (canonical_id)
     WHERE split = b AND held_out != 0
 )

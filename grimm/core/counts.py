@@ -5,9 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags
+from grimm.core.members.several import member_clusters
 from grimm.core.trained import TrainedOn, in_same_group
 from grimm.protocols.partitions import (
     EXCLUDED,
+    MIXED,
     PARTITIONS,
     TEST,
     TEST1,
@@ -23,8 +25,46 @@ from grimm.protocols.partitions import (
 from grimm.schemas.manifest import Counts, Leakage, VersionRecord
 
 
-def count(proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequence: Ints) -> Counts:
-    """`sequence` numbers the proteins' distinct sequences."""
+def count(
+    proteins: pa.Table,
+    partitions: Partitions,
+    dropped: pa.Table,
+    sequence: Ints,
+    *,
+    several: bool = False,
+) -> Counts:
+    """`sequence` numbers the distinct sequences. With `several`, a row lists its clusters."""
+    counts = _by_row(proteins, partitions, dropped, sequence)
+    if not several:
+        return counts
+    row, cluster = member_clusters(proteins["cluster"])
+    mentions = partitions[:, row]
+    is_trained = in_same_group(mentions == TRAIN, cluster)
+    leaks = held_out(mentions) & (mentions != MIXED) & is_trained
+    leaking = sum(len(np.unique(row[fold])) for fold in leaks)
+    by_member = {
+        "clusters": int(cluster.max()) + 1,
+        "largest_cluster_share": round(
+            float(np.bincount(distinct_pairs(row, cluster)[1]).max() / len(proteins)), 6
+        ),
+        "clusters_per_partition": _mean_clusters(mentions, cluster),
+        "effective_clusters": effective_clusters(mentions, cluster),
+        "leakage": counts.leakage.model_copy(update={"cluster_in_train": leaking}),
+    }
+    return counts.model_copy(update=by_member)
+
+
+def _mean_clusters(partitions: Partitions, cluster: Ints) -> dict[str, float]:
+    def mean(part: int) -> float:
+        by_fold = [flags(cluster[fold == part], len(fold)).sum() for fold in partitions]
+        return round(float(np.mean(by_fold)), 1)
+
+    return {PARTITIONS[part]: mean(part) for part in present(partitions)}
+
+
+def _by_row(
+    proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequence: Ints
+) -> Counts:
     trained = TrainedOn(
         proteins, partitions == TRAIN, proteins, sequence_numbers=(sequence, sequence)
     )
@@ -39,10 +79,6 @@ def count(proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequenc
 
     def labels_in(rows: Mask) -> Mask:
         return flags(label[rows[protein]], len(label_names))
-
-    def mean_clusters(part: int) -> float:
-        by_fold = [flags(cluster[fold == part], len(fold)).sum() for fold in partitions]
-        return round(float(np.mean(by_fold)), 1)
 
     coverage = {}
     for part, needed in ((VALIDATION, 3), (TEST1, 2), (TEST, len(partitions))):
@@ -62,7 +98,7 @@ def count(proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequenc
         folds=[
             {PARTITIONS[part]: int((fold == part).sum()) for part in filled} for fold in partitions
         ],
-        clusters_per_partition={PARTITIONS[part]: mean_clusters(part) for part in filled},
+        clusters_per_partition=_mean_clusters(partitions, cluster),
         label_coverage=coverage,
         labels_tested=int(labels_in(tested.sum(axis=0) > 0).sum()),
         labels_per_partition={

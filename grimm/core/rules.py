@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import (
+    TEXT,
     Column,
     Ints,
     Mask,
@@ -28,11 +29,14 @@ from grimm.base.arrays import (
 )
 from grimm.base.errors import CheckFailed
 from grimm.base.strands import comparable, sequence_ranks, unpadded_lengths
+from grimm.core.members import kinds_in
+from grimm.core.members.several import Pool, member_clusters
 from grimm.core.renumbering import current_numbers
 from grimm.core.targets import kind_of
 from grimm.core.version import Version
 from grimm.protocols.partitions import (
     EXCLUDED,
+    MIXED,
     PARTITIONS,
     TEST,
     TEST1,
@@ -72,6 +76,8 @@ def broken_rules(
     exempt = _EXEMPT.get(version.record.recipe.protocol, set())
     if version.is_coding:  # no protocol lets a coding sequence lie in two partitions
         exempt = exempt - {_Checks.sequences_together}
+    if version.record.recipe.several_members:  # a row that lies between two sides is in no test
+        exempt = exempt | {_Checks.all_tested, _Checks.sizes}
     breaches = [("", check(checks)) for check in _ACROSS_FOLDS if check not in exempt]
     breaches += [
         (f"fold {number}: ", check(checks, number, fold))
@@ -209,6 +215,44 @@ class _Checks:
                 within = paired(key, self.label) if self.within_labels else key
                 yield f"{what} in two partitions", _straddles(within, fold)
 
+    @cached_property
+    def mentions(self) -> list[tuple[Pool, Mask]]:
+        """Of the rows' members and then the history's, with those that must be new."""
+        record = self.version.record
+        if not (record.roles and record.roles.options):
+            return []
+        tables = (self.proteins, self.version.history)
+        cells = pa.chunked_array([whole(table["sequence"]).cast(TEXT) for table in tables])
+        pools = Pool.all_of(cells, kinds_in(record.molecule))
+        return [(pool, pool.must_be_new(record.roles.members)) for pool in pools]
+
+    def members_apart(self, number: int, fold: Partitions) -> Breaches:
+        """By the members' values, and by their clusters."""
+        if not self.mentions:
+            return
+        history, size = self.version.history, len(fold)
+        before = positions(history["partition"], pa.array(PARTITIONS))
+        placed = np.concatenate(
+            [fold, np.where(numpy(history["fold"]) == number, before, EXCLUDED)]
+        )
+        tested = np.isin(fold, (TEST1, TEST))
+        keyed = [(pool.row, pool.member, is_new) for pool, is_new in self.mentions]
+        listed, cluster = member_clusters(self.proteins["cluster"])
+        has_new = np.zeros(size, bool)
+        for row, key, is_new in [*keyed, (listed, cluster, np.ones(len(listed), bool))]:
+            trained, tuned = (
+                flags(key[placed[row] == part], len(key))[key] for part in (TRAIN, VALIDATION)
+            )
+            own = is_new & (row < size)
+            seen = flags(row[own & trained], size)
+            yield "a held-out member is in train", seen & (tested | (fold == VALIDATION))
+            yield (
+                "a test member is in validation",
+                flags(row[own & tuned], size) & (tested | (fold == MIXED)),
+            )
+            has_new = flags(row[own & ~trained], size)
+        yield "a mixed row has no new member", (fold == MIXED) & ~has_new
+
     def closed_and_open_sets(self, number: int, fold: Partitions) -> Breaches:
         closed_set = (fold == VALIDATION) | (fold == TEST1)
         yield (
@@ -294,6 +338,7 @@ _IN_EACH_FOLD = (
     _Checks.sequences_together,
     _Checks.no_copy_in_train,
     _Checks.clusters_together,
+    _Checks.members_apart,
     _Checks.closed_and_open_sets,
     _Checks.sizes,
     _Checks.against_history,
@@ -304,6 +349,7 @@ _SHUFFLED: set[object] = {
     _Checks.sequences_together,
     _Checks.no_copy_in_train,
     _Checks.clusters_together,
+    _Checks.members_apart,
     _Checks.closed_and_open_sets,
     _Checks.sizes,
 }

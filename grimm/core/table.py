@@ -41,8 +41,8 @@ class Table:
 
     @property
     def others(self) -> list[str]:
-        """The user's columns, but for the id and the members."""
-        keys = {self.roles.id_column, *(member.column for member in self.roles.members)}
+        """The user's columns, but for the id and a row's one sequence."""
+        keys = {self.roles.id_column, self.roles.sequence}
         fields = self.cells.schema
         return [f.name for f in fields if f.name not in keys and f.metadata != _DERIVED]
 
@@ -54,7 +54,7 @@ class Table:
 
     def usual(self, *keys: str) -> str | None:
         """The column with the best spelling of the first of these SPELLINGS that the table has."""
-        for names in (self._own_columns(), self.names):
+        for names in (self.own_columns(), self.names):
             for key in keys:
                 if spelling := best_spelling(key, names):
                     return self._only([name for name in names if folded(name) == spelling])
@@ -75,7 +75,7 @@ class Table:
             f"has: {others or 'none'}{advice and '. '}{advice}"
         )
 
-    def _own_columns(self) -> list[str]:
+    def own_columns(self) -> list[str]:
         """If GRIMM wrote the table, its own columns. Those after them only came along."""
         names = self.names[1:5] if self.names[:1] == ["fold"] else self.names[:4]
         keys = [folded(name) for name in names]

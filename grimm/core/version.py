@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import codes, concatenated, first_rows, lines, taken_or_null
+from grimm.base.arrays import codes, concatenated, first_rows, lines, numpy, taken_or_null
 from grimm.base.errors import GrimmError
 from grimm.core.renumbering import TRANSFERS
 from grimm.core.targets import Kind, kind_of
@@ -135,7 +135,13 @@ class Version:
             raise GrimmError(f"{self.name} has no partition '{name}', only {', '.join(known)}")
         if not 1 <= fold <= self.folds:
             raise GrimmError(f"{self.name} has folds 1 to {self.folds}, not {fold}")
-        return self.rows.filter(self.partitions[fold - 1] == PARTITIONS.index(name))
+        chosen = self.partitions[fold - 1] == PARTITIONS.index(name)
+        rows = self.rows.filter(chosen)
+        if name != "mixed":
+            return rows
+        said = self.reasons.filter(pc.equal(self.reasons["fold"], fold))
+        rows = rows.rename_columns(free_names(rows.column_names, ["New"]))
+        return rows.append_column("New", said["reason"].filter(chosen[numpy(said["row"])]))
 
     def assignments(self) -> pa.Table:
         """`fold`, the row's key, `partition` and `reason`, ordered by fold and key."""

@@ -35,9 +35,10 @@ def views_sql(over_files: Mapping[str, str], record: VersionRecord, *, coding: b
 
 def partition_views(record: VersionRecord, *, coding: bool = False) -> str:
     key = "accession, coding_id" if coding else "accession"
+    explained = {"excluded": ", a.reason", "mixed": ', a.reason AS "new"'}
     return create_views(
         {
-            name: f"SELECT a.fold, p.*{', a.reason' if name == 'excluded' else ''}"
+            name: f"SELECT a.fold, p.*{explained.get(name, '')}"
             f" FROM assignments a JOIN proteins p USING ({key})\nWHERE a.partition = '{name}'"
             for name in (*record.recipe.partitions, "excluded")
         }

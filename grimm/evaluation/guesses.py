@@ -40,7 +40,7 @@ def first_named(table: Table, keys: Sequence[str]) -> str | None:
 
 def carried_columns(table: Table) -> list[str]:
     """In a table that GRIMM wrote, the user's columns that only came along."""
-    own = table._own_columns()
+    own = table.own_columns()
     return table.names[table.names.index(own[-1]) + 1 :] if own else []
 
 

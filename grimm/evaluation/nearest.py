@@ -10,6 +10,8 @@ from grimm.base.arrays import Ints, Mask, numpy
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.core.contamination import contaminated
 from grimm.core.imported import train_rows
+from grimm.core.members import member_kind
+from grimm.core.members.several import Several
 from grimm.core.version import Version
 from grimm.protocols.partitions import held_out
 from grimm.schemas.engine import Engine
@@ -45,7 +47,12 @@ def nearest_among(
     proteins: pa.Table, queries: Mask, targets: Mask, search: Search, *, molecule: str = "protein"
 ) -> tuple[pa.Table, Engine]:
     """One row per fold and query, in that order. Identity is 0 where no target is related."""
-    hits, engine = nearest(proteins["sequence"], queries, targets, search, molecule=molecule)
+    if isinstance(kind := member_kind(molecule), Several):
+        from grimm.similarity.rows import nearest_rows  # SciPy is slow to import
+
+        hits, engine = nearest_rows(kind, proteins["sequence"], queries, targets, search)
+    else:
+        hits, engine = nearest(proteins["sequence"], queries, targets, search, molecule=molecule)
     found = np.full(queries.shape, -1)
     found[numpy(hits["fold"]), numpy(hits["query"])] = np.arange(len(hits))
     fold, query = np.nonzero(queries)

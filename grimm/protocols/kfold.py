@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from grimm.base.arrays import random_keys
-from grimm.protocols.partitions import TEST, VALIDATION, Partitions
+from grimm.base.arrays import Ints, random_keys
+from grimm.protocols.partitions import TEST, TEST1, TRAIN, VALIDATION, Partitions
 from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
 from grimm.protocols.units import Units
 
@@ -33,6 +33,29 @@ class KFold(Protocol):
             f"The folds are uneven: the largest cluster holds {largest}, "
             f"and a fold should hold {1 / settings.folds:.0%}."
         )
+
+    def sides(
+        self, row: Ints, cluster: Ints, stratum: Ints, bound: Ints, settings: RecipeKeys
+    ) -> Ints:
+        from grimm.protocols.annealing import NO_GROUP, grouped  # Numba is slow to import
+
+        folds, clusters = bound.shape
+        allowed = (bound < 0) | (bound == TEST1)
+        if settings.validation_fold:
+            allowed &= np.roll(bound != TRAIN, 1, axis=0)
+        tested = allowed & (bound == TEST1)
+        allowed = np.ascontiguousarray(np.where(tested.any(axis=0), tested, allowed).T)
+        if settings.positions:  # the clusters are the positions, in their order
+            runs = np.array_split(np.arange(clusters), folds)
+            group: Ints = np.repeat(np.arange(folds), list(map(len, runs)))
+            group = np.arange(clusters) % folds if settings.positions == "modulo" else group
+            left = np.where(allowed.any(axis=1), allowed.argmax(axis=1), NO_GROUP)
+            group = np.where(allowed[np.arange(clusters), group], group, left)
+        else:
+            group = grouped(row, cluster, stratum, allowed, [1 / folds] * folds, settings.seed)
+        tests = group == np.arange(folds)[:, None]
+        tunes = np.roll(tests, -1, axis=0) & settings.validation_fold
+        return np.select([tests, tunes], [TEST1, VALIDATION], TRAIN)
 
     def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
         units = rows.by_cluster()

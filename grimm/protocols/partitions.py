@@ -5,10 +5,12 @@ import numpy.typing as npt
 
 from grimm.base.arrays import Mask
 
-PARTITIONS = ("train", "validation", "test1", "test2", "test", "excluded", "validation2")
-TRAIN, VALIDATION, TEST1, TEST2, TEST, EXCLUDED, VALIDATION2 = range(len(PARTITIONS))
+PARTITIONS = ("train", "validation", "test1", "test2", "test", "excluded", "validation2", "mixed")
+TRAIN, VALIDATION, TEST1, TEST2, TEST, EXCLUDED, VALIDATION2, MIXED = range(len(PARTITIONS))
 TESTS = (TEST1, TEST2, TEST)
-HELD_OUT = (VALIDATION, VALIDATION2, *TESTS)
+HELD_OUT = (VALIDATION, VALIDATION2, *TESTS, MIXED)
+# The column that a partition's rows gain from the version's `reasons`.
+EXPLAINED = {"excluded": "Reason", "mixed": "New"}
 # The order in which tables list them. The numbers are stored, so a new partition gets the next.
 IN_ORDER = (TRAIN, *HELD_OUT, EXCLUDED)
 Partitions = npt.NDArray[np.int8]

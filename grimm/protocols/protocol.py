@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import Column, Ints, Mask, codes, exploded, positions, sorted_codes
+from grimm.base.errors import GrimmError
 from grimm.protocols.partitions import Partitions
 from grimm.protocols.units import Earlier, Units
 
@@ -36,6 +37,8 @@ class RecipeKeys(typing.Protocol):
     def validation_where(self) -> str | None: ...
     @property
     def keep(self) -> str: ...
+    @property
+    def positions(self) -> str | None: ...
     @property
     def imported_partitions(self) -> tuple[str, ...] | None: ...
 
@@ -112,6 +115,8 @@ class Protocol(ABC):
                 f"the {self.name} protocol has no use for test_where, validation_where or keep. "
                 "They make a split by rule, which needs test_where"
             )
+        if settings.positions and not self.has_validation_fold:
+            raise ValueError("positions is for the kfold protocol only")
         if settings.imported_partitions and not self.is_imported:
             raise ValueError("imported_partitions is for an imported split only")
 
@@ -132,6 +137,17 @@ class Protocol(ABC):
     def too_large(self, largest: str, settings: RecipeKeys) -> str:
         """What a cluster above that size does to the split. `largest` says how much it holds."""
         return f"The largest cluster holds {largest}, too many for a fair share of it to be tested."
+
+    def sides(
+        self, row: Ints, cluster: Ints, stratum: Ints, bound: Ints, settings: RecipeKeys
+    ) -> Ints:
+        """For rows with several members: each cluster's TRAIN, VALIDATION or TEST1 in each fold.
+
+        `row` and `cluster` list the rows' clusters. `bound` has the sides that are settled, or -1.
+        """
+        raise GrimmError(
+            f"the {self.name} protocol takes one sequence to a row; use strict or kfold"
+        )
 
     @abstractmethod
     def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:

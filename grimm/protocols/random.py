@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from grimm.base.arrays import random_keys
-from grimm.protocols.partitions import Partitions
+from grimm.base.arrays import Ints, random_keys
+from grimm.protocols.partitions import TEST1, TRAIN, VALIDATION, Partitions
 from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
 from grimm.protocols.strict import Strict
 
@@ -14,6 +14,17 @@ class Random(Protocol):
 
     def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: the random protocol ignores clusters."
+
+    def sides(
+        self, row: Ints, cluster: Ints, stratum: Ints, bound: Ints, settings: RecipeKeys
+    ) -> Ints:
+        folds, size = bound.shape
+        ends = np.cumsum([settings.test1, settings.validation]) * size
+        parts = np.array([TEST1, VALIDATION, TRAIN])[
+            np.searchsorted(ends, np.arange(size), "right")
+        ]
+        draws = (random_keys(size, settings.seed, draw=1000 + number) for number in range(folds))
+        return np.array([parts[np.argsort(keys)] for keys in draws])
 
     def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
         folds = Strict().deal(rows, settings)

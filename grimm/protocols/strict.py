@@ -37,6 +37,20 @@ class Strict(Protocol):
     def largest_cluster(self, proteins: int, settings: RecipeKeys) -> int:
         return max(int(LARGEST_SHARE * proteins), LARGEST_SIZE)
 
+    def sides(
+        self, row: Ints, cluster: Ints, stratum: Ints, bound: Ints, settings: RecipeKeys
+    ) -> Ints:
+        from grimm.protocols.annealing import NO_GROUP, grouped  # Numba is slow to import
+
+        shares = {TRAIN: 1 - settings.test1 - settings.validation, TEST1: settings.test1}
+        shares |= {VALIDATION: settings.validation} if settings.validation else {}
+        parts, sides = np.array(list(shares)), []
+        for number, fold in enumerate(bound[:, :, None]):
+            allowed, seed = (fold < 0) | (fold == parts), settings.seed * len(bound) + number
+            group = grouped(row, cluster, stratum, allowed, list(shares.values()), seed)
+            sides.append(np.where(group == NO_GROUP, TRAIN, parts[group]))
+        return np.array(sides)
+
     def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
         units = rows.by_cluster()
         open_sets = (TEST2, VALIDATION2) if settings.validation2 else (TEST2,)

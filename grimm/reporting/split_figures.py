@@ -23,6 +23,7 @@ _STYLES = {
     "test2": STYLES[2],
     "train": STYLES[3],
     "validation2": STYLES[4],
+    "mixed": STYLES[2],
     RANDOM_SPLIT: REFERENCE,
 }
 _SUPPORT_BARS = {

@@ -12,7 +12,7 @@ from grimm.similarity.molecules import RULE
 
 ENGINE = Engine("builtin", "1", exhaustive=True, rule=RULE)
 _LINKS = pa.schema({"a": pa.int64(), "b": pa.int64(), "identity": pa.float64()})
-_NEAREST = pa.schema(
+NEAREST = pa.schema(
     dict.fromkeys(["fold", "query", "target"], pa.int64())
     | dict.fromkeys(["identity", "bits"], pa.float64())
 )
@@ -39,7 +39,7 @@ def linkage(kind: MemberKind, members: Column, threshold: float) -> tuple[Ints, 
 
 
 def nearest(kind: MemberKind, members: Column, queries: Mask, targets: Mask) -> pa.Table:
-    found = [_NEAREST.empty_table()]
+    found = [NEAREST.empty_table()]
     for fold, (asked, known) in enumerate(zip(queries, targets, strict=True)):
         (query, asked_values), (target, known_values) = (
             sorted_codes(members.filter(mask)) for mask in (asked, known)
@@ -54,7 +54,7 @@ def nearest(kind: MemberKind, members: Column, queries: Mask, targets: Mask) -> 
         hit = best[query] >= 0
         rows, query = np.flatnonzero(asked)[hit], query[hit]
         columns = [np.full(len(rows), fold), rows, best[query], similarity[query], 0.0 * rows]
-        found.append(pa.table(columns, schema=_NEAREST))
+        found.append(pa.table(columns, schema=NEAREST))
     return pa.concat_tables(found)
 
 

@@ -1,7 +1,8 @@
 """A second opinion on a version's bound on identity. It reads no cache and no index."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -15,14 +16,26 @@ from grimm.base.arrays import (
     distinct_rows,
     first_rows,
     flags,
+    lines,
     numpy,
     positions,
     random_keys,
 )
 from grimm.base.errors import CheckFailed
-from grimm.core.members import member_kind
+from grimm.core.members import kinds_in, member_kind
+from grimm.core.members.several import Pool
+from grimm.core.targets.kind import no_labels
 from grimm.core.version import Version
-from grimm.protocols.partitions import EXCLUDED, PARTITIONS, TRAIN, held_out
+from grimm.protocols.partitions import (
+    EXCLUDED,
+    MIXED,
+    PARTITIONS,
+    TEST,
+    TEST1,
+    TRAIN,
+    VALIDATION,
+    held_out,
+)
 from grimm.schemas.engine import Engine
 from grimm.similarity import RULE, Search, crossing_links, exhaustive_seconds
 
@@ -63,6 +76,8 @@ def check_bound(
     `search.engine` chooses the method. `sample` asks for a heuristic one with that sample.
     """
     record, identity = version.record, version.record.recipe.identity
+    if record.recipe.several_members and record.recipe.scheme.keeps_clusters:
+        return _check_members(version, search, sample)
     if identity is None or not record.recipe.scheme.keeps_clusters:
         return unchecked(record.bound), [], []
     if version.is_coding:
@@ -120,6 +135,75 @@ def check_bound(
             "Split afresh to keep those together."
         )
     return bound, faults, notes
+
+
+def _check_members(
+    version: Version, search: Search, sample: int | None
+) -> tuple[Bound, list[str], list[str]]:
+    """Each kind of member is checked as a version of its own, whose rows are the members."""
+    bounds, faults, notes = [], [], []
+    for own in _versions_of_members(version):
+        kind = member_kind(own.record.molecule)
+        bound, broken, remarks = check_bound(own, search, sample)
+        if not kind.is_aligned:
+            result = "is broken" if broken else "holds"
+            bound = replace(
+                bound, statement=f"The bound on {kind.nouns} {result}: all were compared."
+            )
+        bounds.append(bound)
+        faults += broken
+        notes += remarks
+    if not bounds:
+        return unchecked("These members are linked only if they are the same."), [], []
+    weakest = max(bounds, key=lambda bound: bound.method == "heuristic")
+    statement = " ".join(bound.statement for bound in bounds)
+    above = sum(bound.pairs_above for bound in bounds)
+    return replace(weakest, statement=statement, pairs_above=above), faults, notes
+
+
+def _versions_of_members(version: Version) -> Iterator[Version]:
+    record, history, size = version.record, version.history, len(version.table)
+    rows = pa.concat_tables(
+        table.select(["accession", "sequence"]).cast(
+            history.select(["accession", "sequence"]).schema
+        )
+        for table in (version.table, history)
+    )
+    earlier = np.full((version.folds, len(history)), EXCLUDED, np.int8)
+    was_train = numpy(pc.equal(history["partition"], "train"))
+    earlier[numpy(history["fold"])[was_train] - 1, was_train] = TRAIN
+    # A mixed row tests the members that it calls new.
+    members = record.roles.members if record.roles else []
+    said = version.reasons
+    is_tested = np.zeros((len(members), version.folds, len(rows)), bool)
+    is_tested[:, :, :size] = np.isin(version.partitions, (TEST1, TEST))
+    for column, member in enumerate(members):
+        named = pc.match_substring(
+            lines(", ", said["reason"], ", ", separator=""), f", {member.column}, "
+        )
+        places = numpy(said["fold"]) - 1, numpy(said["row"])
+        is_tested[column][places] |= numpy(named) & (version.partitions[places] == MIXED)
+    for pool in Pool.all_of(rows["sequence"], kinds_in(record.molecule)):
+        is_new, threshold = pool.must_be_new(members), pool.kind.threshold(record.recipe)
+        if not (threshold and is_new.any()):
+            continue
+        sides = np.full((version.folds, len(pool.values)), EXCLUDED, np.int8)
+        for number, fold in enumerate(np.hstack([version.partitions, earlier])[:, pool.row]):
+            sides[number, pool.member[is_new & is_tested[pool.column, number, pool.row]]] = TEST1
+            sides[number, pool.member[is_new & (fold == VALIDATION)]] = VALIDATION
+            sides[number, pool.member[fold == TRAIN]] = TRAIN
+        names = lines(
+            "a member of",
+            rows["accession"].take(pool.row[first_rows(pool.member)]),
+            separator=" ",
+            end="",
+        )
+        table = {"accession": names.cast(pa.string()), "target": no_labels(len(names))}
+        recipe = record.recipe.model_copy(update={"identity": threshold, "several_members": False})
+        about = {"recipe": recipe, "molecule": pool.kind.name, "label_kind": "none"}
+        yield Version(
+            record.model_copy(update=about), pa.table(table | {"sequence": pool.values}), sides
+        )
 
 
 class _Rows:

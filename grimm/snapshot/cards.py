@@ -64,6 +64,7 @@ _MEANINGS = {
     "test1": "closed set: labels that train has",
     "test2": "open set: labels that train lacks",
     "test": "this fold's share of the clusters",
+    "mixed": "for testing: the members under `New` are new, and train has the others",
     "excluded": "left out; the reasons are in reasons.tsv",
 }
 

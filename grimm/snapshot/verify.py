@@ -9,6 +9,7 @@ from grimm.base.files import is_system_file
 from grimm.base.strands import sequence_ranks
 from grimm.core.counts import count
 from grimm.core.imported import with_import_leaks
+from grimm.core.members import bound_in_words
 from grimm.core.rules import broken_rules
 from grimm.core.version import Version
 from grimm.core.views import VIEWS
@@ -75,13 +76,16 @@ def _record_faults(version: Version) -> Iterator[str]:
     # Method 1 did not count a reverse complement as the same sequence, and knew fewer figures.
     molecule = "protein" if record.method == 1 else record.molecule
     sequences = sequence_ranks(rows["sequence"], molecule)
-    counted = count(rows, version.partitions, version.dropped, sequences)
+    several = record.recipe.several_members
+    counted = count(rows, version.partitions, version.dropped, sequences, several=several)
     if record.recipe.scheme.is_imported:
         counted = with_import_leaks(counted, version)
     stated = {name: value for name, value in record.counts if value is not None}
     if wrong := [name for name, value in stated.items() if value != getattr(counted, name)]:
         yield f"the rows do not match the manifest's counts ({', '.join(wrong)})"
-    bounded = record.recipe.identity is not None
-    bound = record.recipe.bound("protein" if version.is_coding else record.noun)
+    bounded = record.recipe.identity is not None or several
+    bound = bound_in_words(
+        record.recipe, record.roles, "protein" if version.is_coding else record.noun
+    )
     if record.bound != bound or bounded != (record.engine is not None):
         yield "the manifest states another bound on identity than its recipe has"

@@ -7,6 +7,7 @@ import pyarrow as pa
 from grimm.core.targets import kind_of
 from grimm.core.targets.kind import LABELS
 from grimm.core.views import literal, select_proteins, views_sql
+from grimm.protocols.partitions import EXPLAINED
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.layout import (
     ESCAPED_FORMULA,
@@ -35,7 +36,7 @@ def snapshot_views(manifest: Manifest) -> str:
     for fold in range(1, manifest.recipe.folds + 1):
         for partition in (*manifest.recipe.partitions, "excluded"):
             if (file := partition_file(fold, partition, manifest.format)) in manifest.files:
-                reason = [own_field("reason", manifest)] if partition == "excluded" else []
+                reason = [own_field("reason", manifest)] if partition in EXPLAINED else []
                 rows = _read(file, [*fields, *reason])
                 placed.append(f"SELECT {fold} AS fold, '{partition}' AS partition, {key} {rows}")
                 if fold == 1:

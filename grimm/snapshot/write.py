@@ -17,7 +17,7 @@ from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_j
 from grimm.base.progress import progress
 from grimm.core.version import Version, key_columns
 from grimm.core.views import VIEWS
-from grimm.protocols.partitions import PARTITIONS
+from grimm.protocols.partitions import EXPLAINED, PARTITIONS
 from grimm.schemas.manifest import (
     FORMAT_VERSION,
     CarriedColumn,
@@ -60,6 +60,8 @@ def write_snapshot(
     force: bool = False,
 ) -> Manifest:
     """`check_output` says which snapshots it replaces without `force`."""
+    if format == "fasta" and version.record.recipe.several_members:
+        raise GrimmError("FASTA holds one sequence to a record; give --format tsv or parquet")
     manifest = Manifest(
         **{name: getattr(version.record, name) for name in VersionRecord.model_fields},
         format_version=FORMAT_VERSION,
@@ -112,13 +114,13 @@ def _write_partitions(
         chosen = version.partitions[fold - 1] == PARTITIONS.index(partition)
         if format == "fasta":
             return name, _write(draft / name, chunks(chosen, []))
-        if format == "tsv" and partition != "excluded":
+        if format == "tsv" and partition not in EXPLAINED:
             return name, _write(draft / name, chunks(chosen, [tsv_header(titles)]))
         table, header = rows.filter(chosen), titles
-        if partition == "excluded":
+        if partition in EXPLAINED:
             reasons = version.reasons.filter(pc.equal(version.reasons["fold"], fold))
             why = reasons["reason"].filter(chosen[numpy(reasons["row"])])
-            table, header = table.append_column("reason", why), [*titles, "Reason"]
+            table, header = table.append_column("reason", why), [*titles, EXPLAINED[partition]]
         if format == "tsv":
             return name, _write_tsv(draft / name, table, header)
         write_parquet(draft / name, table.rename_columns(header))

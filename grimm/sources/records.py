@@ -30,6 +30,7 @@ from grimm.core.table import Table
 from grimm.schemas.recipe import Selection
 from grimm.schemas.roles import Member
 from grimm.sources.accessions import accessions_of, exact_text, row_ids
+from grimm.sources.members import FAULTS
 from grimm.sources.reader import ROW_NUMBERS
 from grimm.sources.roles import stated_kind
 
@@ -53,16 +54,24 @@ def records_of(
     ):
         table.lists(ec, ec_numbers)  # now, while an error can still name its own line
     ids = accessions_of(table) if table.roles.id_column else row_ids(table)
-    table = with_clean_sequences(table).with_cells(_id_column(table), ids, derived=True)
+    are_several = table.roles.options is not None  # their cells are clean already
+    table = table if are_several else with_clean_sequences(table)
+    table = table.with_cells(_id_column(table), ids, derived=True)
     empty = numpy(pc.equal(proteins_of(table)["sequence"], ""))
-    if empty.all():
-        raise GrimmError(f"{table.place}: no row has a sequence")
     dropped = [dropped_rows(table, empty, "no sequence")]
+    if are_several:
+        dropped[0] = dropped[0].set_column(
+            2, "reason", table.text(FAULTS).filter(empty).cast("string")
+        )
+    if empty.all():
+        cause = f"every row is dropped, as for {dropped[0]['reason'][0]}"
+        raise GrimmError(f"{table.place}: {cause if are_several else 'no row has a sequence'}")
     order = numpy(pc.sort_indices(ids)).astype(np.int64)
     table = table.take(order[~empty[order]])
-    member = Member(column=str(table.roles.sequence), kind=molecule_of(table))
-    table = table.with_roles(members=[member])
-    if member.kind == "nucleotide":
+    if not are_several:
+        member = Member(column=str(table.roles.sequence), kind=molecule_of(table))
+        table = table.with_roles(members=[member])
+    if table.roles.kind_of_rows == "nucleotide":
         table = _one_spelling_per_id(table)
 
     ids = proteins_of(table)["accession"]
@@ -70,7 +79,7 @@ def records_of(
     dropped.append(dropped_rows(table, repeat, "repeats an accession; merged"))
     differences = _differences(table, np.flatnonzero(repeat))
     differing = [] if differences is None else differences["column"].to_pylist()
-    if selection or member.column in differing:
+    if selection or table.roles.sequence in differing:
         check_differences(differences, table, selection or Selection())
     if repeat.any():
         table = _merged(table, repeat, differing)

@@ -3,20 +3,23 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.errors import GrimmError
 from grimm.core.members import stated_molecule
+from grimm.core.records import parsed
 from grimm.core.table import Table
 from grimm.schemas.manifest import Origin, Source
 from grimm.schemas.recipe import Selection
-from grimm.schemas.roles import Molecule, Roles
+from grimm.schemas.roles import MemberOptions, Molecule, Roles
 from grimm.sources.annotations import add_clusters, add_labels, add_uniref, read_links
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.inputs import Readable, as_input
+from grimm.sources.members import read_members
 from grimm.sources.ontology import read_ontology
 from grimm.sources.records import proteins_of, records_of
 from grimm.sources.roles import read_sequences, require_labels
@@ -24,6 +27,7 @@ from grimm.sources.roles import read_sequences, require_labels
 _UNIPROT_ACCESSION = (
     r"^([OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9]([A-Z][A-Z0-9]{2}[0-9]){1,2})(-\d+)?$"
 )
+LOOKUP = "lookup"
 CREDITS = {
     "proteins": "Proteins and annotations: the UniProt Consortium, doi:10.1093/nar/gkae1010, "
     "CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/).",
@@ -58,7 +62,7 @@ class Release:
 
     @property
     def molecule(self) -> Molecule:
-        return self.table.roles.members[0].kind
+        return self.table.roles.kind_of_rows
 
     @property
     def proteins(self) -> pa.Table:
@@ -79,7 +83,7 @@ def read_release(
     files: Mapping[str, Readable],
     *,
     id: str | None = None,
-    sequence: str | None = None,
+    sequence: str | Sequence[str] | None = None,
     molecule: str | None = None,
     selection: Selection | None = None,
     earlier: Roles | None = None,
@@ -87,16 +91,29 @@ def read_release(
     license: str | None = None,
     credit: str | None = None,
     notes: Sequence[str] = (),
+    **members: Any,
 ) -> Release:
     """Read `files`, by role. `earlier` are the roles of the version that it is to continue.
 
-    Beside `proteins`, the roles are labels, clusters, uniref, links, enzyme, ontology and coding.
+    Beside `proteins`, the roles are labels, clusters, uniref, links, enzyme, ontology, coding,
+    and `lookup 1` and so on. `members` are the other keys of `MemberOptions`.
     With `labelled`, a table without a usual column of labels is refused before its rows are judged.
     """
     inputs = {role: as_input(file) for role, file in files.items()}
     stated = stated_molecule(molecule or (earlier.molecule if earlier else None))
     taken = [*selection.target_columns, selection.clusters] if selection else []
-    table = read_sequences(inputs["proteins"], id, sequence, earlier=earlier, taken=taken)
+    options = parsed(MemberOptions, {"sequence": sequence, **members})
+    if earlier and earlier.options:
+        given = options.model_dump(exclude_defaults=True)
+        options, id = earlier.options.model_copy(update=given), id or earlier.id
+    lookups = [file for role, file in inputs.items() if role.startswith(LOOKUP)]
+    if earlier and earlier.options and earlier.looked_up and not lookups:
+        raise GrimmError("the version before had its members from --lookup; give that again")
+    if options.are_several or lookups:
+        table = read_members(inputs["proteins"], lookups, options, id, stated)
+    else:
+        sequence = options.sequence[0] if options.sequence else None
+        table = read_sequences(inputs["proteins"], id, sequence, earlier=earlier, taken=taken)
     inputs["proteins"].close()
     if labelled and not inputs.keys() & {"labels", "ontology"}:
         require_labels(table)

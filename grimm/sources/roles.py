@@ -51,7 +51,7 @@ def read_sequences(
     `taken` are the columns that options name for other roles.
     """
     if not isinstance(sequence, str | None):
-        raise GrimmError("sequence: name one column. GRIMM bounds one sequence in each row")
+        raise GrimmError("sequence: name one column. Only `split` and `add-release` take several")
     earlier = earlier or Roles()
     needs = [_need("sequence", "--sequence", sequence, earlier.sequence, if_present)]
     if not is_none(id) and not if_present and (id or is_unusual(earlier.id_column, "accession")):
@@ -287,7 +287,11 @@ def say_roles(table: Table, *, keeps: bool = False) -> None:
     roles = table.roles
     by_content = "made from the rows" if keeps else "made from the sequences"
     parts = [f"id '{roles.id_column}'" if roles.id_column else f"ids {by_content}"]
-    parts += [f"sequence '{member.column}'" for member in roles.members]
+    parts += [
+        f"{member.kind if roles.options else 'sequence'} '{member.column}'"
+        + ("" if member.new else " (need not be new)")
+        for member in roles.members
+    ]
     if roles.target:
         columns = ", ".join(f"'{name}'" for name in roles.target)
         parts.append(f"target {columns} (kind {KINDS[roles.kind].option})")
@@ -307,9 +311,14 @@ def _spare(table: Table) -> set[str]:
 
 def unbounded_notes(table: Table) -> list[str]:
     """A note for each other column of sequences, which a reader could take to be bounded too."""
-    others = (n for n in table.others if n not in table.roles.target and not n.endswith(AS_GIVEN))
+    members = [member.column for member in table.roles.members]
+    if table.roles.options and table.roles.options.is_scan:
+        return []
+    used = {*table.roles.target, *members}
+    others = (name for name in table.others if name not in used and not name.endswith(AS_GIVEN))
+    bounded = " and ".join(f"'{name}'" for name in members) + (" are" if members[1:] else " is")
     return [
-        f"'{name}' holds sequences too, and is not bounded: only '{table.roles.sequence}' is."
+        f"'{name}' holds sequences too, and is not bounded: only {bounded}."
         for name in others
         if holds_sequences(table, name)
     ]

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import numpy
+from grimm.base.arrays import codes, numpy
 from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.core.counts import count
-from grimm.core.members import member_kind
-from grimm.core.rules import enforce_rules
+from grimm.core.members import bound_in_words, kinds_in, member_kind
+from grimm.core.rules import Links, enforce_rules
 from grimm.core.version import SIDE_TABLES, Version, row_digest, with_labels
 from grimm.protocols.partitions import Partitions
 from grimm.protocols.protocol import DEFAULT_IDENTITY
@@ -32,6 +32,7 @@ from grimm.splitting.large_clusters import LargeClusters
 from grimm.splitting.notes import relatives_in_train
 from grimm.splitting.reasons import bridges_of, explain
 from grimm.splitting.selection import Selected, select
+from grimm.splitting.several import deal_members, for_members
 
 
 def make_version(
@@ -47,13 +48,22 @@ def make_version(
     if parent:
         check_release(parent, release, selected.source, selected.kept, recipe)
     say_roles(selected.source, keeps=True)
-    recipe, remarks = with_some_clusters(release, recipe, selected)
+    recipe = for_members(release, recipe, selected)
+    remarks: list[str] = []
+    if not recipe.several_members:
+        recipe, remarks = with_some_clusters(release, recipe, selected)
     past = None
     if parent:
         remarks += changed_settings(parent, recipe, has_links=release.links is not None)
         parent = with_folds(parent, recipe.folds)
         past = Past.of(parent, selected.proteins)
     search = replace(search or Search(), engine=recipe.engine)
+    about: dict[str, Any] = {"recipe_name": recipe_name, "method": METHOD, "notes": remarks}
+    if parent:
+        about["parent"] = Parent(name=parent.name, digest=parent.digest)
+        about["ancestors"] = [*parent.record.ancestors, parent.digest]
+    if recipe.several_members:
+        return _with_several_members(release, recipe, selected, past, search, about)
     linked = link(release, selected, recipe, search, past, parent)
 
     earlier = inherit(linked, recipe.folds)
@@ -62,10 +72,6 @@ def make_version(
 
     sides = {"reasons": explain(linked, partitions, earlier.trained, recipe, parent)}
     sides |= {"history": past.not_repeated(partitions)} if past else {}
-    about: dict[str, Any] = {"recipe_name": recipe_name, "method": METHOD, "notes": remarks}
-    if parent:
-        about["parent"] = Parent(name=parent.name, digest=parent.digest)
-        about["ancestors"] = [*parent.record.ancestors, parent.digest]
     if linked.engine:
         search = replace(search, engine=linked.engine.name)
         sequences = selected.table["sequence"]
@@ -83,20 +89,56 @@ def finished(
 ) -> Version:
     """The version, with the fields of its record that `about` lacks. It must obey its rules."""
     selected, graph, engine = linked.selected, linked.graph, linked.engine
-    kind, roles = selected.kind, selected.source.roles
     names = graph.clusters.names.take(graph.clusters.of_protein)
     table = selected.table.add_column(2, "cluster", names)
     sides = selected.side_tables | side_tables | {"links": graph.links_table()}
-    history = sides.get("history", SIDE_TABLES["history"].empty_table())
-    labelled = with_labels(table, kind)
+    labelled = with_labels(table, selected.kind)
     counts = count(labelled, partitions, sides["dropped"], graph.sequences.of_protein)
     all_notes = [
-        *selected.notes,
         *about["notes"],
         *notes.on_given_links(release.links, graph.sequences.accessions),
         *linked.notes,
         *notes.on_partitions(linked, partitions, counts, recipe),
     ]
+    about = about | {"notes": all_notes, "counts": counts, "engine": engine}
+    about["relatedness"] = _relatedness(selected.molecule, engine) if engine else None
+    by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
+    return _checked(release, recipe, selected, table, partitions, sides, about, by_identity)
+
+
+def _with_several_members(
+    release: Release,
+    recipe: Recipe,
+    selected: Selected,
+    past: Past | None,
+    search: Search,
+    about: dict[str, Any],
+) -> Version:
+    dealt = deal_members(selected, past, recipe, search)
+    table, partitions = selected.table.add_column(2, "cluster", dealt.clusters), dealt.partitions
+    sides = selected.side_tables | {"reasons": dealt.reasons}
+    sides |= {"history": past.not_repeated(partitions)} if past else {}
+    labelled, sequence = with_labels(table, selected.kind), codes(table["sequence"])[0]
+    counts = count(labelled, partitions, sides["dropped"], sequence, several=True)
+    all_notes = [*about["notes"], *dealt.notes, *notes.on_thin_tests(counts, recipe)]
+    about = about | {"notes": all_notes, "counts": counts, "engine": dealt.engine}
+    kinds = dict.fromkeys(kinds_in(selected.molecule).kinds)
+    about["relatedness"] = " ".join(_relatedness(kind.name, dealt.engine) for kind in kinds)
+    return _checked(release, recipe, selected, table, partitions, sides, about, None)
+
+
+def _checked(
+    release: Release,
+    recipe: Recipe,
+    selected: Selected,
+    table: pa.Table,
+    partitions: Partitions,
+    sides: dict[str, pa.Table],
+    about: dict[str, Any],
+    by_identity: Links | None,
+) -> Version:
+    kind, roles = selected.kind, selected.source.roles
+    history = sides.get("history", SIDE_TABLES["history"].empty_table())
     record = VersionRecord(
         name=f"{about['recipe_name']}_{release.origin.name}",
         digest=row_digest(table, kind, partitions, history),
@@ -106,14 +148,10 @@ def finished(
         roles=roles,
         label_kind=kind.name,
         target=None if kind.title else roles.target[0],
-        engine=engine,
-        bound=recipe.bound(selected.noun),
-        relatedness=_relatedness(selected.molecule, engine) if engine else None,
-        counts=counts,
-        **{"parent": None, "ancestors": []} | about | {"notes": all_notes},
+        bound=bound_in_words(recipe, roles, selected.noun),
+        **{"parent": None, "ancestors": []} | about | {"notes": [*selected.notes, *about["notes"]]},
     )
     version = Version(record, table, partitions, selected.columns, **sides)
-    by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
     enforce_rules(version, by_identity, release.links)
     from grimm.core.entity_rows import check_entities  # SQLModel is slow to import
 

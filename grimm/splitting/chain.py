@@ -29,7 +29,7 @@ _FEW_WITHOUT_IDS = 5
 
 def inherited_settings(parent: Version, given: Collection[str]) -> dict[str, Any]:
     """The parent's recipe, but for what the `given` settings and files replace."""
-    earlier, own = parent.record.recipe, {"fresh", "imported_partitions"}
+    earlier, own = parent.record.recipe, {"fresh", "imported_partitions", "several_members"}
     if earlier.scheme.is_imported:  # it has no protocol to pass on, and one fold stands for any
         own |= {"protocol"} if earlier.folds > 1 else {"protocol", "folds"}
     if "clusters" in given:
@@ -62,6 +62,10 @@ def check_release(
     refuse_forgetting(parent.name, had(parent), has(release, table, recipe))
     if recipe.identity is not None and table.roles.clusters:
         _refuse_outdated_clusters(parent, release, table, kept, table.roles.clusters)
+    if (roles := parent.record.roles) and roles.options and table.roles.options:
+        before, now = ([member.new for member in each.members] for each in (roles, table.roles))
+        if before != now:
+            raise GrimmError(f"cannot continue {parent.name}: other members had to be new in it")
     if parent.record.molecule != release.molecule:
         raise GrimmError(
             f"cannot continue {parent.name}: it holds {parent.record.molecule} sequences, "
@@ -106,7 +110,7 @@ def has(release: Release, table: Table, recipe: Recipe) -> set[str]:
     return found | {"clusters"} if table.roles.clusters or is_none(recipe.clusters) else found
 
 
-def refuse_other_keys(parent: Version, table: Table, id: str | None, sequence: str | None) -> None:
+def refuse_other_keys(parent: Version, table: Table, id: str | None, sequence: object) -> None:
     """Without recorded roles, only the parent's rows tell that it was read by other columns."""
     if parent.record.roles:
         return

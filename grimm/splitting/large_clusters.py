@@ -208,8 +208,8 @@ class LargeClusters:
         if self._scans[self.graph.clusters.sizes.argmax()]:
             return (
                 "Its sequences are variants of one, as in a mutational scan, and no bound on "
-                "identity can part them. To split by mutated position or by number of mutations, "
-                "give that column as --clusters, with --identity none."
+                "identity can part them. To hold out positions, give --mutants COLUMN or "
+                "--wild-type SEQUENCE."
             )
         is_quick = self._seconds <= NOTE_SECONDS and len(self._edges_to_cut) <= NOTE_LINKS
         ways = [self._exclusion() if is_quick or self.recipe.max_excluded else self._most_linked()]

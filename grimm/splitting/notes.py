@@ -82,10 +82,10 @@ def on_partitions(
         notes.append(f"validation2 is empty in {_folds(empty.tolist())}: no orphan is left for it.")
     if recipe.scheme.has_conditions and "validation" in {*recipe.partitions} - {*counts.folds[0]}:
         notes += [] if recipe.validation_where else ["validation is empty: no cluster fits it."]
-    return notes + recipe.scheme.notes(recipe) + _on_thin_tests(counts, recipe)
+    return notes + recipe.scheme.notes(recipe) + on_thin_tests(counts, recipe)
 
 
-def _on_thin_tests(counts: Counts, recipe: Recipe) -> list[str]:
+def on_thin_tests(counts: Counts, recipe: Recipe) -> list[str]:
     notes = []
     for name in (PARTITIONS[part] for part in TESTS if PARTITIONS[part] in recipe.partitions):
         by_fold = (counts.effective_clusters or {}).get(name, [0] * recipe.folds)

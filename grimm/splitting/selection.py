@@ -49,7 +49,7 @@ class Selected:
 
     @property
     def molecule(self) -> Molecule:
-        return self.source.roles.members[0].kind
+        return self.source.roles.kind_of_rows
 
     @property
     def noun(self) -> str:

@@ -2,16 +2,30 @@
 
 from grimm.base.errors import GrimmError
 from grimm.core.members.kind import MemberKind
+from grimm.core.members.names import Groups, Positions
 from grimm.core.members.sequences import Nucleotides, Proteins
+from grimm.core.members.several import Several
+from grimm.core.members.smiles import SmallMolecules
+from grimm.core.records import one_of
 from grimm.core.table import Table
+from grimm.schemas.recipe import Recipe
+from grimm.schemas.roles import ROW_OF, Roles
 
-MEMBER_KINDS: dict[str, MemberKind] = {kind.name: kind for kind in (Proteins(), Nucleotides())}
+MEMBER_KINDS: dict[str, MemberKind] = {
+    kind.name: kind for kind in (Proteins(), Nucleotides(), SmallMolecules(), Groups(), Positions())
+}
 
 
 def member_kind(name: str) -> MemberKind:
+    if name.startswith(ROW_OF):
+        return kinds_in(name)
     if name not in MEMBER_KINDS:
-        raise GrimmError(f"molecule: '{name}' is not one of {', '.join(MEMBER_KINDS)}")
+        raise GrimmError(f"this GRIMM knows no member of the kind '{name}'")
     return MEMBER_KINDS[name]
+
+
+def kinds_in(molecule: str) -> Several:
+    return Several(molecule, [*map(member_kind, molecule.removeprefix(ROW_OF).split(", "))])
 
 
 def stated_molecule(written: str | None) -> str | None:
@@ -19,7 +33,8 @@ def stated_molecule(written: str | None) -> str | None:
     name = (written or "auto").lower()
     if name == "auto":
         return None
-    return member_kind("nucleotide" if name in ("dna", "rna") else name).name
+    name = "nucleotide" if name in ("dna", "rna") else name
+    return one_of("molecule", name, ("protein", "nucleotide"))
 
 
 def with_clean_sequences(table: Table) -> Table:
@@ -33,3 +48,12 @@ def molecule_of(table: Table) -> str:
 
 def _stated(table: Table) -> MemberKind:
     return member_kind(table.roles.molecule or "protein")
+
+
+def bound_in_words(recipe: Recipe, roles: Roles | None, noun: str) -> str:
+    if not (roles and roles.options and recipe.scheme.keeps_clusters):
+        return recipe.bound(noun)
+    new = [member for member in roles.members if member.new]
+    names = " or ".join(f"'{member.column}'" for member in new)
+    links = dict.fromkeys(member_kind(member.kind).linked_when(recipe) for member in new)
+    return f"No {names} of a test row is linked to a member of a train row: {'; '.join(links)}."

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, positions
+from grimm.base.arrays import Column, Ints, positions
 from grimm.base.cells import is_blank
 from grimm.core.table import Table, Values
+from grimm.schemas.recipe import Recipe
 
 
 class Related(NamedTuple):
@@ -30,6 +31,8 @@ class MemberKind:
     """A tag for the data card."""
     is_aligned = False
     """Whether the engines of `grimm.similarity` relate them, in place of `related`."""
+    when_missing = "no sequence"
+    """Why a row without one is dropped."""
     related_if = "they are the same"
     """The rule of `related` in words."""
 
@@ -41,6 +44,17 @@ class MemberKind:
     def told(self, table: Table, column: str) -> str:
         """The kind that the clean cells prove to be."""
         return self.name
+
+    def members(self, cells: Column) -> tuple[Ints, Column]:
+        """Pairs of a clean cell's position and a member that it names."""
+        return np.arange(len(cells)), cells
+
+    def threshold(self, recipe: Recipe) -> float | None:
+        """Above which similarity two are linked. None if only equal ones are."""
+        return None
+
+    def linked_when(self, recipe: Recipe) -> str:
+        return f"{self.nouns} are linked only if they are the same"
 
     def related(self, queries: pa.Array, targets: pa.Array) -> Iterator[Related]:
         """Every related pair of two lists of distinct members, in blocks of whole queries."""

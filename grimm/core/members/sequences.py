@@ -13,6 +13,7 @@ from grimm.base.cells import BLANKS, is_text, text_cells
 from grimm.base.column_names import AS_GIVEN
 from grimm.core.members.kind import MemberKind
 from grimm.core.table import Table
+from grimm.schemas.recipe import Recipe
 
 MAX_RESIDUES = 100_000
 _NO_SEQUENCE = BLANKS | {
@@ -37,6 +38,14 @@ class SequenceKind(MemberKind):
 
     def told(self, table: Table, column: str) -> str:
         return _molecule_of(table, column)
+
+    def threshold(self, recipe: Recipe) -> float | None:
+        return recipe.identity
+
+    def linked_when(self, recipe: Recipe) -> str:
+        if recipe.identity is None:
+            return super().linked_when(recipe)
+        return f"{self.nouns} are linked above identity {recipe.identity:g}"
 
 
 class Proteins(SequenceKind):
@@ -124,7 +133,7 @@ def _stray_letter(sequence: str) -> str:
     if _SEVERAL.search(sequence):
         return (
             "the cell holds several sequences, such as the chains of a complex. Give each a "
-            "column, and name one with --sequence"
+            "column, and name each with --sequence"
         )
     place, letter = next((i, c) for i, c in enumerate(sequence, 1) if not "A" <= c <= "Z")
     return f"{letter!r} at position {place} of the sequence is not an amino acid or a base"

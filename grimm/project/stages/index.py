@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from grimm.base.arrays import TEXT, concatenated, lines, positions, whole
 from grimm.base.progress import log
-from grimm.core.members import member_kind
 from grimm.project.index import index_record, load_index, write_index
 from grimm.project.layout import Project
 from grimm.project.releases import RELEASE_RECORD, continued_snapshot, load_release, release_record
@@ -36,7 +35,8 @@ def build_indexes(project: Project) -> None:
 
 
 def _is_aligned(project: Project, release: str) -> bool:
-    return member_kind(project.params.releases[release].molecule or "protein").is_aligned
+    """Members are far fewer than their rows, and the cache keeps their search."""
+    return not project.params.releases[release].has_several_members
 
 
 def _remove_unlisted_releases(project: Project) -> None:

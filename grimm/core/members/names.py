@@ -1,0 +1,34 @@
+"""Members that are linked only to their own value: named groups, and mutated positions."""
+
+import numpy as np
+import pyarrow.compute as pc
+
+from grimm.base.arrays import Column, Ints, exploded, numpy
+from grimm.core.members.kind import MemberKind
+from grimm.core.table import Table
+
+WILD_TYPE = "wild type"
+
+
+class Groups(MemberKind):
+    name, nouns, when_missing = "group", "groups", "no group"
+
+    def cleaned(self, table: Table, column: str) -> Table:
+        """Case and spacing make no other group. What would break a line or a cell is spelt out."""
+        cells = pc.utf8_lower(super().cleaned(table, column).cells[column])
+        cells = pc.replace_substring_regex(cells, r"\s+", " ")
+        for letter in '%|"=@':
+            cells = pc.replace_substring(cells, letter, f"%{ord(letter):02X}")
+        return table.with_cells(column, pc.replace_substring_regex(cells, r"^([+-])", r"%\1"))
+
+
+class Positions(MemberKind):
+    """A cell is a row's substitutions, such as A42G:T51S, or WILD_TYPE."""
+
+    name, nouns = "position", "mutated positions"
+
+    def members(self, cells: Column) -> tuple[Ints, Column]:
+        row, substitutions = exploded(pc.split_pattern(cells, ":"))
+        is_change = numpy(pc.not_equal(substitutions, WILD_TYPE))
+        positions = pc.utf8_slice_codeunits(substitutions.filter(is_change), 1, -1)
+        return row[is_change].astype(np.int64), pc.utf8_lpad(positions, 7, "0")  # to sort by number

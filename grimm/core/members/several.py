@@ -1,0 +1,69 @@
+"""Rows with several members, or with one that is no sequence.
+
+Such a row's `sequence` holds its members' cells, joined by "|", and its record's `molecule` names
+their kinds: "row of protein, smiles". So it is stored, compared and continued like any other row.
+Its `cluster` lists the clusters of the members that must be new: "protein:12 smiles:3".
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import TEXT, Column, Ints, Mask, codes, exploded, numpy, sorted_codes, whole
+from grimm.base.strands import comparable
+from grimm.core.members.kind import MemberKind
+from grimm.schemas.roles import Member
+
+SEPARATOR = "|"
+NO_CLUSTER = "none"
+
+
+class Several(MemberKind):
+    nouns = "rows"
+
+    def __init__(self, name: str, kinds: Sequence[MemberKind]) -> None:
+        self.name, self.kinds = name, kinds
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The members of one kind, in whichever column. The arrays have an entry for each mention."""
+
+    kind: MemberKind
+    values: pa.Array
+    """The distinct members, sorted."""
+    row: Ints
+    column: Ints
+    member: Ints
+
+    @classmethod
+    def all_of(cls, cells: Column, several: Several) -> list[Self]:
+        parts = pc.split_pattern(cells, SEPARATOR)
+        pools = []
+        for kind in dict.fromkeys(several.kinds):
+            rows, columns, members, values = [], [], [], [pa.array([], TEXT)]
+            for column in (n for n, each in enumerate(several.kinds) if each is kind):
+                row, mentioned = kind.members(pc.list_element(parts, column))
+                number, distinct = codes(mentioned)
+                rows.append(row)
+                columns.append(np.full(len(row), column))
+                members.append(number + sum(map(len, values)))
+                values.append(whole(comparable(distinct, kind.name)).cast(TEXT))
+            number, distinct = sorted_codes(pa.concat_arrays(values))
+            member = number[np.concatenate(members)].astype(np.int64)
+            pools.append(cls(kind, distinct, np.concatenate(rows), np.concatenate(columns), member))
+        return pools
+
+    def must_be_new(self, members: Sequence[Member]) -> Mask:
+        return np.array([member.new for member in members])[self.column]
+
+
+def member_clusters(cells: Column) -> tuple[Ints, Ints]:
+    """From the rows' `cluster`: pairs of a row and a cluster's number."""
+    row, names = exploded(pc.split_pattern(cells, " "))
+    is_one = numpy(pc.not_equal(names, NO_CLUSTER))
+    return row[is_one], codes(names.filter(is_one))[0]

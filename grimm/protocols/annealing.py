@@ -1,0 +1,112 @@
+"""Put clusters in groups so that many rows have all their members in one, by simulated annealing.
+
+Each group gets its share of those rows, and the input's mix of strata. The moves are accepted by
+threshold and drawn from a generator of our own, so every machine gives the same groups.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+from grimm.base.arrays import Ints, Mask, distinct_pairs
+
+# The weights of a group's size and of its mix, against rows that are kept. They rise to these while
+# the search cools. `benchmarks/pairs.py` prints what they give.
+SIZE_WEIGHT, MIX_WEIGHT = 60.0, 40.0
+# Each cluster is offered this many moves, or fewer if that would visit more rows than the limit.
+SWEEPS, FEWEST_SWEEPS, VISITS = 1500, 150, 100_000_000
+NO_GROUP = -1
+
+
+def grouped(
+    row: Ints, cluster: Ints, stratum: Ints, allowed: Mask, shares: list[float], seed: int
+) -> Ints:
+    """Each cluster's group, among those `allowed` to it; NO_GROUP if there is none.
+
+    `row` and `cluster` list each row's clusters.
+    """
+    row, cluster = distinct_pairs(row, cluster)
+    by_row, by_cluster = np.argsort(row, kind="stable"), np.argsort(cluster, kind="stable")
+    clusters_of = np.searchsorted(row[by_row], np.arange(len(stratum) + 1)), cluster[by_row]
+    rows_of = np.searchsorted(cluster[by_cluster], np.arange(len(allowed) + 1)), row[by_cluster]
+    sweeps = int(np.clip(VISITS // max(len(row), 1), FEWEST_SWEEPS, SWEEPS))
+    mix = np.bincount(stratum) / len(stratum)
+    lists: Any = (each.astype(np.int32) for each in (*clusters_of, *rows_of, stratum))
+    start = np.random.SeedSequence(seed).generate_state(1, np.uint64) | np.uint64(1)
+    return _anneal(*(*lists, allowed, np.array(shares), mix, sweeps, start))
+
+
+@numba.njit(cache=True)
+def _random(state: Ints) -> float:
+    """From 0 to below 1, by xorshift."""
+    state[0] ^= state[0] << np.uint64(13)
+    state[0] ^= state[0] >> np.uint64(7)
+    state[0] ^= state[0] << np.uint64(17)
+    return float(state[0] >> np.uint64(11)) / 2.0**53
+
+
+@numba.njit(cache=True)
+def _cost(counts: Ints, shares: np.ndarray, mix: np.ndarray, rows: int, weight: float) -> float:
+    kept, off = counts.sum(), 0.0
+    for group in range(len(shares)):
+        size, share = counts[group].sum(), shares[group]
+        excess = size - share * kept
+        off += SIZE_WEIGHT * excess * excess / share
+        for stratum in range(len(mix)):
+            excess = (counts[group, stratum] - mix[stratum] * size) / share
+            off += MIX_WEIGHT * excess * excess
+    return float(weight * off / max(kept, rows / 100) - kept)
+
+
+@numba.njit(cache=True)
+def _anneal(
+    row_start: Ints,
+    clusters: Ints,
+    cluster_start: Ints,
+    rows: Ints,
+    stratum: Ints,
+    allowed: Mask,
+    shares: np.ndarray,
+    mix: np.ndarray,
+    sweeps: int,
+    state: Ints,
+) -> Ints:
+    groups = len(shares)
+    group = np.full(len(allowed), NO_GROUP)
+    for cluster in range(len(allowed)):
+        chances = np.cumsum(allowed[cluster] * np.sqrt(shares))
+        if chances[-1] > 0:
+            group[cluster] = (chances <= _random(state) * chances[-1]).sum()
+    counts = np.zeros((groups, len(mix)), np.int64)
+    for row in range(len(stratum)):
+        own = group[clusters[row_start[row] : row_start[row + 1]]]
+        if len(own) and own.min() == own.max() != NO_GROUP:
+            counts[own[0], stratum[row]] += 1
+
+    free = np.flatnonzero(allowed.sum(axis=1) > 1)
+    moved, hottest = counts.copy(), len(rows) / len(allowed)
+    for sweep in range(sweeps):
+        left = max(1 - 1.05 * sweep / sweeps, 0.0)
+        weight = 0.02 + 0.98 * (1 - left) * (1 - left) * (1 - left)
+        cost = _cost(counts, shares, mix, len(stratum), weight)
+        for number in range(len(free)):
+            cluster = int(free[number])
+            old = group[cluster]
+            new = (old + 1 + int(_random(state) * (groups - 1))) % groups
+            if not allowed[cluster, new]:
+                continue
+            moved[:] = counts
+            for row in rows[cluster_start[cluster] : cluster_start[cluster + 1]]:
+                was_kept = is_kept = True
+                for place in range(row_start[row], row_start[row + 1]):
+                    if clusters[place] != cluster:
+                        was_kept &= group[clusters[place]] == old
+                        is_kept &= group[clusters[place]] == new
+                moved[old, stratum[row]] -= was_kept
+                moved[new, stratum[row]] += is_kept
+            after = _cost(moved, shares, mix, len(stratum), weight)
+            if after - cost < hottest * left * left * _random(state):
+                group[cluster], cost = new, after
+                counts, moved = moved, counts
+    return group

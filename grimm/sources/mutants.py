@@ -1,0 +1,130 @@
+"""A mutational scan: each row's substitutions, from codes such as A42G or from its sequence."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from grimm.base.arrays import TEXT, Ints
+from grimm.base.cells import BLANKS
+from grimm.base.errors import GrimmError
+from grimm.core.members import with_clean_sequences
+from grimm.core.members.names import WILD_TYPE
+from grimm.core.table import Table
+from grimm.sources.roles import read_sequences
+
+_SUBSTITUTION = re.compile(r"([A-Z])(\d{1,6})([A-Z*=])")
+_INDEL = re.compile(r".*\d.*(DEL|INS|DUP|FS|-).*|(DEL|INS|-).*\d.*")
+STOP, INDEL = "a stop codon", "an insertion or deletion"
+
+
+class Change(NamedTuple):
+    position: int
+    old: str
+    new: str
+
+
+# A row's changes, or why it is dropped.
+Variant = list[Change] | str
+
+
+def wild_type_of(given: str) -> str:
+    """The letters that were given, or those of the file's one sequence."""
+    if re.fullmatch(r"[A-Za-z\s]+\*?", given) and not (len(given) < 200 and Path(given).exists()):
+        return "".join(given.split()).rstrip("*").upper()
+    table = with_clean_sequences(read_sequences(given))
+    if len(table) != 1:
+        raise GrimmError(f"{given}: holds {len(table):,} sequences, and a wild type is one")
+    return str(table.cells[str(table.roles.sequence)][0])
+
+
+def read_variants(
+    table: Table, codes: str | None, sequences: list[str] | None, wild_type: str | None, first: int
+) -> list[Variant]:
+    """From the column `codes`, checked against the rest; or else from the `sequences`."""
+    if codes is None:
+        assert sequences is not None and wild_type is not None
+        return [_differences(each, wild_type, first) for each in sequences]
+    variants = [_parsed(table, row, cell) for row, cell in enumerate(table.text(codes).to_pylist())]
+    changes = [(row, c) for row, v in enumerate(variants) if not isinstance(v, str) for c in v]
+    if wild_type:
+        letters = [(row, c.position, c.old, wild_type) for row, c in changes]
+        _check(table, letters, first, "the wild type")
+    if sequences:
+        letters = [(row, c.position, c.new, sequences[row]) for row, c in changes if sequences[row]]
+        _check(table, letters, first, "the row's sequence")
+    seen: dict[int, str] = {}
+    for row, change in changes:
+        if seen.setdefault(change.position, change.old) != change.old:
+            raise table.error(
+                row,
+                f"position {change.position} is {change.old} here, and {seen[change.position]} in "
+                "an earlier row. Split each protein's scan by itself",
+            )
+    return [v if isinstance(v, str) else [c for c in v if c.old != c.new] for v in variants]
+
+
+def _parsed(table: Table, row: int, cell: str) -> Variant:
+    if cell.lower() in ("wt", "wildtype", "wild-type", "wild_type", WILD_TYPE, ""):
+        return []
+    if cell.lower() in BLANKS:
+        return "no mutation is named"
+    changes = set()
+    for code in filter(None, re.split(r"[:,;\s]+", cell.upper())):
+        if _INDEL.fullmatch(code):
+            return INDEL
+        if re.fullmatch(r"[A-Z]\d+(\*|X|TER|STOP)", code):
+            return STOP
+        if not (match := _SUBSTITUTION.fullmatch(code)):
+            raise table.error(row, f"{code[:40]!r} is no substitution such as A42G")
+        changes.add(Change(int(match[2]), match[1], match[3].replace("=", match[1])))
+    if len({change.position for change in changes}) < len(changes):
+        raise table.error(row, f"{cell[:60]!r} changes one position twice")
+    return sorted(changes)
+
+
+def _differences(sequence: str, wild_type: str, first: int) -> Variant:
+    if len(sequence) != len(wild_type):
+        return INDEL if sequence else "no sequence"
+    pairs = enumerate(zip(wild_type, sequence, strict=True), first)
+    return [Change(position, old, new) for position, (old, new) in pairs if old != new]
+
+
+def _check(table: Table, letters: list[tuple[int, int, str, str]], first: int, what: str) -> None:
+    """Each entry is a row, a position, and the letter that a sequence must have there."""
+
+    def misfit(start: int) -> tuple[int, int, str, str] | None:
+        wrong = (e for e in letters if e[1] < start or e[3][e[1] - start :][:1] != e[2])
+        return next(wrong, None)
+
+    if (wrong := misfit(first)) is None:
+        return
+    row, position, letter, sequence = wrong
+    starts = (position - place for place, each in enumerate(sequence) if each == letter)
+    fitting = [start for start in starts if misfit(start) is None]
+    advice = f". All codes fit with --first-position {fitting[0]}" if len(fitting) == 1 else ""
+    raise table.error(row, f"{what} has no {letter} at position {position}{advice}")
+
+
+def as_cells(variants: list[Variant]) -> tuple[pa.Array, Ints]:
+    """Each row's codes, "" if it is dropped, and its number of mutations."""
+    cells = [
+        ""
+        if isinstance(variant, str)
+        else ":".join(f"{c.old}{c.position}{c.new}" for c in variant) or WILD_TYPE
+        for variant in variants
+    ]
+    sizes = [0 if isinstance(variant, str) else len(variant) for variant in variants]
+    return pa.array(cells, TEXT), np.array(sizes)
+
+
+def mutated(variants: list[Variant], wild_type: str, first: int) -> pa.Array:
+    sequences = []
+    for variant in variants:
+        letters = list(wild_type)
+        for change in [] if isinstance(variant, str) else variant:
+            letters[change.position - first] = change.new
+        sequences.append("".join(letters))
+    return pa.array(sequences, TEXT)

@@ -1,0 +1,269 @@
+"""Split rows that have several members: the members' clusters are dealt, and the rows follow."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import (
+    TEXT,
+    Ints,
+    Mask,
+    codes,
+    distinct_pairs,
+    exploded,
+    flags,
+    positions,
+)
+from grimm.base.errors import GrimmError
+from grimm.core.members import kinds_in, member_kind
+from grimm.core.members.several import NO_CLUSTER, Pool
+from grimm.core.version import SIDE_TABLES
+from grimm.protocols.partitions import (
+    EXCLUDED,
+    MIXED,
+    TEST,
+    TEST1,
+    TRAIN,
+    VALIDATION,
+    Partitions,
+    held_out,
+)
+from grimm.protocols.protocol import DEFAULT_IDENTITY
+from grimm.schemas.engine import Engine
+from grimm.schemas.recipe import Recipe
+from grimm.schemas.roles import NONE
+from grimm.similarity import Search, members, single_linkage
+from grimm.sources.release import Release
+from grimm.splitting.chain import Past
+from grimm.splitting.reasons import reasons_table
+from grimm.splitting.selection import Selected
+
+# The commonest classes or quantiles are held level, and the others count as one.
+STRATA = 12
+BALANCE = 0.02
+# A hub is in more rows than a test set should hold, and in this many times a usual cluster's.
+HUB = 5
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """The members that bind their rows, then those of earlier versions' rows."""
+
+    row: Ints
+    column: Ints
+    cluster: Ints
+    must_be_new: Mask
+    names: pa.Array
+    """Of the clusters."""
+    pool: Ints
+    """Of each cluster."""
+    engine: Engine
+
+    @classmethod
+    def of(cls, selected: Selected, past: Past | None, recipe: Recipe, search: Search) -> Self:
+        cells = selected.table["sequence"].cast(TEXT).chunks
+        cells += past.states["sequence"].cast(TEXT).chunks if past else []
+        found, engine = [], members.ENGINE
+        names: list[list[str]] = []
+        for pool in Pool.all_of(pa.chunked_array(cells), kinds_in(selected.molecule)):
+            if not (is_new := pool.must_be_new(selected.source.roles.members)).any():
+                continue
+            cluster: Ints = np.arange(len(pool.values))
+            if threshold := pool.kind.threshold(recipe):
+                linkage = single_linkage(pool.values, threshold, search, molecule=pool.kind.name)
+                cluster = linkage.component
+                engine = linkage.engine if engine.exhaustive else engine
+            found.append(
+                (pool.row, pool.column, cluster[pool.member] + sum(map(len, names)), is_new)
+            )
+            names.append([f"{pool.kind.name}:{n + 1}" for n in range(cluster.max() + 1)])
+        if not found:
+            raise GrimmError(f"{selected.source.place}: no row has a mutation")
+        row, column, cluster, is_new = map(np.concatenate, zip(*found, strict=True))
+        order = np.lexsort((column, row))
+        pools = np.repeat(np.arange(len(names)), list(map(len, names)))
+        named = pa.array([name for each in names for name in each])
+        return cls(row[order], column[order], cluster[order], is_new[order], named, pools, engine)
+
+    def among(self, start: int, stop: int) -> Self:
+        """Those of these rows, which then count from 0."""
+        own = slice(*np.searchsorted(self.row, [start, stop]))
+        parts = self.column[own], self.cluster[own], self.must_be_new[own]
+        return type(self)(self.row[own] - start, *parts, self.names, self.pool, self.engine)
+
+    def clusters_in(self, rows: Mask, *, new_only: bool = False) -> Mask:
+        chosen = rows[self.row] & (self.must_be_new | (not new_only))
+        return flags(self.cluster[chosen], len(self.names))
+
+    def cells(self, rows: int) -> pa.Array:
+        """Each row's `cluster`."""
+        offsets = np.searchsorted(self.row[self.must_be_new], np.arange(rows + 1))
+        lists = pa.ListArray.from_arrays(offsets, self.names.take(self.cluster[self.must_be_new]))
+        joined = pc.binary_join(lists, " ")
+        return pc.if_else(pc.equal(joined, ""), NO_CLUSTER, joined)
+
+
+class Dealt(NamedTuple):
+    clusters: pa.Array
+    partitions: Partitions
+    reasons: pa.Table
+    engine: Engine
+    notes: list[str]
+
+
+def for_members(release: Release, recipe: Recipe, selected: Selected) -> Recipe:
+    """The recipe with `several_members`. What these rows have no use for is refused."""
+    roles = selected.source.roles
+    kinds = {member.kind for member in roles.members if member.new}
+    unused: dict[str, object] = {
+        "tanimoto": recipe.tanimoto != Recipe().tanimoto and "smiles" not in kinds,
+        "positions": recipe.positions and "position" not in kinds,
+    }
+    if roles.options:
+        has_sequences = any(member_kind(kind).is_aligned for kind in kinds)
+        unused |= {
+            "identity": recipe.identity not in (None, DEFAULT_IDENTITY) and not has_sequences,
+            "clusters": recipe.clusters.lower() not in ("auto", NONE) or roles.clusters,
+            "links": release.links is not None,
+        }
+        keys = ("max_excluded", "validation2", "min_length", "max_length")
+        unused |= {key: getattr(recipe, key) for key in keys}
+    for key in (key for key in unused if unused[key]):
+        members = ", ".join(f"{member.kind} '{member.column}'" for member in roles.members)
+        advice = ". Give --clusters none, or --group COLUMN" if key == "clusters" else ""
+        raise GrimmError(f"{release.place}: rows of {members} have no use for {key}{advice}")
+    if recipe.several_members == bool(roles.options):
+        return recipe
+    return recipe.model_copy(update={"several_members": bool(roles.options)})
+
+
+def deal_members(selected: Selected, past: Past | None, recipe: Recipe, search: Search) -> Dealt:
+    size = len(selected.table)
+    every = Mentions.of(selected, past, recipe, search)
+    mentions, stratum = every.among(0, size), _strata(selected)
+    if not recipe.scheme.keeps_clusters:  # each row stands alone
+        rows = np.arange(size)
+        alone = recipe.scheme.sides(rows, rows, stratum, np.full((recipe.folds, size), -1), recipe)
+        no_reasons = SIDE_TABLES["reasons"].empty_table()
+        return Dealt(mentions.cells(size), alone.astype(np.int8), no_reasons, every.engine, [])
+    # For each fold and cluster, the side that earlier versions bind it to, or -1.
+    bound = np.full((recipe.folds, len(every.names)), -1)
+    if past:
+        before = every.among(size, size + len(past.states))
+        for side, fold in zip(bound, past.partitions, strict=True):
+            side[before.clusters_in(held_out(fold), new_only=True)] = TEST1
+            side[before.clusters_in(fold == VALIDATION)] = VALIDATION
+            side[before.clusters_in(fold == TRAIN)] = TRAIN
+    hubs, notes = _hubs(mentions, selected, recipe)
+    bound[(bound < 0) & hubs] = TRAIN
+    sides = recipe.scheme.sides(mentions.row, mentions.cluster, stratum, bound, recipe)
+
+    followed = [_follow(mentions, side, selected, recipe) for side in sides]
+    partitions = np.array([fold for fold, _ in followed], np.int8)
+    if not (
+        (partitions == TRAIN).any(axis=1) & np.isin(partitions, (TEST1, TEST)).any(axis=1)
+    ).all():
+        raise GrimmError(
+            f"{selected.source.place}: the members' {len(every.names):,} clusters are too few, or "
+            "too entangled, to give each fold a train and a test set. --new asks less"
+        )
+    reason, texts = codes(pa.chunked_array([why for _, why in followed]))
+    reason = np.where(np.isin(partitions, (MIXED, EXCLUDED)), reason.reshape(partitions.shape), -1)
+    notes += _on_balance(partitions, stratum)
+    return Dealt(
+        mentions.cells(size), partitions, reasons_table(reason, texts), every.engine, notes
+    )
+
+
+def _strata(selected: Selected) -> Ints:
+    """By each row's first label, or its quantile."""
+    row, names = exploded(selected.kind.strata(selected.table["target"]))
+    label, _ = codes(names)
+    rank = np.argsort(np.argsort(-np.bincount(label), kind="stable"))
+    stratum = np.zeros(len(selected.table), np.int64)
+    stratum[row[::-1]] = np.minimum(rank[label[::-1]], STRATA)
+    return stratum
+
+
+def _hubs(mentions: Mentions, selected: Selected, recipe: Recipe) -> tuple[Mask, list[str]]:
+    size = len(selected.table)
+    rows = np.bincount(
+        distinct_pairs(mentions.row, mentions.cluster)[1], minlength=len(mentions.names)
+    )
+    usual = (np.bincount(mentions.pool, rows) / np.bincount(mentions.pool))[mentions.pool]
+    share = 1 / recipe.folds if "test" in recipe.partitions else recipe.test1
+    hubs = (rows > share * size) & (rows > HUB * usual) & (recipe.positions is None)
+    notes, roles = [], selected.source.roles
+    for hub in np.flatnonzero(hubs):
+        first = int((mentions.cluster == hub).argmax())
+        column = roles.members[mentions.column[first]].column
+        cell = str(selected.source.text(column).filter(selected.kept)[mentions.row[first]])
+        notes.append(
+            f"A hub stays in train: the cluster {mentions.names[hub]}, in {rows[hub] / size:.0%} "
+            f"of the rows, with the '{column}' {cell[:60]}{'...' if cell[60:] else ''}."
+        )
+    return hubs, notes
+
+
+def _follow(
+    mentions: Mentions, side: Ints, selected: Selected, recipe: Recipe
+) -> tuple[Partitions, pa.Array]:
+    """One fold: each row's partition, and its new members or why it is excluded."""
+    size, own = len(selected.table), side[mentions.cluster]
+
+    def having(marks: Mask) -> Mask:
+        return flags(mentions.row[marks], size)
+
+    trains, tunes, tests = (
+        having(mentions.must_be_new & (own == part)) for part in (TRAIN, VALIDATION, TEST1)
+    )
+    tested = TEST if "test" in recipe.partitions else TEST1
+    cases = {
+        TRAIN: ~having(own != TRAIN),
+        VALIDATION: tunes & ~trains & ~having(own == TEST1),
+        tested: tests & ~trains & ~tunes,
+        MIXED: tests & trains & ~tunes,
+    }
+    fold = np.select(list(cases.values()), list(cases), EXCLUDED).astype(np.int8)
+    untrained = mentions.must_be_new & ~mentions.clusters_in(fold == TRAIN)[mentions.cluster]
+    row, labels = exploded(selected.proteins["labels"])
+    taught = selected.kind.with_ancestors(
+        selected.proteins["labels"].filter(fold == TRAIN), selected.side_tables["parents"]
+    )
+    unseen = flags(row[positions(labels, pc.unique(taught.flatten())) < 0], size)
+    faults = {
+        "a validation member stands beside another": (fold == EXCLUDED) & having(own == VALIDATION),
+        "a test member stands in a column that need not be new": fold == EXCLUDED,
+        "a member on train's side is in no train row": (fold == MIXED)
+        & having(untrained & (own == TRAIN)),
+        "one of its labels is missing from train": held_out(fold) & unseen & (tested == TEST1),
+    }
+    fault = np.select(list(faults.values()), range(len(faults)), -1)
+    fold[fault >= 0] = EXCLUDED
+
+    members = selected.source.roles.members
+    new = np.zeros(size, np.int64)
+    np.bitwise_or.at(new, mentions.row[untrained], 1 << mentions.column[untrained])
+    sets, new = np.unique(new, return_inverse=True)
+    names = [", ".join(m.column for n, m in enumerate(members) if each >> n & 1) for each in sets]
+    return fold, pa.array([*faults, *names]).take(np.where(fault >= 0, fault, len(faults) + new))
+
+
+def _on_balance(partitions: Partitions, stratum: Ints) -> list[str]:
+    whole, worst = np.bincount(stratum) / len(stratum), 0.0
+    for fold in partitions:
+        for part in (TRAIN, VALIDATION, TEST1, TEST):
+            if (rows := fold == part).any():
+                shares = np.bincount(stratum[rows], minlength=len(whole)) / rows.sum()
+                worst = max(worst, float(abs(shares - whole).max()))
+    kept = np.isin(partitions, (TRAIN, VALIDATION, TEST1, TEST)).mean()
+    notes = [f"{kept:.0%} of the rows have all their members on one side."]
+    if worst > BALANCE:
+        notes.append(
+            f"Warning: the share of a class or quantile is up to {100 * worst:.0f} points from "
+            "the input's."
+        )
+    return notes
