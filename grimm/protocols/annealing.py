@@ -32,9 +32,10 @@ def grouped(
     rows_of = np.searchsorted(cluster[by_cluster], np.arange(len(allowed) + 1)), row[by_cluster]
     sweeps = int(np.clip(VISITS // max(len(row), 1), FEWEST_SWEEPS, SWEEPS))
     mix = np.bincount(stratum) / len(stratum)
-    lists: Any = (each.astype(np.int32) for each in (*clusters_of, *rows_of, stratum))
+    lists = (each.astype(np.int32) for each in (*clusters_of, *rows_of, stratum))
     start = np.random.SeedSequence(seed).generate_state(1, np.uint64) | np.uint64(1)
-    return _anneal(*(*lists, allowed, np.array(shares), mix, sweeps, start))
+    arguments: Any = (*lists, allowed, np.array(shares), mix, sweeps, start)
+    return _anneal(*arguments)
 
 
 @numba.njit(cache=True)

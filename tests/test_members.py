@@ -1,0 +1,281 @@
+"""Rows with several members. The tests know the families, since they made them."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+from rdkit import Chem, DataStructs
+from rdkit.Chem import rdFingerprintGenerator
+
+import grimm
+from grimm.core.rules import broken_rules
+from grimm.snapshot.bound import check_bound
+
+LETTERS = "ACDEFGHIKLMNPQRSTVWY"
+WILD = "MKTAYIAKQRQISFVKSHFSRQ"
+
+
+def proteins(families):
+    rng, found = random.Random(0), {}
+    for family in range(families):
+        founder = "".join(rng.choices(LETTERS, k=60))
+        found |= {f"f{family}_0": founder, f"f{family}_1": founder[:55] + "WWWWW"}
+    return found
+
+
+PROTEINS = proteins(80)
+LOOKUP = pa.table({"id": list(PROTEINS), "sequence": list(PROTEINS.values())})
+
+
+def pairs(count=1500, seed=1):
+    rng, names = random.Random(seed), list(PROTEINS)
+    rows = [
+        {"a": rng.choice(names), "b": rng.choice(names), "label": "yes" if n % 4 else "no"}
+        for n in range(count)
+    ]
+    return rows + [row | {"a": row["b"], "b": row["a"]} for row in rows[:40]]
+
+
+def split(rows, *arguments, **options):
+    given = {"sequence": ["a", "b"], "lookup": LOOKUP} | options
+    return grimm.split(pa.Table.from_pylist(rows), *arguments, **given)
+
+
+def families(version, partition, fold=1, columns="ab"):
+    rows = version.partition(partition, fold)
+    return {name.split("_")[0] for column in columns for name in rows[column].to_pylist()}
+
+
+@pytest.fixture(scope="module")
+def version():
+    return split(pairs(), folds=2)
+
+
+def test_no_test_member_has_a_relative_in_train_or_validation(version):
+    for fold in (1, 2):
+        train, validation, test = (
+            families(version, p, fold) for p in ("train", "validation", "test1")
+        )
+        assert test and validation and not (train & test or train & validation or validation & test)
+        for row in version.partition("mixed", fold).to_pylist():
+            (new,) = [column for column in "ab" if row[column].split("_")[0] not in train]
+            assert row["New"] == new
+    assert "test2" not in version.record.recipe.partitions
+
+
+def test_the_shares_and_classes_are_held_and_more_is_kept_than_by_chance(version):
+    parts = [version.partition(name) for name in ("train", "validation", "test1")]
+    kept = sum(map(len, parts))
+    assert kept > 0.45 * len(version.rows)
+    for rows, share in zip(parts, (0.8, 0.1, 0.1), strict=True):
+        assert len(rows) / kept == pytest.approx(share, abs=0.01)
+        assert rows["labels"].to_pylist().count(["no"]) / len(rows) == pytest.approx(0.25, abs=0.02)
+
+
+def test_the_order_of_the_rows_decides_nothing(version):
+    assert split(pairs()[::-1], folds=2).digest == version.digest
+    assert split(pairs(), folds=2, seed=1).digest != version.digest
+
+
+def test_kfold_tests_a_row_at_most_once_and_validates_on_other_members():
+    version = split(pairs(), protocol="kfold", folds=3, validation_fold=True)
+    tested = Counter()
+    for fold in (1, 2, 3):
+        tested.update(version.partition("test", fold)["accession"].to_pylist())
+        others = families(version, "train", fold) | families(version, "validation", fold)
+        assert not families(version, "test", fold) & others
+    assert set(tested.values()) == {1}
+
+
+def test_a_member_that_must_be_new_is_in_no_column_of_train():
+    version = split(pairs(), new="a", folds=1)
+    assert not families(version, "test1", columns="a") & families(version, "train")
+    assert families(version, "test1", columns="b") & families(version, "train")
+
+
+@pytest.mark.parametrize("protocol", ["strict", "kfold"])
+def test_a_chain_holds_out_no_member_that_was_trained_on(protocol, tmp_path):
+    rows = pairs(900)
+    first = split(rows[:150], protocol=protocol, folds=2)
+    second = grimm.split(pa.Table.from_pylist(rows[100:]), previous=first, lookup=LOOKUP)
+    third = grimm.split(pa.Table.from_pylist(rows), tmp_path / "s", previous=second, lookup=LOOKUP)
+    test = "test" if protocol == "kfold" else "test1"
+    for fold in (1, 2):
+        trained = families(first, "train", fold) | families(second, "train", fold)
+        assert families(third, test, fold) and not families(third, test, fold) & trained
+    assert grimm.verify(tmp_path / "s").ok
+    with pytest.raises(grimm.GrimmError, match="--lookup"):
+        grimm.split(pa.Table.from_pylist(rows), previous=first)
+
+
+def test_a_diff_counts_the_rows_whose_member_was_trained_on(version):
+    other = split(pairs(), folds=2, seed=5)
+    expected = sum(
+        bool({row["a"].split("_")[0], row["b"].split("_")[0]} & trained)
+        for fold in (1, 2)
+        for trained in [families(version, "train", fold)]
+        for name in ("validation", "test1")
+        for row in other.partition(name, fold).to_pylist()
+    )
+    from grimm.core.contamination import contaminated
+
+    assert contaminated(version, other).sum() == expected > 0
+
+
+def test_the_checks_find_a_member_and_a_relative_on_both_sides(version):
+    partitions = version.partitions.copy()
+    partitions[0, np.flatnonzero(partitions[0] == 7)[0]] = 2
+    assert "a held-out member is in train" in str(
+        broken_rules(replace(version, partitions=partitions))
+    )
+
+    unbounded = split(pairs(), folds=1, identity=None)
+    recipe = unbounded.record.recipe.model_copy(update={"identity": 0.5})
+    claimed = replace(unbounded, record=unbounded.record.model_copy(update={"recipe": recipe}))
+    assert "lie in two partitions" in check_bound(claimed, grimm.Search(), None)[1][0]
+
+
+@pytest.mark.parametrize("format", ["tsv", "parquet"])
+def test_a_snapshot_reads_back_in_grimm_and_in_plain_duckdb(version, format, tmp_path, monkeypatch):
+    grimm.export(version, tmp_path / "s", format=format)
+    assert grimm.verify(tmp_path / "s").ok
+    mixed = grimm.load(tmp_path / "s").partition("mixed")
+    assert mixed.to_pylist() == version.partition("mixed").to_pylist()
+    monkeypatch.chdir(tmp_path / "s")
+    database = duckdb.connect().execute((tmp_path / "s" / "views.sql").read_text())
+    found = database.sql("SELECT new FROM mixed WHERE fold = 1 ORDER BY accession").fetchall()
+    assert [new for (new,) in found] == mixed["New"].to_pylist()
+
+
+def test_small_molecules_by_rdkit_s_own_similarity(tmp_path):
+    rng = random.Random(2)
+    parts = ["C", "N", "O", "C(=O)", "c1ccc(cc1)", "S", "C(F)(F)", "C1CC1", "c1cnc(nc1)"]
+    smiles = ["C" + "".join(rng.choices(parts, k=6)) for _ in range(120)]
+    hub = "OP(=O)(O)OP(=O)(O)O"
+    rows = [
+        {
+            "drug": hub if n % 3 == 0 else rng.choice(smiles),
+            "cell": f"line {n % 47}",
+            "y": rng.random(),
+        }
+        for n in range(1500)
+    ]
+    rows.append({"drug": "C1CC(", "cell": "line 1", "y": 1.0})
+    options = {"smiles": "drug", "group": "cell", "target": "y", "tanimoto": 0.5, "folds": 1}
+    version = grimm.split(pa.Table.from_pylist(rows), tmp_path / "s", **options)
+    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048)
+    train, test = (
+        [morgan.GetFingerprint(Chem.MolFromSmiles(s)) for s in set(rows["drug"].to_pylist())]
+        for rows in map(version.partition, ("train", "test1"))
+    )
+    assert 0.3 < max(max(DataStructs.BulkTanimotoSimilarity(each, train)) for each in test) <= 0.5
+    assert version.record.counts.dropped == {"no SMILES that RDKit can read in 'drug'": 1}
+    assert hub in next(note for note in version.record.notes if note.startswith("A hub"))
+    assert grimm.verify(tmp_path / "s").ok
+
+    recipe = version.record.recipe.model_copy(update={"tanimoto": 0.3})
+    claimed = replace(version, record=version.record.model_copy(update={"recipe": recipe}))
+    assert check_bound(claimed, grimm.Search(), None)[1]
+
+
+def test_the_nearest_train_row_has_the_most_alike_members_in_either_order(version):
+    def similarity(x, y):
+        return 1 if x == y else 55 / 60 if x.split("_")[0] == y.split("_")[0] else 0
+
+    train = version.partition("train").to_pylist()
+    found = {
+        row["accession"]: row for row in grimm.nearest(version).to_pylist() if row["fold"] == 1
+    }
+    for row in version.partition("mixed").to_pylist()[:60]:
+        best = max(
+            similarity(row["a"], other[x]) + similarity(row["b"], other[y])
+            for other in train
+            for x, y in ("ab", "ba")
+        )
+        assert found[row["accession"]]["identity"] == pytest.approx(best / 2, abs=0.02)
+
+
+def scan(first=1):
+    rng = random.Random(3)
+    singles = [f"{old}{n}W" for n, old in enumerate(WILD, first) if n % 7]
+    codes = singles + [";".join(rng.sample(singles, 2)) for _ in range(60)]
+    codes += ["WT", f"M{first}M:{singles[1]}", f"M{first}*", f"M{first}del"]
+    return pa.table({"mutant": codes, "y": [rng.random() for _ in codes]})
+
+
+@pytest.mark.parametrize("scheme", ["modulo", "contiguous"])
+def test_positions_are_dealt_by_their_rank(scheme):
+    options = {"mutants": "mutant", "wild_type": WILD, "target": "y", "protocol": "kfold"}
+    version = grimm.split(scan(), positions=scheme, **options)
+    ranked = [n for n in range(1, 23) if n % 7]
+    runs = np.cumsum([0, 4, 4, 4, 4, 3])
+    for fold in range(5):
+        own = ranked[fold::5] if scheme == "modulo" else ranked[runs[fold] : runs[fold + 1]]
+        for name, counts in (("train", {0}), ("test", {1, 2}), ("mixed", {1})):
+            for row in version.partition(name, fold + 1).to_pylist():
+                changed = [
+                    n for n, old in enumerate(WILD, 1) if row["Mutated sequence"][n - 1] != old
+                ]
+                assert len(changed) == row["Mutations"]
+                inside = len(set(changed) & set(own))
+                assert inside in counts and (name != "test" or inside == len(changed))
+    assert version.record.counts.dropped == {"a stop codon": 1, "an insertion or deletion": 1}
+
+    sequences = version.rows.select(["Mutated sequence", "y"]).rename_columns(["sequence", "y"])
+    derived = grimm.split(sequences, positions=scheme, **options | {"mutants": None})
+    assert derived.record.counts.folds == version.record.counts.folds
+
+
+def test_another_numbering_is_named():
+    options = {"mutants": "mutant", "wild_type": WILD, "target": "y", "folds": 1}
+    with pytest.raises(grimm.GrimmError, match=r"line 1: .* fit with --first-position 24"):
+        grimm.split(scan(24), **options)
+    assert len(grimm.split(scan(24), first_position=24, **options).partition("test1"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tanimoto": 0.4}, "no use for tanimoto"),
+        ({"max_excluded": 0.1}, "no use for max_excluded"),
+        ({"new": "label"}, "which is no member"),
+        ({"sequence": ["a", "A"]}, "a member twice"),
+        ({"protocol": "per-label"}, "takes one sequence to a row"),
+        ({"lookup": pa.table({"id": ["x"], "sequence": ["MKV"]})}, "no lookup file has"),
+    ],
+)
+def test_what_does_not_fit_is_refused(options, message):
+    with pytest.raises(grimm.GrimmError, match=message):
+        split(pairs(100), **options)
+
+
+def test_a_project_of_pairs(cli, tmp_path, monkeypatch):
+    for name, table in (
+        ("r1", pairs(900)[:500]),
+        ("r2", pairs(900)),
+        ("lookup", LOOKUP.to_pylist()),
+    ):
+        pyarrow.csv.write_csv(pa.Table.from_pylist(table), tmp_path / f"{name}.csv")
+    monkeypatch.chdir(grimm.init(tmp_path / "project"))
+    text = (params := tmp_path / "project" / "params.yaml").read_text()
+    start, end = text.index("\nrecipes:"), text.index("\nexternal:")
+    params.write_text(
+        f"{text[:start]}\nrecipes:\n  ppi: {{folds: 1}}\nassessed: [ppi]\n{text[end:]}"
+    )
+    members = "--sequence", "a", "--sequence", "b", "--lookup", tmp_path / "lookup.csv"
+    cli("add-release", "r1", tmp_path / "r1.csv", *members, "--drop-samples")
+    cli("add-release", "r2", tmp_path / "r2.csv", *members[-2:])
+    grimm.repro()
+    version = grimm.load("ppi")
+    assert not families(version, "test1") & families(grimm.load("ppi_r1"), "train")
+    assert grimm.sql("SELECT count(*) FROM ppi.mixed")[0][0].as_py() == len(
+        version.partition("mixed")
+    )
+    assert not len(grimm.sql("FROM contaminated('ppi_r1', 'ppi_r2')"))
+    cli("diff", "ppi_r1", "ppi_r2")
+    assert "ppi_r2" in cli("show", version.rows["accession"][0].as_py()).out
