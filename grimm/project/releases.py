@@ -175,4 +175,5 @@ def source_checksums(project: Project, name: str, *, read_files: bool) -> dict[s
         return None
     if built and built.continues:
         checksums["continues"] = built.continues
-    return split_sources(checksums) | entry.model_dump(include=set(READING), exclude_none=True)
+    reading = entry.model_dump(include=set(READING), exclude_none=True)
+    return split_sources(checksums) | {key: str(value) for key, value in reading.items()}
