@@ -183,6 +183,7 @@ def test_conditions(condition, tested):
         (["true UNION SELECT false"], "not one SQL expression"),
         ([""], "not one SQL expression"),
         (["id IN (SELECT id FROM 'in.csv')"], "no subquery"),
+        (["year = max(year)"], "needs a window"),
         (["year"], "true or false"),
         (["unnest([true, false])"], "once for each row"),
         (["yaer = 2"], 'the columns are "id", "sequence", "year"'),

@@ -46,7 +46,9 @@ def meets(table: Table, condition: str, setting: str) -> pa.ChunkedArray:
             return _evaluated(database, table, used, condition)
     except (duckdb.Error, ValueError) as cause:
         reason = str(cause).splitlines()[0].rstrip(".!")
-        if "not found" in reason:
+        if _ROW in reason:
+            reason = "an aggregate needs a window, as in max(year) OVER ()"
+        elif "not found" in reason:
             columns = ", ".join(f'"{name}"' for name in table.names[:30])
             reason += f". Text goes in 'single quotes', and the columns are {columns}"
         raise GrimmError(f"{table.place}: {setting} `{condition}`: {reason}") from None
