@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from grimm.api.audit import audit, nearest
     from grimm.api.baseline import baseline
     from grimm.api.check_servers import check_servers
+    from grimm.api.cross_validation import KFold, clusters
     from grimm.api.diff import diff
     from grimm.api.evaluate import evaluate, similarity_table
     from grimm.api.export import export, unpin
@@ -42,6 +43,7 @@ _MODULES = {
     "grimm.api.audit": "audit nearest",
     "grimm.api.baseline": "baseline",
     "grimm.api.check_servers": "check_servers",
+    "grimm.api.cross_validation": "KFold clusters",
     "grimm.api.diff": "diff",
     "grimm.api.evaluate": "evaluate similarity_table",
     "grimm.api.export": "export unpin",
@@ -58,12 +60,14 @@ __all__ = [
     "CheckFailed",
     "Evaluation",
     "GrimmError",
+    "KFold",
     "Search",
     "Version",
     "add_release",
     "audit",
     "baseline",
     "check_servers",
+    "clusters",
     "connect",
     "diff",
     "evaluate",

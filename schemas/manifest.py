@@ -126,7 +126,7 @@ class CarriedColumn(BaseModel):
     """One of the user's columns."""
 
     name: str
-    type: Literal["string", "int64", "uint64", "double", "bool"]
+    type: Literal["string", "int64", "uint64", "double", "bool", "double[]"]
 
 
 class Manifest(VersionRecord):

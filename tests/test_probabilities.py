@@ -160,7 +160,7 @@ def test_a_large_matrix_keeps_each_protein_s_highest_scores(monkeypatch):
 @pytest.mark.parametrize(
     ("array", "names", "cause"),
     [
-        (np.ones((2, 2)), {}, "needs `ids`"),
+        (np.ones((3, 2)), {}, "needs `ids`"),
         (np.ones((3, 2)), {"ids": "ab", "classes": "xy"}, r"shape \(3, 2\), but there are 2 ids"),
         (np.ones((2, 3)), {"ids": "ab", "classes": "xy"}, "3 columns of float64 for 2 `classes`"),
         (np.ones((2, 2)), {"ids": "ab", "classes": "xx"}, "two columns are for the label 'x'"),

@@ -258,7 +258,7 @@ def test_any_column_of_a_frame_comes_out_again(format):
         "large": 2**63 - 1,
         "larger": 2**64 - 1,
         "bin": '{"left": 0.5, "right": 1.5}',
-        "vector": "[0.5, 2.0]",
+        "vector": [0.5, 2.0],
         "words": '["x", "y"]',
         "bytes": json.dumps(str(b"\xff")),
     }

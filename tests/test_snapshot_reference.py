@@ -31,7 +31,7 @@ def manifest(snapshot):
 
 
 def test_a_side_file_is_written_only_if_it_has_rows(split):
-    always = {"views.sql", "manifest.json", "README.md", "croissant.json"}
+    always = {"positions.tsv", "views.sql", "manifest.json", "README.md", "croissant.json"}
     assert files(split(PROTEINS)) == always
     assert files(split(PROTEINS, "--format", "fasta", name="fasta")) == always ^ {
         "annotations.tsv",

@@ -1,5 +1,8 @@
 """`grimm audit`, and the nearest train proteins."""
 
+import os
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +20,7 @@ from grimm.evaluation.nearest import nearest_among
 from grimm.protocols.partitions import TEST, TRAIN
 from grimm.schemas.recipe import Selection, parse_identity
 from grimm.similarity import Search
+from grimm.sources.accessions import accessions_of
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.records import proteins_of, records_of
 from grimm.sources.roles import (
@@ -27,22 +31,71 @@ from grimm.sources.roles import (
     unbounded_notes,
     with_target,
 )
+from grimm.sources.sequence_lists import Sequences, in_order, sequence_input
 
 _NOUNS = {"protein": "proteins", "nucleotide": "DNA or RNA"}
 
 
 def nearest(
-    version: VersionLike, *, search: Search | None = None, project: PathLike | None = None
+    version: VersionLike | None = None,
+    *,
+    train: Readable | Sequences | None = None,
+    test: Readable | Sequences | None = None,
+    id: str | None = None,
+    sequence: str | None = None,
+    molecule: str | None = None,
+    search: Search | None = None,
+    project: PathLike | None = None,
 ) -> pa.Table:
-    """For each fold and held-out protein: `train_accession`, `identity` and `bits`."""
-    return locate(version, project).nearest(search)[0]
+    """For each fold and held-out protein: `train_accession`, `identity` and `bits`.
+
+    `train` and `test` are files, tables or lists of sequences. The answer then has a row for each
+    of `test`, in its order, and `train_index` is the nearest one's position in `train`.
+    """
+    _refuse_mixed(version, train, test, project, (id, sequence, molecule))
+    if version is not None:
+        return locate(version, project).nearest(search)[0]
+    sources = [_as_rows(train, "train"), _as_rows(test, "test")]
+    sides = list(map(in_order, _read_sides(sources, id, sequence, molecule), sources))
+    kind = _one_molecule(sides)
+    rows = pa.concat_tables(
+        pa.table({"accession": side.positions, "sequence": side.text(str(side.roles.sequence))})
+        for side in sides
+    )
+    is_test = np.arange(len(rows))[None] >= len(sides[0])
+    found, _ = nearest_among(rows, is_test, ~is_test, search or Search(), molecule=kind)
+    train_ids, test_ids = map(accessions_of, sides)
+    train_rows = pc.index_in(found["train_accession"], pa.array(sides[0].positions))
+    columns = {
+        "accession": test_ids,
+        "train_accession": train_ids.take(train_rows),
+        "train_index": found["train_accession"],
+    }
+    return pa.table(columns | {name: found[name] for name in ("identity", "bits")})
+
+
+def _as_rows(given: Any, name: str) -> Input:
+    if isinstance(given, str | os.PathLike | Input):
+        return as_input(given)
+    return sequence_input(given, name)
+
+
+def _refuse_mixed(
+    version: object, train: object, test: object, project: object, reading: tuple[str | None, ...]
+) -> None:
+    if (version is None) == (train is None) or (train is None) != (test is None):
+        raise GrimmError("give either a version, or both --train and --test")
+    if version is None and project:
+        raise GrimmError("--project goes with a version, not with --train and --test")
+    if version is not None and any(reading):
+        raise GrimmError("--id, --sequence and --molecule go with --train and --test")
 
 
 def audit(
     version: VersionLike | None = None,
     *,
-    train: Readable | None = None,
-    test: Readable | None = None,
+    train: Readable | Sequences | None = None,
+    test: Readable | Sequences | None = None,
     id: str | None = None,
     sequence: str | None = None,
     molecule: str | None = None,
@@ -55,15 +108,11 @@ def audit(
         limit = parse_identity(max_identity)
     except ValueError as cause:
         raise GrimmError(f"max identity: {cause}") from None
-    if version is None and train is not None and test is not None:
-        if project:
-            raise GrimmError("--project goes with a version, not with --train and --test")
-        sides = _read_sides([as_input(train), as_input(test)], id, sequence, molecule)
+    _refuse_mixed(version, train, test, project, (id, sequence, molecule))
+    if version is None:
+        sources = [_as_rows(train, "train"), _as_rows(test, "test")]
+        sides = list(map(_side, _read_sides(sources, id, sequence, molecule)))
         return _audit_sides(sides, limit, search or Search())
-    if version is None or train is not None or test is not None:
-        raise GrimmError("give either a version, or both --train and --test")
-    if id or sequence or molecule:
-        raise GrimmError("--id, --sequence and --molecule go with --train and --test")
     located = locate(version, project)
     return audit_version(located.version, *located.nearest(search), limit)
 
@@ -74,14 +123,17 @@ def _read_sides(
     """An option counts for each file that has its column. A FASTA file beside a table does not."""
     tables = [read_sequences(source, id, sequence, if_present=True) for source in sources]
     refuse_unused(tables, id, sequence)
-    train, test = (_side(table.with_roles(molecule=stated_molecule(molecule))) for table in tables)
-    kinds = [side.roles.members[0].kind for side in (train, test)]
+    return [table.with_roles(molecule=stated_molecule(molecule)) for table in tables]
+
+
+def _one_molecule(sides: list[Table]) -> str:
+    kinds = [side.roles.members[0].kind for side in sides]
     if kinds[0] != kinds[1]:
         raise GrimmError(
-            f"{sources[0]} holds {_NOUNS[kinds[0]]}, but {sources[1]} holds "
+            f"{sides[0].place} holds {_NOUNS[kinds[0]]}, but {sides[1].place} holds "
             f"{_NOUNS[kinds[1]]}. If they are of one kind, name it with --molecule"
         )
-    return [train, test]
+    return kinds[0]
 
 
 def _side(table: Table) -> Table:
@@ -102,7 +154,7 @@ def _side(table: Table) -> Table:
 
 
 def _audit_sides(sides: list[Table], max_identity: float | None, search: Search) -> Audit:
-    tables = []
+    molecule, tables = _one_molecule(sides), []
     for side in sides:
         table = proteins_of(side)
         if side.roles.target:
@@ -112,7 +164,6 @@ def _audit_sides(sides: list[Table], max_identity: float | None, search: Search)
     shared = [name for name in tables[0].column_names if name in tables[1].column_names]
     proteins = pa.concat_tables([table.select(shared) for table in tables])
     partitions = np.array([TRAIN, TEST], np.int8).repeat([len(table) for table in tables])[None]
-    molecule = sides[0].roles.members[0].kind
     found = nearest_among(
         proteins, partitions == TEST, partitions == TRAIN, search, molecule=molecule
     )

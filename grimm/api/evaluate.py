@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from grimm.api.arrays import out_of_fold, with_names
 from grimm.api.benchmark import benchmark_of, externals_of, locate_scorable, trained_version
 from grimm.api.locate import Located, PathLike, VersionLike
 from grimm.base.arrays import Column, positions
@@ -23,7 +24,7 @@ from grimm.evaluation.cases import folds_of, known_rows, same_folds
 from grimm.evaluation.group_columns import Source, group_columns
 from grimm.evaluation.guesses import Carried
 from grimm.evaluation.metrics import metrics_of
-from grimm.evaluation.prediction_files import Names, Output, read_model
+from grimm.evaluation.prediction_files import Names, Output, is_array, read_model
 from grimm.evaluation.predictions import Model
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.scoring import Benchmark, Scoring, score_truth
@@ -67,6 +68,7 @@ def evaluate(
 
     Predictions are a file, a table, a data frame, or an array whose rows are `ids` and whose
     columns are `classes`. `labels` or `target` names the truth's column, and `kind` its kind.
+    By default, an array has the rows of the truth or of the version's input, and sorted classes.
     `by` names columns of groups, each of which is also scored on its own.
     The result on a project's version is stored under `name`. `settings` are `threshold`,
     `zero_shot`, `resamples`, `floor`, `seed` and `cafa`.
@@ -80,18 +82,26 @@ def evaluate(
         raise GrimmError("--target is for numbers, and --labels and --ontology are for labels")
     by = [by] if isinstance(by, str) else list(by or ())
     names = Names(column, id, sequence, ids, classes, by)
+    outputs = [predictions, *([] if against is None else [against])]
 
     def read_models(
-        wanted: Target, truths: Sequence[Truth], of: Carried
+        wanted: Target, truths: Sequence[Truth], of: Carried, scored: Version | Truth
     ) -> tuple[list[Model], Table | None]:
         """The models, and the first one's table."""
         if weights is not None and not wanted.ontology:
             raise GrimmError("--weights are for the terms of an ontology; give --ontology too")
         if scoring.threshold is not None and not metrics_of(wanted.kind).takes_threshold:
             raise GrimmError("--threshold is for classes, not for numbers or an ontology's terms")
-        given = [(predictions, name), *([] if against is None else [(against, None)])]
-        read = [read_model(output, called, wanted, names, of) for output, called in given]
-        models = [model for model, _ in read]
+        read = []
+        for output, called in zip(outputs, (name, None), strict=False):
+            given, named = (
+                with_names(output, names, scored) if is_array(output) else (output, names)
+            )
+            read.append(read_model(given, called, wanted, named, of))
+        models = [
+            out_of_fold(model, scored) if table is None and fold is None else model
+            for model, table in read
+        ]
         tables = [table for _, table in read if table] + [each.table for each in truths]
         refuse_unused(tables, id, sequence)
         if (ids is not None or classes is not None) and all(table for _, table in read):
@@ -107,12 +117,13 @@ def evaluate(
         kind = kind or ("number" if target else "terms" if ontology else None)
         if str(kind).lower() == "terms" and not ontology:
             raise GrimmError("terms need their ontology; give it with --ontology")
-        known = read_truth(truth, target or labels, kind, id, sequence, by)
+        in_order = ids is None and all(map(is_array, outputs))
+        known = read_truth(truth, target or labels, kind, id, sequence, by, in_order=in_order)
         names = replace(names, qualifiers=known.qualifiers)
         name_of_value = None if known.kind.title else known.table.roles.target[0]
         wanted = Target(known.kind, known.table.place, known.proteins["labels"], name_of_value)
         wanted = _with_ontology(wanted, ontology, weights)
-        models, table = read_models(wanted, [known], known.carried)
+        models, table = read_models(wanted, [known], known.carried, known)
         accessions = known.proteins["accession"]
         source = Source(known.table, positions(known.carried.accessions, accessions))
         groups = _groups(by, source, accessions, models[0], table)
@@ -129,7 +140,7 @@ def evaluate(
     wanted = _with_ontology(Target.of(scored, trained), ontology, weights)
     externals = externals_of(located, external)
     carried = Carried(scored.name, scored.proteins["accession"], scored.columns)
-    models, table = read_models(wanted, list(externals.values()), carried)
+    models, table = read_models(wanted, list(externals.values()), carried, scored)
     rows = np.arange(len(scored.table))
     source = Source(Table(scored.name, _withown_columns(scored), rows + 1), rows)
     groups = _groups(by, source, carried.accessions, models[0], table)

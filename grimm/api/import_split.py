@@ -1,5 +1,6 @@
 """`grimm import`."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,15 +20,16 @@ from grimm.snapshot.write import check_output, write_snapshot
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.release import Release, name_after, read_release
 from grimm.sources.split_folder import partition_files
-from grimm.splitting.importing import PRECEDENCE, PartitionFile, imported_version
+from grimm.splitting.importing import PRECEDENCE, PartitionFile, imported_version, version_of_column
 
 _SETTINGS = {"labels", "target", "kind", "columns", "clusters", "identity"}
 
 
 def import_split(
-    folder: PathLike | None = None,
+    folder: Readable | None = None,
     output: PathLike | None = None,
     *,
+    partition: str | None = None,
     train: Readable | None = None,
     validation: Readable | None = None,
     test: Readable | None = None,
@@ -46,11 +48,14 @@ def import_split(
 ) -> Version:
     """Make a version of a split made elsewhere, and write a snapshot to `output` if given.
 
-    Give a `folder` of `split_<fold>/<partition>` files, or `train` and `test`. Every row stays in
+    Give a `folder` of `split_<fold>/<partition>` files, or `train` and `test`, or one file or table
+    in place of the folder and its column of partitions or folds as `partition`. Every row stays in
     its partition. The clusters, by `identity` and given ids, serve to tell what leaks.
     `settings` are the keys of a recipe that leave the rows as they are.
     """
-    folds = _folds(folder, {"train": train, "validation": validation, "test": test})
+    given = {"train": train, "validation": validation, "test": test}
+    # One file stands as train until its column is read.
+    folds = _folds(folder, given) if partition is None else [{"train": _one_file(folder, given)}]
     if unknown := sorted(settings.keys() - _SETTINGS):
         raise GrimmError(f"{unknown[0]}: an import takes only {', '.join(sorted(_SETTINGS))}")
     settings = {
@@ -67,21 +72,39 @@ def import_split(
     if output:
         paths = [file.path for fold in folds for file in fold.values() if file.path]
         check_output(Path(output), paths)
-    source = Path(folder).resolve().name.replace(".", "_") if folder else folds[0]["train"].name
+    source = folds[0]["train"].name
+    if partition is None and isinstance(folder, str | os.PathLike):
+        source = Path(folder).resolve().name.replace(".", "_")
     name = release or name_after(source)
-    options = {"id": id, "sequence": sequence, "molecule": molecule}
+    options: dict[str, Any] = {"id": id, "sequence": sequence, "molecule": molecule}
     options |= {"license": license, "credit": credit}
     beside = {role: file for role, file in (("enzyme", enzyme), ("ontology", ontology)) if file}
-    files = _read(folds, name, beside, recipe, options)
-    version = imported_version(files, recipe, search)
+    if partition is None:
+        version = imported_version(_read(folds, name, beside, recipe, options), recipe, search)
+    else:
+        files = {"proteins": folds[0]["train"], **beside}
+        whole = read_release(name, files, selection=recipe, **options)
+        version = version_of_column(whole, partition, recipe, search)
     if output:
         write_snapshot(version, Path(output), file_format, force=force)
     return version
 
 
-def _folds(folder: PathLike | None, given: dict[str, Readable | None]) -> list[dict[str, Input]]:
+def _one_file(file: Readable | None, others: dict[str, Readable | None]) -> Input:
+    source = None if file is None else as_input(file)
+    is_folder = source and source.path and source.path.is_dir()
+    if source is None or is_folder or any(other is not None for other in others.values()):
+        raise GrimmError(
+            "--partition names a column of one file: give that file, and no folder or other file"
+        )
+    return source
+
+
+def _folds(folder: Readable | None, given: dict[str, Readable | None]) -> list[dict[str, Input]]:
     files = {partition: as_input(file) for partition, file in given.items() if file is not None}
     if folder is not None and not files:
+        if not isinstance(folder, str | os.PathLike):
+            raise GrimmError("name the table's column of partitions or folds with `partition`")
         # Its partition files alone lack the chain's past, or in FASTA the labels.
         if any((Path(folder) / name).exists() for name in ("history.tsv", ANNOTATIONS)):
             raise GrimmError(f"{folder}: is a snapshot already, which every command takes as it is")

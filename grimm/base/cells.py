@@ -99,8 +99,33 @@ def ids(cell: str) -> list[str]:
 _INTEGER = r"^(0|-?[1-9]\d{0,19})$"
 
 
+# A list of floats in each row, such as an embedding, and its type's name in a manifest.
+VECTOR, _VECTOR_NAME = pa.large_list(pa.float64()), "double[]"
+
+
+def type_name(kind: pa.DataType) -> str:
+    """Of a carried column."""
+    return _VECTOR_NAME if kind == VECTOR else str(kind)
+
+
+def named_type(name: str) -> pa.DataType:
+    return VECTOR if name == _VECTOR_NAME else pa.type_for_alias(name)
+
+
+def json_texts(column: Column) -> pa.Array:
+    cells = (
+        cell for row in range(0, len(column), 1000) for cell in column[row : row + 1000].to_pylist()
+    )
+    return pa.array(("" if c is None else json.dumps(c, default=str) for c in cells), TEXT)
+
+
+def json_vectors(cells: Column) -> pa.Array:
+    """Undo `json_texts`."""
+    return pa.array((json.loads(cell) if cell else None for cell in cells.to_pylist()), VECTOR)
+
+
 def carried(columns: pa.Table) -> pa.Table:
-    """The columns as text, 64-bit integers, float64 or bool, under their names."""
+    """The columns as text, 64-bit integers, float64, bool or VECTOR, under their names."""
     return pa.table([_carried(column) for column in columns.columns], columns.column_names)
 
 
@@ -111,11 +136,16 @@ def _carried(column: pa.ChunkedArray) -> Column:
     if pa.types.is_floating(kind):
         numbers = column.cast(pa.float64())
         return pc.if_else(pc.is_nan(numbers), None, numbers)
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
+    if is_list and pa.types.is_floating(kind.value_type):
+        lists = whole(column.cast(VECTOR))
+        offsets = np.append(0, np.cumsum(numpy(pc.list_value_length(lists).fill_null(0))))
+        numbers = _carried(lists.flatten())
+        return pa.LargeListArray.from_arrays(offsets, numbers, mask=lists.is_null())
     try:
         return _numbers_or_text(column.cast(pa.string()).fill_null(""))
-    except pa.ArrowException:  # lists, records and bytes
-        cells = ["" if c is None else json.dumps(c, default=str) for c in column.to_pylist()]
-        return pa.array(cells, pa.string())
+    except pa.ArrowException:  # other lists, records and bytes
+        return json_texts(column).cast(pa.string())
 
 
 def _numbers_or_text(cells: Column) -> Column:

@@ -84,8 +84,15 @@ def split(as_json: bool = False, **given: Any) -> None:
 @command(
     "grimm import --train split10.csv --test new-392.csv -o clean_split",
     "grimm import EC_v2/amino_acids -o published",
-    folder=argument(Path, "Holds split_1/train.tsv, split_1/test1.tsv and so on.", required=False),
+    "grimm import sampled.csv --partition set --target target -o flip",
+    folder=argument(
+        Path,
+        "A folder with split_1/train.tsv and so on, or one file with --partition.",
+        required=False,
+        metavar="FOLDER_OR_FILE",
+    ),
     **options.SNAPSHOT,
+    partition=option(str, "The file's column of partitions or of fold numbers.", metavar="COLUMN"),
     train=option(Path, "The train file: a table or FASTA."),
     validation=option(Path, "The validation file, if there is one."),
     test=option(Path, "The test file."),

@@ -31,6 +31,8 @@ class Table:
     lines: Ints
     """Where each row is in that file."""
     roles: Roles = field(default_factory=Roles)
+    positions: Ints | None = None
+    """Each row's number in the input, from 0, if there was one input and it was recorded."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -144,7 +146,8 @@ class Table:
         return np.where(is_percent, values / 100, values)
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, cells=self.cells.take(rows), lines=self.lines[rows])
+        taken = None if self.positions is None else self.positions[rows]
+        return replace(self, cells=self.cells.take(rows), lines=self.lines[rows], positions=taken)
 
     def only(self, *columns: str) -> Self:
         return replace(self, cells=self.cells.select(list(columns)))

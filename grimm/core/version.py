@@ -12,7 +12,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import codes, concatenated, first_rows, lines, numpy, taken_or_null
+from grimm.base.arrays import (
+    Ints,
+    Mask,
+    codes,
+    concatenated,
+    first_rows,
+    lines,
+    numpy,
+    positions,
+    taken_or_null,
+)
 from grimm.base.errors import GrimmError
 from grimm.core.renumbering import TRANSFERS
 from grimm.core.targets import Kind, kind_of
@@ -36,6 +46,7 @@ SIDE_TABLES = {
         }
     ),
     "dropped": pa.schema({"accession": pa.string(), "line": pa.int64(), "reason": pa.string()}),
+    "positions": pa.schema({"accession": pa.string(), "position": pa.int64()}),
     "transfers": TRANSFERS,
     "secondaries": pa.schema({"secondary": pa.string(), "accession": pa.string()}),
     "terms": pa.schema({"term": pa.string(), "name": pa.string(), "namespace": pa.string()}),
@@ -71,6 +82,8 @@ class Version:
     """The earlier versions' assignments that this one does not repeat."""
     dropped: pa.Table = _side_table("dropped")
     """Source rows that are not in the version, with line and reason."""
+    positions: pa.Table = _side_table("positions")
+    """Each record's row in the input, from 0. It is outside the digest."""
     transfers: pa.Table = _side_table("transfers")
     """One-to-one renumberings of labels: ENZYME's transfers, an ontology's replaced ids."""
     secondaries: pa.Table = _side_table("secondaries")
@@ -130,18 +143,36 @@ class Version:
 
     def partition(self, name: str, fold: int = 1) -> pa.Table:
         """The `rows` in one partition of one fold. Folds count from 1."""
-        known = (*self.record.recipe.partitions, "excluded")
-        if name not in known:
-            raise GrimmError(f"{self.name} has no partition '{name}', only {', '.join(known)}")
-        if not 1 <= fold <= self.folds:
-            raise GrimmError(f"{self.name} has folds 1 to {self.folds}, not {fold}")
-        chosen = self.partitions[fold - 1] == PARTITIONS.index(name)
+        chosen = self._is_in(name, fold)
         rows = self.rows.filter(chosen)
         if name != "mixed":
             return rows
         said = self.reasons.filter(pc.equal(self.reasons["fold"], fold))
         rows = rows.rename_columns(free_names(rows.column_names, ["New"]))
         return rows.append_column("New", said["reason"].filter(chosen[numpy(said["row"])]))
+
+    def indices(self, partition: str, fold: int = 1) -> Ints:
+        """Where the rows of `partition()` are in the input, from 0, for `X[indices]` or `iloc`."""
+        return self.input_rows()[self._is_in(partition, fold)]
+
+    def input_rows(self) -> Ints:
+        """Where each of the `rows` is in the input. Of merged rows, the first counts."""
+        found = positions(self.table["accession"], self.positions["accession"])
+        if (found < 0).any():
+            raise GrimmError(
+                f"{self.name}: the positions of its rows in the input were not recorded, as for "
+                "any version made by GRIMM 0.2.0 or earlier, or imported from several files. "
+                "Match its rows to yours by `accession`"
+            )
+        return numpy(self.positions["position"])[found]
+
+    def _is_in(self, name: str, fold: int) -> Mask:
+        known = (*self.record.recipe.partitions, "excluded")
+        if name not in known:
+            raise GrimmError(f"{self.name} has no partition '{name}', only {', '.join(known)}")
+        if not 1 <= fold <= self.folds:
+            raise GrimmError(f"{self.name} has folds 1 to {self.folds}, not {fold}")
+        return self.partitions[fold - 1] == PARTITIONS.index(name)
 
     def assignments(self) -> pa.Table:
         """`fold`, the row's key, `partition` and `reason`, ordered by fold and key."""

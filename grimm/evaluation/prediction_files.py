@@ -57,9 +57,8 @@ def read_model(
     output: Output, name: str | None, target: Target, names: Names, carried: Carried
 ) -> tuple[Model, Table | None]:
     """The model, and the table that it was read from."""
-    if _is_array(output):
-        if names.ids is None:
-            raise GrimmError("an array of predictions needs `ids`, with one for each of its rows")
+    if is_array(output):
+        assert names.ids is not None
         found = _from_array(output, names.ids, names.classes, target)
         digest = hashlib.sha256(repr([found.ids.to_pylist(), str(names.classes)]).encode())
         array = np.asarray(output)
@@ -128,7 +127,7 @@ def _from_array(
     return metrics_of(target.kind).answers.from_array(rows, array, classes, target)
 
 
-def _is_array(output: object) -> bool:
+def is_array(output: object) -> bool:
     is_table = isinstance(output, Input) or hasattr(output, "columns")
     return isinstance(output, list) or (hasattr(output, "__array__") and not is_table)
 

@@ -45,6 +45,8 @@ from grimm.sources.inputs import Readable
 from grimm.sources.reader import read_table
 from grimm.sources.roles import read_by_id, read_sequences, say_roles, with_clusters, with_target
 
+_POSITION = "(position)"
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -184,9 +186,15 @@ def read_truth(
     id: str | None,
     sequence: str | None,
     by: Sequence[str],
+    *,
+    in_order: bool = False,
 ) -> Truth:
+    """If predictions come `in_order`, rows without ids are known by position, not by sequence."""
     needs = [Need.named(column)] if column else []
     table = read_by_id(file, id, sequence, needs=needs, headerless=("Entry", column or "Labels"))
+    if in_order and not table.roles.id_column:
+        numbers = pa.array(table.positions)
+        table = table.with_cells(_POSITION, numbers, derived=True).with_roles(id=_POSITION)
     qualifiers = id_qualifiers(table, by) if by else []
     advice = (
         f". The ids are taken from '{table.roles.id}', and --id names another column. If they "

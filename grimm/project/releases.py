@@ -75,7 +75,8 @@ def continued_snapshot(project: Project, name: str) -> Version | None:
 def write_release(project: Project, release: Release) -> None:
     name = release.origin.name
     continued = continued_snapshot(project, name)
-    tables = {"table": release.table.cells, "lines": pa.table({"line": release.table.lines})}
+    places = {"line": release.table.lines, "position": release.table.positions}
+    tables = {"table": release.table.cells, "lines": pa.table(places)}
     tables |= {table: getattr(release, table) for table in _TABLES}
     with built_folder(project.release_folder(name)) as draft:
         stored = StoredRelease(
@@ -106,14 +107,17 @@ def load_release(project: Project, name: str) -> Release:
         for table in _TABLES
         if f"{table}.parquet" in stored.files
     }
+    positions = None
     if stored.roles:
         roles, cells = stored.roles, stored_table(folder, stored.files, "table")
-        lines = stored_table(folder, stored.files, "lines")["line"]
+        places = stored_table(folder, stored.files, "lines")
+        lines = places["line"]
+        positions = numpy(places["position"]) if "position" in places.column_names else None
     else:
         roles, cells, lines = old_formats.release_rows(
             stored_table(folder, stored.files, "proteins")
         )
-    table = Table(stored.origin.sources[0].name, cells, numpy(lines), roles)
+    table = Table(stored.origin.sources[0].name, cells, numpy(lines), roles, positions)
     entry = project.params.releases.get(name)
     return Release(stored.origin, table, without=entry.without if entry else (), **tables)
 

@@ -196,7 +196,7 @@ def likeness_table(version: Version) -> Grid:
         row("alone in its cluster", size == 1, np.mean, ".1%"),
     ]
     for name, column in zip(version.columns.column_names, version.columns.columns, strict=True):
-        if column_name(name) in _COMPARED:
+        if column_name(name) in _COMPARED and not pa.types.is_nested(column.type):
             value, texts = _values(column, is_lineage=column_name(name) == "lineage")
             counted = Counter(value[numpy(pc.not_equal(texts, ""))[value]].tolist())
             rows += [

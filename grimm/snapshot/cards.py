@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from grimm.base.cells import VECTOR
 from grimm.base.grid import Grid, escaped
 from grimm.core.counts import in_words
 from grimm.core.members import member_kind
@@ -153,7 +154,8 @@ def _configs(manifest: Manifest, with_gaps: Collection[str]) -> list[dict[str, A
     # With nothing read as missing, a text file's column of numbers with gaps is text.
     text = () if manifest.format == "parquet" else with_gaps
     features = [
-        {"name": title, "dtype": "string" if field.name in text else _dtype(field.type)}
+        {"name": title}
+        | _feature(pa.string() if field.name in text else field.type, manifest.format)
         for field, title in zip(fields, file_titles(fields, manifest.format), strict=True)
     ]
     return [
@@ -172,6 +174,12 @@ def _yaml(value: object) -> str:
     """JSON is YAML, and keeps a user's text from being read as anything else."""
     text = json.dumps(value, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+
+
+def _feature(kind: pa.DataType, format: str) -> dict[str, str]:
+    if kind != VECTOR:
+        return {"dtype": _dtype(kind)}
+    return {"list": "float64"} if format == "parquet" else {"dtype": "string"}
 
 
 def _dtype(kind: pa.DataType) -> str:

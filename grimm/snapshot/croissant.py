@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
+from grimm.base.cells import VECTOR
 from grimm.base.errors import GrimmError
 from grimm.schemas.manifest import Manifest
 from grimm.snapshot.cards import METHOD, description, filled_partitions
@@ -53,7 +54,7 @@ def croissant(manifest: Manifest) -> dict[str, Any]:
             {
                 "@type": "cr:Field",
                 "@id": f"{name}/{_field_id(field, manifest)}",
-                "dataType": _DATA_TYPES.get(str(field.type), "sc:Text"),
+                **_data_type(field, manifest),
                 "source": {
                     "fileObject": {"@id": path},
                     "extract": {"column": title},
@@ -91,6 +92,12 @@ def croissant(manifest: Manifest) -> dict[str, Any]:
             record_set(path) for path in ([ANNOTATIONS] if manifest.format == "fasta" else tables)
         ],
     }
+
+
+def _data_type(field: Field, manifest: Manifest) -> dict[str, Any]:
+    if field.type == VECTOR and manifest.format == "parquet":
+        return {"dataType": "sc:Float", "repeated": True}
+    return {"dataType": _DATA_TYPES.get(str(field.type), "sc:Text")}
 
 
 def _field_id(field: Field, manifest: Manifest) -> str:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Column, concatenated, lines, whole
-from grimm.base.cells import number_texts
+from grimm.base.cells import VECTOR, json_texts, named_type, number_texts
 from grimm.core.targets import kind_of
 from grimm.core.version import SIDE_TABLES, free_names, key_columns
 from grimm.schemas.manifest import Manifest
@@ -20,7 +20,7 @@ ANNOTATIONS = "annotations.tsv"
 SIDE_FILES = {name: f"{name}.tsv" for name in SIDE_TABLES if name != "links"}
 
 _TITLES = {"accession": "Entry", "coding_id": "Coding ID"}
-_TYPES = {"fold": pa.int32(), "line": pa.int64(), "sequence": TEXT}
+_TYPES = {"fold": pa.int32(), "line": pa.int64(), "position": pa.int64(), "sequence": TEXT}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def row_fields(manifest: Manifest) -> list[Field]:
     fields.insert(names.index("target"), Field("target", title, cells.type))
     titles = free_names([column.name for column in manifest.columns], [*taken, title])
     return fields + [
-        Field(f"column {number}", title, pa.type_for_alias(column.type), carried=True)
+        Field(f"column {number}", title, named_type(column.type), carried=True)
         for number, (title, column) in enumerate(zip(titles, manifest.columns, strict=True), 1)
     ]
 
@@ -106,6 +106,8 @@ def tsv_lines(table: pa.Table) -> pa.Array:
 def tsv_cells(column: Column) -> Column:
     if pa.types.is_floating(column.type):
         column = number_texts(column)
+    if column.type == VECTOR:
+        column = json_texts(column)
     cells = whole(joined(column).cast(TEXT).fill_null(""))
     text = concatenated(cells).to_pybytes()
     if not any(special in text for special in (b'"', b"\t", b"\n", b"\r")):

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from grimm.base.arrays import TEXT, Ints, first_true, lines, numpy, positions, sorted_by
+from grimm.base.arrays import TEXT, Column, Ints, first_true, lines, numpy, positions, sorted_by
+from grimm.base.cells import VECTOR, json_vectors
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import read_parquet, sha256
 from grimm.core import old_formats
@@ -254,7 +255,9 @@ class Snapshot:
 
     def _tsv(self, name: str, fields: list[Field]) -> pa.Table:
         path, titles = self.path(name), file_titles(fields, "tsv")
-        types = {title: field.type for title, field in zip(titles, fields, strict=True)}
+        types = {
+            t: TEXT if f.type == VECTOR else f.type for t, f in zip(titles, fields, strict=True)
+        }
         multiline = bool(self.manifest.columns) or path.name == SIDE_FILES["terms"]
         content = _before_crlf(path, self.manifest.files.get(name))
         with pa.BufferReader(content) if content else pa.OSFile(str(path)) as file:
@@ -266,11 +269,14 @@ class Snapshot:
                     column_types=types, include_columns=titles, null_values=[""]
                 ),
             )
-        columns = [
-            as_written(column) if field.carried and field.type == pa.string() else column
-            for field, column in zip(fields, table.columns, strict=True)
-        ]
-        return pa.table(columns, titles)
+        return pa.table(list(map(_values, fields, table.columns)), titles)
+
+
+def _values(field: Field, cells: Column) -> Column:
+    """From the cells of a TSV file."""
+    if field.type == VECTOR:
+        return json_vectors(cells)
+    return as_written(cells) if field.carried and field.type == pa.string() else cells
 
 
 def _parquet(path: Path, fields: list[Field]) -> pa.Table:

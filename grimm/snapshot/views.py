@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from grimm.base.cells import VECTOR
 from grimm.core.targets import kind_of
 from grimm.core.targets.kind import LABELS
 from grimm.core.views import literal, select_proteins, views_sql
@@ -24,6 +25,7 @@ _SQL_TYPES = {
     pa.uint64(): "UBIGINT",
     pa.float64(): "DOUBLE",
     pa.bool_(): "BOOLEAN",
+    VECTOR: "DOUBLE[]",
 }
 
 

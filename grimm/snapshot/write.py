@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from grimm.base.arrays import Mask, concatenated, lines, numpy
+from grimm.base.cells import type_name
 from grimm.base.errors import GrimmError
 from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_json, write_parquet
 from grimm.base.progress import progress
@@ -67,7 +68,9 @@ def write_snapshot(
         format_version=FORMAT_VERSION,
         format=format,
         coding=version.is_coding,
-        columns=[CarriedColumn(name=f.name, type=str(f.type)) for f in version.columns.schema],
+        columns=[
+            CarriedColumn(name=f.name, type=type_name(f.type)) for f in version.columns.schema
+        ],
         tools={name: installed_version(name) for name in ("grimm-bench", "pyarrow")},
         git=git,
         files={},

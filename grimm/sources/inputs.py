@@ -183,8 +183,10 @@ def read_text(given: Readable) -> bytes:
 
 def _arrow_table(frame: Frame) -> pa.Table:
     try:
+        if hasattr(frame, "with_format"):  # a Dataset of Hugging Face, perhaps shuffled or filtered
+            frame = frame.with_format("arrow")[:]
         return pa.table(frame)
-    except (pa.ArrowException, TypeError, ValueError) as error:
+    except (pa.ArrowException, KeyError, TypeError, ValueError) as error:
         kind = type(frame).__name__
         raise GrimmError(f"this {kind} cannot be read as a table: {error}") from None
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Mask, numpy
+from grimm.base.arrays import TEXT, Ints, Mask, numpy
 from grimm.base.cells import is_text, text_cells, trimmed
 from grimm.base.column_names import SPELLINGS, column_name
 from grimm.base.errors import GrimmError
@@ -38,7 +39,8 @@ def read_table(
     if source.table is None and is_flat_file(source):
         entries = read_flat_file(source)
         find_header(source, [Header(0, entries.column_names)], needs)
-        return Table(str(source), derived(entries.drop_columns("line")), numpy(entries["line"]))
+        cells, lines = derived(entries.drop_columns("line")), numpy(entries["line"])
+        return Table(str(source), cells, lines, positions=np.arange(len(lines)))
     return without_negated(table_of(source, _cells(source, needs, headerless)))
 
 
@@ -82,7 +84,18 @@ def table_of(source: Input, cells: Cells) -> Table:
         log.info("%s: rows that repeat the header are left out: %d", source, repeats)
     if numbers is not None:
         table = table.with_cells(ROW_NUMBERS, numbers, derived=True)
+    table = replace(table, positions=_positions(source, cells, keep))
     return table if keep.all() else table.take(np.flatnonzero(keep))
+
+
+def _positions(source: Input, cells: Cells, keep: Mask) -> Ints:
+    """As pandas numbers the rows: a row of empty cells counts, but a blank line does not."""
+    counts = np.ones(len(keep), bool)
+    left_out = np.flatnonzero(~keep[: np.flatnonzero(keep)[-1]])
+    if len(left_out) and source.text is not None and not cells.typed:
+        lines = source.text.split(b"\n")
+        counts[left_out] = [bool(lines[line - 1].strip(b" ")) for line in cells.lines[left_out]]
+    return np.cumsum(counts) - 1
 
 
 def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:

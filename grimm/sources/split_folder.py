@@ -14,10 +14,17 @@ _PARTITIONS = {
 }
 
 
+def partition_named(written: str) -> str | None:
+    return _PARTITIONS.get(re.sub(r"[-_ ]", "", written.lower()))
+
+
 def partition_files(folder: Path) -> list[dict[str, Path]]:
     """For each fold, its files by partition. Without `split_<fold>` folders there is one."""
     if not folder.is_dir():
-        raise GrimmError(f"{folder}: is no folder. Give single files with --train and --test")
+        raise GrimmError(
+            f"{folder}: is no folder. Give single files with --train and --test, or name the "
+            "column of partitions with --partition"
+        )
     if (folder / "amino_acids").is_dir():
         folder /= "amino_acids"
     numbered = sorted(
@@ -35,7 +42,7 @@ def _files_of_fold(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     others = []
     for path in sorted(folder.glob("[!.]*")):
-        partition = _PARTITIONS.get(re.sub(r"[-_ ]", "", path.name.partition(".")[0].lower()))
+        partition = partition_named(path.name.partition(".")[0])
         if partition is None or path.is_dir():
             others.append(path.name)
         elif partition in files:

@@ -33,6 +33,7 @@ from grimm.similarity import Search
 from grimm.sources.records import MADE_IDS, joined_cells, proteins_of
 from grimm.sources.release import Release
 from grimm.sources.roles import read_target, say_roles
+from grimm.sources.split_column import stated_partitions
 from grimm.splitting.assign import inherit
 from grimm.splitting.build import check_recipe, finished, link, with_some_clusters
 from grimm.splitting.chain import ABSENT, STATE, Past
@@ -137,7 +138,7 @@ class FileMerger:
 
     def notes(self) -> list[str]:
         if not self.parts[0].roles.target:
-            return ["No column was taken as the target; --labels or --target names one."]
+            return [_NO_TARGET]
         if not self.more_labels:
             return []
         ids = pc.unique(pa.concat_tables(self.more_labels)["accession"])
@@ -197,11 +198,13 @@ def _stacked(tables: list[Table]) -> Table:
         stacked[name] = pa.chunked_array([c for part in parts for c in part.chunks], parts[0].type)
     schema = pa.schema(fields[name].with_type(cells.type) for name, cells in stacked.items())
     lines = np.concatenate([table.lines for table in tables])
-    return replace(tables[0], cells=pa.table(stacked, schema=schema), lines=lines)
+    return replace(tables[0], cells=pa.table(stacked, schema=schema), lines=lines, positions=None)
 
 
 RECIPE_NAME = "imported"
 _UNLISTED = "no file of this fold lists it"
+_UNPLACED = "the file puts it in no partition"
+_NO_TARGET = "No column was taken as the target; --labels or --target names one."
 
 
 def imported_version(
@@ -212,6 +215,41 @@ def imported_version(
     for file in files:
         merger.add(file)
     release, listed = merger.release(), pa.concat_tables(merger.listed)
+    return _version(release, listed, recipe, search, _UNLISTED, merger.notes())
+
+
+def version_of_column(
+    release: Release, column: str, recipe: Recipe, search: Search | None
+) -> Version:
+    """The version that a column of partitions or of fold numbers states."""
+    table = with_roles(release, recipe)
+    column = table.named(column, "for the partitions")
+    if column in (table.roles.id_column, table.roles.sequence, *table.roles.target):
+        raise GrimmError(f"{table.place}: '{column}' cannot hold the partitions and something else")
+    partitions, notes = stated_partitions(table, column)
+    fold, row = np.nonzero(partitions != EXCLUDED)
+    accessions = whole(release.proteins["accession"]).cast(pa.string()).take(row)
+    listed = {
+        "fold": (fold + 1).astype(np.int32),
+        "partition": pa.array(PARTITIONS).take(partitions[fold, row]),
+        "accession": accessions,
+        "written": accessions,
+    }
+    names = tuple(PARTITIONS[part] for part in np.unique(partitions[fold, row]))
+    recipe = recipe.model_copy(update={"folds": len(partitions), "imported_partitions": names})
+    notes += [] if table.roles.target else [_NO_TARGET]
+    return _version(release, pa.table(listed), recipe, search, _UNPLACED, notes)
+
+
+def _version(
+    release: Release,
+    listed: pa.Table,
+    recipe: Recipe,
+    search: Search | None,
+    why_excluded: str,
+    on_reading: list[str],
+) -> Version:
+    """`listed` is as in `FileMerger`."""
     check_recipe(recipe, None)
     selected = select(release, recipe)
     say_roles(selected.source, keeps=True)
@@ -225,13 +263,13 @@ def imported_version(
     trained = inherit(linked, recipe.folds).trained
     reason = np.select([partitions == EXCLUDED, trained & held_out(partitions)], [0, 1], -1)
     sides = {
-        "reasons": reasons_table(reason, pa.array([_UNLISTED, RELATED_TO_DROPPED])),
+        "reasons": reasons_table(reason, pa.array([why_excluded, RELATED_TO_DROPPED])),
         "history": _not_under_their_ids(listed, release, selected.proteins),
     }
     about = {"recipe_name": RECIPE_NAME, "method": 0, "notes": remarks}
     version = finished(release, recipe, linked, partitions, sides, about)
     counts = with_import_leaks(version.record.counts, version)
-    notes = [*_leaks(version, counts.leakage, listed), *merger.notes(), *version.record.notes]
+    notes = [*_leaks(version, counts.leakage, listed), *on_reading, *version.record.notes]
     record = version.record.model_copy(update={"counts": counts, "notes": notes})
     return replace(version, record=record)
 

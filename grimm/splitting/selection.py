@@ -94,6 +94,9 @@ def select(release: Release, recipe: Recipe, parent: Version | None = None) -> S
 
     former = release.proteins_with("secondary_accessions").drop_columns("sequence").filter(keep)
     side_tables = {name: SIDE_TABLES[name].empty_table() for name in _VOCABULARY} | {**vocabulary}
+    if source.positions is not None:
+        places = [table["accession"].filter(keep), source.positions[keep]]
+        side_tables["positions"] = pa.table(places, schema=SIDE_TABLES["positions"])
     return Selected(
         source,
         keep,
