@@ -127,6 +127,8 @@ class SplitProtein(SQLModel, table=True):
     labels: list[str] = Field(sa_type=sa.ARRAY(sa.String))
     cluster: str = Field(pattern=ONE_LINE)
     value: float | None = Field(sa_type=sa.Double)
+    text_value: str | None
+    """A target that is text: the labels of residues, or the flags of tasks."""
     partitions: str | None = Field(pattern="^[0-7]+$")
     """One digit per fold, from 0: train, validation, test1, test2, test, excluded, validation2
     and mixed."""

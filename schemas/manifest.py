@@ -94,8 +94,10 @@ class VersionRecord(BaseModel):
     roles: Roles | None = Field(
         default=None, description="How the table was read. Formats 1 and 2 did not record it."
     )
-    label_kind: str = Field(description="ec, other (classes), ontology, number or none.")
-    target: str | None = Field(default=None, description="The name of a numeric target's column.")
+    label_kind: str = Field(
+        description="ec, other (classes), ontology, number, residues, tasks or none."
+    )
+    target: str | None = Field(default=None, description="The column of a number or of residues.")
     method: int = Field(
         default=1, description="The number of the splitting method; 0 for an imported split."
     )

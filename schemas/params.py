@@ -68,7 +68,17 @@ class Download(Settings):
 
 NO_RELEASE = "none"
 # The keys of a release that name a file, and those that say how its table is read.
-ROLES = ("proteins", "labels", "clusters", "uniref", "enzyme", "coding", "links", "ontology")
+ROLES = (
+    "proteins",
+    "labels",
+    "clusters",
+    "uniref",
+    "enzyme",
+    "coding",
+    "links",
+    "ontology",
+    "mask",
+)
 # The files that a chain must not lose unless the user says `none`.
 OPTIONAL = ("labels", "clusters", "links")
 READING = ("id", "molecule", *MemberOptions.model_fields)
@@ -108,6 +118,7 @@ class ReleaseFiles(Settings):
     previous: Name
     proteins: str | None = None
     labels: str | None = None
+    mask: str | None = None
     clusters: str | None = None
     uniref: str | None = None
     enzyme: str | None = None

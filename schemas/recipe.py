@@ -40,6 +40,7 @@ class Selection(Settings):
     kind: Annotated[str | None, BeforeValidator(_lower)] = Field(
         None, description="What the target is, overriding any guess."
     )
+    mask: str | None = Field(None, description="A column that marks counted residues, or 'none'.")
     columns: Annotated[Literal["all", "none"] | list[str], BeforeValidator(_carried)] = Field(
         "all", description="Which of the source's other columns come along."
     )
@@ -191,7 +192,7 @@ class Recipe(Selection):
 
     @property
     def needs_default_labels(self) -> bool:
-        return self.labels == "auto" and self.target is None and self.scheme.needs_labels
+        return self.labels == "auto" and not (self.target or self.kind) and self.scheme.needs_labels
 
     @property
     def by_identity_alone(self) -> bool:

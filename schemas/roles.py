@@ -75,6 +75,7 @@ class Roles(BaseModel):
     looked_up: bool = Field(default=False, description="Whether the members' cells are ids.")
     target: list[str] = Field(default=[], description="One column, or one for each class.")
     kind: str = "none"
+    mask: str | None = Field(default=None, description="The column that marks counted residues.")
     clusters: str | None = Field(default=None, description="The column of given cluster ids.")
     kept: list[str] = Field(default=[], description="The other columns that come along.")
 

@@ -53,6 +53,7 @@ def test_the_roles_are_said_in_one_line_and_recorded(cli):
     assert "'partner' holds sequences too, and is not bounded" in ran.out
     assert "'family' holds" not in ran.out
     assert grimm.load("./out").record.roles.model_dump() == {
+        "mask": None,
         "id": "Name",
         "members": [{"column": "seq", "kind": "protein"}],
         "molecule": None,
@@ -81,7 +82,7 @@ def test_class_numbers_get_advice_that_leads_to_classes(cli):
     assert "--kind classes" in cli("split", "in.tsv", *KFOLD, "-o", "out", code=2).err
     assert split("in.tsv", kind="classes").record.counts.labels == SIZE
     assert split("in.tsv", kind="number").digest == split("in.tsv", target="label").digest
-    with pytest.raises(grimm.GrimmError, match="'colours' is not one of ec, terms, classes"):
+    with pytest.raises(grimm.GrimmError, match=r"'colours' is not one of .*terms, classes"):
         split("in.tsv", kind="colours")
 
 
@@ -96,10 +97,7 @@ def as_kmers(sequence):
         ({"sequence": ("d".join(s) + "p" for s in SEQUENCES)}, {}, "structure letter"),
         ({"sequence": ["MetAlaGlyTrpLys"] * SIZE}, {}, "three-letter codes"),
         ({"sequence": ([s, s[::-1]] for s in SEQUENCES)}, {}, "several sequences"),
-        ({"label": ("HE".ljust(len(s), "C") for s in SEQUENCES)}, {}, "each residue"),
-        ({"label": ([1] + [2] * (len(s) - 1) for s in SEQUENCES)}, {}, "each residue"),
         ({"y": ("1".ljust(len(s), "0") for s in SEQUENCES)}, {"target": "y"}, "each residue"),
-        ({"x": [1, "", 0] * 8, "y": [0, 1, 1] * 8}, {"labels": ["x", "y"]}, "line 3: .* task"),
         ({"x": [1, 0, 0] * 8, "y": [0, 1, 0] * 8}, {"labels": ["x", "y"]}, "line 4: .* task"),
     ],
 )
@@ -109,12 +107,11 @@ def test_another_shape_of_table_is_named_and_not_misread(columns, options, cause
         split("in.tsv", **options)
 
 
-def test_a_fasta_file_of_residues_labels_is_no_label_file():
+def test_a_fasta_file_of_labels_labels_residues():
     pairs = list(zip(IDS, SEQUENCES, strict=True))
     Path("in.fa").write_text("".join(f">{id}|1\n{s}\n" for id, s in pairs))
     Path("y.fa").write_text("".join(f">{id}|1 SET=train\n{'0' * len(s)}\n" for id, s in pairs))
-    with pytest.raises(grimm.GrimmError, match=r"y\.fa, line 1: this is a label for each residue"):
-        split("in.fa", labels="y.fa")
+    assert split("in.fa", labels="y.fa").kind.name == "residues"
     with pytest.raises(grimm.GrimmError, match=r"write 'p00\|label=1'"):
         grimm.split("in.fa")
 

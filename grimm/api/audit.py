@@ -24,7 +24,6 @@ from grimm.sources.accessions import accessions_of
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.records import proteins_of, records_of
 from grimm.sources.roles import (
-    labels_residues,
     read_sequences,
     refuse_unused,
     say_roles,
@@ -140,10 +139,8 @@ def _side(table: Table) -> Table:
     # No other column is kept, so rows that share an id and a sequence may differ in any.
     bare = Selection(columns="none")
     table, dropped, _ = records_of(table, bare)
-    column, sequence = table.usual("ec", "labels"), str(table.roles.sequence)
-    if column and not (
-        holds_measurements(table, column) or labels_residues(table, column, sequence)
-    ):
+    column = table.usual("ec", "labels")
+    if column and not (holds_measurements(table, column) or KINDS["residues"].fits(table, column)):
         table = with_target(table, bare, needed=False)
     say_roles(table)
     for reason in pc.value_counts(dropped["reason"]).to_pylist():
@@ -157,7 +154,7 @@ def _audit_sides(sides: list[Table], max_identity: float | None, search: Search)
     molecule, tables = _one_molecule(sides), []
     for side in sides:
         table = proteins_of(side)
-        if side.roles.target:
+        if KINDS[side.roles.kind].has_labels:
             labels = KINDS[side.roles.kind].read(side, side.roles.target[0])
             table = table.append_column("labels", labels)
         tables.append(table)

@@ -122,7 +122,7 @@ def evaluate(
         names = replace(names, qualifiers=known.qualifiers)
         name_of_value = None if known.kind.title else known.table.roles.target[0]
         wanted = Target(known.kind, known.table.place, known.proteins["labels"], name_of_value)
-        wanted = _with_ontology(wanted, ontology, weights)
+        wanted = _with_ontology(replace(wanted, values=known.targets), ontology, weights)
         models, table = read_models(wanted, [known], known.carried, known)
         accessions = known.proteins["accession"]
         source = Source(known.table, positions(known.carried.accessions, accessions))

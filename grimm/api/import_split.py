@@ -22,7 +22,7 @@ from grimm.sources.release import Release, name_after, read_release
 from grimm.sources.split_folder import partition_files
 from grimm.splitting.importing import PRECEDENCE, PartitionFile, imported_version, version_of_column
 
-_SETTINGS = {"labels", "target", "kind", "columns", "clusters", "identity"}
+_SETTINGS = {"labels", "target", "kind", "mask", "columns", "clusters", "identity"}
 
 
 def import_split(

@@ -23,7 +23,7 @@ from grimm.splitting.build import check_recipe, make_version
 from grimm.splitting.chain import earlier_roles, inherited_settings, refuse_other_keys
 
 _FILE_NAME = re.compile(
-    r"\.(tsv|csv|txt|tab|gz|bz2|xz|zip|clstr|parquet|xlsx|jsonl?)$", re.IGNORECASE
+    r"\.(tsv|csv|txt|tab|gz|bz2|xz|zip|clstr|parquet|xlsx|jsonl?|fasta|fa)$", re.IGNORECASE
 )
 
 
@@ -36,6 +36,7 @@ def split(
     lookup: Readable | Sequence[Readable] | None = None,
     molecule: str | None = None,
     labels: Readable | Sequence[Readable] | None = None,
+    mask: Readable | None = None,
     clusters: Readable | None = None,
     links: Readable | None = None,
     previous: VersionLike | None = None,
@@ -52,7 +53,7 @@ def split(
 ) -> Version:
     """Split a file, an Arrow table or a data frame, and write a snapshot to `output` if given.
 
-    `labels` and `clusters` name a column or a file; `labels` may also list one-hot columns.
+    `labels`, `mask` and `clusters` name a column or a file; `labels` may also list flag columns.
     `settings` are a recipe's keys, such as `target`, `protocol`, `identity`, `folds` and `seed`,
     and those that name a row's members, such as `smiles`, `new` and `mutants`.
     With `previous`, they default to that version's, and so does the way that the table is read.
@@ -68,7 +69,7 @@ def split(
     files |= {role: as_input(file) for role, file in beside.items() if file is not None}
     files |= lookup_files(lookup)
     members = {key: settings.pop(key) for key in MemberOptions.model_fields.keys() & settings}
-    for role, given in (("labels", labels), ("clusters", clusters)):
+    for role, given in (("labels", labels), ("mask", mask), ("clusters", clusters)):
         file, columns = _file_and_columns(role, given)
         if file:
             files[role] = file
@@ -80,7 +81,7 @@ def split(
     if output:
         check_output(Path(output), [file.path for file in files.values() if file.path])
     parent = load(previous) if previous else None
-    stated = {*settings, *files.keys() & {"clusters"}}
+    stated = {*settings, *files.keys() & {"clusters", "mask"}}
     recipe = parsed(Recipe, (inherited_settings(parent, stated) if parent else {}) | settings)
     _refuse_unused(recipe, settings, files)
     check_recipe(recipe, parent)

@@ -27,7 +27,9 @@ MEMBERS = READING | {
 }
 TARGET = {
     "target": option(str, "A column of numbers, instead of labels.", metavar="COLUMN"),
-    "kind": option(str, "ec, classes, terms or number. Default: told from the cells."),
+    "kind": option(
+        str, "ec, classes, terms, number, residues or tasks. Default: told from the cells."
+    ),
 }
 COLUMNS = {
     "columns": option(str, "The other columns to keep, or none. Default: all.", metavar="A,B")

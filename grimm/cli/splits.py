@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         metavar="COLUMN_OR_FILE",
     ),
     **options.TARGET,
+    mask=option(str, "0 or 1 for each residue: only 1 counts.", metavar="COLUMN_OR_FILE"),
     **options.MEMBERS,
     **options.COLUMNS,
     protocol=option(str, "strict (the default), per-label, kfold, random or rule."),
@@ -102,6 +103,7 @@ def split(as_json: bool = False, **given: Any) -> None:
         metavar="COLUMN",
     ),
     **options.TARGET,
+    mask=option(str, "0 or 1 for each residue: only 1 counts.", metavar="COLUMN"),
     **options.READING,
     **options.COLUMNS,
     clusters=option(

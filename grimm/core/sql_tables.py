@@ -9,6 +9,9 @@ from grimm.base.strands import comparable
 from grimm.core.imported import related_to_dropped, unlisted_train
 from grimm.core.version import Version
 
+# Where `member` holds a target of each type. Any other is in `labels`.
+VALUE_COLUMNS = {pa.float64(): "value", pa.string(): "text_value"}
+
 
 class Numbering:
     """Numbers distinct texts in the order in which they first come."""
@@ -73,7 +76,10 @@ def member_rows(version: Version) -> pa.Table:
         "accession": version.table["accession"].cast(pa.string()),
         "labels": version.kind.labels(target).cast(pa.list_(pa.string())),
         "cluster": version.table["cluster"].cast(pa.string()),
-        "value": target if target.type == pa.float64() else pa.nulls(len(target), pa.float64()),
+        **{
+            name: target if target.type == of else pa.nulls(len(target), of)
+            for of, name in VALUE_COLUMNS.items()
+        },
         "partitions": pa.array(digits.view(f"S{version.folds}").ravel()).cast(pa.string()),
     }
     return pa.table(columns)

@@ -1,4 +1,4 @@
-"""The two forms in which a model answers: labels with scores, or one value for each row.
+"""The forms in which a model answers, such as labels with scores, or one number for each row.
 
 A form reads a table or an array, and says what the baselines answer. Each module of metrics names
 the form that it scores.
@@ -8,7 +8,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +29,8 @@ from grimm.base.arrays import (
 from grimm.base.errors import GrimmError
 from grimm.core.table import Table
 from grimm.core.targets import with_ancestors
-from grimm.core.targets.kind import ValueKind, label_lists
+from grimm.core.targets.kind import label_lists
+from grimm.core.targets.number import Number
 from grimm.core.version import Version
 from grimm.evaluation.guesses import (
     are_distances,
@@ -53,6 +54,14 @@ _EC_CLASS = re.compile(r"[1-7](\.(\d+|n\d*|-)){0,3}")
 _GUESSED_TERM = 0.01
 
 
+class Asked(NamedTuple):
+    """The rows that a baseline predicts."""
+
+    fold: Ints
+    """From 0."""
+    sequence: Column
+
+
 class Answers(ABC):
     @abstractmethod
     def from_rows(self, rows: Predictions, table: Table, target: Target) -> Predictions:
@@ -69,16 +78,18 @@ class Answers(ABC):
         """From a baseline's own table, which needs no guess and no check."""
 
     @abstractmethod
-    def no_skill(self, trained: Version, target: Target) -> pa.Array:
-        """For each fold, the cell that is predicted for every row."""
+    def no_skill(self, trained: Version, target: Target, asked: Asked) -> Column:
+        """Each row's cell, from nothing but its fold's train."""
 
     @abstractmethod
     def homology(
-        self, trained: Version, target: Target, fold: Ints, donor: Ints, identity: Floats
+        self, trained: Version, target: Target, asked: Asked, donor: Ints, identity: Floats
     ) -> tuple[Column, Floats]:
         """Each row's cell and score. `donor` is its nearest row of train, or -1."""
 
-    def _from_cells(self, rows: Predictions, cells: np.ndarray, target: Target) -> Predictions:
+    def _from_cells(
+        self, rows: Predictions, cells: np.ndarray | list[Any], target: Target
+    ) -> Predictions:
         """An array with one cell for each id is read as a table is."""
         try:
             columns = pa.table({"id": rows.ids, "prediction": pa.array(cells)})
@@ -90,7 +101,7 @@ class Answers(ABC):
 
 
 class ValueAnswers(Answers):
-    """One value of the kind's own type for each row."""
+    """One number for each row."""
 
     def from_rows(self, rows: Predictions, table: Table, target: Target) -> Predictions:
         column = rows.column or number_column(table)
@@ -109,17 +120,17 @@ class ValueAnswers(Answers):
     def from_baseline(self, rows: Predictions, table: pa.Table, target: Target) -> Predictions:
         return replace(rows, values=whole(target.kind.from_cells(table["prediction"])))
 
-    def no_skill(self, trained: Version, target: Target) -> pa.Array:
+    def no_skill(self, trained: Version, target: Target, asked: Asked) -> Column:
         kind, values = target.kind, trained.table["target"]
-        assert isinstance(kind, ValueKind)
+        assert isinstance(kind, Number)
         typical = [kind.typical(values.filter(fold == TRAIN)) for fold in trained.partitions]
-        return whole(kind.cells(pa.array(typical, kind.type)))
+        return pa.array(typical, kind.type).take(asked.fold)
 
     def homology(
-        self, trained: Version, target: Target, fold: Ints, donor: Ints, identity: Floats
+        self, trained: Version, target: Target, asked: Asked, donor: Ints, identity: Floats
     ) -> tuple[Column, Floats]:
         copied = taken_or_null(target.kind.cells(trained.table["target"]), donor)
-        return pc.coalesce(copied, self.no_skill(trained, target).take(fold)), identity
+        return pc.coalesce(copied, self.no_skill(trained, target, asked)), identity
 
 
 class LabelAnswers(Answers):
@@ -173,23 +184,23 @@ class LabelAnswers(Answers):
         score = numpy(table["score"]) if has_score else np.full(len(table), np.nan)
         return replace(rows, calls=Calls.from_lists(label_lists(cells).take(cell), score))
 
-    def no_skill(self, trained: Version, target: Target) -> pa.Array:
-        return _commonest_labels(trained, target)[0]
+    def no_skill(self, trained: Version, target: Target, asked: Asked) -> Column:
+        return _commonest_labels(trained, target)[0].take(asked.fold)
 
     def homology(
-        self, trained: Version, target: Target, fold: Ints, donor: Ints, identity: Floats
+        self, trained: Version, target: Target, asked: Asked, donor: Ints, identity: Floats
     ) -> tuple[Column, Floats]:
         """A row without a relative gets the commonest labels, unless they would lower the score.
 
         A guess cannot lower MCC or Fmax. It raises micro F1 if its precision is over half of that
         F1, which is at most what the rows with a relative would give if they were all right.
         """
-        guesses, precision = _commonest_labels(trained, target)
+        (guesses, precision), fold = _commonest_labels(trained, target), asked.fold
         if not (target.one_class_each or target.ontology):
-            related, asked = (
+            related, rows = (
                 np.bincount(each, minlength=len(guesses)) for each in (fold[donor >= 0], fold)
             )
-            guesses = pc.if_else(precision * (related + asked) > related, guesses, "")
+            guesses = pc.if_else(precision * (related + rows) > related, guesses, "")
         copied = pc.binary_join(taken_or_null(trained.table["target"], donor), ";")
         score = np.where(donor < 0, _GUESSED_TERM, identity) if target.ontology else identity
         return pc.coalesce(copied, guesses.take(fold)), score

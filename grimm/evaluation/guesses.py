@@ -94,6 +94,14 @@ def label_named(written: str, target: Target) -> str | None:
     return None
 
 
+def task_column(table: Table, task: str) -> str | None:
+    """The column of a task's scores. One such as `pred_toxic` goes before `toxic` itself."""
+    named = [n for n in table.others if n != task and _PREFIX.sub("", n) == task]
+    if len(named) > 1:
+        raise GrimmError(f"{table.place}: which of {listed(named)} is predicted? Keep only one")
+    return named[0] if named else table.find(task)
+
+
 def table_matrix(table: Table, target: Target) -> tuple[Floats, dict[str, str]] | None:
     """Scores and each column's label, if two columns, or one of two classes, name labels."""
     names = candidates(table)

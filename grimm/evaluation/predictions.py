@@ -124,6 +124,16 @@ class Predictions:
     """Whether its format lists nothing but the model's calls."""
     skipped_labels: int = 0
 
+    def row_of_case(self, case_of_row: Ints, cases: int) -> Ints:
+        """Each case's row of `values`, or -1. Rows of one case must agree."""
+        assert self.values is not None
+        row, given = np.full(cases, -1), np.flatnonzero(case_of_row >= 0)
+        row[case_of_row[given]] = given
+        for other in given[row[case_of_row[given]] != given]:
+            if self.values[other] != self.values[row[case_of_row[other]]]:
+                raise GrimmError(f"{self.source}: {self.ids[other]} has differing rows in one fold")
+        return row
+
     def rows_in(self, accessions: Column) -> Ints:
         """Where each row's protein is among `accessions`, or -1."""
         found = positions(self.ids, accessions)

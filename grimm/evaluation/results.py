@@ -162,7 +162,7 @@ class Evaluation(BaseModel):
     version: Parent | None
     trained_on: Parent | None
     zero_shot: bool = Field(False, description="The model claims to name labels it never saw.")
-    kind: str = Field(description="Which metrics these are: labels, ontology or number.")
+    kind: str = Field(description="Which metrics these are: labels, number, tasks and so on.")
     metric: str = Field(description="The metric that ranks models.")
     cafa_edition: int | None = Field(None, description="The competition whose settings were used.")
     folds: list[int]

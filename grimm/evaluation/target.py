@@ -48,6 +48,8 @@ class Target:
     """The labels of the version that the model trained on."""
     noun: str = "record"
     """What messages call a row. A truth file need not tell its molecule."""
+    values: Column = field(default_factory=lambda: pa.array([], pa.string()))
+    """Each protein's true target, as its kind holds it."""
 
     @classmethod
     def of(cls, version: Version, trained: Version) -> Self:
@@ -66,6 +68,7 @@ class Target:
             Ontology.of(version.terms, version.parents) if len(version.terms) else None,
             pc.unique(whole(trained.proteins["labels"]).flatten()),
             version.record.noun,
+            version.table["target"],
         )
 
     @property

@@ -24,6 +24,8 @@ from grimm.base.progress import log
 from grimm.core.members import molecule_of, with_clean_sequences
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind, kind_of
+from grimm.core.targets.kind import TextKind
+from grimm.core.targets.residues import RESIDUE_LABELS
 from grimm.core.version import Version
 from grimm.evaluation.group_columns import id_qualifiers, with_qualified_ids
 from grimm.evaluation.guesses import (
@@ -43,7 +45,15 @@ from grimm.sources.accessions import accessions_of
 from grimm.sources.header import Need
 from grimm.sources.inputs import Readable
 from grimm.sources.reader import read_table
-from grimm.sources.roles import read_by_id, read_sequences, say_roles, with_clusters, with_target
+from grimm.sources.roles import (
+    read_by_id,
+    read_sequences,
+    read_target,
+    say_roles,
+    stated_kind,
+    with_clusters,
+    with_target,
+)
 
 _POSITION = "(position)"
 
@@ -118,27 +128,31 @@ def usual_column(table: Table) -> str | None:
     return column or table.find("term")
 
 
-def recipe_column(table: Table, recipe: Selection) -> str | None:
-    """The one column that the recipe takes its target from, if the table has it."""
-    columns = recipe.target_columns
-    return table.meant(columns[0]) if len(columns) == 1 else None
+def recipe_columns(table: Table, recipe: Selection) -> list[str]:
+    """The columns that the recipe takes its target from, if the table has them all."""
+    columns = [name for name in map(table.meant, recipe.target_columns) if name]
+    return columns if len(columns) == len(recipe.target_columns) else []
 
 
 def truth_of(
     table: Table,
-    column: str | None = None,
+    columns: Sequence[str] = (),
     kind: str | None = None,
     *,
     sequences: bool = False,
+    mask: str | None = None,
     advice: str = "",
 ) -> Truth:
     """A protein may have several rows. With `sequences`, each protein must have one.
 
     `kind` is as --kind names it. Without it, the cells tell. `advice` is for ids that clash.
     """
-    if (column := column or usual_column(table)) is None:
+    stated = stated_kind(Selection(kind=kind))
+    usual = None if columns else usual_column(table) or table.find(RESIDUE_LABELS)
+    columns = [usual] if usual else columns or (stated.usual_columns(table) if stated else [])
+    if not columns:
         raise GrimmError(f"{table.place}: no 'EC number' or 'Labels' column with the truth")
-    selection = Selection(labels=column, kind=kind)
+    selection = Selection(labels=list(columns), kind=kind, mask=mask)
     table = with_target(table, selection, needed=True, has_ontology=kind == "terms")
     table = with_clusters(table, selection)
     roles, target = table.roles, KINDS[table.roles.kind]
@@ -156,17 +170,17 @@ def truth_of(
 
         table.refuse(differs, cause)
 
-    targets, contradicts = target.joined(target.read(table, roles.target[0]), protein)
+    targets, contradicts = target.joined(read_target(table), protein)
     refuse_conflict(contradicts, "value")
-    columns = {"accession": accessions, "labels": target.labels(targets)}
+    found = {"accession": accessions, "labels": target.labels(targets)}
     known = ~target.missing(targets)
     if roles.clusters:
-        columns["cluster"] = table.text(roles.clusters).take(first)
+        found["cluster"] = table.text(roles.clusters).take(first)
     if roles.sequence and (sequences or not roles.clusters):
         residues = with_clean_sequences(table).cells[roles.sequence]
         table.refuse(pc.equal(residues, ""), lambda _: "the sequence is empty")
         refuse_conflict(numpy(pc.not_equal(residues, residues.take(first[protein]))), "sequence")
-        columns["sequence"] = residues.take(first)
+        found["sequence"] = residues.take(first)
 
     if not known.any():
         raise GrimmError(f"{table.place}: every row has {target.when_missing}")
@@ -175,7 +189,7 @@ def truth_of(
         log.warning("%s: %s ids have %s and are not scored", table.place, left_out, missing)
     say_roles(table)
     return Truth(
-        table, pa.table(columns).filter(known), targets.filter(known), accessions.filter(~known)
+        table, pa.table(found).filter(known), targets.filter(known), accessions.filter(~known)
     )
 
 
@@ -200,7 +214,8 @@ def read_truth(
         f". The ids are taken from '{table.roles.id}', and --id names another column. If they "
         "repeat between groups, such as assays, name that column with --by"
     )
-    truth = truth_of(with_qualified_ids(table, qualifiers), column, kind, advice=advice)
+    columns = [column] if column else []
+    truth = truth_of(with_qualified_ids(table, qualifiers), columns, kind, advice=advice)
     return replace(truth, qualifiers=qualifiers)
 
 
@@ -234,14 +249,20 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
 
 def _of_same_kind(table: Table, version: Version) -> Truth | None:
     kind = kind_of(version.record)
-    if column := recipe_column(table, version.record.recipe):
-        return truth_of(table, column, kind.option, sequences=True)
+    roles = version.record.roles
+    columns = recipe_columns(table, version.record.recipe)
+    if not columns and isinstance(kind, TextKind):
+        usual = table.find(RESIDUE_LABELS) or usual_column(table)
+        columns = [usual] if usual and kind.fits(table, usual) else []
+    if columns:
+        mask = table.find(roles.mask) if roles and roles.mask else None
+        return truth_of(table, columns, kind.option, sequences=True, mask=mask)
     # In a project, the file's column may be another recipe's target.
     has_other_target = not usual_column(table) and table.others
     if (kind.metrics and not kind.has_labels) or has_other_target:
         return None
     truth = truth_of(table, sequences=True)
-    if (truth.kind.name == "ec") != (kind.name == "ec"):
+    if (truth.kind.name == "ec") != (kind.name == "ec") or isinstance(truth.kind, TextKind):
         return None
     return truth
 

@@ -48,10 +48,11 @@ def heading(evaluation: Evaluation) -> str:
     return text
 
 
-def title(metric: str) -> str:
+def title(metric: str, kind: str | None = None) -> str:
     """An ontology's metrics are named like `molecular_function.fmax`."""
     namespace, _, name = metric.rpartition(".")
-    return f"{namespace}: {TITLES[name]}" if namespace else TITLES[name]
+    text = (metrics_named(kind).titles if kind else {}).get(name) or TITLES[name]
+    return f"{namespace}: {text}" if namespace else text
 
 
 def metric_grid(evaluation: Evaluation, brief: bool = False) -> Grid:
@@ -60,9 +61,12 @@ def metric_grid(evaluation: Evaluation, brief: bool = False) -> Grid:
     names = dict.fromkeys(name for part in parts for name in part.metrics)
     if brief:
         wanted = metrics_named(evaluation.kind).brief
-        shown = (n for n in names if n in wanted or n.endswith((".fmax", ".smin")))
+        shown = (n for n in names if n in wanted or n.endswith((".fmax", ".smin", ".f1", ".auroc")))
         names = dict.fromkeys(name for name in shown if name != evaluation.metric)
-    rows = [[title(n), *(with_interval(part.metrics.get(n)) for part in parts)] for n in names]
+    rows = [
+        [title(n, evaluation.kind), *(with_interval(part.metrics.get(n)) for part in parts)]
+        for n in names
+    ]
     if not brief and any(part.f1_from_validation for part in parts):
         drops = (with_interval(part.f1_from_validation, "+") for part in parts)
         rows.append(["weighted F1 less validation's", *drops])
@@ -169,7 +173,12 @@ def groups_sentence(evaluation: Evaluation) -> str:
 def comparison_grid(evaluation: Evaluation) -> Grid:
     compared = evaluation.comparison.partitions if evaluation.comparison else {}
     rows = [
-        [name, title(metric), with_interval(found[metric], "+"), number(found[metric].p_value)]
+        [
+            name,
+            title(metric, evaluation.kind),
+            with_interval(found[metric], "+"),
+            number(found[metric].p_value),
+        ]
         for name, found in compared.items()
         for metric in (evaluation.metric, *metrics_named(evaluation.kind).compared)
         if metric in found

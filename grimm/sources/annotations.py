@@ -8,20 +8,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, distinct_rows, positions, sorted_by, whole
+from grimm.base.arrays import Column, distinct_rows, numpy, positions, sorted_by, whole
 from grimm.base.cells import ids, is_text
-from grimm.base.column_names import CLUSTER_COLUMNS, column_name
+from grimm.base.column_names import AS_GIVEN, CLUSTER_COLUMNS, column_name
 from grimm.base.ec_numbers import ec_numbers
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.table import Table
+from grimm.core.targets.residues import MASK, RESIDUE_LABELS
 from grimm.sources.accessions import accessions_of, as_known, bare_accessions
 from grimm.sources.header import Need, NoHeader
 from grimm.sources.idmapping import read_uniref
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.reader import read_table
 from grimm.sources.records import joined_cells, proteins_of
-from grimm.sources.roles import labels_residues, read_by_id
+from grimm.sources.roles import read_by_id
 
 # Names for the two columns of a label file and of a cluster file without a header.
 _NO_HEADER = ("Entry", "Labels")
@@ -40,8 +41,8 @@ def add_labels(records: Table, source: Input, id: str | None, named: Sequence[st
             f"{source}, line 1: no 'Entry' column, and more than two columns. Add a header, or "
             "name the column of ids with --id"
         )
-    if sequence := labels.roles.sequence:
-        _refuse_labels_of_residues(records, labels, sequence)
+    if labels.roles.sequence and labels.roles.id_column and _labels_residues(records, labels):
+        labels = _with_letters_as(labels, RESIDUE_LABELS)
     columns = labels.others
     if records.usual(*CLUSTER_COLUMNS):
         columns = [name for name in columns if column_name(name) not in CLUSTER_COLUMNS]
@@ -49,24 +50,47 @@ def add_labels(records: Table, source: Input, id: str | None, named: Sequence[st
         raise GrimmError(f"{source}: no column of labels, such as 'EC number' or 'Labels'")
     if left_out := [name for name in labels.others if name not in columns]:
         log.info("%s: '%s' is left out, since %s has clusters", source, left_out[0], records.place)
-    target = labels.usual("ec", "labels") or (columns[0] if len(columns) == 1 else None)
+    target = labels.find(RESIDUE_LABELS) or labels.usual("ec", "labels")
+    target = target or (columns[0] if len(columns) == 1 else None)
     if target and not named and column_name(target) == "ec":
         labels.lists(target, ec_numbers)  # now, while an error can still name its own line
     records = _attach(records, labels, columns)
     return records.with_roles(target=[target]) if target else records
 
 
-def _refuse_labels_of_residues(records: Table, labels: Table, column: str) -> None:
-    """A second FASTA file often holds those where its sequences would be."""
-    proteins = proteins_of(records)
-    row = positions(accessions_of(labels), proteins["accession"])
-    both = labels.only(column).take(np.flatnonzero(row >= 0))
-    sequences = proteins["sequence"].take(row[row >= 0])
-    differ = not pc.any(pc.equal(pc.ascii_upper(both.text(column)), sequences)).as_py()
-    if len(both) and differ and labels_residues(both.with_cells("", sequences), column, ""):
-        raise labels.error(
-            0, "this is a label for each residue, and GRIMM takes one target for each sequence"
-        )
+def _labels_residues(records: Table, labels: Table) -> bool:
+    """A second FASTA file often holds labels where its sequences would be."""
+    accessions, sequences = proteins_of(records).columns
+    row = positions(as_known(accessions_of(labels), accessions), accessions)
+    if RESIDUE_LABELS in labels.names or (row < 0).all():
+        return False
+    labels, sequences = labels.take(np.flatnonzero(row >= 0)), sequences.take(row[row >= 0])
+    same = pc.equal(pc.ascii_upper(labels.text(str(labels.roles.sequence))), sequences)
+    as_long = pc.equal(pc.utf8_length(_letters(labels)), pc.utf8_length(sequences))
+    return bool(not numpy(same).any() and numpy(as_long).mean() > 0.5)
+
+
+def _letters(table: Table) -> Column:
+    """What was read as its sequences, gaps and all."""
+    column = str(table.roles.sequence)
+    return table.text(table.find(column + AS_GIVEN) or column)
+
+
+def _with_letters_as(table: Table, name: str) -> Table:
+    column = str(table.roles.sequence)
+    others = table.without([column, column + AS_GIVEN]).with_roles(members=[])
+    return others.with_cells(name, _letters(table))
+
+
+def add_mask(records: Table, source: Input, id: str | None) -> Table:
+    """The records with the mask file's marks, which say what residues count."""
+    masks = read_by_id(source, id, headerless=("Entry", MASK))
+    if not masks.find(MASK) and masks.roles.sequence and masks.roles.id_column:
+        masks = _with_letters_as(masks, MASK)
+    column = masks.others[0] if len(masks.others) == 1 else masks.named(MASK, "for the mask")
+    return _attach(records, masks.with_cells(MASK, masks.cells[column]), [MASK]).with_roles(
+        mask=MASK
+    )
 
 
 def add_clusters(records: Table, source: Input, id: str | None) -> Table:

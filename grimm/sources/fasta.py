@@ -12,6 +12,7 @@ from grimm.base.arrays import TEXT, Ints, Mask, codes, concatenated, flags, nump
 from grimm.base.column_names import AS_GIVEN
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.core.targets.residues import RESIDUE_LABELS
 from grimm.sources.header import Cells, Header, Need, find_header
 from grimm.sources.inputs import Input, Readable, as_input, read_text
 
@@ -26,7 +27,7 @@ def is_fasta(text: bytes) -> bool:
 
 
 def parse_fasta(source: object, text: bytes, first_line: int = 1) -> pa.Table:
-    """Each record's `header`, `sequence` without white space, and `line`."""
+    """Each record's `header`, `sequence` without white space, `line`, and any lines of labels."""
     if not is_fasta(text):
         raise GrimmError(f"{source}, line 1: not FASTA, which starts with '>'")
     lines = pc.utf8_trim_whitespace(pc.split_pattern(pa.array([text], TEXT), "\n").flatten())
@@ -34,15 +35,27 @@ def parse_fasta(source: object, text: bytes, first_line: int = 1) -> pa.Table:
     is_comment = numpy(pc.or_(pc.starts_with(lines, ";"), pc.starts_with(lines, "#")))
     starts = np.flatnonzero(is_header)
     is_residues = ~(is_header | is_comment) & (numpy(pc.binary_length(lines)) > 0)
-    is_residues &= ~_annotation_lines(source, lines, is_header, is_residues, first_line)
-    residues = pc.if_else(pa.array(is_residues), lines, _NOTHING)
-    records = pa.LargeListArray.from_arrays(np.append(starts, len(lines)), residues)
-    sequences = pc.binary_join(records, _NOTHING)
+    part = _annotation_lines(source, lines, is_header, is_residues, first_line)
+
+    def joined(number: int) -> pa.Array:
+        own = pc.if_else(pa.array(is_residues & (part == number)), lines, _NOTHING)
+        records = pa.LargeListArray.from_arrays(np.append(starts, len(lines)), own)
+        return pc.binary_join(records, _NOTHING)
+
+    sequences = joined(0)
+    labels = {
+        f"{RESIDUE_LABELS} {n}".removesuffix(" 1"): joined(n) for n in range(1, part.max() + 1)
+    }
     if _bytes(sequences).min(initial=255) <= ord(" "):
         sequences = pc.replace_substring_regex(sequences, r"\s+", "")
     headers = pc.utf8_trim_whitespace(pc.utf8_slice_codeunits(lines.take(starts), 1))
     return pa.table(
-        {"header": headers.cast(pa.string()), "sequence": sequences, "line": starts + first_line}
+        {
+            "header": headers.cast(pa.string()),
+            "sequence": sequences,
+            "line": starts + first_line,
+            **labels,
+        }
     )
 
 
@@ -70,6 +83,7 @@ def fasta_cells(source: Input, text: bytes, needs: Sequence[Need], first_line: i
     for key, values in fields.items():
         taken = key.casefold() in map(str.casefold, columns)
         columns[f"{key} field" if taken else key] = pa.chunked_array([values])
+    columns |= {name: records[name] for name in records.column_names if RESIDUE_LABELS in name}
     if not sequences.equals(given):
         columns[f"Sequence{AS_GIVEN}"] = given
     header = find_header(source, [Header(0, list(columns))], needs)
@@ -130,13 +144,13 @@ def _fields(source: object, headers: pa.Array) -> tuple[pa.Array, dict[str, pa.A
 
 def _annotation_lines(
     source: object, lines: pa.Array, is_header: Mask, is_residues: Mask, first_line: int
-) -> Mask:
-    """The lines that give each residue a label, as in SignalP's and DeepTMHMM's files.
+) -> Ints:
+    """For each line 0, or which of its record's labels of residues it holds, as in SignalP's files.
 
-    They repeat the lengths of the sequence's lines. A wrapped sequence can do so by chance, so
-    they must also vary in length between records, or look like labels, which come in runs.
+    Such lines repeat the lengths of the sequence's lines. A wrapped sequence can do so by chance,
+    so they must also vary in length between records, or look like labels, which come in runs.
     """
-    body = np.flatnonzero(is_residues)
+    body, part = np.flatnonzero(is_residues), np.zeros(len(lines), np.int8)
     record = np.cumsum(is_header)[body] - 1
     count = np.bincount(record)
     end = np.cumsum(count)
@@ -167,9 +181,10 @@ def _annotation_lines(
                 f"{source}, line {first}: this looks like a label for each residue, but not "
                 "every record has such a line; remove these lines"
             )
-        log.info("%s: the labels of single residues, as on line %d, are left out", source, first)
-        return flags(body[later], len(lines))
-    return np.zeros(len(lines), bool)
+        log.info("%s: lines such as %d are no sequence, but '%s'", source, first, RESIDUE_LABELS)
+        part[body] = place // period
+        break
+    return part
 
 
 def _are_labels(labels: pa.Array, sequences: pa.Array) -> bool:

@@ -15,7 +15,7 @@ from grimm.core.table import Table
 from grimm.schemas.manifest import Origin, Source
 from grimm.schemas.recipe import Selection
 from grimm.schemas.roles import MemberOptions, Molecule, Roles
-from grimm.sources.annotations import add_clusters, add_labels, add_uniref, read_links
+from grimm.sources.annotations import add_clusters, add_labels, add_mask, add_uniref, read_links
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
 from grimm.sources.inputs import Readable, as_input
@@ -96,7 +96,7 @@ def read_release(
     """Read `files`, by role. `earlier` are the roles of the version that it is to continue.
 
     Beside `proteins`, the roles are labels, clusters, uniref, links, enzyme, ontology, coding,
-    and `lookup 1` and so on. `members` are the other keys of `MemberOptions`.
+    mask, `lookup 1` and so on. `members` are the other keys of `MemberOptions`.
     With `labelled`, a table without a usual column of labels is refused before its rows are judged.
     """
     inputs = {role: as_input(file) for role, file in files.items()}
@@ -121,6 +121,8 @@ def read_release(
     if "labels" in inputs:
         named = selection.target_columns if selection else ()
         table = add_labels(table, inputs["labels"], table.roles.id_column, named)
+    if "mask" in inputs:
+        table = add_mask(table, inputs["mask"], table.roles.id_column)
     if "uniref" in inputs:
         table = add_uniref(table, inputs["uniref"])
     if "clusters" in inputs:

@@ -8,9 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from grimm.base.arrays import numpy
 from grimm.base.cells import is_blank
 from grimm.base.column_names import AS_GIVEN, CLUSTER_COLUMNS, column_name
 from grimm.base.errors import GrimmError
@@ -19,7 +17,8 @@ from grimm.core.members.sequences import holds_sequences
 from grimm.core.records import one_of
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind
-from grimm.core.targets.classes import one_hot_labels, refuse_tasks
+from grimm.core.targets.classes import are_tasks, one_hot_labels
+from grimm.core.targets.residues import RESIDUE_LABELS
 from grimm.schemas.recipe import Selection
 from grimm.schemas.roles import NONE, Member, Roles
 from grimm.sources.header import Need, NoHeader
@@ -159,18 +158,24 @@ def with_target(
 ) -> Table:
     """With the roles `target` and `kind`. A label file may have given the table a target."""
     kind = stated_kind(selection)
+    table = _with_mask(table, selection, earlier)
     columns = _target_columns(table, selection, has_ontology, earlier, needed or kind is not None)
     if not columns:
-        return table.with_roles(target=[], kind="none")
-    if selection.kind is None and len(columns) == 1:
-        _refuse_labels_of_residues(table, columns[0])
+        kind = KINDS["none"]
+    if selection.target and not selection.kind and KINDS["residues"].fits(table, columns[0]):
+        raise GrimmError(
+            f"{table.place}: '{columns[0]}' holds a label for each residue, and --target is for "
+            "one number. Give --kind residues"
+        )
     if kind is None:
         # A chain keeps its kind, unless an ontology has come to give its labels a meaning.
         is_same = earlier is not None and earlier.target == columns and not has_ontology
         kind = KINDS[earlier.kind] if earlier and is_same else _guess(table, columns, has_ontology)
     if kind.vocabulary == "ontology" and not has_ontology:
         raise GrimmError(f"{table.place}: terms need their ontology; give it with --ontology")
-    if len(columns) > 1 and not kind.has_labels:
+    if table.roles.mask and not kind.takes_mask:
+        raise GrimmError(f"{table.place}: a mask is for --kind residues, not {kind.option}")
+    if len(columns) > 1 and not (kind.has_labels or kind.takes_several):
         raise GrimmError(f"{table.place}: --kind {kind.option} takes one column, not several")
     return table.with_roles(target=columns, kind=kind.name)
 
@@ -189,9 +194,13 @@ def _target_columns(
         return table.roles.target
     if earlier and earlier.kind == "none" and not needed:
         return []
+    if earlier and KINDS[earlier.kind].takes_several and {*earlier.target} <= {*table.names}:
+        return earlier.target
+    if (kind := stated_kind(selection)) and (own := kind.usual_columns(table)):
+        return own
     before = earlier.target[0] if earlier and len(earlier.target) == 1 else None
     column = (before and table.meant(before)) or table.usual("ec", "labels")
-    column = column or (table.usual("go") if has_ontology else None)
+    column = column or (table.usual("go") if has_ontology else None) or table.find(RESIDUE_LABELS)
     if needed and not column:
         require_labels(table)
     # A split without labels is written with an empty column of them.
@@ -199,7 +208,7 @@ def _target_columns(
 
 
 def require_labels(table: Table) -> None:
-    if table.usual("ec", "labels"):
+    if table.usual("ec", "labels") or table.find(RESIDUE_LABELS):
         return
     advice = f"{', '.join(Need.usual('ec', 'labels').names[1:])} would do too; {_LABEL_ADVICE}"
     table.named(
@@ -217,7 +226,8 @@ def _bar_advice(table: Table) -> str:
 def _guess(table: Table, columns: list[str], has_ontology: bool) -> Kind:
     column = columns[0]
     if len(columns) > 1:  # one-hot columns, whose names are the labels
-        refuse_tasks(table, columns)
+        if are_tasks(table, columns):
+            return KINDS["tasks"]
         column = "class"
         table = Table(table.place, pa.table({column: columns}), np.ones(len(columns), int))
     for kind in KINDS.values():
@@ -232,29 +242,22 @@ def _guess(table: Table, columns: list[str], has_ontology: bool) -> Kind:
 def read_target(table: Table, column: str | None = None) -> pa.Array:
     """Each row's target as the roles say, or from another `column` of the same kind."""
     columns = [column] if column else table.roles.target
+    kind = KINDS[table.roles.kind]
     if len(columns) > 1:
-        return one_hot_labels(table, columns)
-    return KINDS[table.roles.kind].read(table, columns[0] if columns else "")
+        return (kind.read_several if kind.takes_several else one_hot_labels)(table, columns)
+    return kind.read(table, columns[0] if columns else "")
 
 
-def _refuse_labels_of_residues(table: Table, column: str) -> None:
-    if table.roles.sequence and labels_residues(table, column, table.roles.sequence):
-        raise GrimmError(
-            f"{table.place}: '{column}' holds a label for each residue, and GRIMM takes one target "
-            "for each sequence. To carry it along, split with --protocol kfold --labels none"
-        )
-
-
-def labels_residues(table: Table, column: str, sequence: str) -> bool:
-    """Whether the cells are strings or lists as long as their sequences."""
-    sample = table.only(*{column, sequence}).take(np.arange(min(len(table), 1000)))
-    cells, length = sample.text(column), numpy(pc.binary_length(sample.text(sequence)))
-    filled = ~is_blank(cells) & (length > 0)
-    sizes = pc.utf8_length(cells), pc.count_substring_regex(cells, r"[^\s,;\[\]()]+")
-    matches = filled & np.any([numpy(size) == length for size in sizes], axis=0)
-    # Words can be as long as peptides of one length by chance.
-    by_chance = len(set(length[matches])) < 2 and length.max(initial=0) < 20
-    return bool(matches.sum() > 0.9 * filled.sum() and not by_chance)
+def _with_mask(table: Table, selection: Selection, earlier: Roles | None) -> Table:
+    """With the role `mask`. A mask file may have given the table that role."""
+    if is_none(selection.mask):
+        return table.with_roles(mask=None)
+    if selection.mask:
+        return table.with_roles(mask=table.named(selection.mask, "for the mask"))
+    if table.roles.mask or not (earlier and earlier.mask):
+        return table
+    advice = "The version before had a mask: give --mask with its column or file, or with none"
+    return table.with_roles(mask=table.named(earlier.mask, "for the mask", advice))
 
 
 def with_clusters(table: Table, selection: Selection, earlier: Roles | None = None) -> Table:
@@ -279,7 +282,9 @@ def with_kept(table: Table, selection: Selection) -> Table:
         return table.with_roles(kept=list(kept))
     # The split's own clusters take the place of a column that has nothing else to say.
     only_clusters = roles.clusters and column_name(roles.clusters) in CLUSTER_COLUMNS
-    used = [*roles.target, *([roles.clusters] if only_clusters else [])]
+    used = [roles.clusters] if only_clusters else []
+    if not (KINDS[roles.kind].keeps_columns and len(roles.target) > 1):
+        used += roles.target
     return table.with_roles(kept=[name for name in table.others if name not in used])
 
 
@@ -297,6 +302,8 @@ def say_roles(table: Table, *, keeps: bool = False) -> None:
         parts.append(f"target {columns} (kind {KINDS[roles.kind].option})")
     elif keeps:
         parts.append("no target")
+    if roles.mask:
+        parts.append(f"mask '{roles.mask}'")
     if roles.clusters or keeps:
         parts.append(f"clusters '{roles.clusters}'" if roles.clusters else "no given clusters")
     if keeps:

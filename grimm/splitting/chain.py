@@ -34,6 +34,8 @@ def inherited_settings(parent: Version, given: Collection[str]) -> dict[str, Any
         own |= {"protocol"} if earlier.folds > 1 else {"protocol", "folds"}
     if "clusters" in given:
         own.add("clusters")
+    if "mask" in given:
+        own.add("mask")
     if "target" in given or "labels" in given:
         own |= {"target", "labels", "kind"}
     return earlier.model_dump(exclude=own)

@@ -13,7 +13,7 @@ from grimm.base.cells import carried
 from grimm.base.errors import GrimmError
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind
-from grimm.core.targets.kind import Meaning
+from grimm.core.targets.kind import LABELS, Meaning
 from grimm.core.version import SIDE_TABLES, Version, with_labels
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.roles import Molecule, noun_of
@@ -110,7 +110,7 @@ def select(release: Release, recipe: Recipe, parent: Version | None = None) -> S
 def _target(table: Table, release: Release, recipe: Recipe, parent: Version | None) -> Meaning:
     """A release without ENZYME or an ontology takes its `parent`'s."""
     kind, evidence = KINDS[table.roles.kind], None
-    if parent and parent.kind.type != kind.type:
+    if parent and parent.kind is not kind and {parent.kind.type, kind.type} != {LABELS}:
         raise GrimmError(
             f"cannot continue {parent.name}: its target is of the kind {parent.kind.option}, and "
             f"this one of the kind {kind.option}. Split afresh"

@@ -6,6 +6,8 @@ from grimm.core.targets.ec import ECNumbers
 from grimm.core.targets.kind import Kind
 from grimm.core.targets.number import Number
 from grimm.core.targets.ontology import Terms, with_ancestors
+from grimm.core.targets.residues import Residues
+from grimm.core.targets.tasks import Tasks
 from grimm.core.targets.unlabelled import Unlabelled
 from grimm.schemas.manifest import VersionRecord
 
@@ -13,7 +15,8 @@ __all__ = ["KINDS", "Kind", "kind_of", "with_ancestors"]
 
 # A column is taken for the first that fits it.
 KINDS: dict[str, Kind] = {
-    kind.name: kind for kind in (ECNumbers(), Terms(), Classes(), Number(), Unlabelled())
+    kind.name: kind
+    for kind in (Residues(), ECNumbers(), Tasks(), Terms(), Classes(), Number(), Unlabelled())
 }
 
 

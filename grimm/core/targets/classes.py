@@ -32,31 +32,51 @@ class Classes(Kind):
 
 def one_hot_labels(table: Table, columns: Sequence[str]) -> pa.Array:
     """For each row, the names of the columns in which it has a 1."""
+    names = flag_names(table, columns)
+    yes, _ = flags_of(table, columns)
+    row, column = np.nonzero(yes)
+    return collected(row, names.take(column), len(table))
+
+
+def flag_names(table: Table, columns: Sequence[str]) -> pa.Array:
+    """The columns' names, which must be fit for labels."""
     names = pa.array(columns)
     if unsafe := unsafe_name(names):
         raise GrimmError(f"{table.place}: the column name {unsafe[1]}")
     if joined := [name for name in columns if ";" in name]:
         raise GrimmError(f"{table.place}: the column name '{joined[0]}' holds a ';'; rename it")
-    yes, _ = _flags(table, columns)
-    row, column = np.nonzero(yes)
-    return collected(row, names.take(column), len(table))
+    return names
 
 
-def refuse_tasks(table: Table, columns: Sequence[str]) -> None:
-    """Columns of separate tasks look like one-hot columns, but their gaps mean something else."""
-    yes, no = _flags(table, columns)
-    advice = (
-        "as if each column were a task of its own. Split one task at a time, with one --labels. "
-        "If the columns are the classes of one task, give --kind classes: then an empty cell "
-        "counts as 0, and a row without a 1 is dropped"
-    )
+def are_tasks(table: Table, columns: Sequence[str]) -> bool:
+    """Whether flag columns have unknown cells, as separate tasks do and one-hot columns do not.
+
+    Without those, a row of zeros may be a negative or have no label, so it is refused.
+    """
+    yes, no = flags_of(table, columns)
     empty = ~(yes | no)
-    mixed = (empty & no.any(axis=0)).any(axis=1) & ~empty.all(axis=1)
-    table.refuse(mixed, lambda _: f"a label's cell is empty where others have 0, {advice}")
-    table.refuse(no.all(axis=1), lambda _: f"every label's cell is 0, {advice}")
+    if ((empty & no.any(axis=0)).any(axis=1) & ~empty.all(axis=1)).any():
+        return True
+    table.refuse(
+        no.all(axis=1),
+        lambda _: (
+            "every label's cell is 0. If each column is a task of its own, give --kind tasks: "
+            "then the row is a negative in each. If the columns are the classes of one task, give "
+            "--kind classes: then it is dropped"
+        ),
+    )
+    return False
 
 
-def _flags(table: Table, columns: Sequence[str]) -> tuple[Mask, Mask]:
+def holds_flags(table: Table, column: str) -> bool:
+    cells = table.text(column)
+    flags = pc.match_substring_regex(
+        cells.filter(~is_blank(cells)), f"{_YES}|{_NO}", ignore_case=True
+    )
+    return bool(pc.all(flags).as_py())
+
+
+def flags_of(table: Table, columns: Sequence[str]) -> tuple[Mask, Mask]:
     """By row and column, the cells that say yes and those that say no."""
     yes, no = np.stack([_marks(table, column) for column in columns], axis=-1)
     return yes, no
@@ -69,7 +89,7 @@ def _marks(table: Table, column: str) -> Mask:
         ~(yes | no | is_blank(cells)),
         lambda row: (
             f"{cells[row].as_py()[:60]!r} under '{column}' is neither 0 nor 1. "
-            "Several label columns are read as one-hot columns"
+            "Several label columns are read as one-hot columns, or as tasks"
         ),
     )
     return np.array([yes, no])

@@ -5,7 +5,7 @@ from `ValueKind`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +50,22 @@ class Kind(ABC):
     """The module of `grimm.evaluation.metrics` that scores it; None if nothing is predicted."""
     may_be_terms = False
     """Whether an ontology can give its labels a meaning when they are scored."""
+    takes_several = False
+    """Whether `read_several` gives its own meaning to several columns. Else they are one-hot."""
+    keeps_columns = False
+    """Whether its columns come along by default, beside the target that is made from them."""
+    takes_mask = False
 
     def fits(self, table: Table, column: str) -> bool:
         """Whether to take a column for this kind if the user names none."""
         return False
+
+    def usual_columns(self, table: Table) -> list[str]:
+        """Its columns if the user names the kind alone, and they go by no usual name."""
+        return []
+
+    def read_several(self, table: Table, columns: Sequence[str]) -> pa.Array:
+        raise NotImplementedError
 
     @abstractmethod
     def read(self, table: Table, column: str) -> pa.Array:
@@ -116,14 +128,10 @@ class ValueKind(Kind):
     """A record has one value, and a model predicts one. There is no open set."""
 
     has_labels = False
-    title = None
+    title: str | None = None
     nouns = "values"
     when_missing = "no value"
     when_changed = "with another value"
-
-    @abstractmethod
-    def typical(self, target: Column) -> object:
-        """What the no-skill baseline predicts, given train's targets."""
 
     def missing(self, target: Column) -> Mask:
         return numpy(pc.is_null(target, nan_is_null=True))
@@ -141,6 +149,15 @@ class ValueKind(Kind):
 
     def described(self, labels: int, target: str | None) -> str:
         return f"with a value of {target}"
+
+
+class TextKind(ValueKind):
+    """A value with parts, which is written as one text. An empty text is a missing value."""
+
+    type = pa.string()
+
+    def missing(self, target: Column) -> Mask:
+        return numpy(pc.equal(target, ""))
 
 
 def no_labels(length: int) -> pa.Array:

@@ -15,6 +15,7 @@ from grimm.base.arrays import Mask, flags, numpy, positions, whole
 from grimm.core.imported import unlisted_train
 from grimm.core.targets import kind_of
 from grimm.core.version import Version
+from grimm.evaluation.answers import Asked
 from grimm.evaluation.baselines.clean import CleanSettings, clean_predictions
 from grimm.evaluation.metrics import metrics_of
 from grimm.evaluation.nearest import nearest_in
@@ -40,14 +41,17 @@ def homology(benchmark: Benchmark) -> pa.Table:
         nearest = nearest_in(
             trained, benchmark.version.proteins, _asked(benchmark), benchmark.search
         )
+    nearest = _with_sequences(nearest, benchmark.version.proteins)
     if benchmark.externals:
-        outside = nearest_in(trained, *_external_proteins(benchmark), benchmark.search)
+        external, also = _external_proteins(benchmark)
+        outside = _with_sequences(nearest_in(trained, external, also, benchmark.search), external)
         nearest = pa.concat_tables([nearest, outside.cast(nearest.schema)]).sort_by("fold")
     nearest = nearest.filter(np.isin(numpy(nearest["fold"]), benchmark.folds))
     donor = positions(nearest["train_accession"], trained.proteins["accession"])
     fold, identity = numpy(nearest["fold"]) - 1, numpy(nearest["identity"]).round(4)
     answers = metrics_of(benchmark.target.kind).answers
-    prediction, score = answers.homology(trained, benchmark.target, fold, donor, identity)
+    asked = Asked(fold, nearest["sequence"])
+    prediction, score = answers.homology(trained, benchmark.target, asked, donor, identity)
     columns = {
         "accession": nearest["accession"],
         "prediction": prediction,
@@ -57,19 +61,24 @@ def homology(benchmark: Benchmark) -> pa.Table:
     return pa.table(columns)
 
 
+def _with_sequences(nearest: pa.Table, proteins: pa.Table) -> pa.Table:
+    row = positions(nearest["accession"], proteins["accession"])
+    return nearest.append_column("sequence", proteins["sequence"].take(row))
+
+
 def no_skill(benchmark: Benchmark) -> pa.Table:
     """The same prediction for every protein: train's commonest labels, or its mean."""
     version, trained = benchmark.version, benchmark.trained
-    accessions, asked = version.proteins["accession"], _asked(benchmark)
+    rows, asked = version.proteins.select(["accession", "sequence"]), _asked(benchmark)
     if benchmark.externals:
         outside, also = _external_proteins(benchmark)
-        accessions = pa.chunked_array(accessions.chunks + outside["accession"].chunks)
+        rows = pa.concat_tables([rows, outside.select(rows.column_names).cast(rows.schema)])
         asked = np.hstack([asked, also])
     fold, protein = np.nonzero(asked)
-    constant = metrics_of(benchmark.target.kind).answers.no_skill(trained, benchmark.target)
+    rows, answers = rows.take(protein), metrics_of(benchmark.target.kind).answers
     columns = {
-        "accession": accessions.take(protein),
-        "prediction": constant.take(fold),
+        "accession": rows["accession"],
+        "prediction": answers.no_skill(trained, benchmark.target, Asked(fold, rows["sequence"])),
         "fold": (fold + 1).astype(np.int32),
     }
     return pa.table(columns)

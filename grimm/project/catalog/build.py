@@ -20,7 +20,7 @@ from grimm.base.progress import progress
 from grimm.core.coding import in_nucleotides
 from grimm.core.contamination import contamination_macros
 from grimm.core.entity_rows import digests, ec_label_rows, split_row, version_rows
-from grimm.core.sql_tables import SequenceIds, compared_tables
+from grimm.core.sql_tables import VALUE_COLUMNS, SequenceIds, compared_tables
 from grimm.core.version import Version, key_columns
 from grimm.core.views import (
     VIEWS,
@@ -243,7 +243,7 @@ def _views_over_tables(version: Version, users_table: str | None) -> dict[str, s
     sql = {
         "accession": "m.accession",
         "coding_id": "c.coding_id",
-        "target": "m.value" if version.record.target else "m.labels",
+        "target": f"m.{VALUE_COLUMNS.get(version.kind.type, 'labels')}",
         "cluster": "m.cluster",
         "status": "c.status",
         "sequence": "s.residues",

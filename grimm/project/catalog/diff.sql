@@ -20,7 +20,8 @@ WITH chosen AS NOT MATERIALIZED (
 ), differing AS MATERIALIZED (
     SELECT earlier, later, accession, now.split IS NULL AS is_removed, was.split IS NULL AS is_added,
            was.labels AS labels_before, now.labels AS labels_after,
-           was.value AS value_before, now.value AS value_after,
+           coalesce(was.value::VARCHAR, was.text_value) AS value_before,
+           coalesce(now.value::VARCHAR, now.text_value) AS value_after,
            was.sequence_id AS sequence_before, now.sequence_id AS sequence_after,
            was.partitions AS partitions_before, now.partitions AS partitions_after
     FROM (FROM chosen JOIN main.pairs_in(pairs) ON split = earlier) was
@@ -28,6 +29,7 @@ WITH chosen AS NOT MATERIALIZED (
         USING (earlier, later, accession)
     WHERE was.split IS NULL OR now.split IS NULL
        OR was.labels != now.labels OR was.value IS DISTINCT FROM now.value
+       OR was.text_value IS DISTINCT FROM now.text_value
        OR was.sequence_id != now.sequence_id OR was.partitions != now.partitions
 ), changed AS NOT MATERIALIZED (
     FROM differing WHERE NOT is_added AND NOT is_removed

@@ -37,11 +37,13 @@ _QUERIES = {
         GROUP BY position, h.release, event, accession, "before", "after", h.folds, reason
         ORDER BY position, event = 'moved', event, recipes, h.folds""",
     "protein in each version": f"""
-        SELECT split AS version, m.labels, m.value, cluster, {_BY_FOLD} AS "partition in each fold",
+        SELECT split AS version, m.labels, m.value, m.text_value, cluster,
+               {_BY_FOLD} AS "partition in each fold",
                string_agg(DISTINCT reason, '; ' ORDER BY reason) AS reason
         FROM {_PLACED} LEFT JOIN assignment_reason USING (split, fold, accession) {_IN_ORDER}
         WHERE list_contains($accessions::VARCHAR[], accession) AND lower(accession) = $name
-        GROUP BY position, split, accession, m.labels, m.value, cluster ORDER BY position, split""",
+        GROUP BY position, split, accession, m.labels, m.value, m.text_value, cluster
+        ORDER BY position, split""",
     "dropped": """
         SELECT split AS version, line, reason FROM dropped
         WHERE lower(accession) = $name ORDER BY ALL""",
@@ -131,7 +133,7 @@ def _tables(catalog: Connection, name: str, *, with_history: bool) -> dict[str, 
 
 
 def _without_empty_columns(title: str, table: pa.Table) -> pa.Table:
-    optional = table.column_names if title.startswith("history") else ["value"]
+    optional = table.column_names if title.startswith("history") else ["value", "text_value"]
     present = [name for name in optional if name in table.column_names]
     empty = [name for name in present if table[name].null_count == len(table)]
     if "validation2" in table.column_names and not any(table["validation2"].to_pylist()):

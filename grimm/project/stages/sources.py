@@ -5,7 +5,7 @@ from grimm.base.files import sha256
 from grimm.base.progress import log
 from grimm.core import old_formats
 from grimm.core.table import Table
-from grimm.evaluation.truth import Truth, recipe_column, truth_of
+from grimm.evaluation.truth import Truth, recipe_columns, truth_of
 from grimm.project.layout import Project, Slot
 from grimm.project.pins import check_coding_pin, coding_is_pinned
 from grimm.project.releases import (
@@ -89,7 +89,7 @@ def check_external(project: Project, name: str) -> None:
 def _truth(project: Project, table: Table) -> Truth:
     """From the column that a recipe names as its target, or else from a usual one."""
     for recipe in project.params.recipes.values():
-        if column := recipe_column(table, recipe):
+        if columns := recipe_columns(table, recipe):
             kind = recipe.kind or ("number" if recipe.target else None)
-            return truth_of(table, column, kind, sequences=True)
+            return truth_of(table, columns, kind, sequences=True)
     return truth_of(table, sequences=True)
