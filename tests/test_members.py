@@ -279,3 +279,23 @@ def test_a_project_of_pairs(cli, tmp_path, monkeypatch):
     assert not len(grimm.sql("FROM contaminated('ppi_r1', 'ppi_r2')"))
     cli("diff", "ppi_r1", "ppi_r2")
     assert "ppi_r2" in cli("show", version.rows["accession"][0].as_py()).out
+
+
+def test_an_imported_split_is_audited_member_by_member(tmp_path):
+    rows = [row | {"part": "test" if n % 3 == 0 else "train"} for n, row in enumerate(pairs(60))]
+    options = {"sequence": ["a", "b"], "lookup": LOOKUP}
+    table = pa.Table.from_pylist(rows)
+    version = grimm.import_split(table, tmp_path / "s", partition="part", **options)
+    trained = families(version, "train")
+    expected = Counter(
+        ("none", "some", "all")[sum(row[column].split("_")[0] in trained for column in "ab")]
+        for row in rows
+        if row["part"] == "test"
+    )
+    audit = grimm.audit(version, max_identity=0.5)
+    assert len(expected) == 3 and audit.members_seen == {"test": expected}
+    assert audit.breaches == expected["some"] + expected["all"]
+    assert grimm.verify(tmp_path / "s").ok
+
+    train, test = (table.filter([row["part"] == p for row in rows]) for p in ("train", "test"))
+    assert grimm.import_split(train=train, test=test, **options).digest == version.digest

@@ -15,7 +15,7 @@ from grimm.core.table import Table
 from grimm.core.targets import KINDS
 from grimm.core.targets.number import holds_measurements
 from grimm.core.trained import TrainedOn
-from grimm.evaluation.audit import Audit, audit_rows, audit_version
+from grimm.evaluation.audit import Audit, audit_rows, audit_version, with_members
 from grimm.evaluation.nearest import nearest_among
 from grimm.protocols.partitions import TEST, TRAIN
 from grimm.schemas.recipe import Selection, parse_identity
@@ -113,7 +113,10 @@ def audit(
         sides = list(map(_side, _read_sides(sources, id, sequence, molecule)))
         return _audit_sides(sides, limit, search or Search())
     located = locate(version, project)
-    return audit_version(located.version, *located.nearest(search), limit)
+    found = audit_version(located.version, *located.nearest(search), limit)
+    if located.version.record.recipe.several_members:
+        return with_members(found, located.version, located.search(search))
+    return found
 
 
 def _read_sides(

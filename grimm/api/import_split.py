@@ -1,12 +1,13 @@
 """`grimm import`."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from grimm.api.locate import PathLike
+from grimm.api.split import lookup_files
 from grimm.base.errors import GrimmError
 from grimm.base.progress import progress
 from grimm.core.records import one_of, parsed
@@ -14,6 +15,7 @@ from grimm.core.version import Version
 from grimm.protocols.partitions import PARTITIONS
 from grimm.schemas.manifest import FILE_FORMATS
 from grimm.schemas.recipe import Recipe
+from grimm.schemas.roles import MemberOptions
 from grimm.similarity import Search
 from grimm.snapshot.layout import ANNOTATIONS
 from grimm.snapshot.write import check_output, write_snapshot
@@ -22,7 +24,7 @@ from grimm.sources.release import Release, name_after, read_release
 from grimm.sources.split_folder import partition_files
 from grimm.splitting.importing import PRECEDENCE, PartitionFile, imported_version, version_of_column
 
-_SETTINGS = {"labels", "target", "kind", "mask", "columns", "clusters", "identity"}
+_SETTINGS = {"labels", "target", "kind", "mask", "columns", "clusters", "identity", "tanimoto"}
 
 
 def import_split(
@@ -34,7 +36,8 @@ def import_split(
     validation: Readable | None = None,
     test: Readable | None = None,
     id: str | None = None,
-    sequence: str | None = None,
+    sequence: str | Sequence[str] | None = None,
+    lookup: Readable | Sequence[Readable] | None = None,
     molecule: str | None = None,
     enzyme: PathLike | None = None,
     ontology: PathLike | None = None,
@@ -51,11 +54,12 @@ def import_split(
     Give a `folder` of `split_<fold>/<partition>` files, or `train` and `test`, or one file or table
     in place of the folder and its column of partitions or folds as `partition`. Every row stays in
     its partition. The clusters, by `identity` and given ids, serve to tell what leaks.
-    `settings` are the keys of a recipe that leave the rows as they are.
+    `settings` are the keys of a recipe that leave the rows as they are, or name members.
     """
     given = {"train": train, "validation": validation, "test": test}
     # One file stands as train until its column is read.
     folds = _folds(folder, given) if partition is None else [{"train": _one_file(folder, given)}]
+    members = {key: settings.pop(key) for key in MemberOptions.model_fields.keys() & settings}
     if unknown := sorted(settings.keys() - _SETTINGS):
         raise GrimmError(f"{unknown[0]}: an import takes only {', '.join(sorted(_SETTINGS))}")
     settings = {
@@ -77,12 +81,15 @@ def import_split(
         source = Path(folder).resolve().name.replace(".", "_")
     name = release or name_after(source)
     options: dict[str, Any] = {"id": id, "sequence": sequence, "molecule": molecule}
-    options |= {"license": license, "credit": credit}
+    options |= {"license": license, "credit": credit, **members}
+    lookups = lookup_files(lookup)
     beside = {role: file for role, file in (("enzyme", enzyme), ("ontology", ontology)) if file}
     if partition is None:
-        version = imported_version(_read(folds, name, beside, recipe, options), recipe, search)
+        version = imported_version(
+            _read(folds, name, beside, lookups, recipe, options), recipe, search
+        )
     else:
-        files = {"proteins": folds[0]["train"], **beside}
+        files = {"proteins": folds[0]["train"], **beside, **lookups}
         whole = read_release(name, files, selection=recipe, **options)
         version = version_of_column(whole, partition, recipe, search)
     if output:
@@ -119,6 +126,7 @@ def _read(
     folds: list[dict[str, Input]],
     name: str,
     beside: Mapping[str, PathLike],
+    lookups: Mapping[str, Input],
     recipe: Recipe,
     options: dict[str, Any],
 ) -> Iterator[PartitionFile]:
@@ -127,7 +135,7 @@ def _read(
     with progress("Reading the split", sum(map(len, folds)), "files") as bar:
         for number, fold in enumerate(folds, 1):
             for partition in (each for each in PRECEDENCE if each in fold):
-                files = {"proteins": fold[partition], **({} if first else beside)}
+                files = {"proteins": fold[partition], **lookups, **({} if first else beside)}
                 release = read_release(name, files, selection=recipe, **options)
                 source = release.origin.sources[0]
                 source.role = partition

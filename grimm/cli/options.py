@@ -25,6 +25,9 @@ MEMBERS = READING | {
     "wild_type": option(str, "The scan's wild type.", metavar="SEQUENCE_OR_FILE"),
     "first_position": option(int, "The number of its first residue. Default: 1.", metavar="N"),
 }
+TANIMOTO = {
+    "tanimoto": option(float, "As --identity, for small molecules. Default: 0.6.", metavar="T")
+}
 TARGET = {
     "target": option(str, "A column of numbers, instead of labels.", metavar="COLUMN"),
     "kind": option(

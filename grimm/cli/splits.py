@@ -40,7 +40,7 @@ if TYPE_CHECKING:
         "per-label.",
         metavar="T",
     ),
-    tanimoto=option(float, "The same for small molecules. Default: 0.6.", metavar="T"),
+    **options.TANIMOTO,
     positions=option(str, "kfold on a scan: modulo or contiguous."),
     clusters=option(
         str, "Cluster ids, or none. Default: UniRef50, else Cluster.", metavar="COLUMN_OR_FILE"
@@ -104,7 +104,8 @@ def split(as_json: bool = False, **given: Any) -> None:
     ),
     **options.TARGET,
     mask=option(str, "0 or 1 for each residue: only 1 counts.", metavar="COLUMN"),
-    **options.READING,
+    **options.MEMBERS,
+    **options.TANIMOTO,
     **options.COLUMNS,
     clusters=option(
         str, "Cluster ids, or none. Default: UniRef50, else Cluster.", metavar="COLUMN"
@@ -257,6 +258,13 @@ def _say_audit(found: "Audit", noun: str, unit: str) -> None:
             f"Engine: {found.engine.name} (heuristic). It can miss a related pair, so the counts "
             "above each identity are lower bounds. --engine builtin compares every pair."
         )
+    if found.members_seen is not None:
+        rows = (
+            [name, *(f"{n:,} ({n / sum(row.values()):.0%})" for n in row.values())]
+            for name, row in found.members_seen.items()
+        )
+        seen = grid(["members linked to train", "none", "some", "all"], rows)
+        return say("\n".join(facts), seen, searched)
     header = ["partition", f"{noun}s", "identical", *(f"above {limit}" for limit in found.above)]
     worst = [list(pair.values()) for pair in found.worst_pairs]
     say(

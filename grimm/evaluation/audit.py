@@ -1,21 +1,33 @@
 """The audit: what a split's test proteins share with its train proteins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, exploded, numpy
-from grimm.core.imported import seen_by
+from grimm.base.arrays import Mask, exploded, flags, numpy
+from grimm.base.errors import GrimmError
+from grimm.core.imported import seen_by, train_rows
+from grimm.core.members import kinds_in
+from grimm.core.members.several import Pool
 from grimm.core.renumbering import renumbered
 from grimm.core.targets import kind_of
 from grimm.core.trained import TrainedOn
 from grimm.core.version import Version
-from grimm.protocols.partitions import PARTITIONS, TRAIN, Partitions, held_out, present
+from grimm.protocols.partitions import (
+    EXCLUDED,
+    MIXED,
+    PARTITIONS,
+    TRAIN,
+    Partitions,
+    held_out,
+    present,
+)
 from grimm.schemas.engine import Engine
 from grimm.schemas.roles import Molecule
+from grimm.similarity import Search, nearest
 
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 WORST_PAIRS = 10
@@ -38,6 +50,8 @@ class Audit:
     max_identity: float | None
     breaches: int
     """Test proteins over `max_identity`."""
+    members_seen: dict[str, dict[str, int]] | None = None
+    """For rows with several members: how many have none, some or all linked to one in train."""
 
 
 def implied_by_train(
@@ -67,6 +81,44 @@ def audit_version(
         labels = implied_by_train(version, version.partitions == TRAIN, proteins)
     seen = seen_by(version, proteins)
     return audit_rows(seen, labels, version.partitions, nearest, engine, max_identity)
+
+
+def with_members(audit: Audit, version: Version, search: Search) -> Audit:
+    """Member by member. A breach is a sequence that must be new, in a row that is not `mixed`."""
+    record, limit = version.record, audit.max_identity
+    rows, in_train = train_rows(version)
+    placed = np.where(in_train, TRAIN, EXCLUDED)
+    placed[:, : len(version.table)] = version.partitions
+    mentions = np.zeros(len(rows), int)
+    seen, breaches = np.zeros(placed.shape, int), np.zeros(placed.shape, bool)
+    for pool in Pool.all_of(rows["sequence"], kinds_in(record.molecule)):
+        own = placed[:, pool.row]
+        asked, known = (
+            np.array([flags(pool.member[fold], len(pool.values)) for fold in marks])
+            for marks in (held_out(own), own == TRAIN)
+        )
+        similarity = known.astype(float)
+        hits, _ = nearest(pool.values, asked & ~known, known, search, molecule=pool.kind.name)
+        similarity[numpy(hits["fold"]), numpy(hits["query"])] = numpy(hits["identity"])
+        threshold = pool.kind.threshold(record.recipe)
+        is_seen = (known | (similarity > threshold) if threshold else known)[:, pool.member]
+        mentions += np.bincount(pool.row, minlength=len(rows))
+        seen += [np.bincount(pool.row[fold], minlength=len(rows)) for fold in is_seen]
+        if limit is not None and pool.kind.is_aligned and record.roles:
+            above = (similarity > limit)[:, pool.member] & pool.must_be_new(record.roles.members)
+            breaches |= [flags(pool.row[fold], len(rows)) for fold in above]
+    if limit is not None and not any(kind.is_aligned for kind in kinds_in(record.molecule).kinds):
+        raise GrimmError(f"{version.name} has no sequences, and so no use for --max-identity")
+    cases = {"none": seen == 0, "some": (seen > 0) & (seen < mentions)}
+    cases["all"] = (seen > 0) & (seen == mentions)
+    counts = {
+        PARTITIONS[part]: {
+            name: int((rows & (placed == part)).sum()) for name, rows in cases.items()
+        }
+        for part in present(version.partitions[held_out(version.partitions)])
+    }
+    breaches &= held_out(placed) & (placed != MIXED)
+    return replace(audit, members_seen=counts, breaches=int(breaches.sum()))
 
 
 def audit_rows(

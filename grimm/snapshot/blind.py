@@ -64,7 +64,7 @@ def _check(version: Version, fold: int) -> None:
         raise GrimmError(f"{version.name} has folds 1 to {version.folds}, not {fold}")
     if version.kind.metrics is None:
         raise GrimmError(f"{version.name} has no labels or numbers to hide")
-    if version.record.roles and len(version.record.roles.members) > 1:
+    if version.record.recipe.several_members:
         raise GrimmError(f"{version.name}: --blind cannot export rows with several members")
     if HIDDEN not in _file_names(version.partitions[fold - 1]):
         raise GrimmError(f"{version.name} tests no {version.record.noun} in fold {fold}")

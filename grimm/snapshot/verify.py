@@ -78,7 +78,7 @@ def _record_faults(version: Version) -> Iterator[str]:
     sequences = sequence_ranks(rows["sequence"], molecule)
     several = record.recipe.several_members
     counted = count(rows, version.partitions, version.dropped, sequences, several=several)
-    if record.recipe.scheme.is_imported:
+    if record.recipe.scheme.is_imported and not several:
         counted = with_import_leaks(counted, version)
     stated = {name: value for name, value in record.counts if value is not None}
     if wrong := [name for name, value in stated.items() if value != getattr(counted, name)]:

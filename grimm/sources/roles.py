@@ -50,7 +50,7 @@ def read_sequences(
     `taken` are the columns that options name for other roles.
     """
     if not isinstance(sequence, str | None):
-        raise GrimmError("sequence: name one column. Only `split` and `add-release` take several")
+        raise GrimmError("sequence: name one column. For several, `import` the split first")
     earlier = earlier or Roles()
     needs = [_need("sequence", "--sequence", sequence, earlier.sequence, if_present)]
     if not is_none(id) and not if_present and (id or is_unusual(earlier.id_column, "accession")):
@@ -188,7 +188,9 @@ def _target_columns(
         return [table.named(name, purpose, _bar_advice(table)) for name in named]
     if selection.labels != "auto":
         if needed:
-            raise GrimmError("labels: none leaves no target, which only the kfold protocol allows")
+            raise GrimmError(
+                "labels: none leaves no target, which only the protocols kfold and rule allow"
+            )
         return []
     if table.roles.target:
         return table.roles.target

@@ -32,7 +32,7 @@ from grimm.splitting.large_clusters import LargeClusters
 from grimm.splitting.notes import relatives_in_train
 from grimm.splitting.reasons import bridges_of, explain
 from grimm.splitting.selection import Selected, select
-from grimm.splitting.several import deal_members, for_members
+from grimm.splitting.several import Dealt, deal_members, for_members
 
 
 def make_version(
@@ -63,7 +63,9 @@ def make_version(
         about["parent"] = Parent(name=parent.name, digest=parent.digest)
         about["ancestors"] = [*parent.record.ancestors, parent.digest]
     if recipe.several_members:
-        return _with_several_members(release, recipe, selected, past, search, about)
+        dealt = deal_members(selected, past, recipe, search)
+        kept = {"history": past.not_repeated(dealt.partitions)} if past else {}
+        return finished_with_members(release, recipe, selected, dealt, kept, about)
     linked = link(release, selected, recipe, search, past, parent)
 
     earlier = inherit(linked, recipe.folds)
@@ -106,18 +108,16 @@ def finished(
     return _checked(release, recipe, selected, table, partitions, sides, about, by_identity)
 
 
-def _with_several_members(
+def finished_with_members(
     release: Release,
     recipe: Recipe,
     selected: Selected,
-    past: Past | None,
-    search: Search,
+    dealt: Dealt,
+    side_tables: dict[str, pa.Table],
     about: dict[str, Any],
 ) -> Version:
-    dealt = deal_members(selected, past, recipe, search)
     table, partitions = selected.table.add_column(2, "cluster", dealt.clusters), dealt.partitions
-    sides = selected.side_tables | {"reasons": dealt.reasons}
-    sides |= {"history": past.not_repeated(partitions)} if past else {}
+    sides = selected.side_tables | side_tables | {"reasons": dealt.reasons}
     labelled, sequence = with_labels(table, selected.kind), codes(table["sequence"])[0]
     counts = count(labelled, partitions, sides["dropped"], sequence, several=True)
     all_notes = [*about["notes"], *dealt.notes, *notes.on_thin_tests(counts, recipe)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -35,10 +36,17 @@ from grimm.sources.release import Release
 from grimm.sources.roles import read_target, say_roles
 from grimm.sources.split_column import stated_partitions
 from grimm.splitting.assign import inherit
-from grimm.splitting.build import check_recipe, finished, link, with_some_clusters
+from grimm.splitting.build import (
+    check_recipe,
+    finished,
+    finished_with_members,
+    link,
+    with_some_clusters,
+)
 from grimm.splitting.chain import ABSENT, STATE, Past
 from grimm.splitting.reasons import reasons_table
 from grimm.splitting.selection import select, with_roles
+from grimm.splitting.several import Dealt, Mentions, for_members
 
 # A version has one row for each id. Of a fold's files that list an id, the first in this order
 # keeps it, so that predictions for the test proteins still match by id.
@@ -151,10 +159,10 @@ class FileMerger:
 def _named_alike(table: Table, first: Table) -> Table:
     """Under the names and roles of the first file, which may spell them another way."""
     ours, theirs = table.roles, first.roles
-    if ours.members[0].kind != theirs.members[0].kind:
+    if ours.kind_of_rows != theirs.kind_of_rows:
         raise GrimmError(
-            f"{table.place} holds {ours.members[0].kind} sequences, "
-            f"but {first.place} holds {theirs.members[0].kind} sequences"
+            f"{table.place} holds {ours.kind_of_rows} sequences, "
+            f"but {first.place} holds {theirs.kind_of_rows} sequences"
         )
     if list(map(column_name, ours.target)) != list(map(column_name, theirs.target)):
         here, there = (
@@ -253,25 +261,43 @@ def _version(
     check_recipe(recipe, None)
     selected = select(release, recipe)
     say_roles(selected.source, keeps=True)
+    recipe = for_members(release, recipe, selected)
+    search = replace(search or Search(), engine=recipe.engine)
+    partitions = _stated(listed, selected.table, recipe.folds)
+    history = {"history": _not_under_their_ids(listed, release, selected.proteins)}
+    about: dict[str, Any] = {"recipe_name": RECIPE_NAME, "method": 0, "notes": on_reading}
+    if recipe.several_members:
+        mentions = Mentions.of(selected, None, recipe, search)
+        reasons = reasons_table(np.where(partitions == EXCLUDED, 0, -1), pa.array([why_excluded]))
+        dealt = Dealt(mentions.cells(len(selected.table)), partitions, reasons, mentions.engine, [])
+        version = finished_with_members(release, recipe, selected, dealt, history, about)
+        notes = [_shared_members(version), *version.record.notes]
+        return replace(version, record=version.record.model_copy(update={"notes": notes}))
+
     recipe, remarks = with_some_clusters(release, recipe, selected)
     past = _dropped_train(listed, release.proteins, selected.proteins, recipe.folds)
-    linked = link(
-        release, selected, recipe, replace(search or Search(), engine=recipe.engine), past
-    )
-
-    partitions = _stated(listed, selected.table, recipe.folds)
+    linked = link(release, selected, recipe, search, past)
     trained = inherit(linked, recipe.folds).trained
     reason = np.select([partitions == EXCLUDED, trained & held_out(partitions)], [0, 1], -1)
-    sides = {
-        "reasons": reasons_table(reason, pa.array([why_excluded, RELATED_TO_DROPPED])),
-        "history": _not_under_their_ids(listed, release, selected.proteins),
+    sides = history | {
+        "reasons": reasons_table(reason, pa.array([why_excluded, RELATED_TO_DROPPED]))
     }
-    about = {"recipe_name": RECIPE_NAME, "method": 0, "notes": remarks}
-    version = finished(release, recipe, linked, partitions, sides, about)
+    version = finished(release, recipe, linked, partitions, sides, about | {"notes": remarks})
     counts = with_import_leaks(version.record.counts, version)
     notes = [*_leaks(version, counts.leakage, listed), *on_reading, *version.record.notes]
     record = version.record.model_copy(update={"counts": counts, "notes": notes})
     return replace(version, record=record)
+
+
+def _shared_members(version: Version) -> str:
+    shared, held = (
+        version.record.counts.leakage.cluster_in_train,
+        held_out(version.partitions).sum(),
+    )
+    return (
+        f"Of {held:,} held-out rows in all folds, {shared:,} have a member in the cluster of a "
+        "labelled train row's. `grimm audit` counts those with direct links."
+    )
 
 
 def _stated(listed: pa.Table, table: pa.Table, folds: int) -> Partitions:

@@ -128,6 +128,7 @@ def for_members(release: Release, recipe: Recipe, selected: Selected) -> Recipe:
             "identity": recipe.identity not in (None, DEFAULT_IDENTITY) and not has_sequences,
             "clusters": recipe.clusters.lower() not in ("auto", NONE) or roles.clusters,
             "links": release.links is not None,
+            "test_where": recipe.scheme.has_conditions,
         }
         keys = ("max_excluded", "validation2", "min_length", "max_length")
         unused |= {key: getattr(recipe, key) for key in keys}
