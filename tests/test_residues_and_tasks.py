@@ -174,6 +174,13 @@ def test_metrics_of_residues_agree_with_scikit_learn():
     assert found.partitions["test"].metrics["mcc"].low < found.value()
     as_fasta = fasta("calls.fa", {r["id"]: "".join(r["prediction"]) for r in table.to_pylist()})
     assert grimm.evaluate(as_fasta, version=version).value() == found.value()
+    ids = table["id"].to_pylist()
+    for truth, mask in (
+        (fasta("true.fa", {id: LABELS[id] for id in ids}), fasta("mask.fa", MASKS)),
+        (RESIDUES.filter([id in ids for id in SEQUENCES]), "seen"),
+    ):
+        on_file = grimm.evaluate(as_fasta, truth=truth, kind="residues", mask=mask)
+        assert on_file.value() == pytest.approx(found.value())
     assert grimm.evaluate(table[3:], version=version, fold=1).value() < found.value()
     with pytest.raises(grimm.GrimmError, match="has 2 labels for its"):
         grimm.evaluate(changed(table, "prediction", ["H", "H"]), version=version)

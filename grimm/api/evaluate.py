@@ -55,6 +55,7 @@ def evaluate(
     labels: str | None = None,
     target: str | None = None,
     kind: str | None = None,
+    mask: Readable | None = None,
     ontology: Readable | None = None,
     weights: Readable | None = None,
     external: Mapping[str, PathLike] | None = None,
@@ -118,7 +119,9 @@ def evaluate(
         if str(kind).lower() == "terms" and not ontology:
             raise GrimmError("terms need their ontology; give it with --ontology")
         in_order = ids is None and all(map(is_array, outputs))
-        known = read_truth(truth, target or labels, kind, id, sequence, by, in_order=in_order)
+        known = read_truth(
+            truth, target or labels, kind, id, sequence, by, in_order=in_order, mask=mask
+        )
         names = replace(names, qualifiers=known.qualifiers)
         name_of_value = None if known.kind.title else known.table.roles.target[0]
         wanted = Target(known.kind, known.table.place, known.proteins["labels"], name_of_value)
@@ -133,6 +136,8 @@ def evaluate(
     located = locate_scorable(version, project)
     scored = located.version
     trained = trained_version(scored, trained_on, project)
+    if mask is not None:
+        raise GrimmError(f"--mask needs --truth; {scored.name} was masked when it was split")
     if labels or kind or (target and target.casefold() != str(scored.record.target).casefold()):
         raise GrimmError(
             f"{scored.name} has its own target; --labels, --target and --kind need --truth"

@@ -34,6 +34,7 @@ TARGET = {
         str, "ec, classes, terms, number, residues or tasks. Default: told from the cells."
     ),
 }
+MASK = {"mask": option(str, "0 or 1 for each residue: only 1 counts.", metavar="COLUMN_OR_FILE")}
 COLUMNS = {
     "columns": option(str, "The other columns to keep, or none. Default: all.", metavar="A,B")
 }

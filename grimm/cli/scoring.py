@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     **options.KEYS,
     labels=option(str, "The truth's column of labels.", metavar="COLUMN"),
     **options.TARGET,
+    **options.MASK,
     **options.ONTOLOGY,
     weights=option(Path, "Each term's weight. Default: from train."),
     cafa=option(int, "That competition's settings. Default: CAFA-evaluator's.", metavar="5"),

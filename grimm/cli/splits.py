@@ -30,7 +30,7 @@ if TYPE_CHECKING:
         metavar="COLUMN_OR_FILE",
     ),
     **options.TARGET,
-    mask=option(str, "0 or 1 for each residue: only 1 counts.", metavar="COLUMN_OR_FILE"),
+    **options.MASK,
     **options.MEMBERS,
     **options.COLUMNS,
     protocol=option(str, "strict (the default), per-label, kfold, random or rule."),

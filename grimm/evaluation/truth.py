@@ -42,10 +42,12 @@ from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.recipe import Selection
 from grimm.similarity import Search, single_linkage
 from grimm.sources.accessions import accessions_of
+from grimm.sources.annotations import add_mask, with_letters_as
 from grimm.sources.header import Need
 from grimm.sources.inputs import Readable
 from grimm.sources.reader import read_table
 from grimm.sources.roles import (
+    is_none,
     read_by_id,
     read_sequences,
     read_target,
@@ -202,10 +204,17 @@ def read_truth(
     by: Sequence[str],
     *,
     in_order: bool = False,
+    mask: Readable | None = None,
 ) -> Truth:
     """If predictions come `in_order`, rows without ids are known by position, not by sequence."""
     needs = [Need.named(column)] if column else []
     table = read_by_id(file, id, sequence, needs=needs, headerless=("Entry", column or "Labels"))
+    is_residues = str(kind).lower() == "residues" and not (column or usual_column(table))
+    if is_residues and table.roles.sequence and not KINDS["residues"].usual_columns(table):
+        table = with_letters_as(table, RESIDUE_LABELS)
+    mask_column = table.find(mask) if isinstance(mask, str) else None
+    if mask is not None and not (mask_column or is_none(mask)):
+        table = add_mask(table, mask, id)
     if in_order and not table.roles.id_column:
         numbers = pa.array(table.positions)
         table = table.with_cells(_POSITION, numbers, derived=True).with_roles(id=_POSITION)
@@ -215,7 +224,8 @@ def read_truth(
         "repeat between groups, such as assays, name that column with --by"
     )
     columns = [column] if column else []
-    truth = truth_of(with_qualified_ids(table, qualifiers), columns, kind, advice=advice)
+    table = with_qualified_ids(table, qualifiers)
+    truth = truth_of(table, columns, kind, mask=mask_column, advice=advice)
     return replace(truth, qualifiers=qualifiers)
 
 

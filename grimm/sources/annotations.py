@@ -8,7 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, distinct_rows, numpy, positions, sorted_by, whole
+from grimm.base.arrays import (
+    Column,
+    distinct_rows,
+    numpy,
+    positions,
+    sorted_by,
+    taken_or_null,
+    whole,
+)
 from grimm.base.cells import ids, is_text
 from grimm.base.column_names import AS_GIVEN, CLUSTER_COLUMNS, column_name
 from grimm.base.ec_numbers import ec_numbers
@@ -21,7 +29,7 @@ from grimm.sources.header import Need, NoHeader
 from grimm.sources.idmapping import read_uniref
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.reader import read_table
-from grimm.sources.records import joined_cells, proteins_of
+from grimm.sources.records import MADE_IDS, joined_cells, proteins_of
 from grimm.sources.roles import read_by_id
 
 # Names for the two columns of a label file and of a cluster file without a header.
@@ -42,7 +50,7 @@ def add_labels(records: Table, source: Input, id: str | None, named: Sequence[st
             "name the column of ids with --id"
         )
     if labels.roles.sequence and labels.roles.id_column and _labels_residues(records, labels):
-        labels = _with_letters_as(labels, RESIDUE_LABELS)
+        labels = with_letters_as(labels, RESIDUE_LABELS)
     columns = labels.others
     if records.usual(*CLUSTER_COLUMNS):
         columns = [name for name in columns if column_name(name) not in CLUSTER_COLUMNS]
@@ -76,21 +84,30 @@ def _letters(table: Table) -> Column:
     return table.text(table.find(column + AS_GIVEN) or column)
 
 
-def _with_letters_as(table: Table, name: str) -> Table:
+def with_letters_as(table: Table, name: str) -> Table:
+    """A FASTA file's rows, with their letters in a plain column, since they are no sequences."""
     column = str(table.roles.sequence)
     others = table.without([column, column + AS_GIVEN]).with_roles(members=[])
     return others.with_cells(name, _letters(table))
 
 
-def add_mask(records: Table, source: Input, id: str | None) -> Table:
-    """The records with the mask file's marks, which say what residues count."""
+def add_mask(records: Table, source: Readable, id: str | None) -> Table:
+    """The rows with the mask file's marks, which say what residues count."""
     masks = read_by_id(source, id, headerless=("Entry", MASK))
     if not masks.find(MASK) and masks.roles.sequence and masks.roles.id_column:
-        masks = _with_letters_as(masks, MASK)
+        masks = with_letters_as(masks, MASK)
     column = masks.others[0] if len(masks.others) == 1 else masks.named(MASK, "for the mask")
-    return _attach(records, masks.with_cells(MASK, masks.cells[column]), [MASK]).with_roles(
-        mask=MASK
+    among = (
+        proteins_of(records)["accession"] if MADE_IDS in records.names else accessions_of(records)
     )
+    ids, marks = as_known(accessions_of(masks), among), masks.text(column)
+    masks.refuse(
+        pc.not_equal(marks, marks.take(positions(ids, ids))),
+        lambda row: f"{ids[row]} has another mask on an earlier line",
+    )
+    cells = taken_or_null(marks, positions(among, ids))
+    records = _making_room(records, MASK, cells, masks.place)
+    return records.with_cells(MASK, cells).with_roles(mask=MASK)
 
 
 def add_clusters(records: Table, source: Input, id: str | None) -> Table:
