@@ -111,6 +111,21 @@ def test_the_shuffle_cannot_be_repeated_and_mixes_the_partitions(version, tmp_pa
     assert len(orders) == 12 and len(first) > 2
 
 
+def test_a_private_snapshot_leads_back_to_the_input_s_rows(table, version, tmp_path):
+    grimm.export(version, tmp_path / "c", blind=True)
+    private, given = grimm.load(tmp_path / "c" / "private"), rows(table)
+    ids = [given[row]["Entry"] for row in private.indices("test1")]
+    assert ids == private.partition("test1")["Original ID"].to_pylist()
+
+
+def test_groups_are_refused_since_a_group_s_name_is_its_cluster(tmp_path):
+    lines = [f"p{n}\t{'xy'[n % 2]}\tg{n % 21}\n" for n in range(84)]
+    (tmp_path / "t.tsv").write_text("".join(["Entry\tLabels\tEpitope\n", *lines]))
+    source = grimm.split(tmp_path / "t.tsv", group="Epitope", folds=1)
+    with pytest.raises(grimm.GrimmError, match="takes rows of one sequence"):
+        grimm.export(source, tmp_path / "c", blind=True)
+
+
 def test_only_the_named_columns_are_public(table, tmp_path, cli):
     grimm.split(table, tmp_path / "open", folds=2)
     ran = cli("export", tmp_path / "open", "-o", tmp_path / "c", "--blind", "--columns", "pH")

@@ -65,7 +65,10 @@ def _check(version: Version, fold: int) -> None:
     if version.kind.metrics is None:
         raise GrimmError(f"{version.name} has no labels or numbers to hide")
     if version.record.recipe.several_members:
-        raise GrimmError(f"{version.name}: --blind cannot export rows with several members")
+        raise GrimmError(
+            f"{version.name}: --blind takes rows of one sequence, not pairs, groups, small "
+            "molecules or mutants"
+        )
     if HIDDEN not in _file_names(version.partitions[fold - 1]):
         raise GrimmError(f"{version.name} tests no {version.record.noun} in fold {fold}")
 
@@ -170,6 +173,7 @@ def _under_new_ids(version: Version) -> Version:
             columns=columns.take(order),
             reasons=version.reasons.set_column(1, "row", [moved]).sort_by("row"),
             history=renamed(version.history, "accession").sort_by("accession"),
+            positions=renamed(version.positions, "accession").sort_by("accession"),
             secondaries=renamed(version.secondaries, "secondary", "accession"),
         )
     )
