@@ -272,6 +272,7 @@ def test_a_project_of_pairs(cli, tmp_path, monkeypatch):
     cli("add-release", "r2", tmp_path / "r2.csv", *members[-2:])
     grimm.repro()
     version = grimm.load("ppi")
+    assert "member_mean" in grimm.sql("SELECT model FROM leaderboard")[0].to_pylist()
     assert not families(version, "test1") & families(grimm.load("ppi_r1"), "train")
     assert grimm.sql("SELECT count(*) FROM ppi.mixed")[0][0].as_py() == len(
         version.partition("mixed")

@@ -36,8 +36,8 @@ def baseline(
 ) -> pa.Table:
     """Predictions that `evaluate` reads, also written to `output` if one is given.
 
-    `method` is homology, no_skill or clean. `settings` are the last one's: `model`, `epochs`,
-    `masked_copies` and `seed`.
+    `method` is homology, no_skill, member_mean or clean. `settings` are the last one's: `model`,
+    `epochs`, `masked_copies` and `seed`.
     """
     method = one_of("method", method.replace("-", "_"), (*BASELINES, "clean"))
     if method != "clean" and settings:

@@ -106,7 +106,7 @@ def _say_evaluation(evaluation: "Evaluation", full: bool) -> None:
     output=option(
         Path, "The table to write. Default: standard output.", "--output", "-o", metavar="FILE"
     ),
-    method=option(str, "homology (the default), no_skill, or clean (needs PyTorch)."),
+    method=option(str, "homology (the default), no_skill, member_mean, or clean (needs PyTorch)."),
     **options.TRAINING,
     **options.EXTERNAL,
     model=option(str, "For clean: an ESM-2 name or folder. Default: the 650M."),

@@ -22,6 +22,7 @@ from grimm.base.arrays import (
     flags,
     numpy,
     positions,
+    sorted_codes,
     whole,
 )
 from grimm.base.errors import GrimmError
@@ -31,13 +32,14 @@ from grimm.core.renumbering import current_numbers
 from grimm.core.trained import TrainedOn
 from grimm.core.version import Version
 from grimm.evaluation.audit import THRESHOLDS, implied_by_train
+from grimm.evaluation.combinations import listed_clusters, of_version, with_combinations
 from grimm.evaluation.nearest import nearest_in
 from grimm.evaluation.predictions import NO_FOLD, Calls, Predictions
-from grimm.evaluation.resampling import Floats
+from grimm.evaluation.resampling import Combinations, Floats, Size
 from grimm.evaluation.results import Overlap
 from grimm.evaluation.target import Target
 from grimm.evaluation.truth import Truth
-from grimm.protocols.partitions import PARTITIONS, TEST1, TEST2, TRAIN, held_out
+from grimm.protocols.partitions import MIXED, PARTITIONS, TEST1, TEST2, TRAIN, held_out
 from grimm.similarity import Search
 
 
@@ -161,9 +163,16 @@ class Cases:
     """In the whole version."""
     unseen: Mask | None = None
     """For each entry of `true`, whether the fold's train lacks that label."""
+    combinations: Combinations | None = None
+    """Where rows have several members, each `cluster` is a combination of theirs."""
 
     def __len__(self) -> int:
         return len(self.fold)
+
+    def size(self, members: Mask, part: Ints | None = None) -> Size:
+        """With each case's `part`, such as its fold, all parts weigh the same."""
+        parts = None if part is None else part[members]
+        return Size.of(self.cluster[members], parts, self.combinations)
 
     @cached_property
     def true(self) -> Calls:
@@ -247,7 +256,28 @@ def _cases(
 
 
 def truth_cases(target: Target, truth: Truth, cluster: Ints, folds: Ints, members: Mask) -> Cases:
-    return _cases(target, truth.proteins, truth.targets, cluster, {"test": members}, folds)
+    cases = _cases(target, truth.proteins, truth.targets, cluster, {"test": members}, folds)
+    return _with_members(cases, listed_clusters(truth.proteins))
+
+
+def _with_members(cases: Cases, clusters: tuple[Ints, Ints] | None) -> Cases:
+    """`clusters` are pairs of a row and a cluster, if rows have several."""
+    if clusters is None:
+        return cases
+    cluster, combinations = with_combinations(np.nonzero(cases.case_of >= 0)[1], *clusters)
+    return replace(cases, cluster=cluster, combinations=combinations)
+
+
+def _mixed_by_new(version: Version, folds: Ints, mixed: Mask) -> dict[str, Mask]:
+    """A new drug is another task than a new target, so each is a partition: `mixed:drug`."""
+    reason, names = sorted_codes(version.reasons["reason"])
+    new = np.full(version.partitions.shape, -1)
+    new[numpy(version.reasons["fold"]) - 1, numpy(version.reasons["row"])] = reason
+    new = new[folds - 1]
+    return {
+        f"mixed:{names[each]}" if each >= 0 else "mixed": mixed & (new == each)
+        for each in np.unique(new[mixed]).tolist()
+    }
 
 
 def version_cases(
@@ -265,13 +295,15 @@ def version_cases(
     masks = {
         name: (partitions == PARTITIONS.index(name)) & has_target for name in recipe.partitions[1:]
     }
+    if PARTITIONS[MIXED] in masks:
+        masks |= _mixed_by_new(version, folds, masks.pop(PARTITIONS[MIXED]))
     if not any(members.any() for members in masks.values()):
         raise GrimmError(f"{version.name} holds out no {version.record.noun} in these folds")
     cluster, _ = codes(proteins["cluster"])
     cases = _cases(target, proteins, version.table["target"], cluster, masks, folds)
     asked = cases.case_of >= 0
     return replace(
-        cases,
+        _with_members(cases, of_version(version)),
         trained=trained,
         identity=identities(nearest, proteins, version.folds)[folds - 1][asked],
         cluster_size=np.bincount(cluster)[cluster[np.nonzero(asked)[1]]],

@@ -4,7 +4,7 @@ import numpy as np
 
 from grimm.base.arrays import Ints, Mask
 from grimm.evaluation.metrics import Metrics
-from grimm.evaluation.resampling import Floats, Size, estimate, mean
+from grimm.evaluation.resampling import Floats, estimate, mean
 from grimm.evaluation.results import MIN_CLUSTERS, Curve, Stratum
 
 BINS = 10
@@ -18,13 +18,13 @@ def identity_bins(identity: Floats) -> Ints:
 
 
 def curve(metrics: Metrics, tested: Mask, floor: float) -> Curve | None:
-    identity, cluster = metrics.cases.identity, metrics.cases.cluster
+    cases, identity = metrics.cases, metrics.cases.identity
     if identity is None:
         return None
     scale = metrics.scale(metrics.ranked)
 
     def stratum(over: float, up_to: float, members: Mask) -> tuple[Stratum, Floats]:
-        size = Size.of(cluster[members])
+        size = cases.size(members)
         samples = metrics.ranked_figure(members) if size.clusters else np.array([np.nan])
         fields = {
             "identity_over": over,
@@ -44,7 +44,7 @@ def curve(metrics: Metrics, tested: Mask, floor: float) -> Curve | None:
     if counted:
         members = np.isin(bin_of, counted)
         samples = mean(np.array([bins[number][1] for number in counted]))
-        area = estimate(samples[None], Size.of(cluster[members], bin_of[members]), scale)
+        area = estimate(samples[None], cases.size(members, bin_of), scale)
     return Curve(
         bins=[each for each, _ in reversed(bins.values())],
         no_relative=stratum(0, 0, tested & (identity == 0))[0],

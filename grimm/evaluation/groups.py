@@ -78,7 +78,8 @@ class _Means:
             np.add.at(counts, parent, ~np.isnan(self.levels[-1]))
             self.levels.append(ratio(sums, counts))
             weight /= np.maximum(counts[above, 0], 1)
-        self.size = Size.weighed(metrics.cases.cluster[members], weight[self.group[members]])
+        cases, weight = metrics.cases, weight[self.group[members]]
+        self.size = Size.weighed(cases.cluster[members], weight, cases.combinations)
 
 
 def by_group(
@@ -97,7 +98,7 @@ def by_group(
     details = {}
     for each, name in enumerate(groups.names(0)):
         if own.pairs[each]:
-            size = Size.of(cases.cluster[own.group == each])
+            size = cases.size(own.group == each)
             score = estimate(own.levels[0][[each]], size, scale)
             details[name] = GroupScore(pairs=own.pairs[each], clusters=size.clusters, score=score)
     outer = {}

@@ -31,7 +31,9 @@ def novelty_auroc(metrics: Metrics, tested: Mask) -> Estimate | None:
         )
         areas.append(ranking.auroc(*counts))
     # An AUROC is only as sure as the fewer of the novel and the known cases.
-    sizes = [Size.weighed(cases.cluster, weight * side) for side in (novel, ~novel)]
+    sizes = [
+        Size.weighed(cases.cluster, weight * side, cases.combinations) for side in (novel, ~novel)
+    ]
     return estimate(np.array(areas), min(sizes, key=lambda size: size.effective), "share")
 
 

@@ -3,6 +3,10 @@
 The clusters are dealt into groups, and each resample leaves one group out. A bootstrap would lose
 a third of the rare labels in every resample, and understate how much one large cluster weighs.
 
+A row with several members has several clusters, and is left out with each of them. That adds up the
+variances due to each member, and counts a row's own noise once for each, so it errs on the wide
+side.
+
 A figure is an array of *samples*: its value on all the data, and then on each resample.
 """
 
@@ -12,9 +16,10 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 import scipy  # it loads `special` on first use, which predicting a baseline never comes to
 
-from grimm.base.arrays import Ints, paired
+from grimm.base.arrays import Ints, Mask, distinct_pairs, exploded, flags, paired
 from grimm.evaluation.results import Difference, Estimate
 
 Floats = npt.NDArray[np.float64]
@@ -57,29 +62,68 @@ class KeyCounts:
         return overall.sum() + np.append(0, shifts[: self.groups])
 
 
+class Combinations(NamedTuple):
+    """The clusters that rows with several members have. Each pair is listed once."""
+
+    combination: Ints
+    cluster: Ints
+
+
 @dataclass(frozen=True)
 class Jackknife:
     group: Ints
     """Of each case. The groups serve all folds, since the folds' test sets overlap."""
     groups: int
+    several: pa.Array | None = None
+    """If cases have several groups, `group` is a place in this array of lists of them."""
 
     @classmethod
     def without_resamples(cls, cases: int) -> Self:
         return cls(np.zeros(cases, np.int64), 0)
 
     @classmethod
-    def dealt(cls, cluster: Ints, resamples: int, seed: int) -> Self:
-        clusters = int(cluster.max()) + 1
+    def dealt(
+        cls, cluster: Ints, resamples: int, seed: int, combinations: Combinations | None = None
+    ) -> Self:
+        """With `combinations`, each case's `cluster` is one of those."""
+        clusters = int((combinations.cluster if combinations else cluster).max()) + 1
         groups = min(clusters, resamples, MAX_GROUPS)
         if groups < 2:
             return cls.without_resamples(len(cluster))
         random = np.random.RandomState(seed)  # unlike Generator, its stream is frozen
-        return cls(random.permutation(clusters)[cluster] % groups, groups)
+        group = random.permutation(clusters) % groups
+        if combinations is None:
+            return cls(group[cluster], groups)
+        owner, listed = distinct_pairs(combinations.combination, group[combinations.cluster])
+        offsets = np.append(0, np.bincount(owner).cumsum())
+        return cls(cluster, groups, pa.LargeListArray.from_arrays(offsets, listed))
+
+    def groups_of(self, case: Ints) -> tuple[Ints, Ints]:
+        """Pairs of a place in `case` and a group with which that case is left out."""
+        if self.several is None:
+            return np.arange(len(case)), self.group[case]
+        place, group = exploded(self.several.take(self.group[case]))
+        return place, group.to_numpy()
+
+    def samples(self, case: Ints, figure: Callable[[Mask], float]) -> Floats:
+        """Of a figure that is no sum. It is told which of the cases are kept."""
+        place, group = self.groups_of(case)
+        samples = np.full(self.groups + 1, figure(np.ones(len(case), bool)))
+        for left_out in np.unique(group) if self.groups else []:
+            samples[left_out + 1] = figure(~flags(place[group == left_out], len(case)))
+        return samples
 
     def totals(self, case: Ints, key: Ints | int, keys: int, value: Any = None) -> Floats:
         """For each key, the samples of the sum of its entries' values, which default to 1."""
         width = self.groups + 1
         # Column 0 is for all the data, and each group has the column after its number.
+        if self.several is not None:
+            place, group = self.groups_of(case)
+            key = np.broadcast_to(key, len(case))
+            weight = np.ones(len(case)) if value is None else value
+            left_out = np.bincount(key[place] * width + group + 1, weight[place], keys * width)
+            overall = np.bincount(key, weight, keys).astype(np.float64)
+            return overall[:, None] - left_out.reshape(keys, width)
         column = self.group[case] + 1 if self.groups else np.zeros(len(case), np.int64)
         cell = key * width + column
         sums = np.bincount(cell, value, keys * width).reshape(keys, width).astype(np.float64)
@@ -92,12 +136,14 @@ class Jackknife:
 
     def counts(self, cases: Sequence[Ints], keys: Sequence[Ints], width: int) -> KeyCounts:
         """Each kind of count has its entries' cases and keys. The keys are under `width`."""
-        key, group = np.concatenate(keys), self.group[np.concatenate(cases)]
+        overall = np.array([np.bincount(each, minlength=width) for each in keys], np.float64)
+        places, groups = zip(*map(self.groups_of, cases), strict=True)
+        keys = [each[place] for each, place in zip(keys, places, strict=True)]
+        key, group = np.concatenate(keys), np.concatenate(groups)
         pair = paired(key, group)
         entry = np.zeros(pair.max(initial=-1) + 1, np.int64)
         entry[pair] = np.arange(len(pair))
         pairs = np.split(pair, np.cumsum([len(each) for each in keys[:-1]]))
-        overall = np.array([np.bincount(each, minlength=width) for each in keys], np.float64)
         in_group = np.array([np.bincount(each, minlength=len(entry)) for each in pairs])
         without_group = overall[:, key[entry]] - in_group
         return KeyCounts(overall, key[entry], group[entry], without_group, self.groups)
@@ -111,15 +157,28 @@ class Size(NamedTuple):
     """Kish's count: how many equally large clusters would weigh the same."""
 
     @classmethod
-    def of(cls, cluster: Ints, fold: Ints | None = None) -> "Size":
+    def of(
+        cls, cluster: Ints, fold: Ints | None = None, combinations: Combinations | None = None
+    ) -> "Size":
         """With `fold`, each fold weighs the same, as in a mean over folds."""
-        return cls.weighed(cluster, None if fold is None else 1 / np.bincount(fold)[fold])
+        weight = None if fold is None else 1 / np.bincount(fold)[fold]
+        return cls.weighed(cluster, weight, combinations)
 
     @classmethod
-    def weighed(cls, cluster: Ints, weight: Floats | None) -> "Size":
+    def weighed(
+        cls, cluster: Ints, weight: Floats | None, combinations: Combinations | None = None
+    ) -> "Size":
         shares = np.bincount(cluster, weight)
         if not shares.any():
             return cls(0, 0.0)
+        if combinations:
+            used = combinations.combination < len(shares)
+            members = np.bincount(
+                combinations.cluster[used], shares[combinations.combination[used]]
+            )
+            # Like Kish's count, it is 1 over the mean share of cases in a case's clusters.
+            effective = shares.sum() * members.sum() / (members**2).sum()
+            return cls(int(np.count_nonzero(members)), float(effective))
         return cls(int(np.count_nonzero(shares)), float(shares.sum() ** 2 / (shares**2).sum()))
 
 

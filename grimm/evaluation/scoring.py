@@ -47,6 +47,7 @@ from grimm.similarity import Search
 
 _MAIN_FIRST = ("test1", "test", "test2", "validation")
 _EXAMPLES = 5
+MEMBERS = "the clusters of each member"
 
 
 class Scoring(Settings):
@@ -85,7 +86,8 @@ def score_truth(
         members = truth_members(truth, given[0], folds)
     cluster, units = truth.clusters(search)
     cases = truth_cases(target, truth, cluster, folds, members)
-    about = {"resampled": units, "version": None, "trained_on": None}
+    about: dict[str, Any] = {"resampled": MEMBERS if cases.combinations else units}
+    about |= {"version": None, "trained_on": None}
     return _evaluation(models, [cases], [accessions, truth.unlabelled], settings, about, by)
 
 
@@ -126,7 +128,7 @@ class Benchmark:
             cases, overlaps[name] = self._external_cases[name]
             sets += [cases] if cases else []
         about = {
-            "resampled": "the version's clusters",
+            "resampled": MEMBERS if self._cases.combinations else "the version's clusters",
             "version": Parent(name=self.version.name, digest=self.version.digest),
             "trained_on": Parent(name=self.trained.name, digest=self.trained.digest),
             "external": overlaps,
@@ -148,7 +150,7 @@ class _Scores:
         self.cases = cases
         # Every model gets the same resamples of a set of cases.
         seed = zlib.crc32(f"{settings.seed} {cases.partitions[0]}".encode())
-        jackknife = Jackknife.dealt(cases.cluster, settings.resamples, seed)
+        jackknife = Jackknife.dealt(cases.cluster, settings.resamples, seed, cases.combinations)
         options = Options(settings.zero_shot, settings.threshold, settings.cafa)
         metrics = metrics_of(cases.target.kind)(
             cases, predictions, case_of_row, jackknife, options, tuned.metrics if tuned else None
@@ -173,7 +175,7 @@ class _Scores:
         return found
 
     def size(self, members: Mask) -> Size:
-        return Size.of(self.cases.cluster[members], self.cases.fold[members])
+        return self.cases.size(members, self.cases.fold)
 
     def of_partition(self, partition: str, version: "_Scores") -> PartitionScores:
         """`version` is the same model on the version's own partitions."""

@@ -20,7 +20,7 @@ from grimm.project.layout import PIPELINE, Project, Slot
 from grimm.project.metrics import write_summary
 
 DECIMALS = 6
-BASELINES = ("homology", "no_skill")  # GRIMM's own rows on the leaderboard
+BASELINES = ("homology", "no_skill", "member_mean")  # GRIMM's own rows on the leaderboard
 
 
 def stored_files(project: Project, digest: str | None = None) -> list[Path]:

@@ -11,6 +11,7 @@ from grimm.base.arrays import Ints, codes, numpy
 from grimm.base.column_names import column_name
 from grimm.base.grid import Grid
 from grimm.core.counts import effective_clusters, fold_overlap
+from grimm.core.members.several import member_clusters
 from grimm.core.version import Version
 from grimm.evaluation.audit import THRESHOLDS
 from grimm.evaluation.metrics import metrics_named
@@ -154,8 +155,11 @@ _TOP_RANK = r"^(?:cellular organisms[^,;]*[,;] *)?([^,;(]*).*"
 
 def evidence_table(contents: Report) -> Grid:
     partitions = contents.version.partitions
-    cluster, _ = codes(contents.version.proteins["cluster"])
-    overlap = fold_overlap(partitions)
+    cells, overlap = contents.version.proteins["cluster"], fold_overlap(partitions)
+    cluster, _ = codes(cells)
+    if contents.version.record.recipe.several_members:
+        row, cluster = member_clusters(cells)
+        partitions = partitions[:, row]
     rows = []
     for name, by_fold in effective_clusters(partitions, cluster).items():
         sizes = (np.bincount(cluster[fold == PARTITIONS.index(name)]) for fold in partitions)

@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from grimm.base.arrays import Mask, flags, numpy, positions, whole
+from grimm.base.errors import GrimmError
 from grimm.core.imported import unlisted_train
 from grimm.core.targets import kind_of
 from grimm.core.version import Version
 from grimm.evaluation.answers import Asked
 from grimm.evaluation.baselines.clean import CleanSettings, clean_predictions
+from grimm.evaluation.baselines.members import has_member_means, member_means
 from grimm.evaluation.metrics import metrics_of
 from grimm.evaluation.nearest import nearest_in
 from grimm.evaluation.predictions import Model, Predictions
@@ -84,6 +86,16 @@ def no_skill(benchmark: Benchmark) -> pa.Table:
     return pa.table(columns)
 
 
+def member_mean(benchmark: Benchmark) -> pa.Table:
+    """The mean over a row's members of what each has in train, whatever its partners are."""
+    version, target = benchmark.version, benchmark.target
+    if not has_member_means(version, target):
+        raise GrimmError(
+            f"{version.name}: member_mean needs rows with several members, and labels or a number"
+        )
+    return member_means(version, benchmark.trained, target, _asked(benchmark))
+
+
 def clean(benchmark: Benchmark, settings: CleanSettings) -> pa.Table:
     version, trained = benchmark.version, benchmark.trained
     proteins, queries = version.proteins.select(_COLUMNS), _asked(benchmark)
@@ -132,7 +144,7 @@ def as_delimited(predictions: pa.Table, delimiter: str = "\t") -> bytes:
     return text.getvalue()
 
 
-BASELINES = {"homology": homology, "no_skill": no_skill}
+BASELINES = {"homology": homology, "no_skill": no_skill, "member_mean": member_mean}
 
 
 class ScoredBaseline(NamedTuple):
@@ -155,6 +167,8 @@ def scored_baselines(
 def baselines_on(benchmark: Benchmark) -> dict[str, ScoredBaseline]:
     found, target = {}, benchmark.target
     for name, predict in BASELINES.items():
+        if predict is member_mean and not has_member_means(benchmark.version, target):
+            continue
         table = predict(benchmark)
         rows = Predictions(name, whole(table["accession"]), numpy(table["fold"]).astype(np.int64))
         predictions = metrics_of(target.kind).answers.from_baseline(rows, table, target)

@@ -92,7 +92,6 @@ class NumberMetrics(Metrics):
         return self._spearman(members, predicted, np.zeros(len(true), np.int64))
 
     def _spearman(self, members: Mask, predicted: Floats, fold: Ints) -> Floats:
-        group = self.jackknife.group[members]
         x, y = _Places.of(self._true[members], fold), _Places.of(predicted, fold)
 
         def spearman(kept: Mask) -> float:
@@ -101,10 +100,7 @@ class NumberMetrics(Metrics):
                 return np.nan
             return float(np.clip(a @ b / np.sqrt((a @ a) * (b @ b)), -1, 1)) if b.any() else 0.0
 
-        samples = np.full(self.jackknife.groups + 1, spearman(np.ones(len(fold), bool)))
-        for left_out in np.unique(group) if self.jackknife.groups else []:
-            samples[left_out + 1] = spearman(group != left_out)
-        return samples
+        return self.jackknife.samples(np.flatnonzero(members), spearman)
 
     @classmethod
     def scale(cls, metric: str) -> Scale | None:
