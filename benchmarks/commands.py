@@ -1,31 +1,29 @@
 """Time what users call, through the command line and through Python.
 
-    python benchmarks/commands.py TABLE ONTOLOGY [--baseline DIR] [GROUP...]
+    python benchmarks/commands.py TABLE ONTOLOGY [GROUP...]
 
-DIR holds the `grimm`, `dvc` and `python` of GRIMM 0.1.0. Each group adds to results/commands.json,
-from which the tables of docs/timings.md are then written again.
+Each group adds to results/commands.json, from which its table in docs/measurements.md is written.
 """
 
 import argparse
 import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from pages import fill, markdown, measured_by
 from ruamel.yaml import YAML
 from timing import RESULTS, median, record, timed
 
+import grimm
+
 HERE = Path(__file__).resolve().parent
-PAGE = HERE.parent / "docs" / "timings.md"
-MARKER = "<!-- benchmarks/commands.py writes all that follows. -->"
 SMALL, PROJECT, LARGE = 1000, 50_000, 202_030
 UNALIGNED = "--identity none"
 # Each kind's option for `split` and for `evaluate --truth`.
@@ -43,12 +41,11 @@ Figures = dict[str, float]
 class Step(NamedTuple):
     title: str
     command: str
-    """Run in the tool's own folder. `{inputs}` is the folder of the tables."""
-    in_baseline: bool = True
+    """Run in a scratch folder. `{inputs}` is the folder of the tables."""
 
 
-def python(title: str, code: str, *, in_baseline: bool = True) -> Step:
-    return Step(f"Python: {title}", f"python -c 'import grimm; {code}'", in_baseline)
+def python(title: str, code: str) -> Step:
+    return Step(f"Python: {title}", f"python -c 'import grimm; {code}'")
 
 
 def start(_: Path) -> Iterator[Step]:
@@ -76,7 +73,7 @@ def small(_: Path) -> Iterator[Step]:
     yield Step("`report`", "grimm report b -o b.html")
     files = "--train {inputs}/train.tsv --test {inputs}/test.tsv"
     yield Step("`audit --train --test`", f"grimm audit {files}")
-    yield Step("`import`", f"grimm import {files} -o imported", False)
+    yield Step("`import`", f"grimm import {files} -o imported")
 
 
 def unaligned(_: Path) -> Iterator[Step]:
@@ -86,32 +83,26 @@ def unaligned(_: Path) -> Iterator[Step]:
     yield Step("`evaluate --truth`, a tenth of the rows", f"grimm evaluate {truth}")
 
 
-def tenfold(folder: Path) -> Iterator[Step]:
-    """To save minutes, the baseline runs only what needs no second snapshot."""
-    for step in unaligned(folder):
-        yield step._replace(in_baseline="b" not in re.findall(r"\w+", step.command))
-
-
 def large(folder: Path) -> Iterator[Step]:
     yield from unaligned(folder)
     yield python("`split`, nothing written", 'grimm.split("{inputs}/r1.tsv", identity="none")')
     files = "--train {inputs}/train.tsv --test {inputs}/test.tsv"
-    yield Step("`import`", f"grimm import {files} -o imported {UNALIGNED}", False)
-    yield Step("`sql --version`", "grimm sql 'SELECT count(*) FROM train' --version b", False)
-    yield Step("`show --version`", "grimm show {accession} --version b", False)
-    yield Step("a plain pandas script", "{pandas} {here}/pandas_split.py {inputs}/r1.tsv p", False)
+    yield Step("`import`", f"grimm import {files} -o imported {UNALIGNED}")
+    yield Step("`sql --version`", "grimm sql 'SELECT count(*) FROM train' --version b")
+    yield Step("`show --version`", "grimm show {accession} --version b")
+    yield Step("a plain pandas script", "{pandas} {here}/pandas_split.py {inputs}/r1.tsv p")
 
 
 def of_kind(kind: str, aligned: bool) -> Callable[[Path], Iterator[Step]]:
     def steps(_: Path) -> Iterator[Step]:
         split = f"grimm split {{inputs}}/r1.tsv -o a {KINDS[kind]}"
-        yield Step(f"{kind}: `split`", split if aligned else f"{split} {UNALIGNED}", False)
+        yield Step(f"{kind}: `split`", split if aligned else f"{split} {UNALIGNED}")
         if aligned:
-            yield Step(f"{kind}: `baseline`", "grimm baseline a -o homology.tsv", False)
+            yield Step(f"{kind}: `baseline`", "grimm baseline a -o homology.tsv")
             scored = "homology.tsv --version a"
         else:
             scored = f"{{inputs}}/predictions.tsv --truth {{inputs}}/test.tsv {KINDS[kind]}"
-        yield Step(f"{kind}: `evaluate`", f"grimm evaluate {scored}", False)
+        yield Step(f"{kind}: `evaluate`", f"grimm evaluate {scored}")
 
     return steps
 
@@ -130,7 +121,7 @@ def project(releases: int) -> Callable[[Path], Iterator[Step]]:
         yield Step("`add-release`", add(releases))
         set_recipes(ec={"identity": "none"})
         yield Step("`dvc repro`", "dvc repro -q")
-        yield Step("`dvc repro` again", "dvc repro -q")
+        yield Step("`dvc repro`, nothing changed", "dvc repro -q")
         yield Step("`versions`", "grimm versions")
         yield Step("`sql`", "grimm sql 'SELECT fold, count(*) FROM ec.test1 GROUP BY 1'")
         yield Step("`show`, a protein", "grimm show {accession}")
@@ -158,7 +149,7 @@ GROUPS = {
     "start": ("Starting", [Case(start, 10)]),
     "small": (f"{SMALL:,} proteins, aligned", [Case(small, SMALL, 2)]),
     "large": (f"{LARGE:,} proteins", [Case(large, LARGE, 2)]),
-    "tenfold": (f"{10 * LARGE:,} proteins", [Case(tenfold, 10 * LARGE, 2)]),
+    "tenfold": (f"{10 * LARGE:,} proteins", [Case(unaligned, 10 * LARGE, 2)]),
     "kinds-small": (
         f"Other targets and molecules: {SMALL:,} sequences, aligned",
         [Case(of_kind(kind, True), SMALL, kind=kind) for kind in KINDS],
@@ -172,32 +163,21 @@ GROUPS = {
 }
 
 
-@dataclass
-class Tool:
-    programs: Path
-    is_baseline: bool
-
-    def run(self, case: Case, folder: Path, names: dict[str, object]) -> dict[str, Figures]:
-        """The steps run in order, from an empty cache. One without a title only prepares."""
-        figures, before = {}, dict(os.environ)
-        (work := folder / "work").mkdir(parents=True)
-        os.environ["GRIMM_CACHE"] = str(folder / "cache")
-        if self.is_baseline:
-            os.environ.pop("PYTHONPATH", None)
-        for step in case.steps(work):
-            command = [word.format(**names) for word in shlex.split(step.command)]
-            if command[0] and (step.in_baseline or not self.is_baseline):
-                figures[step.title] = timed(command, work, self.programs)
-        os.environ.update(before)
-        shutil.rmtree(folder)
-        return {title: each for title, each in figures.items() if title}
+def run(case: Case, folder: Path, names: dict[str, object]) -> dict[str, Figures]:
+    """The steps run in order, from an empty cache. One without a title only prepares."""
+    figures = {}
+    (work := folder / "work").mkdir(parents=True)
+    os.environ["GRIMM_CACHE"] = str(folder / "cache")
+    for step in case.steps(work):
+        command = [word.format(**names) for word in shlex.split(step.command)]
+        if command[0]:
+            figures[step.title] = timed(command, work, Path(sys.executable).parent)
+    shutil.rmtree(folder)
+    return {title: each for title, each in figures.items() if title}
 
 
-def measure(
-    cases: list[Case], tools: dict[str, Tool], given: argparse.Namespace
-) -> dict[str, dict[str, Figures]]:
-    """By step and tool."""
-    found: dict[str, dict[str, Figures]] = {}
+def measure(cases: list[Case], given: argparse.Namespace) -> dict[str, Figures]:
+    found = {}
     for case in cases:
         with tempfile.TemporaryDirectory() as scratch:
             inputs, size = Path(scratch), max(case.size // given.shrink, min(case.size, 300))
@@ -208,10 +188,8 @@ def measure(
             names = {name: (inputs / name).read_text() for name in ("accession", "label")}
             names |= {"inputs": inputs, "here": HERE, "ontology": given.ontology.resolve()}
             names["pandas"] = given.pandas or ""
-            for version, tool in tools.items():
-                runs = [tool.run(case, inputs / "run", names) for _ in range(given.runs)]
-                for title in runs[0]:
-                    found.setdefault(title, {})[version] = median([run[title] for run in runs])
+            runs = [run(case, inputs / "run", names) for _ in range(given.runs)]
+            found |= {title: median([each[title] for each in runs]) for title in runs[0]}
     return found
 
 
@@ -220,23 +198,17 @@ def compile_kernels(_: Path) -> Iterator[Step]:
     yield Step("", "grimm report a")
 
 
-def tables(groups: dict[str, dict[str, dict[str, Figures]]]) -> str:
-    lines = []
+def tables(groups: dict[str, dict[str, Any]]) -> str:
+    def cells(figures: Figures) -> Iterator[str]:
+        for key in ("seconds", "cpu_seconds", "peak_gb"):
+            yield f"{figures[key]:.{1 if figures[key] >= 1 else 2}f}"
+
+    parts = []
     for name in (name for name in GROUPS if name in groups):
-        versions = list(dict.fromkeys(v for by_tool in groups[name].values() for v in by_tool))
-        header = ["", "seconds", "CPU seconds", "peak GB"]
-        header += [f"{v}: {title}" for v in versions[1:] for title in header[1:4]]
-        lines += ["", f"## {GROUPS[name][0]}", "", f"| {' | '.join(header)} |"]
-        lines.append("|---|" + "--:|" * (len(header) - 1))
-        for title, by_tool in groups[name].items():
-            figures = (by_tool.get(version) for version in versions)
-            cells = [
-                f"{each[key]:.{1 if each[key] >= 1 else 2}f}" if each else ""
-                for each in figures
-                for key in ("seconds", "cpu_seconds", "peak_gb")
-            ]
-            lines.append(f"| {' | '.join([title, *cells])} |")
-    return "\n".join([*lines, ""])
+        rows = [(title, *cells(figures)) for title, figures in groups[name]["steps"].items()]
+        table = markdown(("command", "seconds", "CPU seconds", "peak GB"), rows)
+        parts += [f"### {GROUPS[name][0]}", table, measured_by(groups[name]["grimm"])]
+    return "\n\n".join(parts)
 
 
 def main() -> None:
@@ -246,26 +218,20 @@ def main() -> None:
     parser.add_argument("table", type=Path, help="swissprot_2014_01.tsv.gz")
     parser.add_argument("ontology", type=Path, help="the OBO file of its GO terms")
     parser.add_argument("groups", nargs="*", help=f"default: all of {', '.join(GROUPS)}")
-    parser.add_argument("--baseline", type=Path, metavar="DIR")
     parser.add_argument("--pandas", metavar="PYTHON", help="one that has pandas, for the yardstick")
     parser.add_argument("--runs", type=int, default=1, help="give the median of so many")
     parser.add_argument("--shrink", type=int, default=1, help="divide the sizes, and only print")
     given = parser.parse_intermixed_args()
     if unknown := set(given.groups) - set(GROUPS):
         parser.error(f"there is no group {unknown.pop()}")
-    tools = {"current": Tool(Path(sys.executable).parent, False)}
-    if given.baseline:
-        tools["0.1.0"] = Tool(given.baseline.absolute(), True)
-    measure([Case(compile_kernels, 300)], tools, given)
+    measure([Case(compile_kernels, 300)], given)
     results = RESULTS / "commands.json"
     for name in given.groups or GROUPS:
-        groups = {name: measure(GROUPS[name][1], tools, given)}
+        groups = {name: {"grimm": grimm.__version__, "steps": measure(GROUPS[name][1], given)}}
         if given.shrink == 1:
             stored = json.loads(results.read_text())["groups"] if results.exists() else {}
             record("commands", {"groups": stored | groups})
-            PAGE.write_text(
-                f"{PAGE.read_text().split(MARKER)[0]}{MARKER}\n{tables(stored | groups)}"
-            )
+            fill("benchmarks/commands.py", tables(stored | groups))
         print(tables(groups), flush=True)
 
 

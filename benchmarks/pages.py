@@ -1,10 +1,10 @@
-"""Write tables into a page of the docs, below the comment that names each."""
+"""Write tables into docs/measurements.md, below the comment that names each."""
 
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-DOCS = Path(__file__).parents[1] / "docs"
+PAGE = Path(__file__).parents[1] / "docs" / "measurements.md"
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
@@ -14,11 +14,15 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1
     return "\n".join([head, rule, *body])
 
 
-def fill(page: str, name: str, text: str) -> None:
+def measured_by(version: str) -> str:
+    return f"GRIMM {version} measured this."
+
+
+def fill(name: str, text: str) -> None:
     """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
-    path, start, end = DOCS / page, f"<!-- {name} -->\n", "<!-- end -->"
+    start, end = f"<!-- {name} -->\n", "<!-- end -->"
     block = re.compile(f"{re.escape(start)}.*?{end}", re.DOTALL)
-    filled, count = block.subn(lambda _: f"{start}\n{text}\n\n{end}", path.read_text())
+    filled, count = block.subn(lambda _: f"{start}\n{text}\n\n{end}", PAGE.read_text())
     if count != 1:
-        raise ValueError(f"{path} needs one place for {name}")
-    path.write_text(filled)
+        raise ValueError(f"{PAGE} needs one place for {name}")
+    PAGE.write_text(filled)

@@ -1,15 +1,14 @@
-"""The tables of docs/results.md, from the figures that paper_tables.py stored."""
+"""The paper's tables in docs/measurements.md, from the figures that paper_tables.py stored."""
 
 import json
 from typing import Any
 
-from pages import fill, markdown
+from pages import fill, markdown, measured_by
 from timing import RESULTS
 
 from grimm.evaluation.results import Estimate
 from grimm.reporting.wording import with_interval
 
-PAGE = "results.md"
 SETS = {
     "validation": "validation",
     "test1": "test1",
@@ -129,6 +128,7 @@ def write_page() -> None:
             "open set": open_set(protocols),
             "releases": releases(protocols),
         }.items():
-            fill(PAGE, name, text)
+            fill(name, f"{text}\n\n{measured_by(results['grimm'])}")
     if (path := RESULTS / "paper_clean.json").exists():
-        fill(PAGE, "clean", clean(json.loads(path.read_text())))
+        results = json.loads(path.read_text())
+        fill("clean", f"{clean(results)}\n\n{measured_by(results['grimm'])}")

@@ -1,4 +1,4 @@
-"""The paper's Tables 1 and 2 under four protocols. Writes the tables of docs/results.md.
+"""The paper's Tables 1 and 2 under four protocols. Writes them into docs/measurements.md.
 
     python benchmarks/paper_tables.py project PROJECT OLD NEW --external NAME=FILE...
     python benchmarks/paper_tables.py clean TABLE [--all]
@@ -165,7 +165,7 @@ def main() -> None:
     if step := {"project": on_project, "clean": with_clean}.get(given.step):
         found = step(given) | {"cpu_seconds": round(time.process_time())}
         rounded = json.loads(json.dumps(found), parse_float=lambda text: round(float(text), 5))
-        record(f"paper_{given.step}", rounded)
+        record(f"paper_{given.step}", {"grimm": grimm.__version__, **rounded})
     write_page()
 
 

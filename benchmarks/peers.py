@@ -1,4 +1,4 @@
-"""GRIMM beside its peers, under one judge. Writes the tables of docs/peers.md.
+"""GRIMM beside its peers, under one judge. Writes the tables of docs/measurements.md.
 
     python benchmarks/peers.py judge FOLDER --enzymes FILE --netgpi FILE --rnas FILE --peptides FILE
     python benchmarks/peers.py run FOLDER ENVIRONMENTS [--tools TOOL...] [--cap SECONDS]
@@ -159,7 +159,7 @@ def page(given: argparse.Namespace) -> None:
     hardware = json.loads((RESULTS / "peers.json").read_text())["hardware"]
     names = ", ".join(f"{tool} {number}" for tool, number in versions.items())
     intro = f"Each tool ran once, on {hardware}: {names}."
-    fill("peers.md", "benchmarks/peers.py", "\n\n".join(filter(None, [intro, *sections])))
+    fill("benchmarks/peers.py", "\n\n".join(filter(None, [intro, *sections])))
 
 
 def main() -> None:

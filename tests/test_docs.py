@@ -75,7 +75,7 @@ def test_the_readme_takes_a_table_of_one_s_own_to_a_score(cli, tmp_path, monkeyp
 @pytest.mark.parametrize("page", [page for page in pages_with("python") if page != "notebooks.md"])
 def test_python_examples_run(project, page):
     """test_notebooks.py runs those that need pandas."""
-    code = [block for block in blocks(page, "python") if "import pandas" not in block]
+    code = [block for block in blocks(page, "python") if "pandas" not in block]
     run(["python", "-c", "".join(code)], project)
 
 

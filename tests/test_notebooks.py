@@ -321,7 +321,7 @@ def test_the_examples_run_on_a_frame(tmp_path, monkeypatch, capsys):
         for name in ("docs/notebooks.md", "README.md")
     )
     assert len(page[0].splitlines()) < 10
-    assert all(block == page[0] for block in readme if "import pandas" in block)
+    assert [block for block in readme if "pandas" in block] == page[:1]
     (tmp_path / "data" / "sample").mkdir(parents=True)
     header, *rows = gzip.decompress((SAMPLE / "sample_1.tsv.gz").read_bytes()).splitlines(True)
     (tmp_path / "data/sample/sample_1.tsv.gz").write_bytes(

@@ -270,7 +270,7 @@ _ENTRIES = 575_000
 _FLAT_FILE_GB, _ARCHIVE_GB = 0.7, 1.7
 # Assumptions, which the text states.
 _MB_PER_SECOND, _MINUTES_PER_JOB = 10, 1
-# Scaled up by the square from the largest project of docs/benchmarks.md to 280,000 enzymes.
+# Scaled up by the square from the largest project of docs/measurements.md to 280,000 enzymes.
 _BUILD_MINUTES = 20
 
 
