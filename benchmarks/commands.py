@@ -14,14 +14,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pages import fill, markdown, measured_by
 from ruamel.yaml import YAML
 from timing import RESULTS, median, record, timed
-
-import grimm
 
 HERE = Path(__file__).resolve().parent
 SMALL, PROJECT, LARGE = 1000, 50_000, 202_030
@@ -227,7 +226,7 @@ def main() -> None:
     measure([Case(compile_kernels, 300)], given)
     results = RESULTS / "commands.json"
     for name in given.groups or GROUPS:
-        groups = {name: {"grimm": grimm.__version__, "steps": measure(GROUPS[name][1], given)}}
+        groups = {name: {"grimm": version("grimm-bench"), "steps": measure(GROUPS[name][1], given)}}
         if given.shrink == 1:
             stored = json.loads(results.read_text())["groups"] if results.exists() else {}
             record("commands", {"groups": stored | groups})

@@ -12,6 +12,7 @@ step stores its figures in results/, from which `page` writes the tables.
 import argparse
 import json
 import time
+from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Any
 
@@ -165,7 +166,7 @@ def main() -> None:
     if step := {"project": on_project, "clean": with_clean}.get(given.step):
         found = step(given) | {"cpu_seconds": round(time.process_time())}
         rounded = json.loads(json.dumps(found), parse_float=lambda text: round(float(text), 5))
-        record(f"paper_{given.step}", {"grimm": grimm.__version__, **rounded})
+        record(f"paper_{given.step}", {"grimm": installed_version("grimm-bench"), **rounded})
     write_page()
 
 
