@@ -121,6 +121,18 @@ def test_member_mean_averages_the_means_of_the_members(snapshot):
         assert float(row["prediction"]) == pytest.approx(expected[row["accession"]])
 
 
+def test_member_mean_learns_from_the_version_that_was_trained_on():
+    rows = grid("number")
+    first = grimm.split(rows[:900], group=["drug", "line"], target="y", folds=1)
+    second = grimm.split(rows, previous=first)
+    true = dict(zip(rows["id"].to_pylist(), rows["y"].to_pylist(), strict=True))
+    overall = np.mean([true[id] for id in first.partition("train")["accession"].to_pylist()])
+    tested = set(second.partition("test1")["accession"].to_pylist())
+    given = grimm.baseline(second, method="member_mean", trained_on=first).to_pylist()
+    found = [float(row["prediction"]) for row in given if row["accession"] in tested]
+    assert tested and found == pytest.approx([overall] * len(tested))
+
+
 def test_member_mean_exposes_a_random_split_and_is_in_the_report(tmp_path):
     version = split("binary", protocol="random", identity=None)
     rates = plain_means(version, lambda row: row["labels"] == ["yes"])
