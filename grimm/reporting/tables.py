@@ -199,6 +199,8 @@ def likeness_table(version: Version) -> Grid:
         row("median size of its cluster", size, np.median, ",.0f"),
         row("alone in its cluster", size == 1, np.mean, ".1%"),
     ]
+    if version.record.recipe.several_members:  # such a row has no one length or cluster
+        rows = [["rows", *(f"{len(each):,}" for each in members.values())]]
     for name, column in zip(version.columns.column_names, version.columns.columns, strict=True):
         if column_name(name) in _COMPARED and not pa.types.is_nested(column.type):
             value, texts = _values(column, is_lineage=column_name(name) == "lineage")
