@@ -215,3 +215,31 @@ def test_bad_options_change_no_file(cli, folder, options, message):
     ran = cli("filter", "corpus.fasta", "--against", "test.fasta", *options.split(), code=2)
     assert message in ran.err
     assert {each: each.read_bytes() for each in folder.iterdir()} == before
+
+
+def test_a_version_of_pairs_is_refused(cli, folder):
+    texts = list(CORPUS.values())
+    rows = "".join(f"{n},{texts[n]},{texts[n + 47]}\n" for n in range(47))
+    (folder / "pairs.csv").write_text(f"Entry,a,b\n{rows}")
+    grimm.split("pairs.csv", "pairs", sequence=["a", "b"], protocol="kfold", folds=2)
+    ran = cli("filter", "corpus.fasta", "--against", "pairs", "-o", "out", code=2)
+    assert "does not bound one sequence in each row" in ran.err
+
+
+def test_seeded_finds_short_relatives_with_several_gaps(folder):
+    """Two ureidoglycolate lyases of Swiss-Prot 2014_01, with six gaps in 186 columns."""
+    first = (
+        "MQIETLTVEPLTKEAFAPFGDVIEVEGAQLRLINNGTTERYHDLARVEAAGTQTRALINIFRGQSFAAPIDIMMMERHPFGSQAFIPL"
+        "NGRPFLVVVAEDAGAGPARPRAFLARGDQGVNYLRNIWHHPLLALEQKSDFLVVDRAGREDNLEEYFFSDYAYRIETTQTA"
+    )
+    second = (
+        "MVTVVAETLTKESFEEYGTIISPDEEISRMQNLEKGANQGTAIKLLQVSQVENKSTSKVPNWNLFRCFPQPHLNRVFTQGSNQAISHS"
+        "IKVLEKHPCSTQTFVPMGRTSAEVAYLVVVAKEIGNKPDLSTLRAFTCLGNQAVTYGLGTWHAPMIVLGKEEHLDFSVLIYESLDPDR"
+        "PEKDCVEEHYSDGDVCIII"
+    )
+    assert related_pairs({"a": first, "b": second})["a", "b"] > 0.3
+    (folder / "test.fasta").write_text(fasta({"C0RHL3": first}))
+    (folder / "corpus.fasta").write_text(fasta({"P32459": second}))
+    search = grimm.Search("seeded")
+    done = grimm.filter("corpus.fasta", "out", against="test.fasta", identity=0.3, search=search)
+    assert done.removed == 1

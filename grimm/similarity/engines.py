@@ -61,7 +61,7 @@ class Builtin(Prefilter):
 class Seeded(Prefilter):
     """Proposes the pairs that share seeds or many words. `thorough` is the search of `verify`."""
 
-    record = Engine("seeded", "5", exhaustive=False, rule=RULE)
+    record = Engine("seeded", "6", exhaustive=False, rule=RULE)
     largest_block = 40_000_000
     bytes_per_residue = 28
     smallest_size = 700
