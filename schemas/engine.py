@@ -11,3 +11,22 @@ class Engine:
     version: str  # changes whenever the engine's results can
     exhaustive: bool
     rule: int = 1  # format 1 knew no other
+
+
+@dataclass(frozen=True)
+class Homology:
+    """What decided that two proteins are homologs."""
+
+    tool: str
+    evalue: float
+    database_size: int
+    masking_window: int
+    masking_entropy: float  # a window with at most this many bits is of low complexity
+    piece_length: int
+    piece_overlap: int
+
+    def __str__(self) -> str:
+        return (
+            f"Two proteins are homologs if {self.tool}, with low complexity masked, gives them an "
+            f"E-value of at most {self.evalue:g} in a database of {self.database_size:,}."
+        )

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from grimm.schemas.engine import Engine
+from grimm.schemas.engine import Engine, Homology
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.roles import Molecule, Roles, noun_of
 from pydantic import BaseModel, Field
@@ -107,6 +107,9 @@ class VersionRecord(BaseModel):
     bound: str = Field(description="The bound on identity in words, or that there is none.")
     relatedness: str | None = Field(
         default=None, description="Which pairs of sequences count as related, in words."
+    )
+    homology: Homology | None = Field(
+        default=None, description="What linked homologs, if the recipe keeps them together."
     )
     counts: Counts
     relatives: dict[str, Relatives] | None = Field(

@@ -117,6 +117,7 @@ class Recipe(Selection):
     identity: Annotated[float | None, BeforeValidator(parse_identity)] = Field(
         default_factory=lambda given: _protocol(given).default_identity
     )
+    homologs: bool = Field(False, description="Whether detectable homologs stay together too.")
     tanimoto: float = Field(0.6, ge=0.2, lt=1, description="As identity, for small molecules.")
     positions: Annotated[Literal["modulo", "contiguous"] | None, BeforeValidator(_lower)] = None
     several_members: bool = Field(False, description="GRIMM sets it if rows are not one sequence.")
@@ -162,6 +163,8 @@ class Recipe(Selection):
         self.scheme.check(self)
         if self.max_excluded and self.scheme.largest_cluster(1, self) is None:
             raise ValueError(f"the {self.protocol} protocol has no use for max_excluded")
+        if self.homologs and self.protocol not in ("strict", "kfold"):
+            raise ValueError("homologs is for the strict and kfold protocols only")
         if not (self.scheme.keeps_clusters or self.fresh):
             raise ValueError(
                 f"the {self.protocol} protocol ignores clusters, so it is always fresh"
@@ -182,7 +185,8 @@ class Recipe(Selection):
 
     def bound(self, noun: str) -> str:
         """The bound on identity in words, or that there is none."""
-        return self.scheme.bound(self.identity, f"{noun}s")
+        homologs = "Homologs that phmmer detects share a partition. " if self.homologs else ""
+        return homologs + self.scheme.bound(self.identity, f"{noun}s")
 
     @property
     def identity_limit(self) -> float | None:
@@ -198,4 +202,4 @@ class Recipe(Selection):
     def by_identity_alone(self) -> bool:
         """Whether the recipe is a step of a threshold sweep."""
         is_dealt = self.identity_limit is not None and not self.scheme.has_conditions
-        return is_dealt and self.clusters.lower() == "none"
+        return is_dealt and self.clusters.lower() == "none" and not self.homologs

@@ -46,6 +46,7 @@ if TYPE_CHECKING:
         str, "Cluster ids, or none. Default: UniRef50, else Cluster.", metavar="COLUMN_OR_FILE"
     ),
     **options.KINSHIP,
+    homologs=option(bool, "Keep proteins together if phmmer finds them homologous. Default: no."),
     max_excluded=option(
         float, "Cut a cluster that is too large, excluding at most this share.", metavar="SHARE"
     ),

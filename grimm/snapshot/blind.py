@@ -123,6 +123,7 @@ def _one_fold(version: Version, fold: int) -> Version:
         )
         settings = recipe.model_dump()
         about |= {"bound": recipe.bound(record.noun), "engine": None, "parent": None, "method": 0}
+        about["homology"] = None
     kept = record.model_dump(include=set(VersionRecord.model_fields))
     return replace(
         version,

@@ -104,6 +104,8 @@ def description(manifest: Manifest) -> str:
             "so it can miss a link."
         )
         sentences.append(manifest.relatedness or f"It used rule {engine.rule} of relatedness.")
+    if manifest.homology:
+        sentences.append(str(manifest.homology))
     return " ".join(sentences)
 
 

@@ -52,6 +52,8 @@ def verify_snapshot(folder: Path, search: Search | None, sample: int | None = No
         # A missing file is among the faults already, in the same words but for a colon.
         if not any(fault in str(unreadable).replace(":", "") for fault in faults):
             faults.append(str(unreadable))
+    if manifest.recipe.homologs:
+        notes.append("That homologs share a partition was not checked: verify runs no phmmer.")
     return Verdict(manifest.name, manifest.digest, faults, notes, bound)
 
 
@@ -89,3 +91,5 @@ def _record_faults(version: Version) -> Iterator[str]:
     )
     if record.bound != bound or bounded != (record.engine is not None):
         yield "the manifest states another bound on identity than its recipe has"
+    if record.recipe.homologs != (record.homology is not None):
+        yield "the manifest and its recipe disagree on whether homologs were linked"

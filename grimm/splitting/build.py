@@ -21,6 +21,7 @@ from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Parent, VersionRecord
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import ENGINES, Search, molecule_named, single_linkage
+from grimm.similarity.homologs import homolog_links, homology
 from grimm.sources.release import Release
 from grimm.sources.roles import say_roles
 from grimm.splitting import METHOD, notes
@@ -52,6 +53,8 @@ def make_version(
     remarks: list[str] = []
     if not recipe.several_members:
         recipe, remarks = with_some_clusters(release, recipe, selected)
+    if recipe.homologs and (recipe.several_members or selected.molecule != "protein"):
+        raise GrimmError(f"{release.place}: homologs is only for rows of one protein each")
     past = None
     if parent:
         remarks += changed_settings(parent, recipe, has_links=release.links is not None)
@@ -59,6 +62,7 @@ def make_version(
         past = Past.of(parent, selected.proteins)
     search = replace(search or Search(), engine=recipe.engine)
     about: dict[str, Any] = {"recipe_name": recipe_name, "method": METHOD, "notes": remarks}
+    about["homology"] = homology() if recipe.homologs else None
     if parent:
         about["parent"] = Parent(name=parent.name, digest=parent.digest)
         about["ancestors"] = [*parent.record.ancestors, parent.digest]
@@ -212,6 +216,8 @@ def link(
     if recipe.scheme.has_conditions:
         needs_test = not release.in_project
         return link_by_rule(selected, given, recipe, search, past, needs_test=needs_test)
+    if recipe.homologs:
+        graph = given = given.with_homologs(homolog_links(sequences.texts, search))
     engine = None
     if recipe.identity:
         linkage = single_linkage(sequences.texts, recipe.identity, search, molecule=molecule)

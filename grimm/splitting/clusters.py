@@ -1,4 +1,4 @@
-"""Clusters from given ids, given links, identical sequences and identity, by single linkage."""
+"""Clusters from given ids and links, identity and homology, by single linkage."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -72,8 +72,8 @@ class SequenceNumbers:
         return self.sequences.take(first_rows(self.numbers))
 
 
-KINDS = ("cluster id", "given link", "identical", "identity", "history")
-BY_ID, GIVEN, IDENTICAL, BY_IDENTITY, HISTORY = range(len(KINDS))
+KINDS = ("cluster id", "given link", "identical", "identity", "history", "homology")
+BY_ID, GIVEN, IDENTICAL, BY_IDENTITY, HISTORY, BY_HOMOLOGY = range(len(KINDS))
 _EDGE = np.dtype([("a", np.int64), ("b", np.int64), ("kind", np.int8), ("identity", np.float64)])
 
 
@@ -155,6 +155,12 @@ class LinkGraph:
         a, b = (self.first_sequence + numpy(links[end]) for end in "ab")
         added = _edges(a, b, BY_IDENTITY, numpy(links["identity"]))
         return replace(self, edges=np.concatenate([self.edges, added]), needs_id=False)
+
+    def with_homologs(self, links: pa.Table) -> Self:
+        """Add links by homology: `a` and `b` are sequence numbers."""
+        a, b = (self.first_sequence + numpy(links[end]) for end in "ab")
+        edges = np.concatenate([self.edges, _edges(a, b, BY_HOMOLOGY)])
+        return replace(self, edges=edges, needs_id=False)
 
     def without(self, bridging: Mask) -> Self:
         """Take these sequences out. Each is left as a cluster of the proteins that have it."""
