@@ -55,7 +55,9 @@ def test_the_roles_are_said_in_one_line_and_recorded(cli):
     assert grimm.load("./out").record.roles.model_dump() == {
         "mask": None,
         "id": "Name",
-        "members": [{"column": "seq", "kind": "protein"}],
+        "members": [{"column": "seq", "kind": "protein", "new": True}],
+        "options": None,
+        "looked_up": False,
         "molecule": None,
         "target": ["label"],
         "kind": "other",
@@ -119,7 +121,7 @@ def test_a_fasta_file_of_labels_labels_residues():
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["split", "in.tsv", "-o", "out", "--sequence", "a", "--sequence=b"],
+        ["audit", "--train", "in.tsv", "--test", "in.tsv", "--sequence", "a", "--sequence=b"],
         ["split", "in.tsv", "-o", "out", "--fragments", "--no-fragments"],
         ["import", "--train", "in.tsv", "--test", "a", "--test", "b", "-o", "out"],
         ["evaluate", "in.tsv", "--truth", "in.tsv", "--fold", "1", "--fold", "2"],
