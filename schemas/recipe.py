@@ -185,8 +185,8 @@ class Recipe(Selection):
 
     def bound(self, noun: str) -> str:
         """The bound on identity in words, or that there is none."""
-        homologs = "Homologs that phmmer detects share a partition. " if self.homologs else ""
-        return homologs + self.scheme.bound(self.identity, f"{noun}s")
+        homologs = "Homologs that phmmer detects with low complexity masked share a partition. "
+        return (homologs if self.homologs else "") + self.scheme.bound(self.identity, f"{noun}s")
 
     @property
     def identity_limit(self) -> float | None:
