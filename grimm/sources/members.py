@@ -140,12 +140,20 @@ def _scan(
     sequence = named or (None if column and options.wild_type else table.usual("sequence"))
     if not (column or sequence):
         raise GrimmError(f"{table.place}: --wild-type needs --mutants, or a column of sequences")
-    sequences = None
-    if sequence:
-        sequences = member_kind("protein").cleaned(table, sequence).cells[sequence].to_pylist()
     wild_type = options.wild_type and mutants.wild_type_of(options.wild_type)
+    if options.first_position is not None and not (wild_type or sequence):
+        raise GrimmError(f"{table.place}: --first-position needs --wild-type, or sequences")
+    sequences, stops = None, np.zeros(len(table), bool)
+    if sequence:
+        stops = numpy(pc.match_substring_regex(table.text(sequence), r"\*\s*[A-Za-z]"))
+        readable = table.with_cells(sequence, pc.if_else(stops, "", table.text(sequence)))
+        sequences = member_kind("protein").cleaned(readable, sequence).cells[sequence].to_pylist()
+        if wild_type and set(wild_type) <= set("ACGTU"):  # T and U are one base
+            other, own = ("T", "U") if "U" in wild_type else ("U", "T")
+            sequences = [each.replace(other, own) for each in sequences]
     first = 1 if options.first_position is None else options.first_position
     variants = mutants.read_variants(table, column, sequences, wild_type, first)
+    variants = [mutants.STOP if stop else each for stop, each in zip(stops, variants, strict=True)]
     cells, sizes = mutants.as_cells(variants)
     added = {"Mutations": pa.array(sizes)}
     if not column:

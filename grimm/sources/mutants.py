@@ -1,6 +1,7 @@
 """A mutational scan: each row's substitutions, from codes such as A42G or from its sequence."""
 
 import re
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ def read_variants(
     if sequences:
         letters = [(row, c.position, c.new, sequences[row]) for row, c in changes if sequences[row]]
         _check(table, letters, first, "the row's sequence")
+        _check_the_rest(table, variants, sequences, wild_type, first)
     seen: dict[int, str] = {}
     for row, change in changes:
         if seen.setdefault(change.position, change.old) != change.old:
@@ -108,6 +110,24 @@ def _check(table: Table, letters: list[tuple[int, int, str, str]], first: int, w
     raise table.error(row, f"{what} has no {letter} at position {position}{advice}")
 
 
+def _check_the_rest(
+    table: Table, variants: list[Variant], sequences: list[str], wild_type: str | None, first: int
+) -> None:
+    """A change that the codes leave out could be trained on while its position is tested."""
+    what = "the wild type" if wild_type else "an earlier row's"
+    for row, (variant, sequence) in enumerate(zip(variants, sequences, strict=True)):
+        if isinstance(variant, str) or not sequence:
+            continue
+        undone = _changed(sequence, [Change(c.position, c.new, c.old) for c in variant], first)
+        wild_type = wild_type or undone
+        if undone != wild_type:
+            pairs = enumerate(zip_longest(undone, wild_type), first)
+            position = next(place for place, (own, wild) in pairs if own != wild)
+            raise table.error(
+                row, f"the sequence differs from {what} at position {position}, with no code for it"
+            )
+
+
 def as_cells(variants: list[Variant]) -> tuple[pa.Array, Ints]:
     """Each row's codes, "" if it is dropped, and its number of mutations."""
     cells = [
@@ -121,10 +141,12 @@ def as_cells(variants: list[Variant]) -> tuple[pa.Array, Ints]:
 
 
 def mutated(variants: list[Variant], wild_type: str, first: int) -> pa.Array:
-    sequences = []
-    for variant in variants:
-        letters = list(wild_type)
-        for change in [] if isinstance(variant, str) else variant:
-            letters[change.position - first] = change.new
-        sequences.append("".join(letters))
-    return pa.array(sequences, TEXT)
+    changes = ([] if isinstance(variant, str) else variant for variant in variants)
+    return pa.array([_changed(wild_type, each, first) for each in changes], TEXT)
+
+
+def _changed(sequence: str, changes: list[Change], first: int) -> str:
+    letters = list(sequence)
+    for change in changes:
+        letters[change.position - first] = change.new
+    return "".join(letters)
