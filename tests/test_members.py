@@ -96,6 +96,22 @@ def test_a_member_that_must_be_new_is_in_no_column_of_train():
     version = split(pairs(), new="a", folds=1)
     assert not families(version, "test1", columns="a") & families(version, "train")
     assert families(version, "test1", columns="b") & families(version, "train")
+    (sizes,) = version.record.counts.folds
+    kept = sizes["train"] + sizes["validation"] + sizes["test1"]
+    assert [sizes["validation"] / kept, sizes["test1"] / kept] == pytest.approx([0.1] * 2, abs=0.02)
+
+
+def test_a_few_rows_still_get_a_test_set():
+    rows = [{"a": f"f{n}_0", "b": f"f{n + 20}_0", "label": "xy"[n % 2]} for n in range(8)]
+    (sizes,) = split(rows, folds=1).record.counts.folds
+    assert sizes["test1"] and sizes["train"] + sizes["validation"] + sizes["test1"] == 8
+
+
+def test_a_scan_s_sequences_must_agree_with_its_codes():
+    sequences = ["W" + WILD[1:], "WW" + WILD[2:]]
+    table = pa.table({"mutant": ["M1W", "K2W"], "sequence": sequences, "y": [0.5, 1.5]})
+    with pytest.raises(grimm.GrimmError, match="line 2"):
+        grimm.split(table, mutants="mutant", wild_type=WILD, target="y")
 
 
 @pytest.mark.parametrize("protocol", ["strict", "kfold"])

@@ -176,6 +176,11 @@ def similarity_table(
 ) -> SimilarityTable:
     """The paper's Table 1. With `sample`, it is estimated from that many train proteins."""
     located = locate_scorable(version, project)
+    if located.version.record.recipe.several_members:
+        raise GrimmError(
+            f"{located.version.name}: this table is for one sequence to a row; "
+            "`grimm audit` compares members with train"
+        )
     externals = externals_of(located, external)
     table = similarity_to_train(located.version, externals, search or Search(), sample=sample)
     if table is None:

@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from grimm.base.arrays import Ints, Mask, distinct_pairs
+from grimm.base.arrays import Ints, Mask, components, distinct_pairs
 
 # The weights of a group's size and of its mix, against rows that are kept. They rise to these while
 # the search cools. `benchmarks/pairs.py` prints what they give.
@@ -24,8 +24,25 @@ def grouped(
 ) -> Ints:
     """Each cluster's group, among those `allowed` to it; NO_GROUP if there is none.
 
-    `row` and `cluster` list each row's clusters.
+    `row` and `cluster` list each row's clusters, in the order of the rows.
     """
+    # Clusters that only a few rows tie to each other move as one, so none of those rows is lost.
+    first = cluster[np.searchsorted(row, row)]
+    root = components(len(allowed), first, cluster)
+    rows = np.bincount(root[cluster[np.unique(row, return_index=True)[1]]], minlength=len(root))
+    together = np.ones_like(allowed)
+    np.logical_and.at(together, root, allowed)
+    is_small = (rows <= max(2, min(shares) * len(stratum) / 10)) & together.any(axis=1)
+    heads, node = np.unique(
+        np.where(is_small[root], root, np.arange(len(root))), return_inverse=True
+    )
+    allowed = np.where(is_small[root, None], together[root], allowed)[heads]
+    return _annealed(row, node[cluster], stratum, allowed, shares, seed)[node]
+
+
+def _annealed(
+    row: Ints, cluster: Ints, stratum: Ints, allowed: Mask, shares: list[float], seed: int
+) -> Ints:
     row, cluster = distinct_pairs(row, cluster)
     by_row, by_cluster = np.argsort(row, kind="stable"), np.argsort(cluster, kind="stable")
     clusters_of = np.searchsorted(row[by_row], np.arange(len(stratum) + 1)), cluster[by_row]
@@ -49,15 +66,17 @@ def _random(state: Ints) -> float:
 
 @numba.njit(cache=True)
 def _cost(counts: Ints, shares: np.ndarray, mix: np.ndarray, rows: int, weight: float) -> float:
-    kept, off = counts.sum(), 0.0
+    kept, off, empty = counts.sum(), 0.0, 0
     for group in range(len(shares)):
         size, share = counts[group].sum(), shares[group]
+        empty += size == 0
         excess = size - share * kept
         off += SIZE_WEIGHT * excess * excess / share
         for stratum in range(len(mix)):
             excess = (counts[group, stratum] - mix[stratum] * size) / share
             off += MIX_WEIGHT * excess * excess
-    return float(weight * off / max(kept, rows / 100) - kept)
+    # Among few rows, an empty group would be the best balanced.
+    return float(weight * off / max(kept, rows / 100) - kept + empty * 1e4 * rows)
 
 
 @numba.njit(cache=True)

@@ -137,7 +137,11 @@ def _scan(
         raise GrimmError("in a scan the mutated positions are the only members; give no others")
     column = options.mutants and table.named(options.mutants, "for the mutations")
     named = options.sequence and table.named(options.sequence[0], "for the sequences")
-    sequence = named or (None if column and options.wild_type else table.usual("sequence"))
+    sequence = named or table.usual("sequence")
+    if table.roles.molecule:
+        raise GrimmError("a scan's positions are not aligned, so it has no use for --molecule")
+    if sequence and column and options.wild_type and len(codes(table.text(sequence))[1]) == 1:
+        sequence = None  # it repeats the wild type
     if not (column or sequence):
         raise GrimmError(f"{table.place}: --wild-type needs --mutants, or a column of sequences")
     wild_type = options.wild_type and mutants.wild_type_of(options.wild_type)

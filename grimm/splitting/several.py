@@ -46,6 +46,7 @@ STRATA = 12
 BALANCE = 0.02
 # A hub is in more rows than a test set should hold, and in this many times a usual cluster's.
 HUB = 5
+CORRECTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -160,22 +161,43 @@ def deal_members(selected: Selected, past: Past | None, recipe: Recipe, search: 
             side[before.clusters_in(fold == TRAIN)] = TRAIN
     hubs, notes = _hubs(mentions, selected, recipe)
     bound[(bound < 0) & hubs] = TRAIN
-    sides = recipe.scheme.sides(mentions.row, mentions.cluster, stratum, bound, recipe)
-
-    followed = [_follow(mentions, side, selected, recipe) for side in sides]
-    partitions = np.array([fold for fold, _ in followed], np.int8)
-    if not (
-        (partitions == TRAIN).any(axis=1) & np.isin(partitions, (TEST1, TEST)).any(axis=1)
-    ).all():
-        raise GrimmError(
-            f"{selected.source.place}: the members' {len(every.names):,} clusters are too few, or "
-            "too entangled, to give each fold a train and a test set. --new asks less"
-        )
+    # A member that need not be new can still keep its row out of train, which the protocol does
+    # not see. The shares that it is asked for are then corrected by what they gave.
+    asked, new = recipe, mentions.must_be_new
+    for _ in range(1 if new.all() or "test" in recipe.partitions else CORRECTIONS):
+        sides = recipe.scheme.sides(mentions.row[new], mentions.cluster[new], stratum, bound, asked)
+        followed = [_follow(mentions, side, selected, recipe) for side in sides]
+        partitions = np.array([fold for fold, _ in followed], np.int8)
+        asked = _corrected(asked, recipe, partitions)
+    tested = np.isin(partitions, (TEST1, TEST))
+    if not ((partitions == TRAIN).any(axis=1) & tested.any(axis=1)).all():
+        raise _too_few(mentions, selected)
     reason, texts = codes(pa.chunked_array([why for _, why in followed]))
     reason = np.where(np.isin(partitions, (MIXED, EXCLUDED)), reason.reshape(partitions.shape), -1)
     notes += _on_balance(partitions, stratum)
     return Dealt(
         mentions.cells(size), partitions, reasons_table(reason, texts), every.engine, notes
+    )
+
+
+def _corrected(asked: Recipe, wanted: Recipe, partitions: Partitions) -> Recipe:
+    shares = np.array([1 - asked.test1 - asked.validation, asked.validation, asked.test1])
+    shares *= [1 - wanted.test1 - wanted.validation, wanted.validation, wanted.test1]
+    shares /= [max((partitions == part).sum(), 1) for part in (TRAIN, VALIDATION, TEST1)]
+    _, validation, test1 = (shares / shares.sum()).tolist()
+    return asked.model_copy(update={"validation": validation, "test1": test1})
+
+
+def _too_few(mentions: Mentions, selected: Selected) -> GrimmError:
+    members = selected.source.roles.members
+    clusters = ", ".join(
+        f"'{members[n].column}' {len(np.unique(mentions.cluster[mentions.column == n])):,}"
+        for n in np.unique(mentions.column)
+    )
+    return GrimmError(
+        f"{selected.source.place}: the members have too few clusters ({clusters}) to give each "
+        "fold a train and a test set. Relatives such as antibodies need a higher --identity, and "
+        "--new leaves the other members free"
     )
 
 

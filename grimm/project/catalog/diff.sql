@@ -95,7 +95,9 @@ WHERE sequence_before != sequence_after
 
 UNION ALL
 SELECT earlier, later, 'moved', k.accession, k.fold, main.partition_in(partitions_before, k.fold),
-       main.partition_in(partitions_after, k.fold), coalesce(r.reason, 'split separately')
+       main.partition_in(partitions_after, k.fold),
+       CASE WHEN main.partition_in(partitions_after, k.fold) = 'mixed' THEN 'new: ' || r.reason
+            ELSE coalesce(r.reason, 'split separately') END
 FROM (
     SELECT *, unnest(generate_series(
         1, least(length(partitions_before), length(partitions_after))))::INTEGER AS fold
