@@ -56,7 +56,7 @@ def test_a_snapshot_is_old_or_new_wherever_the_kill_lands(tmp_path):
     old = grimm.split(table, tmp_path / "old", seed=1, **settings).digest
     new = grimm.split(table, previous=None, **settings).digest
     seen = set()
-    for step in (2, 6, 9, 10, 11, 12, 14):
+    for step in (2, 6, 11, 12, 13, 14, 16):
         shutil.rmtree(out, ignore_errors=True)
         shutil.copytree(tmp_path / "old", out)
         options = ["--identity", "none", "--folds", 1, "--force"]

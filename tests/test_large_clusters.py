@@ -87,8 +87,9 @@ def test_a_chain_keeps_its_cut_and_never_excludes_what_it_placed(tmp_path):
     assert grimm.verify(tmp_path / "grown").faults == []
 
     # Here the tag was trained on, so its new relatives cannot be freed by excluding it now.
-    with_tag = step("with_tag", [tagged(0)[0], *families(20, seed=2)])
-    later = step("later", tagged(20) + families(20, seed=2), with_tag)
+    others = [protein._replace(cluster="") for protein in families(20, seed=2)]
+    with_tag = step("with_tag", [tagged(0)[0], *others])
+    later = step("later", tagged(20) + others, with_tag)
     assert not excluded(later)
     assert "--max-excluded cannot help" in "".join(later.record.notes)
 

@@ -90,8 +90,8 @@ def _refuse_outdated_clusters(
         if was_unnamed.mean() < 0.5 and rows.sum() > max(len(rows) / 2, _FEW_WITHOUT_IDS):
             raise GrimmError(
                 f"{table.place}: {rows.sum():,} of {len(rows):,} {which} have no id in '{column}', "
-                f"though most of {parent.name} had one. Bring the clusters up to date, or give "
-                "--clusters none to go on by identity alone"
+                f"though most of {parent.name} had one. Give each an id, a new one if it has no "
+                "family, or give --clusters none to go on by identity alone"
             )
 
 
