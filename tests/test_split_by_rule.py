@@ -4,6 +4,7 @@ import csv
 import gzip
 import random
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -265,3 +266,27 @@ def test_rows_that_are_dropped_need_no_cluster_id():
     rows[10:] = [row | {"Labels": "", "Cluster": ""} for row in rows[10:]]
     first = grimm.split(pa.Table.from_pylist(rows), test_where="id = 'P1'")
     assert grimm.split(pa.Table.from_pylist(rows), previous=first).digest == first.digest
+
+
+@pytest.mark.parametrize(
+    ("cells", "limit"),
+    [
+        (pa.array([datetime(2021, 3, 1), datetime(2022, 3, 1), None]), "'2021-03-01'"),
+        (pa.array(["2021-03-01", "2022-03-01", "NA"]), "'2021-03-01'"),
+        (pa.array([0.6, 0.7, None], pa.float32()), "0.6"),
+    ],
+)
+def test_a_row_at_the_limit_or_without_a_value_is_not_above_it(cells, limit):
+    rows = pa.table({"id": ["at", "above", "unknown"], "sequence": [X, Y, Z], "value": cells})
+    version = grimm.split(rows, test_where=f"value > {limit}")
+    assert version.partition("test")["accession"].to_pylist() == ["above"]
+
+
+def test_a_blind_export_hides_the_flags_of_tasks(tmp_path):
+    columns = {"toxic": [1, 0, 1], "active": [0, 1, 1], "year": [1, 1, 2]}
+    rows = pa.table({"id": ["x", "y", "z"], "sequence": [X, Y, Z], **columns})
+    version = grimm.split(rows, kind="tasks", labels=["toxic", "active"], test_where="year = 2")
+    grimm.export(version, tmp_path / "out", blind=True, columns="all")
+    assert (tmp_path / "out/public/test.tsv").read_text().startswith("Entry\tSequence\tyear\n")
+    with pytest.raises(grimm.GrimmError, match="part of the target"):
+        grimm.export(version, tmp_path / "other", blind=True, columns="toxic")

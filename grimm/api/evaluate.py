@@ -79,6 +79,8 @@ def evaluate(
         raise GrimmError("give either --version or --truth")
     if fold is not None and fold < 1:
         raise GrimmError(f"folds count from 1, so there is no fold {fold}")
+    if not isinstance(labels, str | None):
+        raise GrimmError("labels: name one column. For several columns of flags, give kind='tasks'")
     if target and (labels or ontology):
         raise GrimmError("--target is for numbers, and --labels and --ontology are for labels")
     by = [by] if isinstance(by, str) else list(by or ())

@@ -120,11 +120,16 @@ def _evaluated(
 
 
 def _typed(table: Table, name: str) -> Column:
-    """Numbers if all its cells are, or else text. An empty cell is null."""
+    """Times as they are, numbers if all its cells are, or else text. An empty cell is null."""
     if name in (table.roles.id_column, table.roles.sequence):
         return table.text(name)
     if table.roles.kind == "number" and name in table.roles.target:
         return pa.array(table.numbers(name), from_pandas=True)
+    cells = table.cells[name]
+    if pa.types.is_timestamp(cells.type):
+        return pc.local_timestamp(cells)
+    if cells.type == pa.float32():  # widened directly, 0.6 would be above 0.6
+        return pa.array(numpy(cells.cast(pa.string()).cast(pa.float64())), from_pandas=True)
     cells = carried(table.cells.select([name]))[0]
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return cells
@@ -132,4 +137,6 @@ def _typed(table: Table, name: str) -> Column:
     blank = is_blank(cells)
     if not blank.all() and (blank | numpy(pc.match_substring_regex(cells, NUMBER))).all():
         return pa.array(table.numbers(name), from_pandas=True)
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+    # Among dates, NA is none. Among words, it may be one.
+    are_dates = (blank | numpy(pc.match_substring_regex(cells, r"^\d"))).all()
+    return pc.if_else(blank if are_dates else pc.equal(cells, ""), None, cells)

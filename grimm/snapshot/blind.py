@@ -81,7 +81,11 @@ def _published_columns(version: Version, columns: str | list[str]) -> list[str]:
             f"{version.name} has no column '{unknown[0]}'; "
             f"its other columns are: {', '.join(carried) or 'none'}"
         )
-    return carried if named is None else named
+    roles = version.record.roles
+    hidden = roles.target if roles else []  # the flags of separate tasks come along
+    if telling := [name for name in named or [] if name in hidden]:
+        raise GrimmError(f"'{telling[0]}' is part of the target, which a blind export hides")
+    return [name for name in carried if name not in hidden] if named is None else named
 
 
 def _file_names(fold: Partitions) -> np.ndarray:

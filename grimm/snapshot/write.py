@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version as installed_version
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -172,7 +173,9 @@ def _side_tables(
 
 
 def _write_tsv(path: Path, table: pa.Table, titles: list[str]) -> str:
-    return _write(path, [tsv_header(titles), concatenated(tsv_lines(table))])
+    starts = range(0, len(table), _ROWS_PER_WRITE)
+    blocks = (concatenated(tsv_lines(table.slice(start, _ROWS_PER_WRITE))) for start in starts)
+    return _write(path, chain([tsv_header(titles)], blocks))
 
 
 def _write(path: Path, chunks: Iterable[bytes | pa.Buffer]) -> str:

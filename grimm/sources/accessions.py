@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Column, codes, whole
-from grimm.base.cells import MISSING, is_text, text_cells, unsafe_name
+from grimm.base.cells import MISSING, is_text, text_cells, trimmed, unsafe_name
 from grimm.base.column_names import SPELLINGS, best_spelling, folded
 from grimm.core.table import Table
 
@@ -29,7 +29,10 @@ def accessions_of(table: Table) -> pa.Array:
     """Each row's id. Without a column of ids, a row is known by its sequence."""
     column = table.roles.id_column
     if column is None:
-        return sequence_ids(table.text(str(table.roles.sequence))).cast(pa.string())
+        cells = text_cells(table.cells[str(table.roles.sequence)])
+        # In parts, since each step copies the text.
+        parts = (cells[start : start + 20_000] for start in range(0, len(cells) + 1, 20_000))
+        return pa.concat_arrays([sequence_ids(trimmed(part)) for part in parts]).cast(pa.string())
     number, written = codes(table.text(column))  # a long table repeats an id for every label
     accessions = bare_accessions(written)
     table.refuse(pc.equal(accessions, "").take(number), lambda _: "the accession is empty")

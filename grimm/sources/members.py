@@ -47,7 +47,9 @@ def read_members(
     if stray := new - {member.column for member in members}:
         raise GrimmError(f"{table.place}: --new names '{stray.pop()}', which is no member")
     members = [m.model_copy(update={"new": not new or m.column in new}) for m in members]
-    joined = pc.if_else(pc.equal(faults, ""), lines(*cells, separator=SEPARATOR, end=""), "")
+    joined = lines(*cells, separator=SEPARATOR, end="")
+    del cells  # they are as large again
+    joined = pc.if_else(pc.equal(faults, ""), joined, "")
     table = table.with_cells(JOINED, joined, derived=True).with_cells(FAULTS, faults, derived=True)
     return table.with_roles(
         id=_id_column(table, id, members), members=members, looked_up=bool(lookups)

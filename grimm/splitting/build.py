@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import codes, numpy
+from grimm.base.arrays import numpy, ranks
 from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.core.counts import count
@@ -122,7 +122,7 @@ def finished_with_members(
 ) -> Version:
     table, partitions = selected.table.add_column(2, "cluster", dealt.clusters), dealt.partitions
     sides = selected.side_tables | side_tables | {"reasons": dealt.reasons}
-    labelled, sequence = with_labels(table, selected.kind), codes(table["sequence"])[0]
+    labelled, sequence = with_labels(table, selected.kind), ranks(table["sequence"])
     counts = count(labelled, partitions, sides["dropped"], sequence, several=True)
     all_notes = [*about["notes"], *dealt.notes, *notes.on_thin_tests(counts, recipe)]
     about = about | {"notes": all_notes, "counts": counts, "engine": dealt.engine}

@@ -7,6 +7,7 @@ Its `cluster` lists the clusters of the members that must be new: "protein:12 sm
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,8 @@ from grimm.schemas.roles import Member
 
 SEPARATOR = "|"
 NO_CLUSTER = "none"
+# Splitting copies the text.
+_ROWS_AT_ONCE = 100_000
 
 
 class Several(MemberKind):
@@ -42,14 +45,15 @@ class Pool:
 
     @classmethod
     def all_of(cls, cells: Column, several: Several) -> list[Self]:
-        parts = pc.split_pattern(cells, SEPARATOR)
         pools = []
         for kind in dict.fromkeys(several.kinds):
             rows, columns, members, values = [], [], [], [pa.array([], TEXT)]
-            for column in (n for n, each in enumerate(several.kinds) if each is kind):
+            own = [column for column, each in enumerate(several.kinds) if each is kind]
+            for column, start in product(own, range(0, len(cells), _ROWS_AT_ONCE)):
+                parts = pc.split_pattern(cells[start : start + _ROWS_AT_ONCE], SEPARATOR)
                 row, mentioned = kind.members(pc.list_element(parts, column))
                 number, distinct = codes(mentioned)
-                rows.append(row)
+                rows.append(start + row)
                 columns.append(np.full(len(row), column))
                 members.append(number + sum(map(len, values)))
                 values.append(whole(comparable(distinct, kind.name)).cast(TEXT))
