@@ -139,12 +139,6 @@ def concatenated(texts: Column) -> pa.Buffer:
     return data[start:stop]
 
 
-def with_column(table: pa.Table, name: str, column: Column) -> pa.Table:
-    if name in table.column_names:
-        return table.set_column(table.column_names.index(name), name, column)
-    return table.append_column(name, column)
-
-
 def sorted_by(table: pa.Table, *names: str) -> pa.Table:
     return table.sort_by([(name, "ascending") for name in names])
 
