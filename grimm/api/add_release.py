@@ -10,7 +10,6 @@ from typing import Any
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from grimm.api.locate import PathLike
-from grimm.api.split import lookup_files
 from grimm.base.column_names import CLUSTER_COLUMNS
 from grimm.base.errors import GrimmError
 from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_parquet
@@ -35,7 +34,7 @@ from grimm.schemas.roles import NONE, MemberOptions
 from grimm.snapshot.read import read_snapshot
 from grimm.sources.idmapping import write_uniref
 from grimm.sources.mutants import wild_type_of
-from grimm.sources.release import LOOKUP, Release, read_release, stated_terms
+from grimm.sources.release import LOOKUP, Release, lookup_roles, read_release, stated_terms
 from grimm.sources.roles import is_none, is_unusual, read_sequences, say_roles
 from grimm.splitting.build import check_recipe
 from grimm.splitting.chain import (
@@ -79,7 +78,7 @@ def add_release(
     named = {role: each for role, each in given.items() if each}
     without = [role for role in OPTIONAL if is_none(named.get(role))]
     files = {role: Path(each) for role, each in named.items() if role not in without}
-    lookups = {role: Path(str(each)) for role, each in lookup_files(keys.get(LOOKUP)).items()}
+    lookups = {role: Path(each) for role, each in lookup_roles(keys.get(LOOKUP)).items()}
     files |= lookups
     if file is None and (lookups or any(map(keys.get, READING))):
         raise GrimmError("--id, --sequence and --molecule go with a FILE of sequences")

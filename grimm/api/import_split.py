@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from grimm.api.locate import PathLike
-from grimm.api.split import lookup_files
 from grimm.base.errors import GrimmError
 from grimm.base.progress import progress
 from grimm.core.records import one_of, parsed
@@ -20,7 +19,7 @@ from grimm.similarity import Search
 from grimm.snapshot.layout import ANNOTATIONS
 from grimm.snapshot.write import check_output, write_snapshot
 from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.release import Release, name_after, read_release
+from grimm.sources.release import Release, lookup_roles, name_after, read_release
 from grimm.sources.split_folder import partition_files
 from grimm.splitting.importing import PRECEDENCE, PartitionFile, imported_version, version_of_column
 
@@ -82,7 +81,7 @@ def import_split(
     name = release or name_after(source)
     options: dict[str, Any] = {"id": id, "sequence": sequence, "molecule": molecule}
     options |= {"license": license, "credit": credit, **members}
-    lookups = lookup_files(lookup)
+    lookups = {role: as_input(file) for role, file in lookup_roles(lookup).items()}
     beside = {role: file for role, file in (("enzyme", enzyme), ("ontology", ontology)) if file}
     if partition is None:
         version = imported_version(

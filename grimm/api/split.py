@@ -17,7 +17,7 @@ from grimm.schemas.roles import MemberOptions
 from grimm.similarity import Search
 from grimm.snapshot.write import check_output, write_snapshot
 from grimm.sources.inputs import STDIN, Input, Readable, as_input
-from grimm.sources.release import LOOKUP, name_after, read_release, stated_terms
+from grimm.sources.release import lookup_roles, name_after, read_release, stated_terms
 from grimm.sources.roles import is_none
 from grimm.splitting.build import check_recipe, make_version
 from grimm.splitting.chain import earlier_roles, inherited_settings, refuse_other_keys
@@ -67,7 +67,7 @@ def split(
     }
     files = {"proteins": as_input(input)}
     files |= {role: as_input(file) for role, file in beside.items() if file is not None}
-    files |= lookup_files(lookup)
+    files |= {role: as_input(file) for role, file in lookup_roles(lookup).items()}
     members = {key: settings.pop(key) for key in MemberOptions.model_fields.keys() & settings}
     for role, given in (("labels", labels), ("mask", mask), ("clusters", clusters)):
         file, columns = _file_and_columns(role, given)
@@ -111,11 +111,6 @@ def split(
     if output:
         write_snapshot(version, Path(output), file_format, force=force)
     return version
-
-
-def lookup_files(given: Any) -> dict[str, Input]:
-    files = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    return {f"{LOOKUP} {number}": as_input(file) for number, file in enumerate(files, 1)}
 
 
 def _file_and_columns(

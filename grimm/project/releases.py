@@ -28,7 +28,7 @@ from grimm.schemas.manifest import Source
 from grimm.schemas.params import READING, ROLES, ReleaseFiles
 from grimm.schemas.stored import StoredRelease, split_sources
 from grimm.snapshot.read import read_snapshot
-from grimm.sources.release import CREDITS, LOOKUP, Release
+from grimm.sources.release import CREDITS, Release, lookup_roles
 
 RELEASE_RECORD = "release.json"
 SAMPLE_NOTE = (
@@ -44,7 +44,7 @@ def release_files(project: Project, name: str) -> tuple[dict[str, Path], list[st
     source = project.root / entry.source
     named = {role: file for role in ROLES if (file := getattr(entry, role))}
     named = {role: file for role, file in named.items() if role not in entry.without}
-    named |= {f"{LOOKUP} {number}": file for number, file in enumerate(entry.lookup or [], 1)}
+    named |= lookup_roles(entry.lookup)
     notes = [SAMPLE_NOTE] if entry.sample else []
     if source.is_dir():
         files = {}

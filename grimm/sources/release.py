@@ -164,6 +164,12 @@ def read_release(
     )
 
 
+def lookup_roles(given: Any) -> dict[str, Any]:
+    """No, one or several lookup files, under the roles that `read_release` knows them by."""
+    files = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return {f"{LOOKUP} {number}": file for number, file in enumerate(files, 1)}
+
+
 def default_license(credits: Collection[str]) -> str:
     return "cc-by-4.0" if CREDITS["proteins"] in credits else "unknown"
 
