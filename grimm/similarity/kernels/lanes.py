@@ -7,15 +7,34 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from llvmlite import ir
 from numba import config, njit, types
+from numba.core import event
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from grimm.base.files import cache_folder
+from grimm.base.progress import log
 from grimm.similarity.kernels import DIGEST
 
 VECTOR_BYTES = 64
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 INDEX, BYTE_POINTER = ir.IntType(32), ir.IntType(8).as_pointer()
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _CompilingNotice(event.Listener):
+    """Explains the wait once. Numba sends this event only for code that it has not stored."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("grimm."):
+            self.said = True
+            log.info("Compiling the search, which only its first run needs")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilingNotice())
 
 
 def kernel(function: F) -> F:
@@ -171,15 +190,20 @@ def shift(typing: Any, x: Any, by: Any) -> Any:
     return x(x, by), emit
 
 
-@primitive
-def equal_lanes(typing: Any, x: Any, y: Any) -> Any:
-    """A word with a bit for each lane in which x equals y."""
+def _comparison(relation: str) -> Any:
+    """A function that gives a word with a bit for each lane in which x has this relation to y."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(builder.icmp_signed("==", *values), ir.IntType(x.count))
-        return builder.zext(bits, ir.IntType(64))
+    def compare(typing: Any, x: Any, y: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            bits = builder.bitcast(builder.icmp_signed(relation, *values), ir.IntType(x.count))
+            return builder.zext(bits, ir.IntType(64))
 
-    return types.uint64(x, x), emit
+        return types.uint64(x, x), emit
+
+    return primitive(compare)
+
+
+equal_lanes, at_least = _comparison("=="), _comparison(">=")
 
 
 @primitive
@@ -194,6 +218,14 @@ def count_bits(typing: Any, word: Any) -> Any:
 def lowest_bit(typing: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), emit
+
+
+@primitive
+def highest_bit(typing: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.xor(builder.ctlz(values[0], ir.IntType(1)(0)), ir.IntType(64)(63))
 
     return types.int64(types.uint64), emit
 
