@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from grimm.schemas.engine import Engine, Homology
 from grimm.schemas.recipe import Recipe
-from grimm.schemas.roles import Molecule, Roles, noun_of
+from grimm.schemas.roles import ROW_OF, Molecule, Roles, noun_of
 from pydantic import BaseModel, Field
 
 
@@ -120,6 +120,18 @@ class VersionRecord(BaseModel):
     @property
     def noun(self) -> str:
         return noun_of(self.molecule)
+
+    @property
+    def several_members(self) -> bool:
+        """Whether a row is anything but one sequence."""
+        return self.molecule.startswith(ROW_OF)
+
+    @property
+    def partitions(self) -> tuple[str, ...]:
+        names = self.recipe.partitions
+        if self.several_members and self.recipe.scheme.keeps_clusters:
+            return (*(name for name in names if name != "test2"), "mixed")
+        return names
 
 
 class Git(BaseModel):

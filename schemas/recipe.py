@@ -112,6 +112,9 @@ def _protocol(given: dict[str, Any]) -> Protocol:
     return PROTOCOLS[given.get("protocol", "strict")]
 
 
+_Imported = Literal["train", "validation", "validation2", "test1", "test2", "test", "mixed"]
+
+
 class Recipe(Selection):
     protocol: Annotated[str, BeforeValidator(_protocol_name)] = "strict"
     identity: Annotated[float | None, BeforeValidator(parse_identity)] = Field(
@@ -120,7 +123,6 @@ class Recipe(Selection):
     homologs: bool = Field(False, description="Whether detectable homologs stay together too.")
     tanimoto: float = Field(0.6, ge=0.2, lt=1, description="As identity, for small molecules.")
     positions: Annotated[Literal["modulo", "contiguous"] | None, BeforeValidator(_lower)] = None
-    several_members: bool = Field(False, description="GRIMM sets it if rows are not one sequence.")
     engine: str | None = None
     folds: int = Field(
         default_factory=lambda given: _protocol(given).default_folds, ge=1, le=MAX_FOLDS
@@ -140,9 +142,9 @@ class Recipe(Selection):
     max_excluded: float = Field(
         0, ge=0, lt=MOST_EXCLUDED, description="The share that may be excluded to cut clusters."
     )
-    imported_partitions: (
-        tuple[Literal["train", "validation", "validation2", "test1", "test2", "test"], ...] | None
-    ) = Field(None, description="The partitions of an imported split.")
+    imported_partitions: tuple[_Imported, ...] | None = Field(
+        None, description="The partitions of an imported split."
+    )
     fresh: bool = Field(default_factory=lambda given: not _protocol(given).keeps_clusters)
 
     @model_validator(mode="before")
@@ -178,10 +180,8 @@ class Recipe(Selection):
 
     @property
     def partitions(self) -> tuple[str, ...]:
-        names = self.scheme.partitions(self)
-        if self.several_members and self.scheme.keeps_clusters:
-            return (*(name for name in names if name != "test2"), "mixed")
-        return names
+        """For rows of one sequence. A version's record has its own."""
+        return self.scheme.partitions(self)
 
     def bound(self, noun: str) -> str:
         """The bound on identity in words, or that there is none."""

@@ -14,7 +14,7 @@ def plain_rows(folder, query):
 
 def check_views(folder, version):
     """Returns the names of the columns. A few differ from those of the loaded rows."""
-    partitions = (*version.record.recipe.partitions, "excluded")
+    partitions = (*version.record.partitions, "excluded")
     for name in partitions:
         found = plain_rows(folder, f"FROM {name} ORDER BY 1, 2, 3")
         expected = [

@@ -43,10 +43,11 @@ def test_a_resample_leaves_out_every_row_that_has_one_of_its_clusters():
     case, value, key = np.arange(60), rng.normal(size=60), rng.integers(0, 4, 60)
     kept = [~np.isin(case, row[cluster == each]) for each in range(12)]
     sums = sorted(value[each].sum() for each in kept)
-    assert sorted(jackknife.total(case, value)[1:]) == pytest.approx(sums)
-    assert sorted(jackknife.samples(case, lambda k: value[k].sum())[1:]) == pytest.approx(sums)
+    totals = jackknife.total(case, value)
+    assert sorted(totals[1:13]) == pytest.approx(sums)
+    assert jackknife.samples(case, lambda k: value[k].sum()) == pytest.approx(totals)
     squares = jackknife.counts([case], [key], 4).summed(lambda n: n**2)
-    assert sorted(squares[1:]) == sorted((np.bincount(key[k]) ** 2).sum() for k in kept)
+    assert sorted(squares[1:13]) == sorted((np.bincount(key[k]) ** 2).sum() for k in kept)
 
 
 def test_the_effective_size_is_one_over_the_mean_share_of_a_rows_clusters():
@@ -55,7 +56,7 @@ def test_the_effective_size_is_one_over_the_mean_share_of_a_rows_clusters():
         np.arange(80), np.arange(80).repeat(2), pairs.ravel()
     )
     sharing = np.mean([member in other for pair in pairs for member in {*pair} for other in pairs])
-    assert Size.of(combination, None, combinations) == pytest.approx((15, 1 / sharing))
+    assert Size.of(combination, None, combinations)[:2] == pytest.approx((15, 1 / sharing))
 
 
 def test_intervals_cover_the_truth_under_two_crossed_effects():
@@ -73,6 +74,24 @@ def test_intervals_cover_the_truth_under_two_crossed_effects():
         covered += scores.metrics["pearson"].low < 0.5**0.5 < scores.metrics["pearson"].high
     assert covered >= 36
     assert (scores.clusters, scores.effective_samples) == pytest.approx((40, 20))
+
+
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_an_interval_is_as_wide_as_the_score_varies(share):
+    rng, widths = np.random.default_rng(0), []
+    a, b = np.divmod(np.arange(900), 30)
+    ids = [f"r{n}" for n in range(900)]
+    clusters = [f"protein:{x} smiles:{y}" for x, y in zip(a, b, strict=True)]
+    truth = pa.table({"id": ids, "y": rng.normal(size=900), "cluster": clusters})
+    for _ in range(8):
+        shared = rng.normal(size=30)[a] + rng.normal(size=30)[b]
+        error = 10 + shared * share**0.5 + rng.normal(size=900) * (1 - 2 * share) ** 0.5
+        given = pa.table({"id": ids, "prediction": truth["y"].to_numpy() + error})
+        scores = grimm.evaluate(given, against=truth.select(["id", "y"]), truth=truth, target="y")
+        mae = scores.comparison.partitions["test"]["mae"]
+        widths.append(mae.high - mae.low)
+    true = 2 * 1.96 * (2 * share / 30 + (1 - 2 * share) / 900) ** 0.5
+    assert 0.9 < np.mean(widths) / true < 1.25
 
 
 def test_mixed_is_scored_apart_for_each_new_member_as_its_file_is(snapshot):
@@ -100,6 +119,8 @@ def test_a_member_that_need_not_be_new_counts_in_the_intervals():
     scores = grimm.evaluate(grimm.baseline(version, method="member_mean"), version=version)
     drugs = set(version.partition("test1")["drug"].to_pylist())
     assert scores.partitions["test1"].clusters == len(drugs) + 30
+    (printed,) = version.record.counts.effective_clusters["test1"]
+    assert scores.partitions["test1"].effective_samples == pytest.approx(printed, abs=0.05)
 
 
 def plain_means(version, value):

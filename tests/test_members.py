@@ -65,7 +65,7 @@ def test_no_test_member_has_a_relative_in_train_or_validation(version):
         for row in version.partition("mixed", fold).to_pylist():
             (new,) = [column for column in "ab" if row[column].split("_")[0] not in train]
             assert row["New"] == new
-    assert "test2" not in version.record.recipe.partitions
+    assert "test2" not in version.record.partitions
 
 
 def test_the_shares_and_classes_are_held_and_more_is_kept_than_by_chance(version):
@@ -99,6 +99,43 @@ def test_a_member_that_must_be_new_is_in_no_column_of_train():
     (sizes,) = version.record.counts.folds
     kept = sizes["train"] + sizes["validation"] + sizes["test1"]
     assert [sizes["validation"] / kept, sizes["test1"] / kept] == pytest.approx([0.1] * 2, abs=0.02)
+
+
+def dated():
+    """Later rows bring new families."""
+    rows = pairs(1500)
+    newest = (max(int(row[c][1:-2]) for c in "ab") for row in rows)
+    return [
+        row | {"year": 2000 + n // 4 + (i % 9 == 0) * 5}
+        for i, (row, n) in enumerate(zip(rows, newest, strict=True))
+    ]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"validation": 0, "keep": "test"}, {"validation_where": "year >= 2012"}, {"new": "a"}],
+)
+def test_a_rule_tests_only_its_rows_and_those_by_their_new_members(options, tmp_path):
+    late = 2024 if "keep" in options else 2015
+    version = split(dated(), tmp_path / "s", test_where=f"year >= {late}", **options)
+    new, train = options.get("new", "ab"), families(version, "train")
+    assert max(version.partition("train")["year"].to_pylist()) < late
+    assert min(version.partition("test")["year"].to_pylist()) >= late
+    assert not families(version, "test", columns=new) & train
+    for row in version.partition("mixed").to_pylist():
+        assert row["year"] >= late
+        assert [row["New"]] == [c for c in new if row[c].split("_")[0] not in train]
+    if "keep" not in options:
+        validation = families(version, "validation", columns=new)
+        assert validation and not validation & (train | families(version, "test", columns=new))
+    assert grimm.verify(tmp_path / "s").ok
+
+
+def test_a_later_date_tests_no_member_that_an_earlier_version_trained_on():
+    first = split(dated(), test_where="year >= 2016")
+    second = split(dated(), test_where="year >= 2012", previous=first)
+    used = families(first, "train") | families(first, "validation")
+    assert families(second, "test") and not families(second, "test") & used
 
 
 def test_a_few_rows_still_get_a_test_set():

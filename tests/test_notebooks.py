@@ -125,7 +125,7 @@ def test_nearest_answers_in_the_order_of_test():
 
 def assert_leads_back(version, ids):
     for fold in range(1, version.folds + 1):
-        for name in version.record.recipe.partitions:
+        for name in version.record.partitions:
             expected = version.partition(name, fold)["accession"].to_pylist()
             assert [ids[row] for row in version.indices(name, fold)] == expected
 

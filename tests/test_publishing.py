@@ -21,7 +21,7 @@ def rows(path):
 
 
 def hidden(version, fold):
-    tests = [name for name in version.record.recipe.partitions if name.startswith("test")]
+    tests = [name for name in version.record.partitions if name.startswith("test")]
     return {r["accession"]: r for name in tests for r in version.partition(name, fold).to_pylist()}
 
 

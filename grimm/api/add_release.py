@@ -114,7 +114,7 @@ def add_release(
         if not previous:
             _check_joins_the_chain(params, name, position, before)
         continued = read_snapshot(snapshot) if snapshot else None
-        if continued and continued.record.recipe.several_members:
+        if continued and continued.record.several_members:
             raise GrimmError(
                 f"{snapshot}: a project cannot continue a snapshot of rows with several members; "
                 "`grimm split --previous` can"

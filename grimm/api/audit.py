@@ -114,7 +114,7 @@ def audit(
         return _audit_sides(sides, limit, search or Search())
     located = locate(version, project)
     found = audit_version(located.version, *located.nearest(search), limit)
-    if located.version.record.recipe.several_members:
+    if located.version.record.several_members:
         return with_members(found, located.version, located.search(search))
     return found
 

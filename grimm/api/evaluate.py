@@ -178,7 +178,7 @@ def similarity_table(
 ) -> SimilarityTable:
     """The paper's Table 1. With `sample`, it is estimated from that many train proteins."""
     located = locate_scorable(version, project)
-    if located.version.record.recipe.several_members:
+    if located.version.record.several_members:
         raise GrimmError(
             f"{located.version.name}: this table is for one sequence to a row; "
             "`grimm audit` compares members with train"

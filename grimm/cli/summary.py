@@ -49,6 +49,6 @@ def _labels_tested(record: "VersionRecord", nouns: str) -> str:
     counts = record.counts
     sentence = f"{counts.labels_tested:,} of {counts.labels:,} {nouns} are tested in some fold."
     single, scheme = counts.labels - counts.testable_labels, record.recipe.scheme
-    if single and scheme.keeps_clusters and not record.recipe.several_members:
+    if single and scheme.keeps_clusters and not record.several_members:
         sentence += f" Those with only one cluster ({single:,}) cannot be in both train and test."
     return sentence

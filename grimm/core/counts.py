@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags
-from grimm.core.members.several import member_clusters
+from grimm.core.members import clusters_of_rows
 from grimm.core.trained import TrainedOn, in_same_group
 from grimm.protocols.partitions import (
     EXCLUDED,
@@ -23,6 +23,7 @@ from grimm.protocols.partitions import (
     present,
 )
 from grimm.schemas.manifest import Counts, Leakage, VersionRecord
+from grimm.schemas.roles import Roles
 
 
 def count(
@@ -30,50 +31,21 @@ def count(
     partitions: Partitions,
     dropped: pa.Table,
     sequence: Ints,
-    *,
-    several: bool = False,
+    roles: Roles | None = None,
 ) -> Counts:
-    """`sequence` numbers the distinct sequences. With `several`, a row lists its clusters."""
-    counts = _by_row(proteins, partitions, dropped, sequence)
-    if not several:
-        return counts
-    row, cluster = member_clusters(proteins["cluster"])
-    mentions = partitions[:, row]
-    is_trained = in_same_group(mentions == TRAIN, cluster)
-    leaks = held_out(mentions) & (mentions != MIXED) & is_trained
-    leaking = sum(len(np.unique(row[fold])) for fold in leaks)
-    by_member = {
-        "clusters": int(cluster.max()) + 1,
-        "largest_cluster_share": round(
-            float(np.bincount(distinct_pairs(row, cluster)[1]).max() / len(proteins)), 6
-        ),
-        "clusters_per_partition": _mean_clusters(mentions, cluster),
-        "effective_clusters": effective_clusters(mentions, cluster),
-        "leakage": counts.leakage.model_copy(update={"cluster_in_train": leaking}),
-    }
-    return counts.model_copy(update=by_member)
-
-
-def _mean_clusters(partitions: Partitions, cluster: Ints) -> dict[str, float]:
-    def mean(part: int) -> float:
-        by_fold = [flags(cluster[fold == part], len(fold)).sum() for fold in partitions]
-        return round(float(np.mean(by_fold)), 1)
-
-    return {PARTITIONS[part]: mean(part) for part in present(partitions)}
-
-
-def _by_row(
-    proteins: pa.Table, partitions: Partitions, dropped: pa.Table, sequence: Ints
-) -> Counts:
+    """`sequence` numbers the distinct sequences, and `roles` tell if rows have several members."""
     trained = TrainedOn(
         proteins, partitions == TRAIN, proteins, sequence_numbers=(sequence, sequence)
     )
-    cluster, _ = codes(proteins["cluster"])
+    combination, _ = codes(proteins["cluster"])
+    row, cluster = clusters_of_rows(proteins, roles, free=False)
+    mentions = partitions[:, row]
     protein, names = exploded(proteins["labels"])
     label, label_names = codes(names)
     placed = (partitions != EXCLUDED).any(axis=0)
-    sizes = np.bincount(cluster[placed])
-    label_of_pair, _ = distinct_pairs(label[placed[protein]], cluster[protein][placed[protein]])
+    sizes = np.bincount(cluster[placed[row]])
+    own = placed[protein]
+    label_of_pair, _ = distinct_pairs(label[own], combination[protein][own])
     clusters_of_label = np.bincount(label_of_pair, minlength=len(label_names))
     filled = present(partitions)
 
@@ -87,7 +59,7 @@ def _by_row(
             worst = min((able & labels_in(fold == part)).sum() for fold in partitions)
             coverage[PARTITIONS[part]] = round(float(worst / able.sum()), 4)
     tested = held_out(partitions) & ~for_tuning(partitions)
-    in_trained_cluster = in_same_group(partitions == TRAIN, cluster)
+    leaks = held_out(mentions) & (mentions != MIXED) & in_same_group(mentions == TRAIN, cluster)
     reasons = pc.value_counts(dropped["reason"]).to_pylist()
     return Counts(
         proteins=len(proteins),
@@ -98,17 +70,17 @@ def _by_row(
         folds=[
             {PARTITIONS[part]: int((fold == part).sum()) for part in filled} for fold in partitions
         ],
-        clusters_per_partition=_mean_clusters(partitions, cluster),
+        clusters_per_partition=_mean_clusters(mentions, cluster),
         label_coverage=coverage,
         labels_tested=int(labels_in(tested.sum(axis=0) > 0).sum()),
         labels_per_partition={
             PARTITIONS[part]: min(int(labels_in(fold == part).sum()) for fold in partitions)
             for part in filled
         },
-        effective_clusters=effective_clusters(partitions, cluster),
+        effective_clusters=effective_clusters(partitions, *clusters_of_rows(proteins, roles)),
         fold_overlap=fold_overlap(partitions),
         leakage=Leakage(
-            cluster_in_train=int((held_out(partitions) & in_trained_cluster).sum()),
+            cluster_in_train=sum(len(np.unique(row[fold])) for fold in leaks),
             sequence_in_train=int((held_out(partitions) & trained.sequence).sum()),
             test2_label_in_train=int(((partitions == TEST2) & trained.any_label).sum()),
         ),
@@ -116,14 +88,27 @@ def _by_row(
     )
 
 
-def effective_clusters(partitions: Partitions, cluster: Ints) -> dict[str, list[float]]:
+def _mean_clusters(partitions: Partitions, cluster: Ints) -> dict[str, float]:
+    def mean(part: int) -> float:
+        by_fold = [flags(cluster[fold == part], len(fold)).sum() for fold in partitions]
+        return round(float(np.mean(by_fold)), 1)
+
+    return {PARTITIONS[part]: mean(part) for part in present(partitions)}
+
+
+def effective_number(sizes: np.ndarray, rows: float) -> float:
+    """1 over the mean share of the rows that a row's clusters hold. With one each, it is Kish's."""
+    return float(rows * sizes.sum() / (sizes**2).sum()) if rows else 0.0
+
+
+def effective_clusters(partitions: Partitions, row: Ints, cluster: Ints) -> dict[str, list[float]]:
     """For each test set and fold, how many clusters of equal size would weigh as evenly."""
 
-    def effective(sizes: Ints) -> float:
-        return round(float(sizes.sum() ** 2 / max((sizes**2).sum(), 1)), 1)
+    def effective(rows: Mask) -> float:
+        return round(effective_number(np.bincount(cluster[rows[row]]), rows.sum()), 1)
 
     return {
-        PARTITIONS[part]: [effective(np.bincount(cluster[fold == part])) for fold in partitions]
+        PARTITIONS[part]: [effective(fold == part) for fold in partitions]
         for part in TESTS
         if (partitions == part).any()
     }

@@ -76,7 +76,7 @@ def broken_rules(
     exempt = _EXEMPT.get(version.record.recipe.protocol, set())
     if version.is_coding:  # no protocol lets a coding sequence lie in two partitions
         exempt = exempt - {_Checks.sequences_together}
-    if version.record.recipe.several_members:  # a row that lies between two sides is in no test
+    if version.record.several_members:  # a row that lies between two sides is in no test
         exempt = exempt | {_Checks.all_tested, _Checks.sizes}
     breaches = [("", check(checks)) for check in _ACROSS_FOLDS if check not in exempt]
     breaches += [
@@ -174,7 +174,7 @@ class _Checks:
         return flags(self.labelled[entries], len(self.proteins))
 
     def own_partitions(self) -> Breaches:
-        allowed = [PARTITIONS.index(name) for name in (*self.recipe.partitions, "excluded")]
+        allowed = [PARTITIONS.index(name) for name in (*self.version.record.partitions, "excluded")]
         _, misplaced = np.nonzero(~np.isin(self.version.partitions, allowed))
         yield "a partition is not the protocol's", flags(misplaced, len(self.proteins))
 

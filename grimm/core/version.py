@@ -167,7 +167,7 @@ class Version:
         return numpy(self.positions["position"])[found]
 
     def _is_in(self, name: str, fold: int) -> Mask:
-        known = (*self.record.recipe.partitions, "excluded")
+        known = (*self.record.partitions, "excluded")
         if name not in known:
             raise GrimmError(f"{self.name} has no partition '{name}', only {', '.join(known)}")
         if not 1 <= fold <= self.folds:

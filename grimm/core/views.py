@@ -40,7 +40,7 @@ def partition_views(record: VersionRecord, *, coding: bool = False) -> str:
         {
             name: f"SELECT a.fold, p.*{explained.get(name, '')}"
             f" FROM assignments a JOIN proteins p USING ({key})\nWHERE a.partition = '{name}'"
-            for name in (*record.recipe.partitions, "excluded")
+            for name in (*record.partitions, "excluded")
         }
     )
 

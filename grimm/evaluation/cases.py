@@ -287,14 +287,12 @@ def version_cases(
     proteins, partitions = version.proteins, version.partitions[folds - 1].copy()
     seen = _labels_in_train(target, proteins, trained, folds)
     protein, _ = exploded(target.labels)
-    recipe = version.record.recipe
-    if trained is not version and "test2" in recipe.partitions:
+    names = version.record.partitions
+    if trained is not version and "test2" in names:
         tested = (partitions == TEST1) | (partitions == TEST2)
         partitions[tested] = np.where(seen.unseen_label[tested], TEST2, TEST1)
     has_target = ~target.kind.missing(version.table["target"])
-    masks = {
-        name: (partitions == PARTITIONS.index(name)) & has_target for name in recipe.partitions[1:]
-    }
+    masks = {name: (partitions == PARTITIONS.index(name)) & has_target for name in names[1:]}
     if PARTITIONS[MIXED] in masks:
         masks |= _mixed_by_new(version, folds, masks.pop(PARTITIONS[MIXED]))
     if not any(members.any() for members in masks.values()):

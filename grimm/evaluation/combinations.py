@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, codes, distinct_pairs, exploded, first_rows, flags
-from grimm.core.members import kinds_in
-from grimm.core.members.several import NO_CLUSTER, Pool, member_clusters
+from grimm.core.members import clusters_of_rows
+from grimm.core.members.several import NO_CLUSTER, member_clusters
 from grimm.core.version import Version
 from grimm.evaluation.resampling import Combinations
 
@@ -14,18 +14,9 @@ _LIST = rf"^({NO_CLUSTER}|[a-z_]+:\d+( [a-z_]+:\d+)*)$"
 
 
 def of_version(version: Version) -> tuple[Ints, Ints] | None:
-    """Pairs of a row and a cluster. A member that need not be new is a cluster of its own."""
+    """Pairs of a row and a cluster, if rows have several."""
     record = version.record
-    if not record.recipe.several_members:
-        return None
-    row, cluster = member_clusters(version.proteins["cluster"])
-    members = record.roles.members if record.roles else []
-    if not all(member.new for member in members):
-        for pool in Pool.all_of(version.proteins["sequence"], kinds_in(record.molecule)):
-            free = ~pool.must_be_new(members)
-            row = np.append(row, pool.row[free])
-            cluster = np.append(cluster, pool.member[free] + cluster.max(initial=-1) + 1)
-    return row, cluster
+    return clusters_of_rows(version.proteins, record.roles) if record.several_members else None
 
 
 def listed_clusters(rows: pa.Table) -> tuple[Ints, Ints] | None:

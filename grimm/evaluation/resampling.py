@@ -4,8 +4,8 @@ The clusters are dealt into groups, and each resample leaves one group out. A bo
 a third of the rare labels in every resample, and understate how much one large cluster weighs.
 
 A row with several members has several clusters, and is left out with each of them. That adds up the
-variances due to each member, and counts a row's own noise once for each, so it errs on the wide
-side.
+variances due to each member, but counts a row's own noise once for each. So further resamples leave
+out rows at random, and their variance is taken off (Cameron, Gelbach and Miller 2011).
 
 A figure is an array of *samples*: its value on all the data, and then on each resample.
 """
@@ -20,12 +20,15 @@ import pyarrow as pa
 import scipy  # it loads `special` on first use, which predicting a baseline never comes to
 
 from grimm.base.arrays import Ints, Mask, distinct_pairs, exploded, flags, paired
+from grimm.core.counts import effective_number
 from grimm.evaluation.results import Difference, Estimate
 
 Floats = npt.NDArray[np.float64]
 Scale = Literal["share", "correlation", "error", "explained"]
 TAIL = 0.025
 MAX_GROUPS = 1000
+# Where rows have several members, the last resamples, so many, measure what was counted again.
+REPEAT_GROUPS = 200
 _TINY = 1e-12
 _PRINTED = 0.0005
 
@@ -95,8 +98,11 @@ class Jackknife:
         if combinations is None:
             return cls(group[cluster], groups)
         owner, listed = distinct_pairs(combinations.combination, group[combinations.cluster])
-        offsets = np.append(0, np.bincount(owner).cumsum())
-        return cls(cluster, groups, pa.LargeListArray.from_arrays(offsets, listed))
+        again = owner[1:][np.diff(owner) == 0]
+        repeats = groups + random.permutation(len(again)) % REPEAT_GROUPS
+        owner, listed = distinct_pairs(np.append(owner, again), np.append(listed, repeats))
+        lists = pa.LargeListArray.from_arrays(np.append(0, np.bincount(owner).cumsum()), listed)
+        return cls(cluster, groups + REPEAT_GROUPS, lists)
 
     def groups_of(self, case: Ints) -> tuple[Ints, Ints]:
         """Pairs of a place in `case` and a group with which that case is left out."""
@@ -155,6 +161,10 @@ class Size(NamedTuple):
     clusters: int
     effective: float
     """Kish's count: how many equally large clusters would weigh the same."""
+    members: float | None = None
+    """Where rows have several, how many clusters a case has on average."""
+    combinations: float = 1
+    """And Kish's count of their combinations."""
 
     @classmethod
     def of(
@@ -171,20 +181,20 @@ class Size(NamedTuple):
         shares = np.bincount(cluster, weight)
         if not shares.any():
             return cls(0, 0.0)
-        if combinations:
-            used = combinations.combination < len(shares)
-            members = np.bincount(
-                combinations.cluster[used], shares[combinations.combination[used]]
-            )
-            # Like Kish's count, it is 1 over the mean share of cases in a case's clusters.
-            effective = shares.sum() * members.sum() / (members**2).sum()
-            return cls(int(np.count_nonzero(members)), float(effective))
-        return cls(int(np.count_nonzero(shares)), float(shares.sum() ** 2 / (shares**2).sum()))
+        kish = effective_number(shares, shares.sum())
+        if not combinations:
+            return cls(int(np.count_nonzero(shares)), kish)
+        used = combinations.combination < len(shares)
+        members = np.bincount(combinations.cluster[used], shares[combinations.combination[used]])
+        effective = effective_number(members, shares.sum())
+        return cls(int(np.count_nonzero(members)), effective, members.sum() / shares.sum(), kish)
 
 
 class _Error(NamedTuple):
     standard: float
     freedom: float
+    weight: float
+    """Of one more cluster."""
 
     @property
     def quantile(self) -> float:
@@ -194,19 +204,29 @@ class _Error(NamedTuple):
 
 def _error(samples: Floats, size: Size) -> _Error | None:
     shifts = samples[1:] - samples[0]
+    shifts, repeats = np.split(shifts, [-REPEAT_GROUPS if size.members else len(shifts)])
     units = min(size.clusters, len(shifts))
-    if units < 2 or np.isnan(shifts).any():
+    if units < 2 or np.isnan(samples).any():
         return None
-    variance = (shifts**2).sum() * (units - 1) / units
-    return _Error(float(np.sqrt(variance)), max(1.0, min(units, size.effective) - 1))
+    variance, weight = (shifts**2).sum() * (units - 1) / units, 1 / size.effective
+    members, repeated = size.members or 1, (repeats**2).sum()
+    if members > 1 and repeated > _TINY**2:
+        # By chance the difference can be tiny. It is at least the mean variance of one member.
+        variance = max(variance - repeated, variance / members)
+        # A cluster weighs only as far as its rows are right or wrong together. Few clusters can
+        # hide that by chance, so the weight is the geometric mean of that seen and the most.
+        seen = variance / (repeated / (members - 1)) / size.combinations
+        weight = min(weight, np.sqrt(seen * weight))
+    freedom = max(1.0, min(units, size.effective / members) - 1)
+    return _Error(float(np.sqrt(variance)), freedom, weight)
 
 
-def _share_bounds(value: float, error: _Error, size: Size) -> tuple[float, float]:
+def _share_bounds(value: float, error: _Error) -> tuple[float, float]:
     """Korn and Graubard's (1998): the exact binomial interval at the effective sample size."""
     variance = (error.standard * error.quantile / scipy.special.ndtri(1 - TAIL)) ** 2
     # The exact interval allows for one more trial that goes the other way. Where clusters are
     # uneven, that trial is a large cluster, much as in Fay and Feuer (1997).
-    weight = 1 / size.effective
+    weight = error.weight
     if error.standard > _TINY and 0 < value < 1:
         weight = max(weight, variance / (value * (1 - value)))
 
@@ -222,13 +242,11 @@ def _share_bounds(value: float, error: _Error, size: Size) -> tuple[float, float
     return lower_bound(value), 1 - lower_bound(1 - value)
 
 
-def _bounds(value: float, error: _Error, size: Size, scale: Scale) -> tuple[float, float] | None:
+def _bounds(value: float, error: _Error, scale: Scale) -> tuple[float, float] | None:
     if scale == "share":
-        return _share_bounds(min(max(value, 0), 1), error, size)
+        return _share_bounds(min(max(value, 0), 1), error)
     if scale == "correlation":
-        low, high = _share_bounds(
-            (1 + value) / 2, error._replace(standard=error.standard / 2), size
-        )
+        low, high = _share_bounds((1 + value) / 2, error._replace(standard=error.standard / 2))
         # The whole range says nothing. It comes where one cluster holds all the variation.
         return (2 * low - 1, 2 * high - 1) if high - low < 1 - _PRINTED else None
     # Student's interval for the logarithm of an error, or of the share that is not explained.
@@ -236,7 +254,7 @@ def _bounds(value: float, error: _Error, size: Size, scale: Scale) -> tuple[floa
     loss = value if scale == "error" else 1 - value
     if min(loss, error.standard) < _TINY:  # all clusters agree, which tells nothing of the spread
         return None
-    factor = np.exp(min(error.quantile * error.standard / loss + 1 / size.effective, 50))
+    factor = np.exp(min(error.quantile * error.standard / loss + error.weight, 50))
     low, high = loss / factor, loss * factor
     return (low, high) if scale == "error" else (1 - high, 1 - low)
 
@@ -252,7 +270,7 @@ def estimate(by_fold: Floats, size: Size, scale: Scale | None) -> Estimate | Non
     if np.isnan(samples[0]):
         return None
     error = _error(samples, size)
-    bounds = _bounds(samples[0], error, size, scale) if error and scale else None
+    bounds = _bounds(samples[0], error, scale) if error and scale else None
     low, high = bounds or (None, None)
     return Estimate(value=samples[0], spread=_spread(by_fold), low=low, high=high)
 

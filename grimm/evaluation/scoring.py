@@ -189,7 +189,9 @@ class _Scores:
             else:  # an external set has resamples of its own, so each side varies in turn
                 change = np.hstack([f1 - validation[:, :1], f1[:, :1] - validation[:, 1:]])
             sizes = size, version.size(version.cases.members("validation"))
-            drop = difference(change, min(sizes, key=lambda each: each.effective))
+            smaller = min(sizes, key=lambda each: each.effective)
+            # The last resamples are validation's.
+            drop = difference(change, smaller._replace(members=sizes[1].members))
         estimates = {
             name: found
             for name, by_fold in samples.items()

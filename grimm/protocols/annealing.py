@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from grimm.base.arrays import Ints, Mask, components, distinct_pairs
+from grimm.protocols.protocol import Members
 
 # The weights of a group's size and of its mix, against rows that are kept. They rise to these while
 # the search cools. `benchmarks/pairs.py` prints what they give.
@@ -19,39 +20,41 @@ SWEEPS, FEWEST_SWEEPS, VISITS = 1500, 150, 100_000_000
 NO_GROUP = -1
 
 
-def grouped(
-    row: Ints, cluster: Ints, stratum: Ints, allowed: Mask, shares: list[float], seed: int
-) -> Ints:
+def grouped(members: Members, allowed: Mask, shares: dict[int, float], seed: int) -> Ints:
     """Each cluster's group, among those `allowed` to it; NO_GROUP if there is none.
 
-    `row` and `cluster` list each row's clusters, in the order of the rows.
+    `shares` has each group's rank and share. A member that need not be new may be in a group of
+    lower rank than its row.
     """
+    row, cluster, _, stratum, _ = members
     # Clusters that only a few rows tie to each other move as one, so none of those rows is lost.
     first = cluster[np.searchsorted(row, row)]
     root = components(len(allowed), first, cluster)
     rows = np.bincount(root[cluster[np.unique(row, return_index=True)[1]]], minlength=len(root))
     together = np.ones_like(allowed)
     np.logical_and.at(together, root, allowed)
-    is_small = (rows <= max(2, min(shares) * len(stratum) / 10)) & together.any(axis=1)
+    is_small = (rows <= max(2, min(shares.values()) * len(stratum) / 10)) & together.any(axis=1)
     heads, node = np.unique(
         np.where(is_small[root], root, np.arange(len(root))), return_inverse=True
     )
     allowed = np.where(is_small[root, None], together[root], allowed)[heads]
-    return _annealed(row, node[cluster], stratum, allowed, shares, seed)[node]
+    return _annealed(members._replace(cluster=node[cluster]), allowed, shares, seed)[node]
 
 
-def _annealed(
-    row: Ints, cluster: Ints, stratum: Ints, allowed: Mask, shares: list[float], seed: int
-) -> Ints:
-    row, cluster = distinct_pairs(row, cluster)
-    by_row, by_cluster = np.argsort(row, kind="stable"), np.argsort(cluster, kind="stable")
-    clusters_of = np.searchsorted(row[by_row], np.arange(len(stratum) + 1)), cluster[by_row]
-    rows_of = np.searchsorted(cluster[by_cluster], np.arange(len(allowed) + 1)), row[by_cluster]
+def _annealed(members: Members, allowed: Mask, shares: dict[int, float], seed: int) -> Ints:
+    row, cluster, must_be_new, stratum, _ = members
+    # A member that need not be new has a number past all clusters', so it is last in its row.
+    owner, listed = distinct_pairs(row, cluster + len(allowed) * ~must_be_new)
+    clusters_of = np.searchsorted(owner, np.arange(len(stratum) + 1)), listed
+    cluster, row = distinct_pairs(cluster, row)
+    rows_of = np.searchsorted(cluster, np.arange(len(allowed) + 1)), row
     sweeps = int(np.clip(VISITS // max(len(row), 1), FEWEST_SWEEPS, SWEEPS))
     mix = np.bincount(stratum) / len(stratum)
-    lists = (each.astype(np.int32) for each in (*clusters_of, *rows_of, stratum))
+    lists = (
+        each.astype(np.int32) for each in (*clusters_of, *rows_of, stratum, np.array([*shares]))
+    )
     start = np.random.SeedSequence(seed).generate_state(1, np.uint64) | np.uint64(1)
-    arguments: Any = (*lists, allowed, np.array(shares), mix, sweeps, start)
+    arguments: Any = (*lists, allowed, np.array([*shares.values()]), mix, sweeps, start)
     return _anneal(*arguments)
 
 
@@ -66,7 +69,7 @@ def _random(state: Ints) -> float:
 
 @numba.njit(cache=True)
 def _cost(counts: Ints, shares: np.ndarray, mix: np.ndarray, rows: int, weight: float) -> float:
-    kept, off, empty = counts.sum(), 0.0, 0
+    kept, off, empty = counts[:-1].sum(), 0.0, 0
     for group in range(len(shares)):
         size, share = counts[group].sum(), shares[group]
         empty += size == 0
@@ -79,6 +82,16 @@ def _cost(counts: Ints, shares: np.ndarray, mix: np.ndarray, rows: int, weight: 
     return float(weight * off / max(kept, rows / 100) - kept + empty * 1e4 * rows)
 
 
+@numba.njit(cache=True, inline="always")
+def _group_of_row(clusters: Ints, start: int, stop: int, group: Ints, rank: Ints) -> int:
+    own = group[clusters[start]] if start < stop else NO_GROUP
+    for place in range(start + 1, stop):
+        free = clusters[place] - len(group)
+        if group[clusters[place]] != own if free < 0 else rank[group[free]] > rank[own]:
+            return NO_GROUP
+    return int(own)
+
+
 @numba.njit(cache=True)
 def _anneal(
     row_start: Ints,
@@ -86,6 +99,7 @@ def _anneal(
     cluster_start: Ints,
     rows: Ints,
     stratum: Ints,
+    rank: Ints,
     allowed: Mask,
     shares: np.ndarray,
     mix: np.ndarray,
@@ -98,11 +112,10 @@ def _anneal(
         chances = np.cumsum(allowed[cluster] * np.sqrt(shares))
         if chances[-1] > 0:
             group[cluster] = (chances <= _random(state) * chances[-1]).sum()
-    counts = np.zeros((groups, len(mix)), np.int64)
+    counts = np.zeros((groups + 1, len(mix)), np.int64)  # the last is NO_GROUP's
     for row in range(len(stratum)):
-        own = group[clusters[row_start[row] : row_start[row + 1]]]
-        if len(own) and own.min() == own.max() != NO_GROUP:
-            counts[own[0], stratum[row]] += 1
+        own = _group_of_row(clusters, row_start[row], row_start[row + 1], group, rank)
+        counts[own, stratum[row]] += 1
 
     free = np.flatnonzero(allowed.sum(axis=1) > 1)
     moved, hottest = counts.copy(), len(rows) / len(allowed)
@@ -118,13 +131,11 @@ def _anneal(
                 continue
             moved[:] = counts
             for row in rows[cluster_start[cluster] : cluster_start[cluster + 1]]:
-                was_kept = is_kept = True
-                for place in range(row_start[row], row_start[row + 1]):
-                    if clusters[place] != cluster:
-                        was_kept &= group[clusters[place]] == old
-                        is_kept &= group[clusters[place]] == new
-                moved[old, stratum[row]] -= was_kept
-                moved[new, stratum[row]] += is_kept
+                start, stop = row_start[row], row_start[row + 1]
+                group[cluster] = new
+                moved[_group_of_row(clusters, start, stop, group, rank), stratum[row]] += 1
+                group[cluster] = old
+                moved[_group_of_row(clusters, start, stop, group, rank), stratum[row]] -= 1
             after = _cost(moved, shares, mix, len(stratum), weight)
             if after - cost < hottest * left * left * _random(state):
                 group[cluster], cost = new, after

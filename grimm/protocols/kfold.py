@@ -4,7 +4,7 @@ import numpy as np
 
 from grimm.base.arrays import Ints, random_keys
 from grimm.protocols.partitions import TEST, TEST1, TRAIN, VALIDATION, Partitions
-from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
+from grimm.protocols.protocol import Members, Protocol, RecipeKeys, Rows
 from grimm.protocols.units import Units
 
 # A fold may pass its even share by this much to keep a label balanced.
@@ -34,9 +34,7 @@ class KFold(Protocol):
             f"and a fold should hold {1 / settings.folds:.0%}."
         )
 
-    def sides(
-        self, row: Ints, cluster: Ints, stratum: Ints, bound: Ints, settings: RecipeKeys
-    ) -> Ints:
+    def sides(self, members: Members, bound: Ints, settings: RecipeKeys) -> Ints:
         from grimm.protocols.annealing import NO_GROUP, grouped  # Numba is slow to import
 
         folds, clusters = bound.shape
@@ -52,7 +50,8 @@ class KFold(Protocol):
             left = np.where(allowed.any(axis=1), allowed.argmax(axis=1), NO_GROUP)
             group = np.where(allowed[np.arange(clusters), group], group, left)
         else:
-            group = grouped(row, cluster, stratum, allowed, [1 / folds] * folds, settings.seed)
+            new = members.where(members.must_be_new)
+            group = grouped(new, allowed, dict.fromkeys(range(folds), 1 / folds), settings.seed)
         tests = group == np.arange(folds)[:, None]
         tunes = np.roll(tests, -1, axis=0) & settings.validation_fold
         return np.select([tests, tunes], [TEST1, VALIDATION], TRAIN)

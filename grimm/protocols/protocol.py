@@ -3,6 +3,7 @@
 import typing
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -81,6 +82,21 @@ class Rows:
         return units.of_protein[protein[label >= 0]], label[label >= 0]
 
 
+class Members(NamedTuple):
+    """What a protocol deals if rows have several members: each mention of one, row by row."""
+
+    row: Ints
+    cluster: Ints
+    must_be_new: Mask
+    stratum: Ints
+    """Of each row."""
+    chosen: Partitions | None = None
+    """As in `Rows`."""
+
+    def where(self, kept: Mask) -> "Members":
+        return Members(self.row[kept], self.cluster[kept], self.must_be_new[kept], *self[3:])
+
+
 class Protocol(ABC):
     name: str
     default_identity: float | None = DEFAULT_IDENTITY
@@ -138,12 +154,10 @@ class Protocol(ABC):
         """What a cluster above that size does to the split. `largest` says how much it holds."""
         return f"The largest cluster holds {largest}, too many for a fair share of it to be tested."
 
-    def sides(
-        self, row: Ints, cluster: Ints, stratum: Ints, bound: Ints, settings: RecipeKeys
-    ) -> Ints:
+    def sides(self, members: Members, bound: Ints, settings: RecipeKeys) -> Ints:
         """For rows with several members: each cluster's TRAIN, VALIDATION or TEST1 in each fold.
 
-        `row` and `cluster` list the rows' clusters. `bound` has the sides that are settled, or -1.
+        `bound` has the sides that are settled, or -1.
         """
         raise GrimmError(
             f"the {self.name} protocol takes one sequence to a row; use strict or kfold"

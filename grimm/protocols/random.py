@@ -4,7 +4,7 @@ import numpy as np
 
 from grimm.base.arrays import Ints, random_keys
 from grimm.protocols.partitions import TEST1, TRAIN, VALIDATION, Partitions
-from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
+from grimm.protocols.protocol import Members, Protocol, RecipeKeys, Rows
 from grimm.protocols.strict import Strict
 
 
@@ -15,9 +15,7 @@ class Random(Protocol):
     def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: the random protocol ignores clusters."
 
-    def sides(
-        self, row: Ints, cluster: Ints, stratum: Ints, bound: Ints, settings: RecipeKeys
-    ) -> Ints:
+    def sides(self, members: Members, bound: Ints, settings: RecipeKeys) -> Ints:
         folds, size = bound.shape
         ends = np.cumsum([settings.test1, settings.validation]) * size
         parts = np.array([TEST1, VALIDATION, TRAIN])[

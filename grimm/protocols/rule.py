@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from grimm.base.arrays import flags, random_keys
-from grimm.protocols.partitions import TEST, TRAIN, VALIDATION, Partitions
-from grimm.protocols.protocol import DEFAULT_SHARE, Protocol, RecipeKeys, Rows
+from grimm.base.arrays import Ints, flags, random_keys
+from grimm.protocols.partitions import TEST, TEST1, TRAIN, VALIDATION, Partitions
+from grimm.protocols.protocol import DEFAULT_SHARE, Members, Protocol, RecipeKeys, Rows
 from grimm.protocols.units import Units
 
 
@@ -37,6 +37,29 @@ class Rule(Protocol):
                 "identical sequences, given cluster ids and given links."
             )
         return super().bound(identity, nouns)
+
+    def sides(self, members: Members, bound: Ints, settings: RecipeKeys) -> Ints:
+        """A cluster is on the side of its rows, and on the one that is kept if they differ."""
+        from grimm.protocols.annealing import grouped  # Numba is slow to import
+
+        assert members.chosen is not None
+        (before,), chosen = bound, members.chosen[members.row]
+        side = np.full(len(before), TRAIN)
+        order = [TEST, VALIDATION, TRAIN]
+        for part in order if settings.keep == "train" else order[::-1]:
+            own = (chosen == part) & (members.must_be_new | (part == TRAIN))
+            side[members.cluster[own]] = TEST1 if part == TEST else part
+        side[(before == VALIDATION) & (side == TEST1)] = VALIDATION
+        side[before == TRAIN] = TRAIN
+        if settings.validation_where is None and settings.validation > 0:
+            parted = flags(members.row[side[members.cluster] != TRAIN], len(members.stratum))
+            rest = members.where((chosen == TRAIN) & ~parted[members.row])
+            free = flags(rest.cluster, len(side)) & (before != TRAIN)
+            allowed = np.column_stack([~free | (before != VALIDATION), free])
+            shares = {TRAIN: 1 - settings.validation, VALIDATION: settings.validation}
+            group = grouped(rest, allowed, shares, settings.seed)
+            side[group == 1] = VALIDATION
+        return side[np.newaxis]
 
     def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
         """The rows come chosen, and no cluster lies on two sides. Only a share is left to deal."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from grimm.base.arrays import Ints, Mask, flags, random_keys
 from grimm.protocols.partitions import TEST1, TEST2, TRAIN, VALIDATION, VALIDATION2, Partitions
-from grimm.protocols.protocol import Protocol, RecipeKeys, Rows
+from grimm.protocols.protocol import Members, Protocol, RecipeKeys, Rows
 from grimm.protocols.units import Units, carried_over, turns, waiting_orphans
 
 # A fold's test2 takes at most one in this many orphans, and so does its validation2.
@@ -37,9 +37,7 @@ class Strict(Protocol):
     def largest_cluster(self, proteins: int, settings: RecipeKeys) -> int:
         return max(int(LARGEST_SHARE * proteins), LARGEST_SIZE)
 
-    def sides(
-        self, row: Ints, cluster: Ints, stratum: Ints, bound: Ints, settings: RecipeKeys
-    ) -> Ints:
+    def sides(self, members: Members, bound: Ints, settings: RecipeKeys) -> Ints:
         from grimm.protocols.annealing import NO_GROUP, grouped  # Numba is slow to import
 
         shares = {TRAIN: 1 - settings.test1 - settings.validation, TEST1: settings.test1}
@@ -47,7 +45,7 @@ class Strict(Protocol):
         parts, sides = np.array(list(shares)), []
         for number, fold in enumerate(bound[:, :, None]):
             allowed, seed = (fold < 0) | (fold == parts), settings.seed * len(bound) + number
-            group = grouped(row, cluster, stratum, allowed, list(shares.values()), seed)
+            group = grouped(members, allowed, shares, seed)
             sides.append(np.where(group == NO_GROUP, TRAIN, parts[group]))
         return np.array(sides)
 

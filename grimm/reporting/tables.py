@@ -11,7 +11,7 @@ from grimm.base.arrays import Ints, codes, numpy
 from grimm.base.column_names import column_name
 from grimm.base.grid import Grid
 from grimm.core.counts import effective_clusters, fold_overlap
-from grimm.core.members.several import member_clusters
+from grimm.core.members import clusters_of_rows
 from grimm.core.version import Version
 from grimm.evaluation.audit import THRESHOLDS
 from grimm.evaluation.metrics import metrics_named
@@ -154,20 +154,17 @@ _TOP_RANK = r"^(?:cellular organisms[^,;]*[,;] *)?([^,;(]*).*"
 
 
 def evidence_table(contents: Report) -> Grid:
-    partitions = contents.version.partitions
-    cells, overlap = contents.version.proteins["cluster"], fold_overlap(partitions)
-    cluster, _ = codes(cells)
-    if contents.version.record.recipe.several_members:
-        row, cluster = member_clusters(cells)
-        partitions = partitions[:, row]
+    version, overlap = contents.version, fold_overlap(contents.version.partitions)
+    row, cluster = clusters_of_rows(version.proteins, version.record.roles)
     rows = []
-    for name, by_fold in effective_clusters(partitions, cluster).items():
-        sizes = (np.bincount(cluster[fold == PARTITIONS.index(name)]) for fold in partitions)
+    for name, by_fold in effective_clusters(version.partitions, row, cluster).items():
+        folds = (own for own in version.partitions == PARTITIONS.index(name) if own.any())
+        largest = max(np.bincount(cluster[own[row]]).max() / own.sum() for own in folds)
         rows.append(
             [
                 name,
                 f"{min(by_fold):,.0f}",
-                f"{max(each.max() / each.sum() for each in sizes if len(each)):.0%}",
+                f"{largest:.0%}",
                 f"{overlap[name]:.0%}" if overlap else NONE,
                 f"{(contents.identities[name] > 0).mean():.0%}",
             ]
@@ -199,7 +196,7 @@ def likeness_table(version: Version) -> Grid:
         row("median size of its cluster", size, np.median, ",.0f"),
         row("alone in its cluster", size == 1, np.mean, ".1%"),
     ]
-    if version.record.recipe.several_members:  # such a row has no one length or cluster
+    if version.record.several_members:  # such a row has no one length or cluster
         rows = [["rows", *(f"{len(each):,}" for each in members.values())]]
     for name, column in zip(version.columns.column_names, version.columns.columns, strict=True):
         if column_name(name) in _COMPARED and not pa.types.is_nested(column.type):

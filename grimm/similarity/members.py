@@ -25,17 +25,12 @@ def _links(kind: MemberKind, values: pa.Array, threshold: float) -> Iterator[Rel
 
 
 def linkage(kind: MemberKind, members: Column, threshold: float) -> tuple[Ints, pa.Table]:
-    """Each member's cluster, and links that span the clusters."""
+    """Each member's cluster, and no links: a version keeps only those of single sequences."""
     number, values = sorted_codes(members)
-    first = first_rows(number)
     root: Ints = np.arange(len(values))
-    again = np.flatnonzero(first[number] != np.arange(len(number)))
-    links = [pa.table([first[number[again]], again, np.ones(len(again))], schema=_LINKS)]
-    for a, b, similarity in _links(kind, values, threshold):
-        joins = root[a] != root[b]
-        links.append(pa.table([first[a[joins]], first[b[joins]], similarity[joins]], schema=_LINKS))
+    for a, b, _ in _links(kind, values, threshold):
         root = components(len(values), root[a], root[b])[root]
-    return np.unique(root, return_inverse=True)[1][number], pa.concat_tables(links)
+    return np.unique(root, return_inverse=True)[1][number], _LINKS.empty_table()
 
 
 def nearest(kind: MemberKind, members: Column, queries: Mask, targets: Mask) -> pa.Table:

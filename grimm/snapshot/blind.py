@@ -64,7 +64,7 @@ def _check(version: Version, fold: int) -> None:
         raise GrimmError(f"{version.name} has folds 1 to {version.folds}, not {fold}")
     if version.kind.metrics is None:
         raise GrimmError(f"{version.name} has no labels or numbers to hide")
-    if version.record.recipe.several_members:
+    if version.record.several_members:
         raise GrimmError(
             f"{version.name}: --blind takes rows of one sequence, not pairs, groups, small "
             "molecules or mutants"
@@ -120,7 +120,7 @@ def _one_fold(version: Version, fold: int) -> Version:
         recipe = Recipe(
             **record.recipe.model_dump(include=set(Selection.model_fields)),
             protocol="imported",
-            imported_partitions=record.recipe.partitions,
+            imported_partitions=record.partitions,
             identity=None,
             folds=1,
             engine=record.engine.name if record.engine else record.recipe.engine,
@@ -190,7 +190,7 @@ def _recounted(version: Version) -> Version:
     sequences = sequence_ranks(
         rows["sequence"], "protein" if record.method == 1 else record.molecule
     )
-    counts = count(rows, version.partitions, version.dropped, sequences)
+    counts = count(rows, version.partitions, version.dropped, sequences, record.roles)
     if record.recipe.scheme.is_imported:
         counts = with_import_leaks(counts, version)
     record = record.model_copy(update={"counts": counts, "digest": version.rows_digest()})

@@ -76,7 +76,7 @@ def check_bound(
     `search.engine` chooses the method. `sample` asks for a heuristic one with that sample.
     """
     record, identity = version.record, version.record.recipe.identity
-    if record.recipe.several_members and record.recipe.scheme.keeps_clusters:
+    if record.several_members and record.recipe.scheme.keeps_clusters:
         return _check_members(version, search, sample)
     if identity is None or not record.recipe.scheme.keeps_clusters:
         return unchecked(record.bound), [], []
@@ -199,7 +199,7 @@ def _versions_of_members(version: Version) -> Iterator[Version]:
             end="",
         )
         table = {"accession": names.cast(pa.string()), "target": no_labels(len(names))}
-        recipe = record.recipe.model_copy(update={"identity": threshold, "several_members": False})
+        recipe = record.recipe.model_copy(update={"identity": threshold})
         about = {"recipe": recipe, "molecule": pool.kind.name, "label_kind": "none"}
         yield Version(
             record.model_copy(update=about), pa.table(table | {"sequence": pool.values}), sides

@@ -75,7 +75,7 @@ def filled_partitions(manifest: Manifest, fold: int) -> dict[str, str]:
     sizes = manifest.counts.folds[fold - 1]
     return {
         partition: partition_file(fold, partition, manifest.format)
-        for partition in manifest.recipe.partitions
+        for partition in manifest.partitions
         if sizes.get(partition)
     }
 

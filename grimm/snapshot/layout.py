@@ -48,7 +48,7 @@ def row_fields(manifest: Manifest) -> list[Field]:
         names = ["accession", "target", "cluster", "sequence"]
     fields = [own_field(name, manifest) for name in names if name != "target"]
     kind, taken = kind_of(manifest), ["Reason", *(field.title for field in fields)]
-    taken += ["New"] if manifest.recipe.several_members else []
+    taken += ["New"] if manifest.several_members else []
     (title,) = free_names([kind.title or str(manifest.target)], taken)
     cells = kind.cells(pa.array([], kind.type))
     fields.insert(names.index("target"), Field("target", title, cells.type))

@@ -106,7 +106,7 @@ class Snapshot:
     def partition_files(self, fold: int) -> dict[int, str]:
         names = {
             PARTITIONS.index(partition): partition_file(fold, partition, self.manifest.format)
-            for partition in (*self.manifest.recipe.partitions, "excluded")
+            for partition in (*self.manifest.partitions, "excluded")
         }
         return {
             part: name

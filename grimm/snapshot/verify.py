@@ -78,8 +78,8 @@ def _record_faults(version: Version) -> Iterator[str]:
     # Method 1 did not count a reverse complement as the same sequence, and knew fewer figures.
     molecule = "protein" if record.method == 1 else record.molecule
     sequences = sequence_ranks(rows["sequence"], molecule)
-    several = record.recipe.several_members
-    counted = count(rows, version.partitions, version.dropped, sequences, several=several)
+    several = record.several_members
+    counted = count(rows, version.partitions, version.dropped, sequences, record.roles)
     if record.recipe.scheme.is_imported and not several:
         counted = with_import_leaks(counted, version)
     stated = {name: value for name, value in record.counts if value is not None}

@@ -36,7 +36,7 @@ def snapshot_views(manifest: Manifest) -> str:
     key = ", ".join(field.name for field in fields if field.name in ("accession", "coding_id"))
     first_fold, placed = [], []
     for fold in range(1, manifest.recipe.folds + 1):
-        for partition in (*manifest.recipe.partitions, "excluded"):
+        for partition in (*manifest.partitions, "excluded"):
             if (file := partition_file(fold, partition, manifest.format)) in manifest.files:
                 reason = [own_field("reason", manifest)] if partition in EXPLAINED else []
                 rows = _read(file, [*fields, *reason])

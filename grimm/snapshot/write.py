@@ -62,7 +62,7 @@ def write_snapshot(
     force: bool = False,
 ) -> Manifest:
     """`check_output` says which snapshots it replaces without `force`."""
-    if format == "fasta" and version.record.recipe.several_members:
+    if format == "fasta" and version.record.several_members:
         raise GrimmError("FASTA holds one sequence to a record; give --format tsv or parquet")
     manifest = Manifest(
         **{name: getattr(version.record, name) for name in VersionRecord.model_fields},
@@ -133,7 +133,7 @@ def _write_partitions(
     jobs = [
         (fold, partition)
         for fold, sizes in enumerate(manifest.counts.folds, 1)
-        for partition in (*manifest.recipe.partitions, "excluded")
+        for partition in (*manifest.partitions, "excluded")
         if partition != "excluded" or sizes.get(partition)
     ]
     files = {}

@@ -1,18 +1,23 @@
 """Hand a release's clusters to the protocol, with what earlier versions did with them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from grimm.base.arrays import Column, Ints, Mask, codes, exploded, flags, paired
 from grimm.base.strands import unpadded_lengths
 from grimm.core.renumbering import renumbered
+from grimm.core.rules import Links
 from grimm.core.trained import TrainedOn, in_same_group
 from grimm.protocols.partitions import EXCLUDED, TRAIN, Partitions, for_tuning, held_out
 from grimm.protocols.protocol import Rows
 from grimm.protocols.units import Earlier
 from grimm.schemas.engine import Engine
+from grimm.schemas.manifest import Counts
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.chain import Past
 from grimm.splitting.clusters import Clusters, LinkGraph, SequenceNumbers
@@ -55,6 +60,19 @@ class Linked:
             enzymes=self.selected.kind.name == "ec",
         )
         return found
+
+
+class Dealt(NamedTuple):
+    """The rows in their clusters and partitions, whatever their members are."""
+
+    clusters: Column
+    sequence: Ints
+    """Equal for identical rows."""
+    partitions: Partitions
+    side_tables: dict[str, pa.Table]
+    engine: Engine | None
+    notes: Callable[[Counts], list[str]]
+    by_identity: Links | None = None
 
 
 def inherit(linked: Linked, folds: int) -> Earlier:

@@ -8,24 +8,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import numpy, ranks
+from grimm.base.arrays import numpy
 from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.core.counts import count
-from grimm.core.members import bound_in_words, kinds_in, member_kind
-from grimm.core.rules import Links, enforce_rules
+from grimm.core.members import bound_in_words, member_kind
+from grimm.core.rules import enforce_rules
 from grimm.core.version import SIDE_TABLES, Version, row_digest, with_labels
 from grimm.protocols.partitions import Partitions
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.engine import Engine
 from grimm.schemas.manifest import Parent, VersionRecord
 from grimm.schemas.recipe import Recipe
+from grimm.schemas.roles import Roles
 from grimm.similarity import ENGINES, Search, molecule_named, single_linkage
 from grimm.similarity.homologs import homolog_links, homology
 from grimm.sources.release import Release
 from grimm.sources.roles import say_roles
 from grimm.splitting import METHOD, notes
-from grimm.splitting.assign import Linked, deal, earlier_folds, inherit
+from grimm.splitting.assign import Dealt, Linked, deal, earlier_folds, inherit
 from grimm.splitting.by_rule import link_by_rule
 from grimm.splitting.chain import Past, changed_settings, check_parent, check_release, with_folds
 from grimm.splitting.clusters import LinkGraph, SequenceNumbers
@@ -33,7 +34,7 @@ from grimm.splitting.large_clusters import LargeClusters
 from grimm.splitting.notes import relatives_in_train
 from grimm.splitting.reasons import bridges_of, explain
 from grimm.splitting.selection import Selected, select
-from grimm.splitting.several import Dealt, deal_members, for_members
+from grimm.splitting.several import deal_members, refuse_unused
 
 
 def make_version(
@@ -49,11 +50,9 @@ def make_version(
     if parent:
         check_release(parent, release, selected.source, selected.kept, recipe)
     say_roles(selected.source, keeps=True)
-    recipe = for_members(release, recipe, selected)
-    remarks: list[str] = []
-    if not recipe.several_members:
-        recipe, remarks = with_some_clusters(release, recipe, selected)
-    if recipe.homologs and (recipe.several_members or selected.molecule != "protein"):
+    refuse_unused(release, recipe, selected)
+    recipe, remarks = with_some_clusters(release, recipe, selected)
+    if recipe.homologs and selected.molecule != "protein":
         raise GrimmError(f"{release.place}: homologs is only for rows of one protein each")
     past = None
     if parent:
@@ -66,83 +65,56 @@ def make_version(
     if parent:
         about["parent"] = Parent(name=parent.name, digest=parent.digest)
         about["ancestors"] = [*parent.record.ancestors, parent.digest]
-    if recipe.several_members:
-        dealt = deal_members(selected, past, recipe, search)
-        kept = {"history": past.not_repeated(dealt.partitions)} if past else {}
-        return finished_with_members(release, recipe, selected, dealt, kept, about)
-    linked = link(release, selected, recipe, search, past, parent)
+    if selected.source.roles.options:
+        dealt = deal_members(selected, past, recipe, search, needs_test=not release.in_project)
+    else:
+        linked = link(release, selected, recipe, search, past, parent)
+        earlier = inherit(linked, recipe.folds)
+        partitions = deal(linked, earlier, recipe)
+        notes.check_filled(linked, partitions, recipe)
+        reasons = explain(linked, partitions, earlier.trained, recipe, parent)
+        dealt = as_dealt(release, recipe, linked, partitions, reasons)
+        if linked.engine:
+            search = replace(search, engine=linked.engine.name)
+            sequences, molecule = selected.table["sequence"], selected.molecule
+            about["relatives"] = relatives_in_train(sequences, partitions, search, molecule)
+    history = past.not_repeated(dealt.partitions) if past else SIDE_TABLES["history"].empty_table()
+    return finished(release, recipe, selected, dealt, history, about)
 
-    earlier = inherit(linked, recipe.folds)
-    partitions = deal(linked, earlier, recipe)
-    notes.check_filled(linked, partitions, recipe)
 
-    sides = {"reasons": explain(linked, partitions, earlier.trained, recipe, parent)}
-    sides |= {"history": past.not_repeated(partitions)} if past else {}
-    if linked.engine:
-        search = replace(search, engine=linked.engine.name)
-        sequences = selected.table["sequence"]
-        about["relatives"] = relatives_in_train(sequences, partitions, search, selected.molecule)
-    return finished(release, recipe, linked, partitions, sides, about)
+def as_dealt(
+    release: Release, recipe: Recipe, linked: Linked, partitions: Partitions, reasons: pa.Table
+) -> Dealt:
+    graph = linked.graph
+    return Dealt(
+        graph.clusters.names.take(graph.clusters.of_protein),
+        graph.sequences.of_protein,
+        partitions,
+        {"reasons": reasons, "links": graph.links_table()},
+        linked.engine,
+        lambda counts: [
+            *notes.on_given_links(release.links, graph.sequences.accessions),
+            *linked.notes,
+            *notes.on_partitions(linked, partitions, counts, recipe),
+        ],
+        (graph.sequences.texts, graph.identity_links()) if linked.engine else None,
+    )
 
 
 def finished(
     release: Release,
     recipe: Recipe,
-    linked: Linked,
-    partitions: Partitions,
-    side_tables: dict[str, pa.Table],
+    selected: Selected,
+    dealt: Dealt,
+    history: pa.Table,
     about: dict[str, Any],
 ) -> Version:
     """The version, with the fields of its record that `about` lacks. It must obey its rules."""
-    selected, graph, engine = linked.selected, linked.graph, linked.engine
-    names = graph.clusters.names.take(graph.clusters.of_protein)
-    table = selected.table.add_column(2, "cluster", names)
-    sides = selected.side_tables | side_tables | {"links": graph.links_table()}
-    labelled = with_labels(table, selected.kind)
-    counts = count(labelled, partitions, sides["dropped"], graph.sequences.of_protein)
-    all_notes = [
-        *about["notes"],
-        *notes.on_given_links(release.links, graph.sequences.accessions),
-        *linked.notes,
-        *notes.on_partitions(linked, partitions, counts, recipe),
-    ]
-    about = about | {"notes": all_notes, "counts": counts, "engine": engine}
-    about["relatedness"] = _relatedness(selected.molecule, engine) if engine else None
-    by_identity = (graph.sequences.texts, graph.identity_links()) if engine else None
-    return _checked(release, recipe, selected, table, partitions, sides, about, by_identity)
-
-
-def finished_with_members(
-    release: Release,
-    recipe: Recipe,
-    selected: Selected,
-    dealt: Dealt,
-    side_tables: dict[str, pa.Table],
-    about: dict[str, Any],
-) -> Version:
-    table, partitions = selected.table.add_column(2, "cluster", dealt.clusters), dealt.partitions
-    sides = selected.side_tables | side_tables | {"reasons": dealt.reasons}
-    labelled, sequence = with_labels(table, selected.kind), ranks(table["sequence"])
-    counts = count(labelled, partitions, sides["dropped"], sequence, several=True)
-    all_notes = [*about["notes"], *dealt.notes, *notes.on_thin_tests(counts, recipe)]
-    about = about | {"notes": all_notes, "counts": counts, "engine": dealt.engine}
-    kinds = dict.fromkeys(kinds_in(selected.molecule).kinds)
-    about["relatedness"] = " ".join(_relatedness(kind.name, dealt.engine) for kind in kinds)
-    return _checked(release, recipe, selected, table, partitions, sides, about, None)
-
-
-def _checked(
-    release: Release,
-    recipe: Recipe,
-    selected: Selected,
-    table: pa.Table,
-    partitions: Partitions,
-    sides: dict[str, pa.Table],
-    about: dict[str, Any],
-    by_identity: Links | None,
-) -> Version:
-    kind, roles = selected.kind, selected.source.roles
-    history = sides.get("history", SIDE_TABLES["history"].empty_table())
+    kind, roles, partitions = selected.kind, selected.source.roles, dealt.partitions
+    table = selected.table.add_column(2, "cluster", dealt.clusters)
+    sides = selected.side_tables | dealt.side_tables | {"history": history}
+    counts = count(with_labels(table, kind), partitions, sides["dropped"], dealt.sequence, roles)
+    about = about | {"notes": [*selected.notes, *about["notes"], *dealt.notes(counts)]}
     record = VersionRecord(
         name=f"{about['recipe_name']}_{release.origin.name}",
         digest=row_digest(table, kind, partitions, history),
@@ -153,10 +125,13 @@ def _checked(
         label_kind=kind.name,
         target=None if kind.title else roles.target[0],
         bound=bound_in_words(recipe, roles, selected.noun),
-        **{"parent": None, "ancestors": []} | about | {"notes": [*selected.notes, *about["notes"]]},
+        counts=counts,
+        engine=dealt.engine,
+        relatedness=_relatedness(roles, dealt.engine) if dealt.engine else None,
+        **{"parent": None, "ancestors": []} | about,
     )
     version = Version(record, table, partitions, selected.columns, **sides)
-    enforce_rules(version, by_identity, release.links)
+    enforce_rules(version, dealt.by_identity, release.links)
     from grimm.core.entity_rows import check_entities  # SQLModel is slow to import
 
     check_entities(version)
@@ -171,10 +146,13 @@ def check_recipe(recipe: Recipe, parent: Version | None) -> None:
         check_parent(parent, recipe)
 
 
-def _relatedness(molecule: str, engine: Engine) -> str:
-    if not (kind := member_kind(molecule)).is_aligned:
-        return f"Two {kind.nouns} are related if {kind.related_if}."
-    return f"Two sequences are related if {molecule_named(molecule, engine.rule).related_if}."
+def _relatedness(roles: Roles, engine: Engine) -> str:
+    return " ".join(
+        f"Two sequences are related if {molecule_named(kind.name, engine.rule).related_if}."
+        if kind.is_aligned
+        else f"Two {kind.nouns} are related if {kind.related_if}."
+        for kind in dict.fromkeys(member_kind(member.kind) for member in roles.members)
+    )
 
 
 def with_some_clusters(
@@ -182,6 +160,8 @@ def with_some_clusters(
 ) -> tuple[Recipe, list[str]]:
     """A release without ids or links is clustered by identity, unless the recipe forbids that."""
     source, column = selected.source, selected.source.roles.clusters
+    if source.roles.options:
+        return recipe, []
     lacks = is_blank(source.text(column))[selected.kept] if column else None
     if lacks is not None and not lacks.all():
         note = f"{lacks.sum():,} {selected.noun}s have no cluster id, and only identity binds them."

@@ -4,6 +4,7 @@ Only direct links count. The clusters are formed afterwards, of the rows that ar
 lies on one side, as under any other protocol.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -43,9 +44,7 @@ def link_by_rule(
 ) -> Linked:
     """`given` has every link but those by identity."""
     place, nouns = selected.source.place, f"{selected.noun}s"
-    if len(selected.source.roles.members) > 1:
-        raise GrimmError(f"{place}: a split by rule takes rows with one member only")
-    wanted, notes = _wanted(selected, recipe)
+    wanted, notes = wanted_sides(selected, recipe)
     trained, validated = _earlier(selected, given, past)
     links = _DirectLinks(given, recipe.identity, search, selected.molecule)
     while True:
@@ -60,19 +59,32 @@ def link_by_rule(
         for reason, rows in left_out.items()
         if rows.any()
     ]
+    notes += on_empty_sides(place, wanted, chosen, recipe, notes, needs_test=needs_test)
+    return Linked(selected, graph, past, engine, notes, chosen=chosen, left_out=left_out)
+
+
+def on_empty_sides(
+    place: str,
+    wanted: Partitions,
+    chosen: Partitions,
+    recipe: Recipe,
+    notes: list[str],
+    *,
+    needs_test: bool,
+) -> Iterator[str]:
+    """A warning for each side that may be empty. Any other is an error, which quotes `notes`."""
     asked = [TRAIN, TEST] if recipe.validation_where is None else [TRAIN, TEST, VALIDATION]
     for part in (part for part in asked if not (chosen == part).any()):
         problem = f"{PARTITIONS[part]} is empty."
         if part != TRAIN and not needs_test:
-            notes.append(f"Warning: {problem}")
+            yield f"Warning: {problem}"
             continue
         if (wanted == part).any() and recipe.identity:
-            notes.append("To part close relatives, such as variants, give --identity none.")
+            notes = [*notes, "To part close relatives, such as variants, give --identity none."]
         raise GrimmError(" ".join([f"{place}: {problem}", *notes]).removesuffix("."))
-    return Linked(selected, graph, past, engine, notes, chosen=chosen, left_out=left_out)
 
 
-def _wanted(selected: Selected, recipe: Recipe) -> tuple[Partitions, list[str]]:
+def wanted_sides(selected: Selected, recipe: Recipe) -> tuple[Partitions, list[str]]:
     """The side that the conditions give each row. One that meets both is a test row."""
     table = selected.source.take(np.flatnonzero(selected.kept))
     wanted, notes = np.full(len(table), TRAIN, np.int8), []

@@ -29,7 +29,7 @@ _FEW_WITHOUT_IDS = 5
 
 def inherited_settings(parent: Version, given: Collection[str]) -> dict[str, Any]:
     """The parent's recipe, but for what the `given` settings and files replace."""
-    earlier, own = parent.record.recipe, {"fresh", "imported_partitions", "several_members"}
+    earlier, own = parent.record.recipe, {"fresh", "imported_partitions"}
     if earlier.scheme.is_imported:  # it has no protocol to pass on, and one fold stands for any
         own |= {"protocol"} if earlier.folds > 1 else {"protocol", "folds"}
     if "clusters" in given:

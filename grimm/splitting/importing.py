@@ -37,16 +37,16 @@ from grimm.sources.roles import read_target, say_roles
 from grimm.sources.split_column import stated_partitions
 from grimm.splitting.assign import inherit
 from grimm.splitting.build import (
+    as_dealt,
     check_recipe,
     finished,
-    finished_with_members,
     link,
     with_some_clusters,
 )
 from grimm.splitting.chain import ABSENT, STATE, Past
 from grimm.splitting.reasons import reasons_table
 from grimm.splitting.selection import select, with_roles
-from grimm.splitting.several import Dealt, Mentions, for_members
+from grimm.splitting.several import Mentions, refuse_unused
 
 # A version has one row for each id. Of a fold's files that list an id, the first in this order
 # keeps it, so that predictions for the test proteins still match by id.
@@ -261,16 +261,16 @@ def _version(
     check_recipe(recipe, None)
     selected = select(release, recipe)
     say_roles(selected.source, keeps=True)
-    recipe = for_members(release, recipe, selected)
+    refuse_unused(release, recipe, selected)
     search = replace(search or Search(), engine=recipe.engine)
     partitions = _stated(listed, selected.table, recipe.folds)
-    history = {"history": _not_under_their_ids(listed, release, selected.proteins)}
+    history = _not_under_their_ids(listed, release, selected.proteins)
     about: dict[str, Any] = {"recipe_name": RECIPE_NAME, "method": 0, "notes": on_reading}
-    if recipe.several_members:
+    if selected.source.roles.options:
         mentions = Mentions.of(selected, None, recipe, search)
         reasons = reasons_table(np.where(partitions == EXCLUDED, 0, -1), pa.array([why_excluded]))
-        dealt = Dealt(mentions.cells(len(selected.table)), partitions, reasons, mentions.engine, [])
-        version = finished_with_members(release, recipe, selected, dealt, history, about)
+        dealt = mentions.dealt(selected, recipe, partitions, reasons)
+        version = finished(release, recipe, selected, dealt, history, about)
         notes = [_shared_members(version), *version.record.notes]
         return replace(version, record=version.record.model_copy(update={"notes": notes}))
 
@@ -279,10 +279,9 @@ def _version(
     linked = link(release, selected, recipe, search, past)
     trained = inherit(linked, recipe.folds).trained
     reason = np.select([partitions == EXCLUDED, trained & held_out(partitions)], [0, 1], -1)
-    sides = history | {
-        "reasons": reasons_table(reason, pa.array([why_excluded, RELATED_TO_DROPPED]))
-    }
-    version = finished(release, recipe, linked, partitions, sides, about | {"notes": remarks})
+    reasons = reasons_table(reason, pa.array([why_excluded, RELATED_TO_DROPPED]))
+    dealt = as_dealt(release, recipe, linked, partitions, reasons)
+    version = finished(release, recipe, selected, dealt, history, about | {"notes": remarks})
     counts = with_import_leaks(version.record.counts, version)
     notes = [*_leaks(version, counts.leakage, listed), *on_reading, *version.record.notes]
     record = version.record.model_copy(update={"counts": counts, "notes": notes})

@@ -1,7 +1,8 @@
 """Split rows that have several members: the members' clusters are dealt, and the rows follow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from grimm.base.arrays import (
     exploded,
     flags,
     positions,
+    ranks,
 )
 from grimm.base.errors import GrimmError
 from grimm.core.members import kinds_in, member_kind
@@ -31,13 +33,16 @@ from grimm.protocols.partitions import (
     Partitions,
     held_out,
 )
-from grimm.protocols.protocol import DEFAULT_IDENTITY
+from grimm.protocols.protocol import DEFAULT_IDENTITY, Members
 from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.roles import NONE
 from grimm.similarity import Search, members, single_linkage
 from grimm.sources.release import Release
+from grimm.splitting.assign import Dealt
+from grimm.splitting.by_rule import on_empty_sides, wanted_sides
 from grimm.splitting.chain import Past
+from grimm.splitting.notes import on_thin_tests
 from grimm.splitting.reasons import reasons_table
 from grimm.splitting.selection import Selected
 
@@ -46,7 +51,6 @@ STRATA = 12
 BALANCE = 0.02
 # A hub is in more rows than a test set should hold, and in this many times a usual cluster's.
 HUB = 5
-CORRECTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -106,17 +110,26 @@ class Mentions:
         joined = pc.binary_join(lists, " ")
         return pc.if_else(pc.equal(joined, ""), NO_CLUSTER, joined)
 
+    def dealt(
+        self,
+        selected: Selected,
+        recipe: Recipe,
+        partitions: Partitions,
+        reasons: pa.Table,
+        notes: Sequence[str] = (),
+    ) -> Dealt:
+        return Dealt(
+            self.cells(len(selected.table)),
+            ranks(selected.table["sequence"]),
+            partitions,
+            {"reasons": reasons},
+            self.engine,
+            lambda counts: [*notes, *on_thin_tests(counts, recipe)],
+        )
 
-class Dealt(NamedTuple):
-    clusters: pa.Array
-    partitions: Partitions
-    reasons: pa.Table
-    engine: Engine
-    notes: list[str]
 
-
-def for_members(release: Release, recipe: Recipe, selected: Selected) -> Recipe:
-    """The recipe with `several_members`. What these rows have no use for is refused."""
+def refuse_unused(release: Release, recipe: Recipe, selected: Selected) -> None:
+    """Refuse the settings that rows with these members have no use for."""
     roles = selected.source.roles
     kinds = {member.kind for member in roles.members if member.new}
     unused: dict[str, object] = {
@@ -129,7 +142,6 @@ def for_members(release: Release, recipe: Recipe, selected: Selected) -> Recipe:
             "identity": recipe.identity not in (None, DEFAULT_IDENTITY) and not has_sequences,
             "clusters": recipe.clusters.lower() not in ("auto", NONE) or roles.clusters,
             "links": release.links is not None,
-            "test_where": recipe.scheme.has_conditions,
         }
         keys = ("max_excluded", "validation2", "min_length", "max_length")
         unused |= {key: getattr(recipe, key) for key in keys}
@@ -137,20 +149,20 @@ def for_members(release: Release, recipe: Recipe, selected: Selected) -> Recipe:
         members = ", ".join(f"{member.kind} '{member.column}'" for member in roles.members)
         advice = ". Give --clusters none, or --group COLUMN" if key == "clusters" else ""
         raise GrimmError(f"{release.place}: rows of {members} have no use for {key}{advice}")
-    if recipe.several_members == bool(roles.options):
-        return recipe
-    return recipe.model_copy(update={"several_members": bool(roles.options)})
 
 
-def deal_members(selected: Selected, past: Past | None, recipe: Recipe, search: Search) -> Dealt:
+def deal_members(
+    selected: Selected, past: Past | None, recipe: Recipe, search: Search, *, needs_test: bool
+) -> Dealt:
     size = len(selected.table)
     every = Mentions.of(selected, past, recipe, search)
     mentions, stratum = every.among(0, size), _strata(selected)
+    wanted, notes = wanted_sides(selected, recipe) if recipe.scheme.has_conditions else (None, [])
+    given = Members(mentions.row, mentions.cluster, mentions.must_be_new, stratum, wanted)
     if not recipe.scheme.keeps_clusters:  # each row stands alone
-        rows = np.arange(size)
-        alone = recipe.scheme.sides(rows, rows, stratum, np.full((recipe.folds, size), -1), recipe)
+        alone = recipe.scheme.sides(given, np.full((recipe.folds, size), -1), recipe)
         no_reasons = SIDE_TABLES["reasons"].empty_table()
-        return Dealt(mentions.cells(size), alone.astype(np.int8), no_reasons, every.engine, [])
+        return mentions.dealt(selected, recipe, alone.astype(np.int8), no_reasons)
     # For each fold and cluster, the side that earlier versions bind it to, or -1.
     bound = np.full((recipe.folds, len(every.names)), -1)
     if past:
@@ -159,33 +171,21 @@ def deal_members(selected: Selected, past: Past | None, recipe: Recipe, search: 
             side[before.clusters_in(held_out(fold), new_only=True)] = TEST1
             side[before.clusters_in(fold == VALIDATION)] = VALIDATION
             side[before.clusters_in(fold == TRAIN)] = TRAIN
-    hubs, notes = _hubs(mentions, selected, recipe)
+    hubs, on_hubs = _hubs(mentions, selected, recipe)
     bound[(bound < 0) & hubs] = TRAIN
-    # A member that need not be new can still keep its row out of train, which the protocol does
-    # not see. The shares that it is asked for are then corrected by what they gave.
-    asked, new = recipe, mentions.must_be_new
-    for _ in range(1 if new.all() or "test" in recipe.partitions else CORRECTIONS):
-        sides = recipe.scheme.sides(mentions.row[new], mentions.cluster[new], stratum, bound, asked)
-        followed = [_follow(mentions, side, selected, recipe) for side in sides]
-        partitions = np.array([fold for fold, _ in followed], np.int8)
-        asked = _corrected(asked, recipe, partitions)
+    sides = recipe.scheme.sides(given, bound, recipe)
+    followed = [_follow(mentions, side, wanted, selected, recipe) for side in sides]
+    partitions = np.array([fold for fold, _ in followed], np.int8)
+    notes += [*on_hubs, *_on_balance(partitions, stratum)]
     tested = np.isin(partitions, (TEST1, TEST))
-    if not ((partitions == TRAIN).any(axis=1) & tested.any(axis=1)).all():
+    if wanted is not None:  # by date, the rows with some new members may be all there is to test
+        place, chosen = selected.source.place, np.where(partitions == MIXED, TEST, partitions)
+        notes += on_empty_sides(place, wanted, chosen, recipe, notes, needs_test=needs_test)
+    elif not ((partitions == TRAIN).any(axis=1) & tested.any(axis=1)).all():
         raise _too_few(mentions, selected)
     reason, texts = codes(pa.chunked_array([why for _, why in followed]))
     reason = np.where(np.isin(partitions, (MIXED, EXCLUDED)), reason.reshape(partitions.shape), -1)
-    notes += _on_balance(partitions, stratum)
-    return Dealt(
-        mentions.cells(size), partitions, reasons_table(reason, texts), every.engine, notes
-    )
-
-
-def _corrected(asked: Recipe, wanted: Recipe, partitions: Partitions) -> Recipe:
-    shares = np.array([1 - asked.test1 - asked.validation, asked.validation, asked.test1])
-    shares *= [1 - wanted.test1 - wanted.validation, wanted.validation, wanted.test1]
-    shares /= [max((partitions == part).sum(), 1) for part in (TRAIN, VALIDATION, TEST1)]
-    _, validation, test1 = (shares / shares.sum()).tolist()
-    return asked.model_copy(update={"validation": validation, "test1": test1})
+    return mentions.dealt(selected, recipe, partitions, reasons_table(reason, texts), notes)
 
 
 def _too_few(mentions: Mentions, selected: Selected) -> GrimmError:
@@ -219,6 +219,7 @@ def _hubs(mentions: Mentions, selected: Selected, recipe: Recipe) -> tuple[Mask,
     usual = (np.bincount(mentions.pool, rows) / np.bincount(mentions.pool))[mentions.pool]
     share = 1 / recipe.folds if "test" in recipe.partitions else recipe.test1
     hubs = (rows > share * size) & (rows > HUB * usual) & (recipe.positions is None)
+    hubs &= not recipe.scheme.has_conditions  # the user has chosen the rows
     notes, roles = [], selected.source.roles
     for hub in np.flatnonzero(hubs):
         first = int((mentions.cluster == hub).argmax())
@@ -232,7 +233,7 @@ def _hubs(mentions: Mentions, selected: Selected, recipe: Recipe) -> tuple[Mask,
 
 
 def _follow(
-    mentions: Mentions, side: Ints, selected: Selected, recipe: Recipe
+    mentions: Mentions, side: Ints, wanted: Partitions | None, selected: Selected, recipe: Recipe
 ) -> tuple[Partitions, pa.Array]:
     """One fold: each row's partition, and its new members or why it is excluded."""
     size, own = len(selected.table), side[mentions.cluster]
@@ -251,6 +252,12 @@ def _follow(
         MIXED: tests & trains & ~tunes,
     }
     fold = np.select(list(cases.values()), list(cases), EXCLUDED).astype(np.int8)
+    misplaced = np.zeros(size, bool)
+    if wanted is not None:
+        stands_for = np.where(fold == MIXED, TEST, fold)
+        stands_for[(fold == VALIDATION) & (recipe.validation_where is None)] = TRAIN
+        misplaced = (stands_for != wanted) & (fold != EXCLUDED)
+        fold[misplaced] = EXCLUDED
     untrained = mentions.must_be_new & ~mentions.clusters_in(fold == TRAIN)[mentions.cluster]
     row, labels = exploded(selected.proteins["labels"])
     taught = selected.kind.with_ancestors(
@@ -258,6 +265,7 @@ def _follow(
     )
     unseen = flags(row[positions(labels, pc.unique(taught.flatten())) < 0], size)
     faults = {
+        "its members lie on another side than the conditions give it": misplaced,
         "a validation member stands beside another": (fold == EXCLUDED) & having(own == VALIDATION),
         "a test member stands in a column that need not be new": fold == EXCLUDED,
         "a member on train's side is in no train row": (fold == MIXED)

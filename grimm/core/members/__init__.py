@@ -1,10 +1,14 @@
 """The kinds of member. Each reads its cells, and says which two of them are related."""
 
+import numpy as np
+import pyarrow as pa
+
+from grimm.base.arrays import Ints, codes, distinct_pairs
 from grimm.base.errors import GrimmError
 from grimm.core.members.kind import MemberKind
 from grimm.core.members.names import Groups, Positions
 from grimm.core.members.sequences import Nucleotides, Proteins
-from grimm.core.members.several import Several
+from grimm.core.members.several import Pool, Several, member_clusters
 from grimm.core.members.smiles import SmallMolecules
 from grimm.core.records import one_of
 from grimm.core.table import Table
@@ -26,6 +30,21 @@ def member_kind(name: str) -> MemberKind:
 
 def kinds_in(molecule: str) -> Several:
     return Several(molecule, [*map(member_kind, molecule.removeprefix(ROW_OF).split(", "))])
+
+
+def clusters_of_rows(
+    rows: pa.Table, roles: Roles | None, *, free: bool = True
+) -> tuple[Ints, Ints]:
+    """Pairs of a row and a cluster. With `free`, a member that need not be new counts as one."""
+    if not (roles and roles.options):
+        return np.arange(len(rows)), codes(rows["cluster"])[0]
+    row, cluster = member_clusters(rows["cluster"])
+    if free and not all(member.new for member in roles.members):
+        for pool in Pool.all_of(rows["sequence"], kinds_in(roles.kind_of_rows)):
+            own = ~pool.must_be_new(roles.members)
+            row = np.append(row, pool.row[own])
+            cluster = np.append(cluster, pool.member[own] + cluster.max(initial=-1) + 1)
+    return distinct_pairs(row, cluster)
 
 
 def stated_molecule(written: str | None) -> str | None:

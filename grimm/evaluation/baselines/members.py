@@ -20,7 +20,7 @@ _CELLS_AT_ONCE = 2_000_000
 
 def has_member_means(version: Version, target: Target) -> bool:
     kind = target.kind
-    return version.record.recipe.several_members and (kind.has_labels or kind.name == "number")
+    return version.record.several_members and (kind.has_labels or kind.name == "number")
 
 
 def member_means(version: Version, trained: Version, target: Target, asked: Mask) -> pa.Table:

@@ -290,7 +290,7 @@ def _nucleotide_views(version: Version) -> dict[str, str]:
             SELECT * EXCLUDE (split, partition{"" if name == "excluded" else ", reason"})
             FROM main.coding_placement
             WHERE split = {literal(version.name)} AND partition = '{name}'"""
-        for name in (*version.record.recipe.partitions, "excluded")
+        for name in (*version.record.partitions, "excluded")
     }
 
 
