@@ -127,6 +127,11 @@ class VersionRecord(BaseModel):
         return self.molecule.startswith(ROW_OF)
 
     @property
+    def nearest_limit(self) -> float | None:
+        """The bound on identity to the nearest train row. A mean over several members has none."""
+        return None if self.several_members else self.recipe.identity_limit
+
+    @property
     def partitions(self) -> tuple[str, ...]:
         names = self.recipe.partitions
         if self.several_members and self.recipe.scheme.keeps_clusters:

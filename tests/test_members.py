@@ -180,6 +180,73 @@ def test_a_diff_counts_the_rows_whose_member_was_trained_on(version):
     assert contaminated(version, other).sum() == expected > 0
 
 
+def test_a_diff_finds_a_shared_member_in_rows_that_differ():
+    from grimm.core.contamination import contaminated
+
+    first, second = split(pairs(300, seed=2), folds=1), split(pairs(300, seed=3), folds=1, new="b")
+    trained = {row[c] for row in first.partition("train").to_pylist() for c in "ab"}
+    # Without a search, a relative counts only if the later version has it too.
+    listed = set(second.rows["b"].to_pylist())
+    seen = {name.split("_")[0] for name in trained & listed}
+    expected = {
+        row["accession"]
+        for name in ("validation", "test1")
+        for row in second.partition(name).to_pylist()
+        if row["b"].split("_")[0] in seen
+    }
+    found = second.rows["accession"].filter(contaminated(first, second)[0])
+    assert expected and set(found.to_pylist()) == expected
+
+
+def test_a_model_of_an_earlier_version_is_judged_member_by_member():
+    rows = pairs(600)
+    first = split(rows[:300], folds=1)
+    second = split(rows, previous=first)
+    predictions = grimm.baseline(second, method="no_skill", trained_on=first)
+    assert "test1" in grimm.evaluate(predictions, version=second, trained_on=first).partitions
+
+    one, other = (
+        split(
+            [row | {"a": row["a"][:-1] + end, "b": row["b"][:-1] + end} for row in rows],
+            folds=1,
+            seed=int(end),
+        )
+        for end in "01"
+    )
+    with pytest.raises(grimm.CheckFailed, match="members that are linked to its train"):
+        grimm.baseline(other, method="no_skill", trained_on=one)
+
+
+@pytest.mark.parametrize("protocol", ["strict", "kfold"])
+def test_a_blind_challenge_of_pairs_scores_as_its_version_does(protocol, tmp_path):
+    version = split(pairs(), protocol=protocol, folds=2)
+    grimm.export(version, tmp_path / "c", blind=True, fold=2)
+    assert grimm.verify(tmp_path / "c" / "private").ok
+    tabs = pyarrow.csv.ParseOptions(delimiter="\t")
+    train, test = (
+        pyarrow.csv.read_csv(tmp_path / "c" / "public" / f"{name}.tsv", parse_options=tabs)
+        for name in ("train", "test")
+    )
+    assert test.column_names == ["Entry", "Sequence"]
+    names = {sequence: name.split("_")[0] for name, sequence in PROTEINS.items()}
+    numbered = {
+        (names[member], cluster)
+        for row in train.to_pylist()
+        for member, cluster in zip(row["Sequence"].split("|"), row["Cluster"].split(), strict=True)
+    }
+    assert sorted(int(c[8:]) for _, c in numbered) == list(range(1, len(dict(numbered)) + 1))
+
+    def scores(ids, rows, on):
+        calls = ["yes" if cell[0] < "M" else "no" for cell in rows.to_pylist()]
+        given = pa.table({"id": ids, "prediction": calls})
+        found = grimm.evaluate(given, version=on, fold=2 if on is version else 1, resamples=0)
+        return {name: found.value("mcc", name) for name in found.partitions if name != "validation"}
+
+    blind = scores(test["Entry"], test["Sequence"], tmp_path / "c" / "private")
+    rows = version.rows
+    assert len(blind) == 3 and blind == scores(rows["accession"], rows["sequence"], version)
+
+
 def test_the_checks_find_a_member_and_a_relative_on_both_sides(version):
     partitions = version.partitions.copy()
     partitions[0, np.flatnonzero(partitions[0] == 7)[0]] = 2
@@ -284,6 +351,20 @@ def test_positions_are_dealt_by_their_rank(scheme):
     assert derived.record.counts.folds == version.record.counts.folds
 
 
+def test_positions_below_one_keep_their_order():
+    options = {"mutants": "mutant", "wild_type": WILD, "target": "y", "protocol": "kfold"}
+    version = grimm.split(scan(-11), first_position=-11, positions="contiguous", **options)
+    singles = {code for code in version.partition("test")["mutant"].to_pylist() if len(code) < 6}
+    assert singles == {"M-11W", "K-10W", "T-9W", "A-8W"}
+
+
+def test_a_wild_type_that_is_neither_a_file_nor_long_enough_is_refused():
+    sequences = pa.table({"sequence": ["W" + WILD[1:], WILD], "y": [0.5, 1.5]})
+    for table, codes in ((scan(), "mutant"), (sequences, None)):
+        with pytest.raises(grimm.GrimmError, match="there is no such file"):
+            grimm.split(table, mutants=codes, wild_type="wildtype", target="y")
+
+
 def test_another_numbering_is_named():
     options = {"mutants": "mutant", "wild_type": WILD, "target": "y", "folds": 1}
     with pytest.raises(grimm.GrimmError, match=r"line 1: .* fit with --first-position 24"):
@@ -320,11 +401,16 @@ def test_a_project_of_pairs(cli, tmp_path, monkeypatch):
     params.write_text(
         f"{text[:start]}\nrecipes:\n  ppi: {{folds: 1}}\nassessed: [ppi]\n{text[end:]}"
     )
-    members = "--sequence", "a", "--sequence", "b", "--lookup", tmp_path / "lookup.csv"
-    cli("add-release", "r1", tmp_path / "r1.csv", *members, "--drop-samples")
-    cli("add-release", "r2", tmp_path / "r2.csv", *members[-2:])
+    lookup = "--lookup", tmp_path / "lookup.csv"
+    published = split(pairs(900)[:400], tmp_path / "published", folds=1, seed=3)
+    assert "--lookup" in cli("add-release", "r0", tmp_path / "published", code=2).err
+    cli("add-release", "r0", tmp_path / "published", *lookup, "--drop-samples")
+    cli("add-release", "r1", tmp_path / "r1.csv", *lookup)
+    cli("add-release", "r2", tmp_path / "r2.csv", *lookup)
     grimm.repro()
     version = grimm.load("ppi")
+    assert grimm.load("ppi_r0").record.parent.digest == published.digest
+    assert not families(version, "test1") & families(published, "train")
     assert "member_mean" in grimm.sql("SELECT model FROM leaderboard")[0].to_pylist()
     assert not families(version, "test1") & families(grimm.load("ppi_r1"), "train")
     assert grimm.sql("SELECT count(*) FROM ppi.mixed")[0][0].as_py() == len(
@@ -353,3 +439,5 @@ def test_an_imported_split_is_audited_member_by_member(tmp_path):
 
     train, test = (table.filter([row["part"] == p for row in rows]) for p in ("train", "test"))
     assert grimm.import_split(train=train, test=test, **options).digest == version.digest
+    direct = grimm.audit(train=train, test=test, max_identity=0.5, **options)
+    assert (direct.members_seen, direct.breaches) == (audit.members_seen, audit.breaches)

@@ -34,7 +34,14 @@ from grimm.schemas.roles import NONE, MemberOptions
 from grimm.snapshot.read import read_snapshot
 from grimm.sources.idmapping import write_uniref
 from grimm.sources.mutants import wild_type_of
-from grimm.sources.release import LOOKUP, Release, lookup_roles, read_release, stated_terms
+from grimm.sources.release import (
+    LOOKUP,
+    Release,
+    lookup_roles,
+    read_release,
+    refuse_without_lookups,
+    stated_terms,
+)
 from grimm.sources.roles import is_none, is_unusual, read_sequences, say_roles
 from grimm.splitting.build import check_recipe
 from grimm.splitting.chain import (
@@ -114,11 +121,8 @@ def add_release(
         if not previous:
             _check_joins_the_chain(params, name, position, before)
         continued = read_snapshot(snapshot) if snapshot else None
-        if continued and continued.record.several_members:
-            raise GrimmError(
-                f"{snapshot}: a project cannot continue a snapshot of rows with several members; "
-                "`grimm split --previous` can"
-            )
+        if continued:
+            refuse_without_lookups(earlier_roles(continued), bool(lookups))
         earlier = params.releases.get(previous or before)
         texts = {key: keys.get(key) for key in _TEXTS}
         if file:
@@ -223,13 +227,18 @@ def _place(params: Params, name: str) -> tuple[int, str]:
 
 def _stated(
     earlier: ReleaseFiles | None, continued: Version | None, *, is_its_rows: bool
-) -> dict[str, str | None]:
+) -> dict[str, Any]:
     """What was said of the data that the release continues: their terms, and how to read them."""
     if continued is None:
         return earlier.model_dump(include=set(_TEXTS)) if earlier else {}
-    stated = dict(zip(("license", "credit"), stated_terms(continued.record.release), strict=True))
+    stated: dict[str, Any] = dict(
+        zip(("license", "credit"), stated_terms(continued.record.release), strict=True)
+    )
     roles = earlier_roles(continued)
-    if not is_its_rows:
+    if roles.options:
+        stated |= roles.options.model_dump(exclude_defaults=True)
+        stated["id"] = None if is_its_rows else roles.id
+    elif not is_its_rows:
         stated["id"] = roles.id if is_unusual(roles.id, "accession") else None
         stated["sequence"] = roles.sequence if is_unusual(roles.sequence, "sequence") else None
     return stated | {"molecule": roles.molecule}
@@ -278,8 +287,18 @@ def _rows_of(snapshot: Path, folder: Path) -> Path:
         "labels": kind_of(version.record).title,
         "sequence": "Sequence",
     }
+    names = [titles.get(name, name) for name in rows.column_names]
+    if version.record.several_members:  # they are read again from their own columns
+        rows, carried = rows.drop_columns("sequence"), version.columns.column_names
+        names = [*names[: rows.num_columns - len(carried)], *carried]
+        for member in earlier_roles(version).members:
+            if member.column not in carried:
+                raise GrimmError(
+                    f"{snapshot}: lacks the column '{member.column}'; give the table that it was "
+                    "made from as FILE, and the snapshot as --previous"
+                )
     path = folder / "records.parquet"
-    write_parquet(path, rows.rename_columns([titles.get(n, n) for n in rows.column_names]))
+    write_parquet(path, rows.rename_columns(names))
     return path
 
 

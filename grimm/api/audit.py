@@ -1,24 +1,30 @@
 """`grimm audit`, and the nearest train proteins."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from grimm.api.import_split import import_split
 from grimm.api.locate import PathLike, VersionLike, locate
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.members import stated_molecule
+from grimm.core.records import parsed
 from grimm.core.table import Table
 from grimm.core.targets import KINDS
 from grimm.core.targets.number import holds_measurements
 from grimm.core.trained import TrainedOn
-from grimm.evaluation.audit import Audit, audit_rows, audit_version, with_members
+from grimm.evaluation.audit import Audit, audit_members, audit_rows, audit_version
 from grimm.evaluation.nearest import nearest_among
 from grimm.protocols.partitions import TEST, TRAIN
+from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.recipe import Selection, parse_identity
+from grimm.schemas.roles import MemberOptions
 from grimm.similarity import Search
 from grimm.sources.accessions import accessions_of
 from grimm.sources.inputs import Input, Readable, as_input
@@ -80,14 +86,16 @@ def _as_rows(given: Any, name: str) -> Input:
 
 
 def _refuse_mixed(
-    version: object, train: object, test: object, project: object, reading: tuple[str | None, ...]
+    version: object, train: object, test: object, project: object, reading: tuple[object, ...]
 ) -> None:
     if (version is None) == (train is None) or (train is None) != (test is None):
         raise GrimmError("give either a version, or both --train and --test")
     if version is None and project:
         raise GrimmError("--project goes with a version, not with --train and --test")
     if version is not None and any(reading):
-        raise GrimmError("--id, --sequence and --molecule go with --train and --test")
+        raise GrimmError(
+            "--id, --sequence and --molecule go with --train and --test, as do other members"
+        )
 
 
 def audit(
@@ -96,27 +104,40 @@ def audit(
     train: Readable | Sequences | None = None,
     test: Readable | Sequences | None = None,
     id: str | None = None,
-    sequence: str | None = None,
+    sequence: str | Sequence[str] | None = None,
     molecule: str | None = None,
     max_identity: float | str | None = None,
     search: Search | None = None,
     project: PathLike | None = None,
+    **members: Any,
 ) -> Audit:
-    """What the test records share with train, in a version or in any two files or tables."""
+    """What the test records share with train, in a version or in any two files or tables.
+
+    `members` are `lookup`, `tanimoto` and the other settings of `split` that name a row's members.
+    """
+    members = {key: each for key, each in members.items() if each is not None}
+    named = {key: each for key, each in members.items() if key not in ("lookup", "tanimoto")}
+    options = parsed(MemberOptions, named | {"sequence": sequence})
     try:
         limit = parse_identity(max_identity)
     except ValueError as cause:
         raise GrimmError(f"max identity: {cause}") from None
-    _refuse_mixed(version, train, test, project, (id, sequence, molecule))
+    _refuse_mixed(version, train, test, project, (id, sequence, molecule, members))
     if version is None:
         sources = [_as_rows(train, "train"), _as_rows(test, "test")]
-        sides = list(map(_side, _read_sides(sources, id, sequence, molecule)))
-        return _audit_sides(sides, limit, search or Search())
+        if not (options.are_several or members):
+            sides = _read_sides(sources, id, next(iter(options.sequence), None), molecule)
+            return _audit_sides(list(map(_side, sides)), limit, search or Search())
+        members |= {"id": id, "sequence": sequence, "molecule": molecule, "columns": "none"}
+        # Without a bound, the import searches for no clusters.
+        version = import_split(train=sources[0], test=sources[1], identity=None, **members)
+        recipe = version.record.recipe.model_copy(update={"identity": limit or DEFAULT_IDENTITY})
+        version = replace(version, record=version.record.model_copy(update={"recipe": recipe}))
+        return audit_members(version, search or Search(), limit)
     located = locate(version, project)
-    found = audit_version(located.version, *located.nearest(search), limit)
     if located.version.record.several_members:
-        return with_members(found, located.version, located.search(search))
-    return found
+        return audit_members(located.version, located.search(search), limit)
+    return audit_version(located.version, *located.nearest(search), limit)
 
 
 def _read_sides(

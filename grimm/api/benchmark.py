@@ -1,6 +1,7 @@
 """A version made ready for scoring, with what its project adds to it."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from grimm.api.locate import Located, PathLike, VersionLike, load, locate
 from grimm.base.arrays import Ints
@@ -43,8 +44,13 @@ def benchmark_of(
     # Loading a release's index takes time, and the stored nearest-train table needs none.
     needs_search = trained is not version or externals
     searching = located.search(search) if needs_search else search_for(version, search)
-    if trained is version:
-        nearest = located.nearest(search)[0]
-    else:
-        nearest = nearest_in_earlier(trained, version, folds, searching)
+    nearest = cache(
+        lambda: (
+            located.nearest(search)[0]
+            if trained is version
+            else nearest_in_earlier(trained, version, folds, searching)
+        )
+    )
+    if trained is not version:
+        nearest()  # it refuses a version that the earlier one has seen
     return Benchmark(target, version, trained, folds, nearest, externals, searching)

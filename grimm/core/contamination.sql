@@ -10,15 +10,11 @@ CREATE MACRO folds_in(partitions, names) AS (
     FROM (SELECT unnest(generate_series(1, length(partitions))) AS fold)
     WHERE list_contains(names, main.partition_in(partitions, fold)));
 
--- A row with several members lists their clusters, such as 'protein:12 smiles:3'.
-CREATE MACRO clusters_in(cluster) AS
-CASE WHEN regexp_full_match(cluster, '[a-z]+:\d+( [a-z]+:\d+)+') THEN string_split(cluster, ' ')
-     ELSE [cluster] END;
-
 -- What `b` holds out although `a` trained on its sequence, or on a member of its cluster under
 -- that member's accession or a former one. An import also trained on its dropped and renamed
 -- train rows, and their relatives count as trained on. Both partitions for tuning, `validation`
--- and `validation2`, are held out: they can be contaminated, and contaminate nothing.
+-- and `validation2`, are held out: they can be contaminated, and contaminate nothing. Of a row with
+-- several members, each one that must be new counts, with all that are in its cluster.
 CREATE MACRO contaminated(a, b) AS TABLE
 WITH patterns AS (
     SELECT partitions, main.folds_in(partitions, ['train']) AS trained,
@@ -35,14 +31,24 @@ WITH patterns AS (
     SELECT accession, NULL, 1::HUGEINT << (fold - 1) FROM main.related_to_dropped
     WHERE split = a
 ), names AS (
-    SELECT accession, unnest(main.clusters_in(cluster)) AS cluster FROM main.member WHERE split = b
+    SELECT accession, cluster FROM main.member WHERE split = b
     UNION ALL
     SELECT secondary, cluster FROM main.former_accession JOIN main.member USING (split, accession)
     WHERE split = b
 ), by_cluster AS (
     SELECT cluster, bit_or(trained) AS folds FROM was JOIN names USING (accession) GROUP BY cluster
+), by_member AS (
+    SELECT cluster, bit_or(1::HUGEINT << (fold - 1)) AS folds
+    FROM (SELECT DISTINCT member_id, cluster FROM main.new_member WHERE split = b)
+    JOIN (FROM main.trained_member WHERE split = a) USING (member_id)
+    GROUP BY cluster
 ), by_row AS (
-    SELECT accession, bit_or(folds) AS folds FROM names JOIN by_cluster USING (cluster)
+    SELECT accession, bit_or(folds) AS folds
+    FROM (
+        SELECT accession, folds FROM names JOIN by_cluster USING (cluster)
+        UNION ALL
+        SELECT accession, folds FROM main.new_member JOIN by_member USING (cluster) WHERE split = b
+    )
     GROUP BY accession
 ), by_sequence AS (
     SELECT canonical_id, bit_or(trained) AS folds FROM was GROUP BY canonical_id

@@ -4,13 +4,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, Ints, numpy, whole
+from grimm.base.arrays import TEXT, Column, Ints, flags, lines, numpy, whole
 from grimm.base.strands import comparable
-from grimm.core.imported import related_to_dropped, unlisted_train
+from grimm.core.imported import related_to_dropped, train_rows, unlisted_train
+from grimm.core.members import kinds_in
+from grimm.core.members.several import Pool, member_clusters
 from grimm.core.version import Version
 
 # Where `member` holds a target of each type. Any other is in `labels`.
 VALUE_COLUMNS = {pa.float64(): "value", pa.string(): "text_value"}
+_TRAINED = pa.schema({"fold": pa.int32(), "member_id": pa.int64()})
+_NEW = pa.schema({"accession": pa.string(), "member_id": pa.int64(), "cluster": pa.int64()})
 
 
 class Numbering:
@@ -36,7 +40,7 @@ class SequenceIds:
     """Ids that hold across all the versions that it is given."""
 
     def __init__(self) -> None:
-        self.written, self._strands = Numbering(), Numbering()
+        self.written, self._strands, self.members = Numbering(), Numbering(), Numbering()
 
     def of(self, sequences: Column, molecule: str) -> tuple[Ints, Ints]:
         """Each sequence's id, and its canonical id, which the other strand has too."""
@@ -61,11 +65,34 @@ def compared_tables(version: Version, name: str, ids: SequenceIds) -> dict[str, 
             "canonical_id", [ids.of(unlisted["sequence"], molecule)[1]]
         ),
         "related_to_dropped": reason_rows(version, related_to_dropped(version)).drop("reason"),
+        **_members_of_rows(version, ids),
     }
     return {
         table: rows.append_column("split", pa.repeat(name, len(rows)))
         for table, rows in tables.items()
     }
+
+
+def _members_of_rows(version: Version, ids: SequenceIds) -> dict[str, pa.Table]:
+    """Where rows have several: those that each fold trained on, and those that must be new."""
+    trained, new = [_TRAINED.empty_table()], [_NEW.empty_table()]
+    if version.record.several_members and (roles := version.record.roles):
+        rows, in_train = train_rows(version)
+        mentions = []
+        for pool in Pool.all_of(rows["sequence"], kinds_in(version.record.molecule)):
+            number = ids.members.of(lines(pool.kind.name, pool.values, end=""))
+            used = [flags(pool.member[fold], len(number)) for fold in in_train[:, pool.row]]
+            fold, member = np.nonzero(used)
+            trained.append(pa.table([fold + 1, number[member]], schema=_TRAINED))
+            own = pool.must_be_new(roles.members) & (pool.row < len(version.table))
+            mentions.append(np.array([number[pool.member], pool.column, pool.row])[:, own])
+        # A row's `cluster` lists those of its new members, column by column.
+        member, column, row = np.hstack(mentions)
+        order = np.lexsort((column, row))
+        _, cluster = member_clusters(version.table["cluster"])
+        accessions = version.table["accession"].take(row[order])
+        new.append(pa.table([accessions, member[order], cluster], schema=_NEW))
+    return {"trained_member": pa.concat_tables(trained), "new_member": pa.concat_tables(new)}
 
 
 def member_rows(version: Version) -> pa.Table:

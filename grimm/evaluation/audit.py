@@ -7,17 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, exploded, flags, numpy
+from grimm.base.arrays import Mask, exploded, numpy
 from grimm.base.errors import GrimmError
 from grimm.core.imported import seen_by, train_rows
-from grimm.core.members import kinds_in
-from grimm.core.members.several import Pool
+from grimm.core.members import member_kind
 from grimm.core.renumbering import renumbered
 from grimm.core.targets import kind_of
 from grimm.core.trained import TrainedOn
 from grimm.core.version import Version
+from grimm.evaluation.nearest import closest_members
 from grimm.protocols.partitions import (
-    EXCLUDED,
     MIXED,
     PARTITIONS,
     TRAIN,
@@ -27,7 +26,7 @@ from grimm.protocols.partitions import (
 )
 from grimm.schemas.engine import Engine
 from grimm.schemas.roles import Molecule
-from grimm.similarity import Search, nearest
+from grimm.similarity import Search
 
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 WORST_PAIRS = 10
@@ -83,41 +82,49 @@ def audit_version(
     return audit_rows(seen, labels, version.partitions, nearest, engine, max_identity)
 
 
-def with_members(audit: Audit, version: Version, search: Search) -> Audit:
-    """Member by member. A breach is a sequence that must be new, in a row that is not `mixed`."""
-    record, limit = version.record, audit.max_identity
+def audit_members(version: Version, search: Search, max_identity: float | None) -> Audit:
+    """A row's identity is the highest of its sequences that must be new."""
+    record, size, tested = version.record, len(version.table), held_out(version.partitions)
+    members = record.roles.members if record.roles else []
+    if max_identity and not any(m.new and member_kind(m.kind).is_aligned for m in members):
+        raise GrimmError("no sequence must be new in these rows, so --max-identity has no use")
     rows, in_train = train_rows(version)
-    placed = np.where(in_train, TRAIN, EXCLUDED)
-    placed[:, : len(version.table)] = version.partitions
-    mentions = np.zeros(len(rows), int)
-    seen, breaches = np.zeros(placed.shape, int), np.zeros(placed.shape, bool)
-    for pool in Pool.all_of(rows["sequence"], kinds_in(record.molecule)):
-        own = placed[:, pool.row]
-        asked, known = (
-            np.array([flags(pool.member[fold], len(pool.values)) for fold in marks])
-            for marks in (held_out(own), own == TRAIN)
-        )
-        similarity = known.astype(float)
-        hits, _ = nearest(pool.values, asked & ~known, known, search, molecule=pool.kind.name)
-        similarity[numpy(hits["fold"]), numpy(hits["query"])] = numpy(hits["identity"])
-        threshold = pool.kind.threshold(record.recipe)
-        is_seen = (known | (similarity > threshold) if threshold else known)[:, pool.member]
+    asked = np.pad(tested, ((0, 0), (0, len(rows) - size)))
+    mentions, seen = np.zeros(len(rows), int), np.zeros(asked.shape, int)
+    identity, nearest_row, engines = np.zeros(asked.shape), np.full(asked.shape, -1), []
+    for closest in closest_members(rows["sequence"], record.molecule, asked, in_train, search):
+        pool = closest.pool
+        engines.append(closest.engine)
         mentions += np.bincount(pool.row, minlength=len(rows))
-        seen += [np.bincount(pool.row[fold], minlength=len(rows)) for fold in is_seen]
-        if limit is not None and pool.kind.is_aligned and record.roles:
-            above = (similarity > limit)[:, pool.member] & pool.must_be_new(record.roles.members)
-            breaches |= [flags(pool.row[fold], len(rows)) for fold in above]
-    if limit is not None and not any(kind.is_aligned for kind in kinds_in(record.molecule).kinds):
-        raise GrimmError(f"{version.name} has no sequences, and so no use for --max-identity")
+        seen += [
+            np.bincount(pool.row[f], minlength=len(rows)) for f in closest.linked(record.recipe)
+        ]
+        similarity = closest.similarity * (pool.must_be_new(members) & pool.kind.is_aligned)
+        np.maximum.at(identity.T, pool.row, similarity.T)
+        fold, mention = np.nonzero((similarity > 0) & (similarity == identity[:, pool.row]))
+        nearest_row[fold, pool.row[mention]] = closest.row[fold, mention]
+    fold, row = np.nonzero(asked)
+    nearest = {
+        "fold": fold + 1,
+        "accession": rows["accession"].take(row),
+        "train_accession": rows["accession"].take(
+            pa.array(nearest_row[asked], mask=nearest_row[asked] < 0)
+        ),
+        "identity": identity[asked],
+        "bits": np.zeros(len(row)),
+    }
+    engine = min(engines, key=lambda each: each.exhaustive)
+    audit = audit_version(version, pa.table(nearest), engine, max_identity)
     cases = {"none": seen == 0, "some": (seen > 0) & (seen < mentions)}
     cases["all"] = (seen > 0) & (seen == mentions)
     counts = {
         PARTITIONS[part]: {
-            name: int((rows & (placed == part)).sum()) for name, rows in cases.items()
+            name: int(own[:, :size][version.partitions == part].sum())
+            for name, own in cases.items()
         }
-        for part in present(version.partitions[held_out(version.partitions)])
+        for part in present(version.partitions[tested])
     }
-    breaches &= held_out(placed) & (placed != MIXED)
+    breaches = (identity[asked] > (max_identity or 1)) & (version.partitions[tested] != MIXED)
     return replace(audit, members_seen=counts, breaches=int(breaches.sum()))
 
 

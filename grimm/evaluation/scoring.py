@@ -1,7 +1,7 @@
 """From predictions to an evaluation."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -100,8 +100,8 @@ class Benchmark:
     trained: Version
     """The version that the models trained on."""
     folds: Ints
-    nearest: pa.Table
-    """To the train of `trained`."""
+    nearest: Callable[[], pa.Table]
+    """To the train of `trained`. Most baselines do not need it."""
     externals: Mapping[str, Truth]
     search: Search
     _external_cases: dict[str, tuple[Cases | None, Overlap]] = field(
@@ -110,7 +110,7 @@ class Benchmark:
 
     @cached_property
     def _cases(self) -> Cases:
-        return version_cases(self.target, self.version, self.trained, self.folds, self.nearest)
+        return version_cases(self.target, self.version, self.trained, self.folds, self.nearest())
 
     def score(
         self, models: Sequence[Model], settings: Scoring, by: pa.Table | None = None

@@ -47,7 +47,7 @@ def identity_figure(contents: Report) -> Figure:
         "beside a split that ignores clusters."
     )
     guides = []
-    if limit := contents.version.record.recipe.identity_limit:
+    if limit := contents.version.record.nearest_limit:
         guides.append(Guide((limit, limit)))
         caption += " The dotted line is the bound."
     x = Axis("highest identity to train", (0, 1), grid=False)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from grimm.base.arrays import Column, Mask, numpy
+from grimm.base.arrays import Column, Mask, distinct, numpy
 from grimm.core.members.several import Pool, Several
 from grimm.schemas.engine import Engine
 from grimm.similarity import members
@@ -14,6 +14,7 @@ from grimm.similarity.settings import Search
 # Of a member's relatives in train, so many count. The others are taken to be unrelated.
 CLOSEST = 5
 _QUERIES_AT_ONCE = 2000
+_NONE = np.arange(0), np.arange(0), np.zeros(0)
 
 
 def nearest_rows(
@@ -23,12 +24,18 @@ def nearest_rows(
     pools, size, engine = Pool.all_of(cells, several), len(cells), members.ENGINE
     related = []
     for pool in pools:
+        asked, known = (
+            distinct(pool.member[rows[:, pool.row].any(axis=0)]) for rows in (queries, targets)
+        )
+        sides = pool.values.take(asked), pool.values.take(known)
         if pool.kind.is_aligned:
-            pairs, engine = related_pairs(pool.values, pool.values, search, molecule=pool.kind.name)
-            related.append([numpy(pairs[name]) for name in ("query", "target", "identity")])
+            pairs, engine = related_pairs(*sides, search, molecule=pool.kind.name)
+            query, target, alike = (numpy(pairs[name]) for name in ("query", "target", "identity"))
         else:
-            blocks = pool.kind.related(pool.values, pool.values)
-            related.append([np.concatenate(each) for each in zip(*blocks, strict=True)])
+            query, target, alike = map(
+                np.concatenate, zip(_NONE, *pool.kind.related(*sides), strict=True)
+            )
+        related.append([asked[query], known[target], alike])
     mentions = np.bincount(np.concatenate([pool.row for pool in pools]), minlength=size)
     columns = list(range(len(several.kinds)))
     is_symmetric = len(columns) == 2 and len(pools) == 1

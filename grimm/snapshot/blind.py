@@ -16,6 +16,7 @@ from grimm.base.progress import log
 from grimm.base.strands import sequence_ranks
 from grimm.core.counts import count
 from grimm.core.imported import with_import_leaks
+from grimm.core.members.several import cluster_cells, member_clusters
 from grimm.core.records import parsed
 from grimm.core.rules import enforce_rules
 from grimm.core.version import Version, free_names
@@ -64,11 +65,6 @@ def _check(version: Version, fold: int) -> None:
         raise GrimmError(f"{version.name} has folds 1 to {version.folds}, not {fold}")
     if version.kind.metrics is None:
         raise GrimmError(f"{version.name} has no labels or numbers to hide")
-    if version.record.several_members:
-        raise GrimmError(
-            f"{version.name}: --blind takes rows of one sequence, not pairs, groups, small "
-            "molecules or mutants"
-        )
     if HIDDEN not in _file_names(version.partitions[fold - 1]):
         raise GrimmError(f"{version.name} tests no {version.record.noun} in fold {fold}")
 
@@ -121,13 +117,14 @@ def _one_fold(version: Version, fold: int) -> Version:
             **record.recipe.model_dump(include=set(Selection.model_fields)),
             protocol="imported",
             imported_partitions=record.partitions,
-            identity=None,
+            identity=record.recipe.identity if record.several_members else None,
+            tanimoto=record.recipe.tanimoto,
             folds=1,
             engine=record.engine.name if record.engine else record.recipe.engine,
         )
         settings = recipe.model_dump()
-        about |= {"bound": recipe.bound(record.noun), "engine": None, "parent": None, "method": 0}
-        about["homology"] = None
+        about |= {"bound": recipe.bound(record.noun), "parent": None, "method": 0}
+        about |= {"homology": None, "engine": record.engine if record.several_members else None}
     kept = record.model_dump(include=set(VersionRecord.model_fields))
     return replace(
         version,
@@ -191,7 +188,7 @@ def _recounted(version: Version) -> Version:
         rows["sequence"], "protein" if record.method == 1 else record.molecule
     )
     counts = count(rows, version.partitions, version.dropped, sequences, record.roles)
-    if record.recipe.scheme.is_imported:
+    if record.recipe.scheme.is_imported and not record.several_members:
         counts = with_import_leaks(counts, version)
     record = record.model_copy(update={"counts": counts, "digest": version.rows_digest()})
     version = replace(version, record=record)
@@ -208,7 +205,7 @@ def _write_public(private: Version, manifest: Manifest, published: list[str], fo
     file = _file_names(private.partitions[0])
     # A cluster's name is often a member's id, and gaps in their numbers would count hidden ones.
     shown = ~np.isin(file, (HIDDEN, "excluded"))
-    clusters = _numbered(rows["cluster"].filter(shown))
+    clusters = _numbered(rows["cluster"].filter(shown), are_lists=private.record.several_members)
     labelled = rows.filter(shown).drop_columns("cluster").append_column("cluster", clusters)
     tables = {HIDDEN: rows.filter(file == HIDDEN).select(["accession", "sequence", *inputs])}
     for name in np.unique(file[shown]):
@@ -220,6 +217,10 @@ def _write_public(private: Version, manifest: Manifest, published: list[str], fo
         (folder / f"{name}.tsv").write_bytes(header + concatenated(tsv_lines(table)).to_pybytes())
 
 
-def _numbered(clusters: Column) -> pa.Array:
+def _numbered(clusters: Column, *, are_lists: bool) -> Column:
     """In the order of their first rows."""
-    return lines("cluster", pa.array(codes(clusters)[0] + 1), separator="_", end="")
+    if not are_lists:
+        return lines("cluster", pa.array(codes(clusters)[0] + 1), separator="_", end="")
+    row, cluster = member_clusters(clusters)
+    names = lines("cluster", pa.array(cluster + 1), separator=":", end="")
+    return cluster_cells(row, names.cast(pa.string()), len(clusters))

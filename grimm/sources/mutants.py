@@ -16,7 +16,7 @@ from grimm.core.members.names import WILD_TYPE
 from grimm.core.table import Table
 from grimm.sources.roles import read_sequences
 
-_SUBSTITUTION = re.compile(r"([A-Z])(\d{1,6})([A-Z*=])")
+_SUBSTITUTION = re.compile(r"([A-Z])(-?\d{1,6})([A-Z*=])")
 _INDEL = re.compile(r".*\d.*(DEL|INS|DUP|FS|-).*|(DEL|INS|-).*\d.*")
 STOP, INDEL = "a stop codon", "an insertion or deletion"
 
@@ -47,10 +47,12 @@ def read_variants(
     """From the column `codes`, checked against the rest; or else from the `sequences`."""
     if codes is None:
         assert sequences is not None and wild_type is not None
+        _check_length(table, wild_type, min(map(len, filter(None, sequences)), default=0))
         return [_differences(each, wild_type, first) for each in sequences]
     variants = [_parsed(table, row, cell) for row, cell in enumerate(table.text(codes).to_pylist())]
     changes = [(row, c) for row, v in enumerate(variants) if not isinstance(v, str) for c in v]
     if wild_type:
+        _check_length(table, wild_type, len({change.position for _, change in changes}))
         letters = [(row, c.position, c.old, wild_type) for row, c in changes]
         _check(table, letters, first, "the wild type")
     if sequences:
@@ -68,6 +70,14 @@ def read_variants(
     return [v if isinstance(v, str) else [c for c in v if c.old != c.new] for v in variants]
 
 
+def _check_length(table: Table, wild_type: str, least: int) -> None:
+    if len(wild_type) < least:
+        raise GrimmError(
+            f"{table.place}: the wild type {wild_type[:20]} has {len(wild_type):,} letters, and "
+            f"this scan needs {least:,} or more. If that was a file's name, there is no such file"
+        )
+
+
 def _parsed(table: Table, row: int, cell: str) -> Variant:
     if cell.lower() in ("wt", "wildtype", "wild-type", "wild_type", WILD_TYPE, ""):
         return []
@@ -77,7 +87,7 @@ def _parsed(table: Table, row: int, cell: str) -> Variant:
     for code in filter(None, re.split(r"[:,;\s]+", cell.upper())):
         if _INDEL.fullmatch(code):
             return INDEL
-        if re.fullmatch(r"[A-Z]\d+(\*|X|TER|STOP)", code):
+        if re.fullmatch(r"[A-Z]-?\d+(\*|X|TER|STOP)", code):
             return STOP
         if not (match := _SUBSTITUTION.fullmatch(code)):
             raise table.error(row, f"{code[:40]!r} is no substitution such as A42G")

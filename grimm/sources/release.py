@@ -107,8 +107,7 @@ def read_release(
         given = options.model_dump(exclude_defaults=True)
         options, id = earlier.options.model_copy(update=given), id or earlier.id
     lookups = [file for role, file in inputs.items() if role.startswith(LOOKUP)]
-    if earlier and earlier.options and earlier.looked_up and not lookups:
-        raise GrimmError("the version before had its members from --lookup; give that again")
+    refuse_without_lookups(earlier, bool(lookups))
     if options.are_several or lookups:
         table = read_members(inputs["proteins"], lookups, options, id, stated)
     else:
@@ -162,6 +161,11 @@ def read_release(
     return replace(
         release, coding=read_coding(inputs["coding"], release.proteins_with("coding_ids"))
     )
+
+
+def refuse_without_lookups(earlier: Roles | None, has_lookups: bool) -> None:
+    if earlier and earlier.looked_up and not has_lookups:
+        raise GrimmError("the version before had its members from --lookup; give that again")
 
 
 def lookup_roles(given: Any) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from grimm.base.arrays import (
 )
 from grimm.base.errors import GrimmError
 from grimm.core.members import kinds_in, member_kind
-from grimm.core.members.several import NO_CLUSTER, Pool
+from grimm.core.members.several import Pool, cluster_cells
 from grimm.core.version import SIDE_TABLES
 from grimm.protocols.partitions import (
     EXCLUDED,
@@ -103,13 +103,6 @@ class Mentions:
         chosen = rows[self.row] & (self.must_be_new | (not new_only))
         return flags(self.cluster[chosen], len(self.names))
 
-    def cells(self, rows: int) -> pa.Array:
-        """Each row's `cluster`."""
-        offsets = np.searchsorted(self.row[self.must_be_new], np.arange(rows + 1))
-        lists = pa.ListArray.from_arrays(offsets, self.names.take(self.cluster[self.must_be_new]))
-        joined = pc.binary_join(lists, " ")
-        return pc.if_else(pc.equal(joined, ""), NO_CLUSTER, joined)
-
     def dealt(
         self,
         selected: Selected,
@@ -118,8 +111,9 @@ class Mentions:
         reasons: pa.Table,
         notes: Sequence[str] = (),
     ) -> Dealt:
+        new = self.must_be_new
         return Dealt(
-            self.cells(len(selected.table)),
+            cluster_cells(self.row[new], self.names.take(self.cluster[new]), len(selected.table)),
             ranks(selected.table["sequence"]),
             partitions,
             {"reasons": reasons},

@@ -1,6 +1,7 @@
 """Members that are linked only to their own value: named groups, and mutated positions."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Ints, exploded, numpy
@@ -31,4 +32,6 @@ class Positions(MemberKind):
         row, substitutions = exploded(pc.split_pattern(cells, ":"))
         is_change = numpy(pc.not_equal(substitutions, WILD_TYPE))
         positions = pc.utf8_slice_codeunits(substitutions.filter(is_change), 1, -1)
-        return row[is_change].astype(np.int64), pc.utf8_lpad(positions, 7, "0")  # to sort by number
+        # All have seven digits or fewer then, so that they sort by number, also below 0.
+        shifted = pc.add(positions.cast(pa.int64()), 10**6).cast(pa.string())
+        return row[is_change].astype(np.int64), pc.utf8_lpad(shifted, 7, "0")

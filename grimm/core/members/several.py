@@ -66,6 +66,13 @@ class Pool:
         return np.array([member.new for member in members])[self.column]
 
 
+def cluster_cells(row: Ints, names: pa.Array, rows: int) -> pa.Array:
+    """Each row's `cluster`, from pairs of a row and a cluster's name, in the order of the rows."""
+    lists = pa.ListArray.from_arrays(np.searchsorted(row, np.arange(rows + 1)), names)
+    joined = pc.binary_join(lists, " ")
+    return pc.if_else(pc.equal(joined, ""), NO_CLUSTER, joined)
+
+
 def member_clusters(cells: Column) -> tuple[Ints, Ints]:
     """From the rows' `cluster`: pairs of a row and a cluster's number."""
     row, names = exploded(pc.split_pattern(cells, " "))

@@ -37,12 +37,14 @@ def homology(benchmark: Benchmark) -> pa.Table:
 
     Without a relative it answers as `no_skill` does, or abstains where that scores better.
     """
-    trained, nearest = benchmark.trained, benchmark.nearest
+    trained = benchmark.trained
     if len(unlisted_train(trained)):  # these rows have no target to copy, so search without them
         trained = replace(trained, history=trained.history[:0])
         nearest = nearest_in(
             trained, benchmark.version.proteins, _asked(benchmark), benchmark.search
         )
+    else:
+        nearest = benchmark.nearest()
     nearest = _with_sequences(nearest, benchmark.version.proteins)
     if benchmark.externals:
         external, also = _external_proteins(benchmark)
@@ -161,7 +163,9 @@ def scored_baselines(
     if not (len(folds) and kind.metrics):
         return {}
     target = Target.of(version, version)
-    return baselines_on(Benchmark(target, version, version, folds + 1, nearest, externals, search))
+    return baselines_on(
+        Benchmark(target, version, version, folds + 1, lambda: nearest, externals, search)
+    )
 
 
 def baselines_on(benchmark: Benchmark) -> dict[str, ScoredBaseline]:

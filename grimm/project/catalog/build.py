@@ -43,6 +43,8 @@ _OWN_TABLES = f"""
     CREATE TABLE unlisted_train (
         fold INTEGER, accession VARCHAR, canonical_id BIGINT, split VARCHAR);
     CREATE TABLE related_to_dropped (fold INTEGER, accession VARCHAR, split VARCHAR);
+    CREATE TABLE trained_member (fold INTEGER, member_id BIGINT, split VARCHAR);
+    CREATE TABLE new_member (accession VARCHAR, member_id BIGINT, cluster BIGINT, split VARCHAR);
     CREATE SCHEMA {_USERS_COLUMNS}"""
 _VIEW = re.compile(r"\s*CREATE VIEW (?P<name>\w+) AS\s+(?P<query>SELECT .*?)[;\s]*", re.DOTALL)
 _DESCRIBING = ("organism", "lineage", "created", "coding_id", "status")

@@ -26,7 +26,7 @@ from grimm.schemas.stored import StoredVersion, fingerprint
 from grimm.sources.release import Release
 
 # Goes up when the catalog's tables or views change, so that old files are rebuilt.
-LAYOUT = 9
+LAYOUT = 10
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,7 @@ def _inputs(*records: Path) -> str:
 
 
 def _check_bound(slot: Slot, stored: StoredVersion, nearest: pa.Table) -> None:
-    limit = stored.record.recipe.identity_limit
+    limit = stored.record.nearest_limit
     above = nearest[:0] if limit is None else nearest.filter(pc.field("identity") > limit)
     if not len(above):
         return
