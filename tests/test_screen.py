@@ -1,4 +1,4 @@
-"""The screen keeps every related pair, held against the alignments of all pairs."""
+"""The screen and the likely ceiling of genes, held against exact alignments."""
 
 import random
 
@@ -6,17 +6,23 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from grimm.similarity import Search, single_linkage
 from grimm.similarity.goals import AllLinks, Goal, Shard
 from grimm.similarity.kernels.align import align
+from grimm.similarity.kernels.ceilings import with_ceilings
 from grimm.similarity.kernels.screen import screened
 from grimm.similarity.molecules import molecule_named
-from grimm.similarity.pairs import FULL, ceiling_of, identity, pack
+from grimm.similarity.pairs import FULL, SLACK, ceiling_of, identity, pack
 from grimm.similarity.sequences import distinct_sequences
 
 ALPHABETS = {
     "protein": ["ARNDCQEGHILKMFPSTWYV", "LIVMKRDEX", "WWWWWC"],
     "nucleotide": ["ACGT", "ACGTN", "AAT"],
 }
+
+
+def flipped(bases):
+    return bases[::-1].translate(str.maketrans("ACGT", "TGCA"))
 
 
 def relatives(rng, letters, length):
@@ -28,7 +34,7 @@ def relatives(rng, letters, length):
         copy[cut : cut + rng.choice([0, 0, 2])] = rng.choices(letters, k=rng.choice([0, 0, 1]))
         text = "".join(copy[rng.choice([0, 0, 1, length // 2, max(length - 12, 0)]) :]) or "A"
         is_flipped = letters.startswith("ACGT") and rng.random() < 0.5
-        yield text[::-1].translate(str.maketrans("ACGT", "TGCA")) if is_flipped else text
+        yield flipped(text) if is_flipped else text
 
 
 @pytest.fixture(scope="module", params=ALPHABETS)
@@ -74,3 +80,37 @@ def test_two_blocks_give_the_related_pairs_between_them(aligned):
     assert sorted(sorted(order[[a, b]]) for a, b in found[["a", "b"]]) == sorted(
         [b, a] for a, b in pairs[["a", "b"]]
     )
+
+
+@pytest.fixture(scope="module")
+def genes():
+    """Pairs on either strand, from copies to barely related, some with gaps or shifted ends."""
+    rng, texts = random.Random(2), []
+    for number in range(240):
+        gene = rng.choices("ACGT", k=rng.randint(300, 700))
+        rate, gaps = rng.uniform(0, 0.6), rng.choice([0, 0.01, 0.1])
+        copy = [rng.choice("ACGT") if rng.random() < rate else x for x in gene]
+        copy = [rng.choice(["", x + "C"]) if rng.random() < gaps else x for x in copy]
+        shift = 0 if gaps == 0.1 else rng.choice([0, 100])
+        copy = "".join(copy[shift:] + rng.choices("ACGT", k=shift + 1))
+        texts += ["".join(gene), flipped(copy) if number % 2 else copy]
+    sequences, rows = distinct_sequences(pa.array(texts), molecule_named("nucleotide"))
+    return texts, sequences, rows[::2], rows[1::2]
+
+
+def test_the_likely_ceiling_of_genes_holds_and_rules_out_distant_ones(genes):
+    _, sequences, a, b = genes
+    found = align(sequences, with_ceilings(sequences, a, b))
+    identities, ceilings = identity(found, sequences.lengths), found["ceiling"] / FULL
+    every = align(sequences, pack(a, b))
+    assert (identities > 0.3).sum() == (identity(every, sequences.lengths) > 0.3).sum() > 100
+    assert (ceilings + SLACK >= identities)[identities > 0.3].all()
+    assert (ceilings[identities < 0.3] < 0.5).mean() > 0.5
+
+
+def test_seeded_sketches_genes_on_the_strand_that_links_them(genes):
+    texts, sequences, a, b = genes
+    clusters = single_linkage(pa.array(texts), 0.7, Search("seeded"), molecule="nucleotide")
+    linked = identity(align(sequences, pack(a, b)), sequences.lengths) > 0.7
+    assert 50 < linked.sum() < 200
+    assert (clusters.component[::2] == clusters.component[1::2]).tolist() == linked.tolist()

@@ -26,6 +26,16 @@ class Seeds(NamedTuple):
     stricter_from: tuple[int, ...] = ()
 
 
+class Sketching(NamedTuple):
+    """Which pairs get a likely ceiling from a rough alignment, and when that is not trusted."""
+
+    shortest: int
+    widest_ratio: float  # of the two lengths
+    near_copy: float  # with this share in common, a pair needs no sketch
+    misled_above: float  # see `ceilings._above_chance`
+    aligned_per_gap: int  # positions, with fewer of which several gaps defeat it
+
+
 class MoleculeKind(ABC):
     """Two sequences are related if they reach `least_score` or `least_identical`.
 
@@ -57,7 +67,7 @@ class MoleculeKind(ABC):
     informative_rarity, informative_share, informative_chance = 0, 1.0, 1.0
     gapless_per_residue: float  # the gapless score that is enough for a short sequence
     all_pairs_below: int  # pairs of sequences this short are all scored
-    has_sketch: bool  # whether the likely ceiling was tuned for it
+    sketching: Sketching
 
     @property
     @abstractmethod
@@ -69,6 +79,10 @@ class MoleculeKind(ABC):
 
     @abstractmethod
     def least_identical(self, shorter: Array, longer: Array) -> Array: ...
+
+    @property
+    def sketch_scores(self) -> Array:
+        return self.scores
 
     @property
     def strand_count(self) -> int:
@@ -194,7 +208,7 @@ class ProteinKind(MoleculeKind):
     informative_rarity, informative_share, informative_chance = 4, 0.53, 0.3
     gapless_per_residue = 2
     all_pairs_below = 100
-    has_sketch = True
+    sketching = Sketching(80, NEVER, near_copy=0.95, misled_above=0.15, aligned_per_gap=0)
 
     @cached_property
     def scores(self) -> Array:
@@ -271,13 +285,19 @@ class NucleotideKind(MoleculeKind):
     chance = 0.26
     gapless_per_residue = 0.7
     all_pairs_below = 60
-    has_sketch = False
+    # On four letters, the common subsequence tells a failed sketch only if lengths are alike.
+    sketching = Sketching(250, 1.4, near_copy=0.8, misled_above=0.1, aligned_per_gap=30)
 
     @cached_property
     def scores(self) -> Array:
         scores = np.full((5, 5), UNKNOWN, np.int8)
         scores[:4, :4] = np.where(np.eye(4), MATCH, MISMATCH)
         return scores
+
+    @property
+    def sketch_scores(self) -> Array:
+        """Lenient, since a rough alignment loses points where the best one barely holds on."""
+        return np.asarray(self.scores + np.sign(self.scores), np.int8)
 
     def least_score(self, shorter: Array, longer: Array) -> Array:
         chance = np.log2(shorter.astype(float) * longer)

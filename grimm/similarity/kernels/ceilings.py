@@ -29,7 +29,8 @@ from grimm.similarity.sequences import Sequences
 # The constants of the likely ceiling trade alignments saved against links missed. To tune one:
 #     python benchmarks/constants.py TABLE kernels/ceilings.py NAME VALUE... --generated
 # A new value can change results, so raise `store.INDEX_METHOD` and the version of `seeded` with it.
-SHORTEST, LONGEST = 80, 8000  # of the sequences that are aligned roughly
+# A kind of molecule has some more in its `sketching`.
+LONGEST = 8000  # of the sequences that are aligned roughly
 # A sequence this many times as long holds most of any other by chance, so its parts are compared.
 MUCH_LONGER, PART = 6, 2
 
@@ -39,39 +40,56 @@ PER_PAIR, PER_GAP, PER_LEFT_OUT = 1.5, 0.5, 0.25
 DISTANT, PER_LEFT_OUT_IF_DISTANT = 0.28, 0.02
 # A pair is dropped if its sketch has less than this share of the score that would relate it.
 UNRELATED_BELOW, UNRELATED_BELOW_IF_ORDINARY = 0.55, 0.64
-NEAR_COPY = 0.95  # with this share in common, a pair needs no sketch
-# On the scale of `_above_chance`: a pair up to the first is ordinary. Above the second, a sketch
-# that leaves out much was misled, and above the third, one that finds little has failed.
-ORDINARY, MISLED_ABOVE, FAILED_ABOVE = 0.1, 0.15, 0.2
+# On the scale of `_above_chance`: a pair up to the first is ordinary, and above the second, a
+# sketch that finds little has failed.
+ORDINARY, FAILED_ABOVE = 0.1, 0.2
 MOSTLY_ALIGNED = 0.8  # of the shorter sequence
 RESIDUES_PER_GAP = 20  # a sketch with more gaps than this is not trusted
 LONGER_BY_INSERTIONS, SEVERAL_GAPS = 1.4, 3
 
 
-def with_ceilings(sequences: Sequences, a: Array, b: Array) -> Array:
-    """These pairs as candidates, less those that are plainly unrelated."""
+def with_ceilings(
+    sequences: Sequences, a: Array, b: Array, threshold: float = 0, strands: Array | int = 3
+) -> Array:
+    """These pairs as candidates, less those that are plainly unrelated or cannot pass `threshold`.
+
+    A pair is sketched on the `strands` that proposed it: 1 as given, 2 with one reversed, 3 both.
+    """
     swap = sequences.ranks[a] < sequences.ranks[b]
-    a, b = np.where(swap, b, a), np.where(swap, a, b)
+    a, b, strands = np.where(swap, b, a), np.where(swap, a, b), np.broadcast_to(strands, len(a))
     if swap.any():
         order = np.argsort(a, kind="stable")
-        a, b = a[order], b[order]
+        a, b, strands = a[order], b[order], strands[order]
     shorter, longer = sequences.lengths[b], sequences.lengths[a]
-    most, kept = most_identical(sequences, a, b), np.ones(len(a), bool)
-    rough = (shorter >= SHORTEST) & (longer <= LONGEST)
-    rough &= (most < NEAR_COPY * shorter) | (longer >= MUCH_LONGER * shorter)
-    if sequences.molecule.has_sketch and rough.any():
-        most[rough], kept[rough] = _likely(sequences, a[rough], b[rough], most[rough])
+    sketching = sequences.molecule.sketching
+    fits = (shorter >= sketching.shortest) & (longer <= LONGEST)
+    fits &= longer <= sketching.widest_ratio * shorter
+    most, kept = np.zeros(len(a), np.int64), np.zeros(len(a), bool)
+    for number, strand in enumerate(sequences.strands):
+        pairs = np.flatnonzero(~fits | (strands >> number & 1 > 0))
+        x, y, m, n = a[pairs], b[pairs], shorter[pairs], longer[pairs]
+        common = _longest(sequences, x, strand, sequences.starts[y], m)
+        wanted = common / m > threshold
+        rough = wanted & fits[pairs] & ((common < sketching.near_copy * m) | (n >= MUCH_LONGER * m))
+        if rough.any():
+            common[rough], wanted[rough] = _likely(
+                sequences, strand, x[rough], y[rough], common[rough]
+            )
+        most[pairs] = np.maximum(most[pairs], common)
+        kept[pairs] |= wanted
     return np.asarray(pack(a, b, as_ceiling(most, shorter))[kept])
 
 
-def _likely(sequences: Sequences, a: Array, b: Array, common: Array) -> tuple[Array, Array]:
+def _likely(
+    sequences: Sequences, strand: Array, a: Array, b: Array, common: Array
+) -> tuple[Array, Array]:
     """The most identical positions that each pair is likely to have, and if it may be related."""
-    m, n = sequences.lengths[b], sequences.lengths[a]
-    score, identical, aligned, gaps = sketch(sequences, a, b)
+    m, n, sketching = sequences.lengths[b], sequences.lengths[a], sequences.molecule.sketching
+    score, identical, aligned, gaps = sketch(sequences, strand, a, b)
     above_chance = _above_chance(sequences, a, b, common)
     found = identical + PER_PAIR + PER_GAP * gaps
     # A repeated domain can lead the path past a part that is as alike as the part it found.
-    misled = (above_chance > MISLED_ABOVE) & (aligned < MOSTLY_ALIGNED * m)
+    misled = (above_chance > sketching.misled_above) & (aligned < MOSTLY_ALIGNED * m)
     rate = np.maximum(PER_LEFT_OUT, misled * identical / np.maximum(aligned, 1))
     likely = found + rate * (m - aligned)
     distant = found + PER_LEFT_OUT_IF_DISTANT * (m - aligned)
@@ -82,6 +100,8 @@ def _likely(sequences: Sequences, a: Array, b: Array, common: Array) -> tuple[Ar
     )
     # So do many long insertions, after which one sequence is much the longer.
     defeated |= (above_chance > ORDINARY) & (n > LONGER_BY_INSERTIONS * m) & (gaps >= SEVERAL_GAPS)
+    # Or the path finds only a piece of such a pair, with a gap every few residues.
+    defeated |= (gaps >= SEVERAL_GAPS) & (sketching.aligned_per_gap * gaps > aligned)
     share = np.where(above_chance > ORDINARY, UNRELATED_BELOW, UNRELATED_BELOW_IF_ORDINARY)
     may_be_related = defeated | (score >= share * sequences.molecule.least_score(m, n))
     # A much longer sequence often has several copies of a domain, of which the path sees one.
@@ -109,7 +129,9 @@ EVERY_BIT = 2**WORD_BITS - 1
 
 def most_identical(sequences: Sequences, a: Array, b: Array) -> Array:
     """Each pair's longest common subsequence. Fastest where equal values of `a` are together."""
-    return _longest(sequences, a, sequences.starts[b], sequences.lengths[b])
+    starts, lengths = sequences.starts[b], sequences.lengths[b]
+    common = [_longest(sequences, a, strand, starts, lengths) for strand in sequences.strands]
+    return np.asarray(np.max(common, axis=0))
 
 
 def most_identical_in_a_part(sequences: Sequences, a: Array, b: Array, parts: int) -> Array:
@@ -119,29 +141,23 @@ def most_identical_in_a_part(sequences: Sequences, a: Array, b: Array, parts: in
     counts = (last + stride - 1) // stride + 1
     firsts, pair = counts.cumsum() - counts, np.repeat(np.arange(len(a)), counts)
     offsets = np.minimum((np.arange(len(pair)) - firsts[pair]) * stride[pair], last[pair])
-    common = _longest(sequences, b[pair], sequences.starts[a[pair]] + offsets, size[pair])
+    starts = sequences.starts[a[pair]] + offsets
+    common = _longest(sequences, b[pair], sequences.residues, starts, size[pair])
     return np.asarray(np.maximum.reduceat(common, firsts))
 
 
-def _longest(sequences: Sequences, rows: Array, starts: Array, lengths: Array) -> Array:
-    """Of each row's sequence with a stretch of the residues, on either strand."""
+def _longest(
+    sequences: Sequences, rows: Array, strand: Array, starts: Array, lengths: Array
+) -> Array:
+    """Of each row's sequence with a stretch of the strand."""
     letters = len(sequences.molecule.alphabet)
     places = vector_memory(2 * WORD_LANES * letters, np.int64)
     carries = vector_memory(WORD_LANES * sequences.lengths.max(initial=0), np.int64)
-    common = np.zeros((len(sequences.strands), len(rows)), np.int64)
-    for strand, results in zip(sequences.strands, common, strict=True):
-        stretches = strand, starts, lengths
-        _common(
-            sequences.residues,
-            sequences.starts,
-            rows,
-            *stretches,
-            letters,
-            places,
-            carries,
-            results,
-        )
-    return np.asarray(common.max(axis=0))
+    common, stretches = np.zeros(len(rows), np.int64), (strand, starts, lengths)
+    _common(
+        sequences.residues, sequences.starts, rows, *stretches, letters, places, carries, common
+    )
+    return common
 
 
 @kernel
@@ -216,32 +232,35 @@ FAR = 36  # the most that a gap costs, so that a weak part beyond a long gap is 
 # In a wide matrix, a path that has gained this much in its recent steps is followed in a band. The
 # band holds the path, the diagonals of the sequences' two ends, and a margin.
 WIDE, RECENT, GAIN, MARGIN = 4 * LANES, 3, 24, 24
+FEW_LETTERS = 5  # up to which the profile also has a row for each word of four, to save loads
 FIELD = 20  # bits each for the identical and the aligned positions, below the score
 # The columns of `tops`, which has a row for each step, and of `segments`.
 HEIGHT, POSITION, TOTAL = range(3)
 DIAGONAL, START, STOP, OFFSET, PEAK, PEAK_AT = range(6)
 
 
-def sketch(sequences: Sequences, a: Array, b: Array) -> Array:
+def sketch(sequences: Sequences, strand: Array, a: Array, b: Array) -> Array:
     """Rows of each rough alignment's score, identical positions, aligned positions and gaps.
 
     It first finds a path in steps of eight residues, with gaps only between steps. It then joins
     the path's gapless segments exactly.
     """
     molecule = sequences.molecule
+    scores, letters = molecule.sketch_scores, len(molecule.alphabet)
     width = (int(sequences.lengths[a].max()) // LANES + 3) * LANES
     steps = int(sequences.lengths[b].max()) // STEP + 1
-    profile = vector_memory(len(molecule.alphabet) * width, np.int8)
+    profile = vector_memory((letters + letters**4 * (letters <= FEW_LETTERS)) * width, np.int8)
     heights = vector_memory(steps * width, np.int8)
     jumps = np.maximum(-GAP_OPEN - np.abs(np.arange(-width, width)), -FAR).astype(np.int8)
     tops, segments = np.empty((steps, 3), np.int64), np.empty((steps, 6), np.int64)
     cells = np.empty(steps * (STEP + 2 * OVERHANG), np.int64)
     results = np.empty((4, len(a)), np.int64)
-    same = np.eye(len(molecule.alphabet), dtype=np.int64)
-    gains = (molecule.scores.astype(np.int64) << 2 * FIELD) + (same << FIELD) + 1
-    scoring = molecule.scores, gains, molecule.gap_open, molecule.gap_extend
+    same = np.eye(letters, dtype=np.int64)
+    gains = (scores.astype(np.int64) << 2 * FIELD) + (same << FIELD) + 1
+    scoring = scores, gains, molecule.gap_open, molecule.gap_extend
     _sketch(
         sequences.residues,
+        strand,
         sequences.starts,
         a,
         b,
@@ -260,6 +279,7 @@ def sketch(sequences: Sequences, a: Array, b: Array) -> Array:
 @kernel
 def _sketch(
     residues: Array,
+    strand: Array,
     starts: Array,
     a: Array,
     b: Array,
@@ -277,13 +297,11 @@ def _sketch(
 ) -> None:
     for pair in range(len(a)):
         x = residues[starts[a[pair]] : starts[a[pair] + 1]]
-        y = residues[starts[b[pair]] : starts[b[pair] + 1]]
+        y = strand[starts[b[pair]] : starts[b[pair] + 1]]
         width = ((len(x) + LANES - 1) // LANES + 1) * LANES
         if pair == 0 or a[pair] != a[pair - 1]:
-            for letter in range(len(scores)):
-                for i in range(width):
-                    profile[letter * width + i] = scores[letter, x[i]] if i < len(x) else -4
-        last = _score_paths(profile, width, y, len(x) - len(y), jumps, heights, tops)
+            _fill_profile(x, scores, width, profile)
+        last = _score_paths(profile, len(scores), width, y, len(x) - len(y), jumps, heights, tops)
         count = _trace(width, last, jumps, heights, tops, segments)
         best = _join(x, y, gains, gap_open, gap_extend, segments, count, cells)
         results[0, pair], results[3, pair] = best >> 2 * FIELD, count - 1
@@ -292,14 +310,36 @@ def _sketch(
 
 
 @subroutine
+def _fill_profile(x: Array, scores: Array, width: int, profile: Array) -> None:
+    """A row for each letter, with its score at each position of x, and then those of words."""
+    n = len(scores)
+    for letter in range(n):
+        for i in range(width):
+            profile[letter * width + i] = scores[letter, x[i]] if i < len(x) else -4
+    for word in range(n**4 if n <= FEW_LETTERS else 0):
+        p0, p1 = word // n**3 * width, word // n**2 % n * width + 1
+        p2, p3 = word // n % n * width + 2, word % n * width + 3
+        for i in range(0, width, LANES):
+            gain = load(profile, p0 + i) + load(profile, p1 + i) + load(profile, p2 + i)
+            store(profile, (n + word) * width + i, gain + load(profile, p3 + i))
+
+
+@subroutine
 def _score_paths(
-    profile: Array, width: int, y: Array, longer_by: int, jumps: Array, heights: Array, tops: Array
+    profile: Array,
+    n: int,
+    width: int,
+    y: Array,
+    longer_by: int,
+    jumps: Array,
+    heights: Array,
+    tops: Array,
 ) -> int:
     """Score the paths step by step along y, and return the step at which the best one ends.
 
     heights[step * width + LANES + i] is the best path whose step starts at position i of x, less
     the best of the step before. A path stays on its diagonal or jumps from that best one. `tops`
-    gets each step's greatest height, its position, and its whole score.
+    gets each step's greatest height, its position, and its whole score. There are n letters.
     """
     lowest = broadcast(heights, LOWEST)
     top = position = total = last = 0
@@ -317,6 +357,9 @@ def _score_paths(
             y[j + 6] * width + 6,
             y[j + 7] * width + 7,
         )
+        if n <= FEW_LETTERS:
+            p0 = (n + ((y[j] * n + y[j + 1]) * n + y[j + 2]) * n + y[j + 3]) * width
+            p4 = (n + ((y[j + 4] * n + y[j + 5]) * n + y[j + 6]) * n + y[j + 7]) * width + 4
         afresh, lowering = broadcast(heights, max(-total, LOWEST)), broadcast(heights, -top)
         origin = len(jumps) // 2 - position - STEP
         first, stop = 0, width - LANES
@@ -336,9 +379,10 @@ def _score_paths(
             stop = first + span
         best, i = lowest, first
         while i < stop:
-            gain = load(profile, p0 + i) + load(profile, p1 + i) + load(profile, p2 + i)
-            gain = gain + load(profile, p3 + i) + load(profile, p4 + i) + load(profile, p5 + i)
-            gain = gain + load(profile, p6 + i) + load(profile, p7 + i)
+            gain = load(profile, p0 + i) + load(profile, p4 + i)
+            if n > FEW_LETTERS:
+                gain = gain + load(profile, p1 + i) + load(profile, p2 + i) + load(profile, p3 + i)
+                gain = gain + load(profile, p5 + i) + load(profile, p6 + i) + load(profile, p7 + i)
             height = afresh
             if step:
                 stay = add_capped(load(heights, row - width - STEP + i), lowering)
