@@ -101,7 +101,9 @@ def _proposals(
     for share in mark_shared_seeds(strands, second, groups, passes, reach, proposed):
         shard.report(AFTER_WORDS + share * (AFTER_SEEDS - AFTER_WORDS))
     if copies > 1:
-        proposed = np.bitwise_or.reduce(proposed.reshape(-1, copies, proposed.shape[1]), axis=1)
+        # Both rows of a sequence become one, where an odd column means that one end is reversed.
+        even, other = np.uint64(2**64 // 3), proposed[1::2]
+        proposed = np.asarray(proposed[::2] | (other & even) << 1 | other >> 1 & even, np.uint64)
 
     counts = np.bitwise_count(proposed).sum(axis=1, dtype=np.int64)
     batch_starts = np.flatnonzero(np.diff(counts.cumsum() // BATCH)) + 1
@@ -110,10 +112,11 @@ def _proposals(
         b = np.empty_like(a)
         _list_bits(proposed[rows[0] : rows[-1] + 1], b)
         pairs = pack(a, b // copies)
-        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-        a, b = ends(pairs[shard.goal.wants(pairs)])
-        screened_already = is_short[a] & is_short[b]
-        yield with_ceilings(sequences, a[~screened_already], b[~screened_already])
+        firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
+        pairs, on = pairs[firsts], np.bitwise_or.reduceat(1 << b % copies, firsts)
+        a, b = ends(pairs)
+        wanted = shard.goal.wants(pairs) & ~(is_short[a] & is_short[b])
+        yield with_ceilings(sequences, a[wanted], b[wanted], strands=on[wanted])
         shard.report(AFTER_SEEDS + (1 - AFTER_SEEDS) * (rows[-1] + 1) / len(counts))
 
 
