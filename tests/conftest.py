@@ -10,7 +10,6 @@ import pytest
 from projects import dvc, git, set_params
 from proteins import evolve, random_release, write_table
 from servers import closed_network
-from warm import warm_programs
 
 import grimm
 from grimm.cli import main
@@ -51,7 +50,11 @@ def environment(tmp_path_factory, pytestconfig):
     os.environ["HF_HUB_OFFLINE"] = "1"
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
     installed = str(Path(sys.executable).parent)
-    programs = nullcontext(installed) if pytestconfig.getoption("cold") else warm_programs()
+    programs = nullcontext(installed)
+    if hasattr(os, "fork") and not pytestconfig.getoption("cold"):
+        from warm import warm_programs
+
+        programs = warm_programs()
     with closed_network(), programs as first:
         os.environ["PATH"] = os.pathsep.join([first, installed, os.environ["PATH"]])
         yield

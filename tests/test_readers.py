@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import random
-import resource
 import shutil
 import subprocess
 import sys
@@ -287,6 +286,7 @@ def test_a_side_file_that_matches_nothing_is_refused(cli, save, tmp_path):
     ("filler", "message"), [(b"A", "longer than the limit"), (b"\n", "size limit")]
 )
 def test_a_decompression_bomb_is_refused_under_a_memory_cap(save, tmp_path, filler, message):
+    resource = pytest.importorskip("resource")
     bomb = save(gzip.compress(text().encode()) + gzip.compress(filler * (1 << 24)) * 300, "bomb.gz")
     done = subprocess.run(
         [sys.executable, "-m", "grimm", "split", bomb, "-o", tmp_path / "out"],

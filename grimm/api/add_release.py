@@ -206,7 +206,7 @@ def _download(
             raise GrimmError(f"{mapping}: no such file")
         mapping = mapping.resolve()
         inside = mapping.is_relative_to(project.root)
-        download["uniref"] = f"./{mapping.relative_to(project.root)}" if inside else str(mapping)
+        download["uniref"] = f"./{project.relative(mapping)}" if inside else mapping.as_posix()
     elif name != current:
         log.warning("UniProt keeps no UniRef ids for %s, so its clusters will be by identity", name)
     if not nucleotides:
@@ -268,9 +268,10 @@ def _had(project: Project, name: str) -> set[str]:
 
 
 def _stored_names(files: dict[str, Path]) -> dict[str, str]:
-    # DVC would expand ${...} in params.yaml, and two files may share a name.
+    # DVC would expand ${...} in params.yaml, and two files may share a name. On a Mac and on
+    # Windows, that is also so if the names differ in case.
     names = {role: re.sub(r"[^\w.+-]", "_", file.name) for role, file in files.items()}
-    if len(set(names.values())) < len(names):
+    if len({name.casefold() for name in names.values()}) < len(names):
         names = {role: f"{role}_{name}" for role, name in names.items()}
     return names | ({"uniref": "uniref_ids.tsv"} if "uniref" in files else {})
 

@@ -106,8 +106,8 @@ def _coding_sequences(project: Project, slot: Slot, version: Version) -> Version
 
 def _git_state(root: Path) -> Git | None:
     def git(*arguments: str) -> str | None:
-        run = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
-        return None if run.returncode else run.stdout.strip()
+        run = subprocess.run(["git", *arguments], cwd=root, capture_output=True)
+        return None if run.returncode else run.stdout.decode(errors="replace").strip()
 
     # An export changes the pins, and must not make the next export of the same version differ.
     paths = ("--", ".", f":(exclude){PINS}")

@@ -24,9 +24,10 @@ def init(folder: str | Path) -> Path:
             target = root / path.relative_to(TEMPLATE)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
-        git = subprocess.run(["git", "init", "-q"], cwd=root, capture_output=True, text=True)
+        git = subprocess.run(["git", "init", "-q"], cwd=root, capture_output=True)
         if git.returncode:
-            raise GrimmError(f"{folder}: `git init` failed: {git.stderr.strip()}")
+            cause = git.stderr.decode(errors="replace").strip()
+            raise GrimmError(f"{folder}: `git init` failed: {cause}")
     except BaseException:
         for made in [path for path in root.glob("*") if path.name not in held]:
             remove(made)

@@ -85,7 +85,7 @@ def locate(version: VersionLike, project: PathLike | None = None) -> Located:
             return _in_project(found, find_slot(found, name))
     if exists:
         return Located(read_snapshot(Path(version)))
-    if revision:
+    if revision and not Path(version).is_absolute():  # C:\split names no revision
         return _in_repository(str(Project.find(project).root), revision, name, cached=False)
     hint = "" if Project.around() else ", and this is no GRIMM project (`grimm init DIR` makes one)"
     raise GrimmError(f"{version}: there is no such snapshot folder{hint}")

@@ -57,7 +57,11 @@ def whole_file(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
     try:
         yield draft
-        draft.replace(path)
+        try:
+            draft.replace(path)
+        except PermissionError as error:  # as on Windows, while a spreadsheet shows the file
+            cause = f"{error.strerror}; if another program has it open, close it there"
+            raise PermissionError(error.errno, cause, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 

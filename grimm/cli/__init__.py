@@ -23,14 +23,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Imports make many objects and no garbage. Collecting it would add a third to a small command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # Results are UTF-8 like GRIMM's files, also where the locale could not spell a user's text.
+    # Results have the encoding and the line ends of GRIMM's files, whatever the platform's are.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors, newline="\n")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        app(arguments, prog_name="grimm")
+        # On Windows, Click would expand the %os% of a query as a variable.
+        app(arguments, prog_name="grimm", windows_expand_args=False)
     except GrimmError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:

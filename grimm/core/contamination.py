@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def contamination_macros() -> str:
-    return files(__package__).joinpath("contamination.sql").read_text()
+    return files(__package__).joinpath("contamination.sql").read_text(encoding="utf-8")
 
 
 def database_of(a: Version, b: Version) -> "duckdb.DuckDBPyConnection":

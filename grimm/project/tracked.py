@@ -32,7 +32,7 @@ def outputs_unlike_the_lock(project: Project) -> list[str]:
         return []
     changes = (change for stage in status.values() for change in stage if isinstance(change, dict))
     return [
-        path
+        Path(path).as_posix()
         for change in changes
         for path, state in change.get("changed outs", {}).items()
         if state == "modified"

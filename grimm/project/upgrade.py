@@ -257,6 +257,6 @@ def _hand_to_dvc(project: Project) -> None:
     project.indexes_folder.mkdir(exist_ok=True)
     project.diversity_file.touch()
     command = [sys.executable, "-m", "dvc", "commit", "--force", "versions"]
-    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=project.root, capture_output=True, errors="replace")
     if done.returncode:
         log.warning("DVC will take the versions at the next build: %s", done.stderr.strip())

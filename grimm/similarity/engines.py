@@ -201,7 +201,7 @@ def _write_inputs(folder: Path, queries: Sequences, targets: Sequences) -> tuple
     """Sequences go by row number, so that no program sees, or rewrites, an identifier."""
     paths = folder / "queries.fasta", folder / "targets.fasta", folder / "hits.tsv"
     for path, side in zip(paths, (queries, targets), strict=False):
-        path.write_text("".join(f">{row}\n{text}\n" for row, text in enumerate(side.letters())))
+        path.write_bytes("".join(f">{n}\n{s}\n" for n, s in enumerate(side.letters())).encode())
     return paths
 
 

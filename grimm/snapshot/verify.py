@@ -49,8 +49,8 @@ def verify_snapshot(folder: Path, search: Search | None, sample: int | None = No
             bound, broken, notes = check_bound(version, search, sample)
             faults += broken
     except CheckFailed as unreadable:
-        # A missing file is among the faults already, in the same words but for a colon.
-        if not any(fault in str(unreadable).replace(":", "") for fault in faults):
+        # A missing file is among the faults already, but for a colon and Windows' backslashes.
+        if not any(f in str(unreadable).replace(":", "").replace("\\", "/") for f in faults):
             faults.append(str(unreadable))
     if manifest.recipe.homologs:
         notes.append("That homologs share a partition was not checked: verify runs no phmmer.")

@@ -82,7 +82,7 @@ def fill(catalog: Connection, contents: CatalogInputs) -> None:
     catalog.execute(_OWN_TABLES)
     catalog.execute(contamination_macros())
     for script in ("diff.sql", "all_versions.sql", "leaderboard.sql"):
-        catalog.execute(files(__package__).joinpath(script).read_text())
+        catalog.execute(files(__package__).joinpath(script).read_text(encoding="utf-8"))
 
     # Several threads would leave half-filled row groups, which DuckDB then writes again.
     catalog.execute("SET threads = 1")

@@ -19,7 +19,7 @@ _QUERIES = (
 
 
 def diff_macros() -> str:
-    return files(__package__).joinpath("diff.sql").read_text()
+    return files(__package__).joinpath("diff.sql").read_text(encoding="utf-8")
 
 
 def find_changes(a: Version, b: Version) -> Changes:
