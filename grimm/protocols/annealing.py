@@ -69,7 +69,7 @@ def _random(state: Ints) -> float:
 
 @numba.njit(cache=True)
 def _cost(counts: Ints, shares: np.ndarray, mix: np.ndarray, rows: int, weight: float) -> float:
-    kept, off, empty = counts[:-1].sum(), 0.0, 0
+    kept, off, empty = counts.sum(), 0.0, 0
     for group in range(len(shares)):
         size, share = counts[group].sum(), shares[group]
         empty += size == 0
@@ -82,14 +82,26 @@ def _cost(counts: Ints, shares: np.ndarray, mix: np.ndarray, rows: int, weight: 
     return float(weight * off / max(kept, rows / 100) - kept + empty * 1e4 * rows)
 
 
-@numba.njit(cache=True, inline="always")
-def _group_of_row(clusters: Ints, start: int, stop: int, group: Ints, rank: Ints) -> int:
-    own = group[clusters[start]] if start < stop else NO_GROUP
-    for place in range(start + 1, stop):
-        free = clusters[place] - len(group)
-        if group[clusters[place]] != own if free < 0 else rank[group[free]] > rank[own]:
-            return NO_GROUP
-    return int(own)
+@numba.njit(cache=True)
+def _count(
+    counts: Ints,
+    step: int,
+    rows: Ints,
+    row_start: Ints,
+    clusters: Ints,
+    stratum: Ints,
+    group: Ints,
+    rank: Ints,
+) -> None:
+    """Add `step` for each of the rows that its members keep in a group."""
+    for row in rows:
+        start, stop = row_start[row], row_start[row + 1]
+        own = group[clusters[start]] if start < stop else NO_GROUP
+        fits = own != NO_GROUP
+        for place in range(start + 1, stop):
+            free = clusters[place] - len(group)
+            fits &= group[clusters[place]] == own if free < 0 else rank[group[free]] <= rank[own]
+        counts[own, stratum[row]] += step * fits
 
 
 @numba.njit(cache=True)
@@ -112,10 +124,8 @@ def _anneal(
         chances = np.cumsum(allowed[cluster] * np.sqrt(shares))
         if chances[-1] > 0:
             group[cluster] = (chances <= _random(state) * chances[-1]).sum()
-    counts = np.zeros((groups + 1, len(mix)), np.int64)  # the last is NO_GROUP's
-    for row in range(len(stratum)):
-        own = _group_of_row(clusters, row_start[row], row_start[row + 1], group, rank)
-        counts[own, stratum[row]] += 1
+    counts, every = np.zeros((groups, len(mix)), np.int64), np.arange(len(stratum), dtype=np.int32)
+    _count(counts, 1, every, row_start, clusters, stratum, group, rank)
 
     free = np.flatnonzero(allowed.sum(axis=1) > 1)
     moved, hottest = counts.copy(), len(rows) / len(allowed)
@@ -130,14 +140,13 @@ def _anneal(
             if not allowed[cluster, new]:
                 continue
             moved[:] = counts
-            for row in rows[cluster_start[cluster] : cluster_start[cluster + 1]]:
-                start, stop = row_start[row], row_start[row + 1]
-                group[cluster] = new
-                moved[_group_of_row(clusters, start, stop, group, rank), stratum[row]] += 1
-                group[cluster] = old
-                moved[_group_of_row(clusters, start, stop, group, rank), stratum[row]] -= 1
+            own = rows[cluster_start[cluster] : cluster_start[cluster + 1]]
+            _count(moved, -1, own, row_start, clusters, stratum, group, rank)
+            group[cluster] = new
+            _count(moved, 1, own, row_start, clusters, stratum, group, rank)
             after = _cost(moved, shares, mix, len(stratum), weight)
             if after - cost < hottest * left * left * _random(state):
-                group[cluster], cost = new, after
-                counts, moved = moved, counts
+                cost, counts, moved = after, moved, counts
+            else:
+                group[cluster] = old
     return group
