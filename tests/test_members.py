@@ -439,5 +439,6 @@ def test_an_imported_split_is_audited_member_by_member(tmp_path):
 
     train, test = (table.filter([row["part"] == p for row in rows]) for p in ("train", "test"))
     assert grimm.import_split(train=train, test=test, **options).digest == version.digest
+    test = test.append_column("Cluster", test["a"])  # as in a snapshot's files
     direct = grimm.audit(train=train, test=test, max_identity=0.5, **options)
     assert (direct.members_seen, direct.breaches) == (audit.members_seen, audit.breaches)

@@ -128,9 +128,10 @@ def audit(
         if not (options.are_several or members):
             sides = _read_sides(sources, id, next(iter(options.sequence), None), molecule)
             return _audit_sides(list(map(_side, sides)), limit, search or Search())
-        members |= {"id": id, "sequence": sequence, "molecule": molecule, "columns": "none"}
+        members |= {"id": id, "sequence": sequence, "molecule": molecule}
         # Without a bound, the import searches for no clusters.
-        version = import_split(train=sources[0], test=sources[1], identity=None, **members)
+        members |= dict.fromkeys(("columns", "clusters", "identity"), "none")
+        version = import_split(train=sources[0], test=sources[1], **members)
         recipe = version.record.recipe.model_copy(update={"identity": limit or DEFAULT_IDENTITY})
         version = replace(version, record=version.record.model_copy(update={"recipe": recipe}))
         return audit_members(version, search or Search(), limit)

@@ -213,10 +213,8 @@ def _error(samples: Floats, size: Size) -> _Error | None:
     if members > 1 and repeated > _TINY**2:
         # By chance the difference can be tiny. It is at least the mean variance of one member.
         variance = max(variance - repeated, variance / members)
-        # A cluster weighs only as far as its rows are right or wrong together. Few clusters can
-        # hide that by chance, so the weight is the geometric mean of that seen and the most.
-        seen = variance / (repeated / (members - 1)) / size.combinations
-        weight = min(weight, np.sqrt(seen * weight))
+        # A cluster weighs only as far as its rows are right or wrong together.
+        weight = min(weight, variance / (repeated / (members - 1)) / size.combinations)
     freedom = max(1.0, min(units, size.effective / members) - 1)
     return _Error(float(np.sqrt(variance)), freedom, weight)
 
@@ -242,7 +240,7 @@ def _share_bounds(value: float, error: _Error) -> tuple[float, float]:
     return lower_bound(value), 1 - lower_bound(1 - value)
 
 
-def _bounds(value: float, error: _Error, scale: Scale) -> tuple[float, float] | None:
+def _bounds(value: float, error: _Error, size: Size, scale: Scale) -> tuple[float, float] | None:
     if scale == "share":
         return _share_bounds(min(max(value, 0), 1), error)
     if scale == "correlation":
@@ -254,7 +252,9 @@ def _bounds(value: float, error: _Error, scale: Scale) -> tuple[float, float] | 
     loss = value if scale == "error" else 1 - value
     if min(loss, error.standard) < _TINY:  # all clusters agree, which tells nothing of the spread
         return None
-    factor = np.exp(min(error.quantile * error.standard / loss + error.weight, 50))
+    # The skew can also hide how much a member weighs, so its weight is taken halfway to the most.
+    weight = np.sqrt(error.weight / size.effective)
+    factor = np.exp(min(error.quantile * error.standard / loss + weight, 50))
     low, high = loss / factor, loss * factor
     return (low, high) if scale == "error" else (1 - high, 1 - low)
 
@@ -270,7 +270,7 @@ def estimate(by_fold: Floats, size: Size, scale: Scale | None) -> Estimate | Non
     if np.isnan(samples[0]):
         return None
     error = _error(samples, size)
-    bounds = _bounds(samples[0], error, scale) if error and scale else None
+    bounds = _bounds(samples[0], error, size, scale) if error and scale else None
     low, high = bounds or (None, None)
     return Estimate(value=samples[0], spread=_spread(by_fold), low=low, high=high)
 
