@@ -2,12 +2,14 @@
 
 import random
 
+import numba
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from grimm.similarity import Search, single_linkage
 from grimm.similarity.goals import AllLinks, Goal, Shard
+from grimm.similarity.kernels import lanes
 from grimm.similarity.kernels.align import align
 from grimm.similarity.kernels.ceilings import with_ceilings
 from grimm.similarity.kernels.screen import screened
@@ -114,3 +116,21 @@ def test_seeded_sketches_genes_on_the_strand_that_links_them(genes):
     linked = identity(align(sequences, pack(a, b)), sequences.lengths) > 0.7
     assert 50 < linked.sum() < 200
     assert (clusters.component[::2] == clusters.component[1::2]).tolist() == linked.tolist()
+
+
+def test_compiling_is_announced_once_and_loading_stored_code_is_not(monkeypatch, caplog):
+    def nothing():
+        pass
+
+    nothing.__module__ = "grimm.similarity.kernels.lanes"
+    lanes.kernel(nothing)()  # stores it
+    monkeypatch.setattr(lanes._CompilingNotice, "said", False)
+    caplog.set_level("INFO", "grimm")
+    caplog.clear()
+    stored = numba.njit(nothing, cache=True)
+    stored()
+    assert stored.stats.cache_hits
+    assert not caplog.messages
+    for _ in range(2):
+        numba.njit(nothing)()
+    assert ["Compiling" in message for message in caplog.messages] == [True]

@@ -27,7 +27,7 @@ class _CompilingNotice(event.Listener):
 
     def on_start(self, compiling: Any) -> None:
         if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("grimm."):
-            self.said = True
+            _CompilingNotice.said = True
             log.info("Compiling the search, which only its first run needs")
 
     def on_end(self, compiling: Any) -> None:
