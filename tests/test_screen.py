@@ -125,6 +125,7 @@ def test_compiling_is_announced_once_and_loading_stored_code_is_not(monkeypatch,
     nothing.__module__ = "grimm.similarity.kernels.lanes"
     lanes.kernel(nothing)()  # stores it
     monkeypatch.setattr(lanes._CompilingNotice, "said", False)
+    monkeypatch.setattr(lanes.log, "propagate", True)  # which the command line turns off
     caplog.set_level("INFO", "grimm")
     caplog.clear()
     stored = numba.njit(nothing, cache=True)
