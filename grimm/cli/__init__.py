@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        # On Windows, Click would expand the %os% of a query as a variable.
+        # On Windows, Click would expand %NAME%, $NAME and $$ in a user's text.
         app(arguments, prog_name="grimm", windows_expand_args=False)
     except GrimmError as error:
         _fail(str(error), error.exit_code)
