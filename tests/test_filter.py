@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import lzma
 import random
 import subprocess
@@ -164,6 +165,35 @@ def test_dask_and_threads_change_nothing(folder):
         assert cluster.scheduler.n_tasks > 3
     for end in ("", ".tsv"):
         assert (folder / f"a{end}").read_bytes() == (folder / f"b{end}").read_bytes()
+
+
+def labelled(records, seed):
+    rng = random.Random(seed)
+    rows = (f"{name},1.1.1.{rng.randint(1, 60)},{text}\n" for name, text in records.items())
+    return "Entry,EC number,Sequence\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("engine", ["builtin", "seeded"])
+def test_a_streamed_audit_is_that_of_the_whole_file(folder, monkeypatch, engine):
+    twins = {"t3": CORPUS["c0"], "a_twin": CORPUS["c80"], "z_twin": CORPUS["c1"], "none": ""}
+    (folder / "train.csv").write_text(labelled(CORPUS | twins, 1))
+    (folder / "test.csv").write_text(labelled(TEST | {"c1": CORPUS["c80"][3:]}, 2))
+    given = {"test": "test.csv", "max_identity": 0.9, "search": grimm.Search(engine)}
+    whole = grimm.audit(train="train.csv", **given)
+    assert whole.shared_accessions == whole.identical_sequences == 2 and whole.unseen_labels
+    monkeypatch.setattr(reader, "LARGE_BYTES", 10_000)
+    monkeypatch.setattr("grimm.api.audit._read_sides", None)
+    assert grimm.audit(train="train.csv", **given) == whole
+    piped = io.BytesIO((folder / "train.csv").read_bytes())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
+    assert grimm.audit(train="-", **given) == whole
+
+
+def test_a_large_train_file_that_cannot_be_streamed_is_read_whole(monkeypatch):
+    whole = grimm.audit(train="corpus.fasta", test="test.fasta")
+    monkeypatch.setattr(reader, "LARGE_BYTES", 10_000)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(fasta(CORPUS).encode("utf-16"))))
+    assert grimm.audit(train="-", test="test.fasta") == whole
 
 
 TABLE = "Entry,Sequence\n" + "".join(f"{name},{text}\n" for name, text in CORPUS.items())

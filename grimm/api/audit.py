@@ -1,8 +1,9 @@
 """`grimm audit`, and the nearest train proteins."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,22 +14,24 @@ from grimm.api.import_split import import_split
 from grimm.api.locate import PathLike, VersionLike, locate
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.core.members import stated_molecule
+from grimm.core.members import molecule_of, stated_molecule
 from grimm.core.records import parsed
 from grimm.core.table import Table
 from grimm.core.targets import KINDS
 from grimm.core.targets.number import holds_measurements
 from grimm.core.trained import TrainedOn
 from grimm.evaluation.audit import Audit, audit_members, audit_rows, audit_version
+from grimm.evaluation.deciding import deciding_rows
 from grimm.evaluation.nearest import nearest_among
 from grimm.protocols.partitions import TEST, TRAIN
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.recipe import Selection, parse_identity
-from grimm.schemas.roles import MemberOptions
+from grimm.schemas.roles import Member, MemberOptions
 from grimm.similarity import Search
 from grimm.sources.accessions import accessions_of
+from grimm.sources.corpus import cleaned, is_large_corpus, read_corpus, with_sequences
 from grimm.sources.inputs import Input, Readable, as_input
-from grimm.sources.records import proteins_of, records_of
+from grimm.sources.records import proteins_of, records_of, with_ids
 from grimm.sources.roles import (
     read_sequences,
     refuse_unused,
@@ -39,6 +42,7 @@ from grimm.sources.roles import (
 from grimm.sources.sequence_lists import Sequences, in_order, sequence_input
 
 _NOUNS = {"protein": "proteins", "nucleotide": "DNA or RNA"}
+_BARE = Selection(columns="none")
 
 
 def nearest(
@@ -126,8 +130,12 @@ def audit(
     if version is None:
         sources = [_as_rows(train, "train"), _as_rows(test, "test")]
         if not (options.are_several or members):
-            sides = _read_sides(sources, id, next(iter(options.sequence), None), molecule)
-            return _audit_sides(list(map(_side, sides)), limit, search or Search())
+            reading = id, next(iter(options.sequence), None), molecule
+            if is_large_corpus(sources[0], reading[1]):
+                return _audit_corpus(sources, *reading, limit, search or Search())
+            sides = list(map(_side, _read_sides(sources, *reading)))
+            kind = _one_molecule(sides)
+            return _audit_rows([_rows(side) for side in sides], kind, limit, search or Search())
         members |= {"id": id, "sequence": sequence, "molecule": molecule}
         # Without a bound, the import searches for no clusters.
         members |= dict.fromkeys(("columns", "clusters", "identity"), "none")
@@ -162,27 +170,69 @@ def _one_molecule(sides: list[Table]) -> str:
 
 def _side(table: Table) -> Table:
     # No other column is kept, so rows that share an id and a sequence may differ in any.
-    bare = Selection(columns="none")
-    table, dropped, _ = records_of(table, bare)
-    column = table.usual("ec", "labels")
-    if column and not (holds_measurements(table, column) or KINDS["residues"].fits(table, column)):
-        table = with_target(table, bare, needed=False)
-    say_roles(table)
+    table, dropped, _ = records_of(table, _BARE)
+    table = _with_labels(table)
     for reason in pc.value_counts(dropped["reason"]).to_pylist():
         log.info("%s: dropped %d rows: %s.", table.place, reason["counts"], reason["values"])
+    return table
+
+
+def _with_labels(table: Table) -> Table:
+    column = table.usual("ec", "labels")
+    if column and not (holds_measurements(table, column) or KINDS["residues"].fits(table, column)):
+        table = with_target(table, _BARE, needed=False)
+    say_roles(table)
     for note in unbounded_notes(table):
         log.warning("%s: %s", table.place, note.replace("bounded", "audited"))
     return table
 
 
-def _audit_sides(sides: list[Table], max_identity: float | None, search: Search) -> Audit:
-    molecule, tables = _one_molecule(sides), []
-    for side in sides:
-        table = proteins_of(side)
-        if KINDS[side.roles.kind].has_labels:
-            labels = KINDS[side.roles.kind].read(side, side.roles.target[0])
-            table = table.append_column("labels", labels)
-        tables.append(table)
+def _rows(side: Table) -> pa.Table:
+    """`accession`, `sequence` and any `labels`."""
+    rows, kind = proteins_of(side), KINDS[side.roles.kind]
+    if kind.has_labels:
+        rows = rows.append_column("labels", kind.read(side, side.roles.target[0]))
+    return rows
+
+
+def _audit_corpus(
+    sources: list[Input],
+    id: str | None,
+    sequence: str | None,
+    molecule: str | None,
+    max_identity: float | None,
+    search: Search,
+) -> Audit:
+    """Train is read in batches, and only the rows that decide the audit are held."""
+    batches = (batch.table for batch in read_corpus(sources[0], id, sequence))
+    tables = [next(batches), read_sequences(sources[1], id, sequence, if_present=True)]
+    refuse_unused(tables, id, sequence)
+    first, test = (table.with_roles(molecule=stated_molecule(molecule)) for table in tables)
+    first, test = _with_labels(with_sequences(first)[0]), _side(test)
+    member = Member(column=str(first.roles.sequence), kind=molecule_of(first))
+    kind = _one_molecule([first.with_roles(members=[member]), test] if len(first) else [test] * 2)
+
+    def train() -> Iterator[pa.Table]:
+        empty = 0
+        for batch in chain(tables[:1], batches):
+            table, _ = cleaned(batch, kind)
+            empty += len(batch) - len(table)
+            if len(table):
+                table = with_ids(table).with_roles(target=first.roles.target, kind=first.roles.kind)
+                yield _rows(table)
+        if empty:
+            log.info("%s: dropped %d rows: no sequence.", first.place, empty)
+
+    tested = _rows(test)
+    deciding, engine = deciding_rows(train(), tested, kind, search)
+    if deciding is None:
+        raise GrimmError(f"{first.place}: no row has a sequence")
+    return _audit_rows([deciding, tested], kind, max_identity, replace(search, engine=engine.name))
+
+
+def _audit_rows(
+    tables: list[pa.Table], molecule: str, max_identity: float | None, search: Search
+) -> Audit:
     shared = [name for name in tables[0].column_names if name in tables[1].column_names]
     proteins = pa.concat_tables([table.select(shared) for table in tables])
     partitions = np.array([TRAIN, TEST], np.int8).repeat([len(table) for table in tables])[None]

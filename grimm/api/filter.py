@@ -9,27 +9,25 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from xopen import xopen
 
 from grimm.api.locate import PathLike, VersionLike, locate
-from grimm.base.arrays import Column, Ints, concatenated, numpy
+from grimm.base.arrays import Column, Ints, concatenated
 from grimm.base.errors import GrimmError
 from grimm.base.files import whole_file
 from grimm.base.progress import log, progress
-from grimm.core.members import member_kind, molecule_of, stated_molecule, with_clean_sequences
+from grimm.core.members import member_kind, molecule_of, stated_molecule
 from grimm.core.table import Table
 from grimm.core.version import Version
 from grimm.protocols.partitions import held_out
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import parse_identity
-from grimm.similarity import LinkFilter, Search
+from grimm.similarity import Search, StreamSearch
 from grimm.snapshot.layout import as_text, tsv_header, tsv_lines
 from grimm.sources.accessions import bare_accessions, sequence_ids
-from grimm.sources.corpus import Batch, read_corpus
+from grimm.sources.corpus import Batch, cleaned, read_corpus, with_sequences
 from grimm.sources.inputs import STDIN, Input, Readable, as_input
 from grimm.sources.roles import read_sequences, refuse_unused, say_roles, unbounded_notes
 
@@ -87,9 +85,9 @@ def filter(
     refuse_unused([first.table, *([test.table] if test.table else [])], id, sequence)
     _say_read(first.table)
     _check_molecule(first.table, test.molecule, stated)
-    whole = _cleaned(first, test.molecule).sequences if first.is_last else None
-    links = LinkFilter(test.sequences, threshold, search or Search(), test.molecule, whole)
-    cleaned = (_cleaned(batch, test.molecule) for batch in chain([first], batches))
+    whole = _cleaned(first, test.molecule)[1] if first.is_last else None
+    stream = StreamSearch(test.sequences, search or Search(), test.molecule, whole)
+    searched = (_cleaned(batch, test.molecule) for batch in chain([first], batches))
 
     records = gone = compared = 0
     with ExitStack() as stack:
@@ -101,18 +99,18 @@ def filter(
             listing = stack.enter_context(_writing(list_draft, Path(removed)))
             listing.write(tsv_header(_REMOVED))
         kept = stack.enter_context(_writing(draft, Path(output)))
-        bar = stack.enter_context(progress(f"Filtering ({links.engine.name})", None, " records"))
-        for (batch, rows, _), matches in links.matches(cleaned, lambda each: each.sequences):
-            linked = np.flatnonzero(matches.row >= 0)
+        bar = stack.enter_context(progress(f"Filtering ({stream.engine.name})", None, " records"))
+        for (batch, rows), links in stream.links(searched, threshold):
+            linked = links["own"]
             kept.write(batch.without(rows[linked]))
             if listing and len(linked):
                 table = batch.table.take(rows[linked])
-                match = test.ids.take(matches.row[linked])
+                match = test.ids.take(links["fixed"].copy())
                 cells = [
                     as_text(_ids(table)),
                     table.lines,
                     as_text(match),
-                    matches.identity[linked],
+                    links["identity"].copy(),
                 ]
                 listing.write(concatenated(tsv_lines(pa.table(cells, _REMOVED))))
             records += len(batch.table)
@@ -122,7 +120,7 @@ def filter(
             raise GrimmError(f"{source}: no row has a sequence")
     if empty := records - compared:
         log.warning("%s: records without a sequence are kept: %d", source, empty)
-    return Filtered(records, records - gone, gone, empty, len(test.ids), threshold, links.engine)
+    return Filtered(records, records - gone, gone, empty, len(test.ids), threshold, stream.engine)
 
 
 def _threshold(identity: float | str | None) -> float | None:
@@ -184,7 +182,7 @@ def _test_set(
         raise GrimmError(f"--fold and --project go with a version, but {source} is not one")
     table = read_sequences(source, id, sequence, if_present=True).with_roles(molecule=stated)
     _say_read(table)
-    table, _ = _with_sequences(table)
+    table, _ = with_sequences(table)
     if not len(table):
         raise GrimmError(f"{source}: no row has a sequence")
     sequences = table.cells[table.roles.sequence]
@@ -226,15 +224,8 @@ def _say_read(table: Table) -> None:
         log.warning("%s: %s", table.place, note.replace("bounded", "compared"))
 
 
-def _with_sequences(table: Table) -> tuple[Table, Ints]:
-    """The rows that have a sequence, made clean, and their places."""
-    table = with_clean_sequences(table)
-    rows = np.flatnonzero(numpy(pc.binary_length(table.cells[table.roles.sequence])))
-    return table.take(rows), rows
-
-
 def _check_molecule(table: Table, molecule: str, stated: str | None) -> None:
-    table, _ = _with_sequences(table.with_roles(molecule=stated))
+    table, _ = with_sequences(table.with_roles(molecule=stated))
     if len(table) and (found := molecule_of(table)) != molecule:
         raise GrimmError(
             f"{table.place} holds {_nouns(found)}, but the test set holds {_nouns(molecule)}. "
@@ -242,16 +233,9 @@ def _check_molecule(table: Table, molecule: str, stated: str | None) -> None:
         )
 
 
-class _Cleaned(NamedTuple):
-    batch: Batch
-    rows: Ints
-    sequences: Column
-
-
-def _cleaned(batch: Batch, molecule: str) -> _Cleaned:
-    table, rows = _with_sequences(batch.table.with_roles(molecule=molecule))
-    molecule_of(table)  # refuses a protein among nucleotides
-    return _Cleaned(batch, rows, table.cells[table.roles.sequence])
+def _cleaned(batch: Batch, molecule: str) -> tuple[tuple[Batch, Ints], Column]:
+    table, rows = cleaned(batch.table, molecule)
+    return (batch, rows), table.cells[table.roles.sequence]
 
 
 def _ids(table: Table) -> Column:

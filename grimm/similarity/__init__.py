@@ -15,7 +15,7 @@ takes a stream. `kernels` has the loops that Numba compiles.
 """
 
 from grimm.similarity.crossing import crossing_links, exhaustive_seconds
-from grimm.similarity.filtering import LinkFilter
+from grimm.similarity.filtering import StreamSearch
 from grimm.similarity.index import Index
 from grimm.similarity.indexing import build_index
 from grimm.similarity.molecules import RULE, molecule_named
@@ -34,9 +34,9 @@ __all__ = [
     "INDEX_METHOD",
     "RULE",
     "Index",
-    "LinkFilter",
     "Linkage",
     "Search",
+    "StreamSearch",
     "build_index",
     "crossing_links",
     "default_engine",

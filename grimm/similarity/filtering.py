@@ -1,20 +1,20 @@
-"""Which sequences of a stream are linked to a fixed set. Nothing is stored, and little is held."""
+"""A search of a stream of sequences against a fixed set. Nothing is stored, and little is held."""
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import Column, first_rows
 from grimm.similarity.engines import Prefilter, choose, sizes, slack
-from grimm.similarity.goals import FirstLinks, Shard
+from grimm.similarity.goals import FirstLinks, Goal, Shard
 from grimm.similarity.molecules import molecule_named
-from grimm.similarity.pairs import Array, both_ways, identity
+from grimm.similarity.pairs import Array, both_ways, credited_identity, identity
 from grimm.similarity.sequences import Sequences, distinct_sequences
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import propose_and_settle
@@ -24,32 +24,33 @@ from grimm.similarity.workers import workers
 LARGEST_BLOCK = 8_000_000
 
 Batch = TypeVar("Batch")
-
-
-class Matches(NamedTuple):
-    """For each sequence of a batch, a row of the fixed set that it is linked to, or -1."""
-
-    row: Array
-    identity: Array
+# `own` is a row of a batch, and `fixed` one of the fixed set.
+PAIR = np.dtype([("own", "i8"), ("fixed", "i8"), ("identity", "f8"), ("score", "i4")])
 
 
 @dataclass
 class _Open(Generic[Batch]):
-    """A batch whose shards may still be running. `matches` are of its distinct sequences."""
+    """A batch whose shards may still be running. `pairs` are of distinct sequences."""
 
     batch: Batch
     rows: Array
-    matches: Matches
+    pairs: list[Array]
     running: deque[tuple[Array, Array, Future[Array]]] = field(default_factory=deque)
 
+    def take_result(self) -> None:
+        own, fixed, future = self.running.popleft()
+        pairs = future.result().copy()
+        pairs["own"], pairs["fixed"] = own[pairs["own"]], fixed[pairs["fixed"]]
+        self.pairs.append(pairs)
 
-class LinkFilter:
-    def __init__(
-        self, fixed: Column, threshold: float, search: Search, molecule: str, whole: Column | None
-    ) -> None:
+
+class StreamSearch:
+    """Its answers come in the batches' order. A batch is drawn only when a worker is soon free."""
+
+    def __init__(self, fixed: Column, search: Search, molecule: str, whole: Column | None) -> None:
         """`whole` is all of the stream, if that is known. A longer one counts as large."""
         self._fixed, rows = distinct_sequences(fixed, molecule_named(molecule))
-        self._first_rows, self._threshold, self._search = first_rows(rows), threshold, search
+        self._first_rows, self._search = first_rows(rows), search
         cells = math.inf
         if whole is not None:
             others, _ = distinct_sequences(whole, self._fixed.molecule)
@@ -58,25 +59,46 @@ class LinkFilter:
         self._limit = min(self._prefilter.largest_block, LARGEST_BLOCK)
         self.engine = self._prefilter.record
 
-    def matches(
-        self, batches: Iterable[Batch], sequences_of: Callable[[Batch], Column]
-    ) -> Iterator[tuple[Batch, Matches]]:
-        """In the batches' order. A batch is drawn only when a worker will soon be free."""
+    def links(
+        self, batches: Iterable[tuple[Batch, Column]], threshold: float
+    ) -> Iterator[tuple[Batch, Array]]:
+        """A pair for each row that is linked to the fixed set, in the rows' order."""
+        for batch, rows, pairs in self._searched(batches, threshold):
+            pairs = pairs[np.argsort(-pairs["identity"], kind="stable")]
+            linked, first = np.unique(pairs["own"], return_index=True)
+            own = np.flatnonzero(np.isin(rows, linked))
+            pairs = pairs[first[np.searchsorted(linked, rows[own])]]
+            pairs["own"] = own
+            yield batch, pairs
+
+    def nearest(self, batches: Iterable[tuple[Batch, Column]]) -> Iterator[tuple[Batch, Array]]:
+        """Pairs that include each fixed sequence's nearest, with the identity that ranks them."""
+        for batch, rows, pairs in self._searched(batches, None):
+            pairs["own"] = first_rows(rows)[pairs["own"]]
+            yield batch, pairs
+
+    def _searched(
+        self, batches: Iterable[tuple[Batch, Column]], threshold: float | None
+    ) -> Iterator[tuple[Batch, Array, Array]]:
         fixed_blocks = self._blocks(self._fixed, np.arange(len(self._fixed)))
         shard_bytes = 2 * self._limit * self._prefilter.bytes_per_residue
         waiting: deque[_Open[Batch]] = deque()
         with workers(self._search) as pool:
             slots = pool.slots(self._search.memory_budget() / 2 / shard_bytes)  # half is spare
-            for batch in batches:
-                unique, rows = distinct_sequences(sequences_of(batch), self._fixed.molecule)
-                same = self._fixed.find(unique.digests).astype(np.int64)
-                waiting.append(newest := _Open(batch, rows, Matches(same, 1.0 * (same >= 0))))
-                for own, block in self._blocks(unique, np.flatnonzero(same < 0)):
+            for batch, sequences in batches:
+                unique, rows = distinct_sequences(sequences, self._fixed.molecule)
+                same = self._fixed.find(unique.digests)
+                # A copy is linked without a search, but it may be the nearest of another too.
+                is_copy = (same >= 0) & (threshold is not None)
+                copies = np.ones(is_copy.sum(), PAIR)
+                copies["own"], copies["fixed"] = np.flatnonzero(is_copy), same[is_copy]
+                waiting.append(newest := _Open(batch, rows, [copies]))
+                for own, block in self._blocks(unique, np.flatnonzero(~is_copy)):
                     for fixed, fixed_block in fixed_blocks:
                         if sum(len(each.running) for each in waiting) >= slots:
-                            _take_result(next(each for each in waiting if each.running))
-                        task = self._prefilter, block, fixed_block, self._threshold
-                        newest.running.append((own, fixed, pool.submit(first_links, *task)))
+                            next(each for each in waiting if each.running).take_result()
+                        task = self._prefilter, block, fixed_block, threshold
+                        newest.running.append((own, fixed, pool.submit(search_shard, *task)))
                 while waiting and (len(waiting) > slots or not waiting[0].running):
                     yield self._finished(waiting.popleft())
             while waiting:
@@ -90,27 +112,24 @@ class LinkFilter:
         parts = np.split(rows, np.flatnonzero(np.diff(number)) + 1)
         return [(part, sequences.take(part)) for part in parts]
 
-    def _finished(self, done: _Open[Batch]) -> tuple[Batch, Matches]:
+    def _finished(self, done: _Open[Batch]) -> tuple[Batch, Array, Array]:
         while done.running:
-            _take_result(done)
-        row, height = (each[done.rows] for each in done.matches)
-        return done.batch, Matches(np.where(row >= 0, self._first_rows[row], -1), height)
+            done.take_result()
+        pairs = np.concatenate(done.pairs)
+        pairs["fixed"] = self._first_rows[pairs["fixed"]]
+        return done.batch, done.rows, pairs
 
 
 def _sizes(sequences: Sequences) -> Array:
     return sizes(sequences) * sequences.molecule.strand_count
 
 
-def _take_result(batch: _Open[Batch]) -> None:
-    own, fixed, future = batch.running.popleft()
-    links = future.result()
-    links = links[links["identity"] > batch.matches.identity[own[links["own"]]]]
-    batch.matches.row[own[links["own"]]] = fixed[links["fixed"]]
-    batch.matches.identity[own[links["own"]]] = links["identity"]
+def search_shard(
+    prefilter: Prefilter, own: Sequences, fixed: Sequences, threshold: float | None
+) -> Array:
+    """A link for each of `own` that has any, or without a threshold the nearest of each `fixed`."""
+    from grimm.similarity.kernels.neighbours import NearestTargets
 
-
-def first_links(prefilter: Prefilter, own: Sequences, fixed: Sequences, threshold: float) -> Array:
-    """One shard: a link for each of `own` that has any, by the rows of the two blocks."""
     # The screen scores many of the first block's sequences at once, so it is the larger.
     own_first = len(own) >= len(fixed)
     first, second = (own, fixed) if own_first else (fixed, own)
@@ -118,13 +137,17 @@ def first_links(prefilter: Prefilter, own: Sequences, fixed: Sequences, threshol
     both = Sequences(text, np.concatenate([first.digests, second.digests]), own.molecule)
     rows = np.arange(len(both))
     is_own = (rows < len(first)) == own_first
-    goal = FirstLinks(
-        both.lengths, rows, threshold, slack(prefilter.record, threshold), ~is_own, is_own.copy()
-    )
-    links = both_ways(propose_and_settle(prefilter, Shard(both, len(first), goal, 1)))
-    links = links[is_own[links["a"]]]
+    goal: Goal
+    if threshold is None:
+        goal = NearestTargets.of(both.lengths, ~is_own[None], is_own[None])
+    else:
+        margin = slack(prefilter.record, threshold)
+        goal = FirstLinks(both.lengths, rows, threshold, margin, ~is_own, is_own.copy())
+    pairs = both_ways(propose_and_settle(prefilter, Shard(both, len(first), goal, 1)))
+    pairs = pairs[is_own[pairs["a"]]]
     in_block = np.where(rows < len(first), rows, rows - len(first))
-    found = np.empty(len(links), [("own", "i8"), ("fixed", "i8"), ("identity", "f8")])
-    found["own"], found["fixed"] = in_block[links["a"]], in_block[links["b"]]
-    found["identity"] = identity(links, both.lengths)
+    found = np.empty(len(pairs), PAIR)
+    found["own"], found["fixed"] = in_block[pairs["a"]], in_block[pairs["b"]]
+    height = credited_identity if threshold is None else identity
+    found["identity"], found["score"] = height(pairs, both.lengths), pairs["score"]
     return found

@@ -3,17 +3,19 @@
 import codecs
 import csv
 import io
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import IO
 
 import numpy as np
+import pyarrow.compute as pc
 from xopen import xopen
 
-from grimm.base.arrays import Ints
+from grimm.base.arrays import Ints, numpy
 from grimm.base.errors import GrimmError
+from grimm.core.members import molecule_of, with_clean_sequences
 from grimm.core.members.sequences import MAX_RESIDUES
 from grimm.core.table import Table
 from grimm.sources.delimited import header_of, parse_rows
@@ -26,6 +28,7 @@ from grimm.sources.reader import table_of
 from grimm.sources.roles import read_sequences
 
 BATCH_BYTES = 4 << 20
+LARGE_BYTES = 16 << 20  # as they came, compressed or not
 # Reads each byte as one character, so that text turns back into the same bytes.
 _BYTES = "latin-1"
 _BOM = codecs.BOM_UTF8.decode(_BYTES)
@@ -44,6 +47,30 @@ class Batch:
     def without(self, rows: Ints) -> bytes:
         gone = set(self.piece_of[rows].tolist())
         return "".join(p for place, p in enumerate(self.pieces) if place not in gone).encode(_BYTES)
+
+
+def is_large_corpus(source: Input, sequence: str | None) -> bool:
+    """Whether it is worth reading in batches, and in a format that can be."""
+    if source.table is not None or (start := source.start(LARGE_BYTES)).size < LARGE_BYTES:
+        return False
+    try:
+        _header(source, list(islice(_lines(start), 2 * HEADER_WITHIN_LINES)), sequence)
+    except GrimmError:
+        return False
+    return True
+
+
+def with_sequences(table: Table) -> tuple[Table, Ints]:
+    """The rows that have a sequence, made clean, and their places."""
+    table = with_clean_sequences(table)
+    rows = np.flatnonzero(numpy(pc.binary_length(table.cells[table.roles.sequence])))
+    return table.take(rows), rows
+
+
+def cleaned(table: Table, molecule: str) -> tuple[Table, Ints]:
+    table, rows = with_sequences(table.with_roles(molecule=molecule))
+    molecule_of(table)  # refuses a protein among nucleotides
+    return table, rows
 
 
 def read_corpus(source: Input, id: str | None, sequence: str | None) -> Iterator[Batch]:
@@ -79,11 +106,12 @@ def read_corpus(source: Input, id: str | None, sequence: str | None) -> Iterator
 
 def _lines(source: Input) -> Iterator[str]:
     with reading(source), ExitStack() as stack:
-        if source.path and source.path.is_file():
-            file = stack.enter_context(source.unpacked())
-        else:  # `unpacked` would hold all of a pipe
-            pipe = stack.enter_context(source.path.open("rb")) if source.path else sys.stdin.buffer
+        file: IO[bytes]
+        if source.is_pipe:  # `unpacked` would hold all of it
+            pipe = stack.enter_context(source.pipe()) if source.path else source.pipe()
             file = stack.enter_context(xopen(pipe, "rb", threads=0))
+        else:
+            file = stack.enter_context(source.unpacked())
         text = stack.enter_context(io.TextIOWrapper(file, _BYTES, newline=""))
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), ""), 1):
             if len(line) == MAX_LINE_BYTES:

@@ -77,6 +77,7 @@ class Input:
             self.path = Path(given)
             self.name = self.path.name
         self._stored: bytes | None = None
+        self._pipe: IO[bytes] | None = None
 
     def __str__(self) -> str:
         return str(self.path or self.name)
@@ -134,6 +135,26 @@ class Input:
                 file = stack.enter_context(zipfile.ZipFile(file).open(member))
             yield stack.enter_context(xopen(file, "rb", threads=0))
 
+    @property
+    def is_pipe(self) -> bool:
+        """Whether it can be read only once."""
+        return self._stored is None and not (self.path and self.path.is_file())
+
+    def pipe(self) -> IO[bytes]:
+        return self._pipe or (self.path.open("rb") if self.path else sys.stdin.buffer)
+
+    def start(self, size: int) -> "Input":
+        """The first bytes as they came. A pipe keeps them for its next reader."""
+        part = Input(self.path or STDIN)
+        with reading(self):
+            if self.is_pipe:
+                part._stored = (pipe := self.pipe()).read(size)
+                self._pipe = io.BufferedReader(_Rejoined(part._stored, pipe))
+            else:
+                with self._opened() as file:
+                    part._stored = file.read(size)
+        return part
+
     def with_content(self, content: bytes) -> "Input":
         """A part of the unpacked content, under the same name."""
         part = Input(self.path or STDIN)
@@ -157,13 +178,31 @@ class Input:
 
     def _read(self) -> bytes:
         if self.path is None:
-            return _drained(self, sys.stdin.buffer, MAX_BYTES)
+            return _drained(self, self.pipe(), MAX_BYTES)
         if self.path.stat().st_size > MAX_BYTES:
             raise _too_large(self)
         if self.path.is_file():
             return self.path.read_bytes()
-        with self.path.open("rb") as pipe:
+        with self.pipe() as pipe:
             return _drained(self, pipe, MAX_BYTES)
+
+
+class _Rejoined(io.RawIOBase):
+    """What was read from a pipe, and then the rest of it."""
+
+    def __init__(self, start: bytes, rest: Any) -> None:
+        self._start, self._rest = io.BytesIO(start), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self._start.readinto(buffer) or self._rest.readinto(buffer))
+
+    def close(self) -> None:
+        if self._rest is not sys.stdin.buffer:
+            self._rest.close()
+        super().close()
 
 
 Readable: TypeAlias = str | os.PathLike[str] | Frame | Input

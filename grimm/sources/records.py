@@ -53,7 +53,7 @@ def records_of(
         selection and (selection.target_columns or selection.kind)
     ):
         table.lists(ec, ec_numbers)  # now, while an error can still name its own line
-    ids = accessions_of(table) if table.roles.id_column else row_ids(table)
+    ids = _ids(table)
     are_several = table.roles.options is not None  # their cells are clean already
     table = table if are_several else with_clean_sequences(table)
     table = table.with_cells(_id_column(table), ids, derived=True)
@@ -84,6 +84,15 @@ def records_of(
     if repeat.any():
         table = _merged(table, repeat, differing)
     return table, pa.concat_tables(dropped), None if selection else differences
+
+
+def _ids(table: Table) -> pa.Array:
+    return accessions_of(table) if table.roles.id_column else row_ids(table)
+
+
+def with_ids(table: Table) -> Table:
+    """Rows that `proteins_of` can read. Unlike records, they may repeat an id."""
+    return table.with_cells(_id_column(table), _ids(table), derived=True)
 
 
 def _id_column(table: Table) -> str:
