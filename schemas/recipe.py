@@ -185,7 +185,7 @@ class Recipe(Selection):
 
     def bound(self, noun: str) -> str:
         """The bound on identity in words, or that there is none."""
-        homologs = "Homologs that phmmer detects with low complexity masked share a partition. "
+        homologs = "The homologs that phmmer found, with low complexity masked, share a partition. "
         return (homologs if self.homologs else "") + self.scheme.bound(self.identity, f"{noun}s")
 
     @property

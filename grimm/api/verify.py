@@ -24,6 +24,7 @@ def verify(
 
     All pairs across partitions are aligned if that is quick, or if `engine` is "builtin". Otherwise
     a heuristic engine searches, and `sample` held-out sequences are aligned with all the others.
+    phmmer checks a split with `homologs` likewise, on all pairs or on that sample.
     """
     from grimm.snapshot.verify import verify_snapshot
 

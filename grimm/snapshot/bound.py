@@ -83,7 +83,7 @@ def check_bound(
     if version.is_coding:
         reason = "The bound on identity is the proteins'; verify their snapshot for it."
         return unchecked(reason), [], []
-    rows = _Rows(version)
+    rows = Rows(version)
 
     exhaustive = search.engine == "builtin"
     if search.engine is None and sample is None:
@@ -206,7 +206,7 @@ def _versions_of_members(version: Version) -> Iterator[Version]:
         )
 
 
-class _Rows:
+class Rows:
     """The version's proteins, then the sequences that only earlier versions trained on."""
 
     def __init__(self, version: Version) -> None:
@@ -258,9 +258,8 @@ class _Rows:
             other = "an earlier version's train"
         return (
             f"{len(links):,} pair{'s' if len(links) > 1 else ''}, such as {self.names[worst['a']]} "
-            f"in {PARTITIONS[a[fold]]} and {self.names[worst['b']]} in {other} of fold {fold + 1}, "
-            f"at identity {worst['identity']:.3f}"
-        )
+            f"in {PARTITIONS[a[fold]]} and {self.names[worst['b']]} in {other} of fold {fold + 1}"
+        ) + (f", at identity {worst['identity']:.3f}" if "identity" in worst else "")
 
 
 def _ruled_out(sample: int, population: int) -> float:

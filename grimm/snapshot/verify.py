@@ -17,6 +17,7 @@ from grimm.similarity import Search
 from grimm.snapshot.bound import Bound, check_bound, unchecked
 from grimm.snapshot.layout import CARD, CROISSANT
 from grimm.snapshot.read import Snapshot
+from grimm.snapshot.verify_homologs import UNCHECKED, check_homologs
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,13 @@ class Verdict:
 
 
 def verify_snapshot(folder: Path, search: Search | None, sample: int | None = None) -> Verdict:
-    """Without a `search`, the bound on identity is taken on trust."""
+    """Without a `search`, the bounds on identity and on homologs are taken on trust."""
     snapshot = Snapshot(folder)
     manifest = snapshot.manifest
     faults: list[str] = []
     notes: list[str] = []
     bound = unchecked("The bound on identity was not checked.")
+    on_homologs = f"{UNCHECKED}."
     try:
         faults += _file_faults(snapshot)
         version = snapshot.version()
@@ -48,12 +50,15 @@ def verify_snapshot(folder: Path, search: Search | None, sample: int | None = No
         if search:
             bound, broken, notes = check_bound(version, search, sample)
             faults += broken
+            if manifest.homology:
+                broken, on_homologs = check_homologs(version, manifest.homology, search, sample)
+                faults += broken
     except CheckFailed as unreadable:
         # A missing file is among the faults already, but for a colon and Windows' backslashes.
         if not any(f in str(unreadable).replace(":", "").replace("\\", "/") for f in faults):
             faults.append(str(unreadable))
     if manifest.recipe.homologs:
-        notes.append("That homologs share a partition was not checked: verify runs no phmmer.")
+        notes.append(on_homologs)
     return Verdict(manifest.name, manifest.digest, faults, notes, bound)
 
 

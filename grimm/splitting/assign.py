@@ -16,7 +16,7 @@ from grimm.core.trained import TrainedOn, in_same_group
 from grimm.protocols.partitions import EXCLUDED, TRAIN, Partitions, for_tuning, held_out
 from grimm.protocols.protocol import Rows
 from grimm.protocols.units import Earlier
-from grimm.schemas.engine import Engine
+from grimm.schemas.engine import Engine, Homology
 from grimm.schemas.manifest import Counts
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.chain import Past
@@ -39,6 +39,7 @@ class Linked:
     """Each record's side, if the recipe has conditions."""
     left_out: dict[str, Mask] = field(default_factory=dict)
     """The records that those exclude, by reason."""
+    homology: Homology | None = None
 
     @property
     def sequences(self) -> SequenceNumbers:

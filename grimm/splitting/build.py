@@ -22,7 +22,7 @@ from grimm.schemas.manifest import Parent, VersionRecord
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.roles import Roles
 from grimm.similarity import ENGINES, Search, molecule_named, single_linkage
-from grimm.similarity.homologs import homolog_links, homology
+from grimm.similarity.homologs import homology, joining_links
 from grimm.sources.release import Release
 from grimm.sources.roles import say_roles
 from grimm.splitting import METHOD, notes
@@ -61,7 +61,6 @@ def make_version(
         past = Past.of(parent, selected.proteins)
     search = replace(search or Search(), engine=recipe.engine)
     about: dict[str, Any] = {"recipe_name": recipe_name, "method": METHOD, "notes": remarks}
-    about["homology"] = homology() if recipe.homologs else None
     if parent:
         about["parent"] = Parent(name=parent.name, digest=parent.digest)
         about["ancestors"] = [*parent.record.ancestors, parent.digest]
@@ -74,6 +73,7 @@ def make_version(
         notes.check_filled(linked, partitions, recipe)
         reasons = explain(linked, partitions, earlier.trained, recipe, parent)
         dealt = as_dealt(release, recipe, linked, partitions, reasons)
+        about["homology"] = linked.homology
         if linked.engine:
             search = replace(search, engine=linked.engine.name)
             sequences, molecule = selected.table["sequence"], selected.molecule
@@ -196,16 +196,20 @@ def link(
     if recipe.scheme.has_conditions:
         needs_test = not release.in_project
         return link_by_rule(selected, given, recipe, search, past, needs_test=needs_test)
-    if recipe.homologs:
-        graph = given = given.with_homologs(homolog_links(sequences.texts, search))
-    engine = None
+    engine, method = None, homology(sequences.texts, recipe.engine) if recipe.homologs else None
     if recipe.identity:
         linkage = single_linkage(sequences.texts, recipe.identity, search, molecule=molecule)
         graph, engine = given.with_links(linkage.links), linkage.engine
+    if method:
+        joined = graph.root[graph.first_sequence : graph.first_id]
+        graph = graph.with_homologs(joining_links(sequences.texts, joined, method, search))
     trained_in = partial(earlier_folds, selected, sequences, past if parent else None)
     cut_before = np.zeros(len(selected.table), bool)
     if parent and recipe.max_excluded:
         cut_before = numpy(pc.is_in(selected.table["sequence"], bridges_of(parent)))
-    large = LargeClusters(given, graph, engine, recipe, molecule, search, trained_in, cut_before)
-    graph, on_clusters = large.resolve()
-    return Linked(selected, graph, past, engine, on_clusters)
+    graph, on_clusters = LargeClusters(
+        given, graph, engine, method, recipe, molecule, search, trained_in, cut_before
+    ).resolve()
+    if method and method.caveat:
+        on_clusters.append(method.caveat)
+    return Linked(selected, graph, past, engine, on_clusters, homology=method)

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, flags, numpy
-from grimm.schemas.engine import Engine
+from grimm.schemas.engine import Engine, Homology
 from grimm.schemas.recipe import MOST_EXCLUDED, Recipe
 from grimm.schemas.roles import Molecule, noun_of
 from grimm.similarity import Search, crossing_links, exhaustive_seconds, single_linkage
+from grimm.similarity.homologs import all_pairs_seconds, links_to_cut
 from grimm.splitting.clusters import IDENTICAL, LinkGraph
 from grimm.splitting.separator import separator
 
@@ -33,10 +34,11 @@ NAMED = 5
 @dataclass(frozen=True)
 class LargeClusters:
     given: LinkGraph
-    """Everything but the links by identity."""
+    """Everything but the links by identity and homology."""
     graph: LinkGraph
     engine: Engine | None
     """What found the links by identity, if there are any."""
+    homology: Homology | None
     recipe: Recipe
     molecule: Molecule
     search: Search
@@ -122,24 +124,35 @@ class LargeClusters:
         """What aligning all their pairs would take."""
         if self.engine is None or not len(self._members):
             return 0
-        texts = self.graph.sequences.texts.take(self._members)
-        return exhaustive_seconds(texts, np.arange(len(texts)), molecule=self.molecule)
+        return exhaustive_seconds(self._texts, np.arange(len(self._texts)), molecule=self.molecule)
+
+    @cached_property
+    def _texts(self) -> pa.ChunkedArray:
+        return self.graph.sequences.texts.take(self._members)
 
     @cached_property
     def _with_all_links(self) -> LinkGraph:
         """The graph's links only span each cluster, and a cut must break every one."""
-        if self.engine is None or self.recipe.identity is None or not len(self._members):
-            return self.graph
-        links, _ = crossing_links(
-            self.graph.sequences.texts.take(self._members),
-            np.arange(len(self._members)),
-            self.recipe.identity,
-            self.search,
-            exhaustive=self.engine.exhaustive or self._seconds <= CUT_SECONDS,
-            molecule=self.molecule,
-        )
-        ends = {end: self._members[numpy(links[end])] for end in "ab"}
-        return self.graph.with_links(pa.table({**ends, "identity": links["identity"]}))
+        graph, members = self.graph, self._members
+
+        def numbered(links: pa.Table) -> pa.Table:
+            own = {name: numpy(links[name]) for name in links.column_names}
+            return pa.table(own | {end: members[own[end]] for end in "ab"})
+
+        if self.engine and self.recipe.identity and len(members):
+            links, _ = crossing_links(
+                self._texts,
+                np.arange(len(members)),
+                self.recipe.identity,
+                self.search,
+                exhaustive=self.engine.exhaustive or self._seconds <= CUT_SECONDS,
+                molecule=self.molecule,
+            )
+            graph = graph.with_links(numbered(links))
+        if self.homology and len(members):
+            links = links_to_cut(self._texts, self.homology, self.search)
+            graph = graph.with_homologs(numbered(links))
+        return graph
 
     @cached_property
     def _node(self) -> Ints:
@@ -211,7 +224,8 @@ class LargeClusters:
                 "identity can part them. To hold out positions, give --mutants COLUMN or "
                 "--wild-type SEQUENCE."
             )
-        is_quick = self._seconds <= NOTE_SECONDS and len(self._edges_to_cut) <= NOTE_LINKS
+        seconds = self._seconds + (all_pairs_seconds(self._texts) if self.homology else 0)
+        is_quick = seconds <= NOTE_SECONDS and len(self._edges_to_cut) <= NOTE_LINKS
         ways = [self._exclusion() if is_quick or self.recipe.max_excluded else self._most_linked()]
         tests_all = "test" in self.recipe.partitions
         if (is_quick or tests_all) and (higher := self._threshold()):
@@ -253,7 +267,7 @@ class LargeClusters:
 
     def _threshold(self) -> float | None:
         """The lowest identity, in steps of 0.05, at which no cluster is too large."""
-        if self.recipe.identity is None or self._too_large(self.given).any():
+        if self.recipe.identity is None or self.homology or self._too_large(self.given).any():
             return None
         for threshold in (percent / 100 for percent in range(5, 100, 5)):
             if threshold > self.recipe.identity:
