@@ -102,7 +102,7 @@ def genes():
 
 def test_the_likely_ceiling_of_genes_holds_and_rules_out_distant_ones(genes):
     _, sequences, a, b = genes
-    found = align(sequences, with_ceilings(sequences, a, b))
+    found = align(sequences, with_ceilings(sequences, pack(a, b, 3)))
     identities, ceilings = identity(found, sequences.lengths), found["ceiling"] / FULL
     every = align(sequences, pack(a, b))
     assert (identities > 0.3).sum() == (identity(every, sequences.lengths) > 0.3).sum() > 100

@@ -28,7 +28,7 @@ from grimm.similarity import (
     single_linkage,
 )
 from grimm.similarity.goals import Goal, Shard
-from grimm.similarity.kernels import words
+from grimm.similarity.kernels import seeds
 from grimm.similarity.kernels.align import align
 from grimm.similarity.kernels.ceilings import most_identical
 from grimm.similarity.pairs import ends, pack, renumbered_candidates
@@ -315,10 +315,10 @@ def test_regular_changes_and_insertions_do_not_hide_a_link(pattern, threshold):
 
 @pytest.mark.parametrize("period", [2, 7])
 def test_seeded_proposes_the_same_pairs_however_its_work_is_cut(monkeypatch, period):
-    """One block skips relatives and counts words in bands here, which two blocks do not."""
+    """One block skips relatives and is indexed in portions here, which two blocks are not."""
     sequences = pa.array(families(9, 6, 25, (60, 450), (0.1, 0.4, 0.6, 0.7)))
     with monkeypatch.context() as patch:
-        patch.setattr(words, "BAND", 7)
+        patch.setattr(seeds, "MOST_ENTRIES", 9000)
         whole = build_index(sequences, Search("seeded", threads=1)).candidates
     unique, _ = distinct_sequences(sequences, molecule_named("protein"))
     in_second = np.arange(len(unique)) % period == 0

@@ -35,6 +35,12 @@ class Prefilter(ABC):
     # A sequence counts as this long at least, since a shard's memory also grows with its pairs.
     smallest_size = 200
     has_threads = False
+    parts = 1  # how many shards share the work on the same pairs
+
+    @property
+    def spanning_block(self) -> float:
+        """The size of a block in a search for clusters. Its links depend on it, so it is fixed."""
+        return self.largest_block / 8
 
     @abstractmethod
     def candidates(self, shard: Shard) -> Iterator[Array]:
@@ -48,7 +54,7 @@ class Prefilter(ABC):
 class Builtin(Prefilter):
     """Proposes every related pair."""
 
-    record = Engine("builtin", "2", exhaustive=True, rule=RULE)
+    record = Engine("builtin", "3", exhaustive=True, rule=RULE)
     largest_block = 400_000
     bytes_per_residue = 100
 
@@ -61,10 +67,10 @@ class Builtin(Prefilter):
 class Seeded(Prefilter):
     """Proposes the pairs that share seeds or many words. `thorough` is the search of `verify`."""
 
-    record = Engine("seeded", "6", exhaustive=False, rule=RULE)
+    record = Engine("seeded", "7", exhaustive=False, rule=RULE)
     largest_block = 40_000_000
     bytes_per_residue = 28
-    smallest_size = 700
+    smallest_size = 400
 
     def __init__(self, thorough: bool = False) -> None:
         self.thorough = thorough
@@ -72,7 +78,8 @@ class Seeded(Prefilter):
     def candidates(self, shard: Shard) -> Iterator[Array]:
         from grimm.similarity.kernels.seeded import seeded
 
-        return seeded(shard, self.thorough)
+        patterns = shard.sequences.molecule.patterns
+        return seeded(shard, patterns.thorough() if self.thorough else patterns)
 
 
 def slack(engine: Engine, threshold: float) -> float:
@@ -128,7 +135,7 @@ class Program(Prefilter):
         usual = (lengths >= PEPTIDE_BELOW) & (lengths <= LONGEST) & ~_repetitive(shard.sequences)
         yield from screened(shard, either=~usual)
         # Two short sequences can be related by their identical positions alone.
-        is_short = lengths < shard.sequences.molecule.all_pairs_below
+        is_short = lengths < shard.sequences.molecule.patterns.all_pairs_below
         yield from screened(shard, among=usual & is_short)
         rows = np.flatnonzero(usual)
         first, second = rows[rows < shard.first_end], rows[rows >= shard.second]

@@ -171,6 +171,7 @@ class Shard:
     threads: int
     # Takes the share of the work that is done. A shard on a cluster has none.
     on_progress: Callable[[float], None] | None = None
+    part: int = 0  # of the prefilter's work on these pairs
 
     def report(self, share: float) -> None:
         if self.on_progress:

@@ -148,7 +148,7 @@ def _extended(index: Index, is_new: Array, prefilter: Prefilter, search: Search)
     """With the candidates of the new sequences too. It is written to the cache."""
     scope = Scope(is_new, np.ones(len(is_new), bool))
     with running(search, _checkpoints(index, is_new)) as runner:
-        found = list_candidates(index.sequences, scope, prefilter, runner)
+        found = list(list_candidates(index.sequences, scope, prefilter, runner))
         index = replace(index, candidates=sort_by_level(np.concatenate([index.listed, *found])))
         del found  # a second copy of the largest array of a run
         for name, table in index.tables().items():

@@ -1,4 +1,4 @@
-"""The kinds of sequence, each with its alphabet, scores, seeds and rule for what is related."""
+"""The kinds of sequence, each with its alphabet, scores and rule for what is related."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,21 +9,13 @@ import numpy as np
 
 from grimm.base.errors import GrimmError
 from grimm.similarity.pairs import Array
-
-NEVER = 2**30  # a score or a count that no pair reaches
-
-
-class Seeds(NamedTuple):
-    """How `seeded` searches the pairs whose shorter sequence has `shortest` to `below` residues."""
-
-    shortest: int
-    below: int
-    shapes: tuple[str, ...]  # the positions, marked 1, at which two sequences share a class
-    spare_shapes: tuple[str, ...]  # for `verify`, which also asks less of the window
-    identical: int  # among the 64 positions around a seed
-    gapless: int  # the score to reach, or less for a short sequence
-    # A longer pair has more seeds. From each of these lengths, a window needs one more position.
-    stricter_from: tuple[int, ...] = ()
+from grimm.similarity.patterns import (
+    CLOSE_PROTEIN_PATTERNS,
+    NEVER,
+    NUCLEOTIDE_PATTERNS,
+    PROTEIN_PATTERNS,
+    Patterns,
+)
 
 
 class Sketching(NamedTuple):
@@ -55,18 +47,16 @@ class MoleculeKind(ABC):
     related_if: str  # the rule in words
     complement: Array | None = None  # each letter's partner, if there are two strands
 
-    # What `seeded` needs. To tune a kind's value, such as ProteinKind.seeds, or the shapes in
-    # MEDIUM and HEAVY, run benchmarks/constants.py with --generated.
+    # What `seeded` needs. To tune a kind's value, run benchmarks/constants.py with --generated.
     classes: tuple[str, ...]  # of letters that a seed does not tell apart
-    seeds: tuple[Seeds, ...]
+    patterns: Patterns
+    close_patterns: Patterns  # enough for links above CLOSE
     word_shapes: tuple[tuple[str, ...], ...]  # in sets; see `words`
     chance: float  # that two residues are identical
-    # A word is informative if its letters' rarities reach a sum. Such words are this share of all
-    # words, and this share of those that two sequences have in common by chance.
     rarities: tuple[str, ...] = ()  # the letters of rarity 0, 1 and so on; the others come next
-    informative_rarity, informative_share, informative_chance = 0, 1.0, 1.0
+    # Each rarity's share of all residues, and of the identical positions that chance gives.
+    rarity_shares: tuple[tuple[float, ...], ...] = ((1,), (1,))
     gapless_per_residue: float  # the gapless score that is enough for a short sequence
-    all_pairs_below: int  # pairs of sequences this short are all scored
     sketching: Sketching
 
     @property
@@ -155,12 +145,6 @@ PEPTIDE_BELOW = 50
 PEPTIDE_BITS_ABOVE_CHANCE = 20
 FRAGMENT_FROM = 12  # residues, from which chance hardly gives a peptide an identity above 0.8
 
-MEDIUM = ("1100101001", "111011", "1101011", "11100101", "101010101", "1010001101")
-HEAVY = (
-    *("11001010011", "1110111", "111010011", "110100100011", "10101010101", "11011011"),
-    *("11101000101", "101100010011", "1101000011001", "11001010000101", "1111000101", "1100110011"),
-)
-
 
 def _nine_tenths(shorter: Array, shortest: int) -> Array:
     is_peptide = (shorter >= shortest) & (shorter < PEPTIDE_BELOW)
@@ -184,30 +168,14 @@ class ProteinKind(MoleculeKind):
     short_below = SHORT_BELOW
 
     classes = ("A", "ST", "KR", "EQZ", "DNB", "G", "P", "H", "C", "IV", "LM", "FWY")
-    # A short pair has few positions to share a seed at, so its seeds are lighter. Each first
-    # shape fits between changes at every third, fourth or fifth position.
-    seeds = (
-        Seeds(8, 50, ("1111", "11011"), ("101011",), 5, 45),
-        Seeds(50, 120, ("1100101", "1111", "11011", "1010101"), ("1001011",), 12, 48),
-        Seeds(120, 200, MEDIUM, ("110100011", "1011000101"), 11, 50),
-        Seeds(
-            200,
-            NEVER,
-            HEAVY,
-            ("1111111", "11010110001", "1001101000111"),
-            12,
-            55,
-            (250, 300, 350, 400),
-        ),
-    )
+    patterns, close_patterns = PROTEIN_PATTERNS, CLOSE_PROTEIN_PATTERNS
     # Above an identity of 0.7, changes cannot be placed so as to avoid both of the first two. The
     # others reach across gaps that are only three residues apart.
     word_shapes = (("1111",), ("11011",), ("111111", "1110111", "11100111", "111000111"))
     chance = 0.06
     rarities = ("LAGVE", "ISDKRT", "PNFQ")
-    informative_rarity, informative_share, informative_chance = 4, 0.53, 0.3
+    rarity_shares = (0.387, 0.347, 0.165, 0.101), (0.511, 0.336, 0.115, 0.038)  # in Swiss-Prot
     gapless_per_residue = 2
-    all_pairs_below = 100
     sketching = Sketching(80, NEVER, near_copy=0.95, misled_above=0.15, aligned_per_gap=0)
 
     @cached_property
@@ -251,9 +219,6 @@ MATCH, MISMATCH, UNKNOWN = 2, -3, -1
 BASES_BITS_ABOVE_CHANCE = 24
 # A sequence of such a length can be over 80% identical to another and still miss those bits.
 FEW_BASES_FROM, FEW_BASES_BELOW = 30, 60
-# Coding sequences change most at every third position.
-MEDIUM_FOR_BASES = ("11111111", "11011011011", "111010010111", "1110111011")
-HEAVY_FOR_BASES = ("1111111111", "11011011011011", "111010010100111", "111101101111")
 
 
 class NucleotideKind(MoleculeKind):
@@ -272,11 +237,7 @@ class NucleotideKind(MoleculeKind):
     complement = np.array([3, 2, 1, 0, 4], np.uint8)
 
     classes = ("A", "C", "G", "T")
-    seeds = (
-        Seeds(8, 60, ("1111111", "110110111"), ("111010111",), 12, 20),
-        Seeds(60, 200, MEDIUM_FOR_BASES, ("11011100111",), 25, 25),
-        Seeds(200, NEVER, HEAVY_FOR_BASES, ("1110110110111",), 30, 26),
-    )
+    patterns = close_patterns = NUCLEOTIDE_PATTERNS
     # The second set reaches across insertions that are only four to nine bases apart.
     word_shapes = (
         ("11111111",),
@@ -284,7 +245,6 @@ class NucleotideKind(MoleculeKind):
     )
     chance = 0.26
     gapless_per_residue = 0.7
-    all_pairs_below = 60
     # On four letters, the common subsequence tells a failed sketch only if lengths are alike.
     sketching = Sketching(250, 1.4, near_copy=0.8, misled_above=0.1, aligned_per_gap=30)
 

@@ -2,6 +2,8 @@
 
 A candidate is one integer that holds rows a and b and the pair's ceiling, the highest identity
 that it may have. A release has tens of millions, and as integers they sort and filter quickly.
+A proposal has no ceiling yet. In its place, bit 0 says that the two sequences look alike as given,
+and bit 1 that they do with one of them reversed.
 """
 
 from bisect import bisect_left
@@ -74,6 +76,14 @@ def renumbered_candidates(candidates: Array, rows: Array) -> Array:
         kept[count : count + len(new)] = new
         count += len(new)
     return kept[:count]
+
+
+def each_pair_once(proposals: Array) -> Array:
+    """Sorted, with all the strands that proposed each."""
+    proposals = np.sort(proposals, kind="stable")  # quick on parts that are sorted already
+    is_first = np.ones(len(proposals), bool)
+    is_first[1:] = proposals[1:] ^ proposals[:-1] > FULL
+    return np.asarray(np.bitwise_or.reduceat(proposals, np.flatnonzero(is_first)))
 
 
 def sort_by_level(candidates: Array) -> Array:

@@ -11,7 +11,7 @@ from grimm.base.errors import GrimmError
 from grimm.base.files import lock
 from grimm.core.members import member_kind
 from grimm.schemas.engine import Engine
-from grimm.similarity import members, store
+from grimm.similarity import close, members, store
 from grimm.similarity.engines import Mmseqs, choose, slack, work
 from grimm.similarity.goals import Facing, Goal, SpanningLinks
 from grimm.similarity.indexing import find
@@ -28,6 +28,7 @@ from grimm.similarity.pairs import (
 from grimm.similarity.sequences import Sequences, by_input_rows, distinct_sequences, joined
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import Scope, aligned
+from grimm.similarity.workers import running
 
 MOST_FOLDS = 64  # in one search, which has a bit for each
 
@@ -73,12 +74,19 @@ def single_linkage(
 
 
 def nearest(
-    sequences: Column, queries: Array, targets: Array, search: Search, *, molecule: str = "protein"
+    sequences: Column,
+    queries: Array,
+    targets: Array,
+    search: Search,
+    *,
+    molecule: str = "protein",
+    any_will_do: bool = False,
 ) -> tuple[pa.Table, Engine]:
     """For each fold and query that has a related target, the target of highest identity.
 
     `queries` and `targets` are masks of shape (folds, sequences). Ties go to the most bits, then
     to the lowest row. Columns: fold (from 0), query, target (input rows), identity, bits.
+    With `any_will_do`, the target is some related one, which is far quicker to find.
     """
     if not (kind := member_kind(molecule)).is_aligned:
         return members.nearest(kind, sequences, queries, targets), members.ENGINE
@@ -93,8 +101,8 @@ def nearest(
     is_target = first_target < len(rows)
     questions = _Questions(unique, Scope(_in_any_fold(is_query), _in_any_fold(is_target)), search)
 
-    answered, chosen = [], []
-    for fold, pairs in enumerate(map(both_ways, questions.nearest(is_query, is_target))):
+    found, answered, chosen = questions.nearest(is_query, is_target, any_will_do), [], []
+    for fold, pairs in enumerate(map(both_ways, found)):
         pairs = pairs[is_query[fold, pairs["a"]] & is_target[fold, pairs["b"]]]
         closeness = credited_identity(pairs, unique.lengths)
         pairs = pairs[np.lexsort((first_target[fold, pairs["b"]], -pairs["score"], -closeness))]
@@ -153,6 +161,8 @@ class _Questions:
     def links(self, threshold: float) -> Array:
         """Links that span the single-linkage clusters."""
         goal = SpanningLinks.of(self.sequences.lengths, threshold, slack(self.engine, threshold))
+        if close.is_default(self.sequences, threshold, self.search):
+            self.engine = close.ENGINE
         return self._answer(goal, f"links {threshold}")
 
     def all_related(self) -> Array:
@@ -162,15 +172,16 @@ class _Questions:
         pairs = self._answer(goal, queries, targets, "related")
         return np.concatenate([self._selves(queries & targets), pairs])
 
-    def nearest(self, queries: Array, targets: Array) -> list[Array]:
+    def nearest(self, queries: Array, targets: Array, any_will_do: bool) -> list[Array]:
         """For each fold, at least the pairs of highest identity for its queries.
 
         Each fold is kept by itself, so that one more costs only its own search.
         """
+        question = "any" if any_will_do else "nearest"
         members = [np.flatnonzero(either) for either in queries | targets]
         paths = [
             self._path(
-                self.sequences.digests[rows], queries[fold, rows], targets[fold, rows], "nearest"
+                self.sequences.digests[rows], queries[fold, rows], targets[fold, rows], question
             )
             for fold, rows in enumerate(members)
         ]
@@ -183,16 +194,18 @@ class _Questions:
             batch = missing[start : start + MOST_FOLDS]
             path = self._path(*(paths[fold].name for fold in batch), self.sequences.digests)
             with lock(path):
-                found_in = self._search_nearest(queries[batch], targets[batch], path)
+                found_in = self._search_nearest(queries[batch], targets[batch], any_will_do, path)
             for fold, pairs in zip(batch, found_in, strict=True):
                 answers[fold] = renumbered(pairs, np.cumsum(queries[fold] | targets[fold]) - 1)
             _keep({paths[fold]: answers[fold] for fold in batch})
         return [renumbered(answers[fold], members[fold]) for fold in folds]
 
-    def _search_nearest(self, queries: Array, targets: Array, path: Path) -> list[Array]:
+    def _search_nearest(
+        self, queries: Array, targets: Array, any_will_do: bool, path: Path
+    ) -> list[Array]:
         from grimm.similarity.kernels.neighbours import NearestTargets
 
-        goal = NearestTargets.of(self.sequences.lengths, queries, targets)
+        goal = NearestTargets.of(self.sequences.lengths, queries, targets, any_will_do)
         selves = goal.add(self._selves(_in_any_fold(queries & targets)))
         pairs = goal.add(np.concatenate([selves, self._find(goal, path)]))
         return [goal.best_in(fold, pairs) for fold in range(len(queries))]
@@ -206,6 +219,9 @@ class _Questions:
 
     def _find(self, goal: Goal, path: Path) -> Array:
         checkpoints = path.parents[1] / "unfinished" / path.stem
+        if self.engine == close.ENGINE and isinstance(goal, SpanningLinks):
+            with running(self.search, checkpoints) as runner:
+                return close.close_links(self.sequences, goal, runner)
         return find(goal, self.sequences, self.scope, self.prefilter, self.search, checkpoints)
 
     def _path(self, *question: Array | str) -> Path:

@@ -27,6 +27,8 @@ class Sequences:
         return len(self.text)
 
     def take(self, rows: Array) -> "Sequences":
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
         return Sequences(self.text.take(rows), self.digests[rows], self.molecule)
 
     @cached_property

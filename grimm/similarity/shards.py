@@ -6,20 +6,21 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement, groupby
 from operator import itemgetter
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from grimm.base.arrays import flags
 from grimm.similarity import store
 from grimm.similarity.engines import Prefilter, sizes
 from grimm.similarity.goals import Goal, Shard, SpanningLinks, settle
 from grimm.similarity.pairs import (
+    ALIGNMENT,
     NO_ALIGNMENTS,
     NO_CANDIDATES,
     Array,
-    ceiling_of,
+    chunks,
     ends,
-    pack,
     renumbered,
     renumbered_candidates,
     sort_by_level,
@@ -55,6 +56,7 @@ class Blocks(NamedTuple):
     other: Array | None  # None if the block meets itself
     apart: int  # how far the two blocks are from each other in order
     cost: float
+    part: int = 0
 
     @property
     def rows(self) -> Array:
@@ -66,19 +68,25 @@ class Blocks(NamedTuple):
 
 
 def list_candidates(
-    sequences: Sequences, scope: Scope, prefilter: Prefilter, runner: Runner
-) -> list[Array]:
-    """Every candidate in the scope, in parts."""
-    goal = Goal(sequences.lengths, np.arange(len(sequences)))
-    results = _run(propose, sequences, scope, goal, prefilter, runner)
-    return [renumbered_candidates(candidates, rows) for rows, candidates in results]
+    sequences: Sequences,
+    scope: Scope,
+    prefilter: Prefilter,
+    runner: Runner,
+    goal: Goal | None = None,
+) -> Iterator[Array]:
+    """Every candidate in the scope, or those that a goal wants, in parts and in any order."""
+    goal = goal or Goal(sequences.lengths, np.arange(len(sequences)))
+    for rows, candidates in _run(propose, sequences, scope, goal, prefilter, runner, False):
+        yield renumbered_candidates(candidates, rows)
 
 
 def search_directly(
     sequences: Sequences, scope: Scope, goal: Goal, prefilter: Prefilter, runner: Runner
 ) -> Array:
     """The alignments that the goal keeps, found without listing the candidates."""
-    results = _run(propose_and_settle, sequences, scope, goal, prefilter, runner)
+    # Which links span a cluster depends on the order of the search, so that order is fixed.
+    in_waves = isinstance(goal, SpanningLinks)
+    results = _run(propose_and_settle, sequences, scope, goal, prefilter, runner, in_waves)
     kept = [goal.add(renumbered(alignments, rows)) for rows, alignments in results]
     return np.concatenate([NO_ALIGNMENTS, *kept])
 
@@ -112,22 +120,43 @@ def align_on_workers(
     sequences: Sequences, candidates: Array, columns: bool, runner: Runner
 ) -> Array:
     """The candidates' alignments, in their order. Their rows must have a >= b."""
-    if not len(candidates):
-        return NO_ALIGNMENTS
-    a, b = ends(candidates)
-    cells = np.cumsum(sizes(sequences)[a] * sizes(sequences)[b])
-    per_task = np.clip(cells[-1] / 16, *TASK_CELLS)
-    parts = np.split(np.arange(len(a)), np.flatnonzero(np.diff(cells // per_task)) + 1)
-
-    def arguments(part: Array) -> tuple[Sequences, Array, bool]:
-        rows, local = np.unique([a[part], b[part]], return_inverse=True)
-        return sequences.take(rows), pack(local[0], local[1], ceiling_of(candidates[part])), columns
-
-    tasks = [Task(store.key(candidates[part]), partial(arguments, part)) for part in parts]
-    results = dict(runner.run(aligned, tasks, runner.workers.threads))
-    alignments = np.concatenate([results[number] for number in range(len(parts))])
-    alignments["a"], alignments["b"] = a, b
+    results = on_workers(aligned, sequences, candidates, columns, runner)
+    alignments = np.empty(len(candidates), ALIGNMENT)
+    for stretch, rows, result in results:
+        alignments[stretch.start : stretch.stop] = renumbered(result, rows)
     return alignments
+
+
+def on_workers(
+    function: Callable[[Sequences, Array, Any], Array],
+    sequences: Sequences,
+    pairs: Array,
+    setting: float,
+    runner: Runner,
+    times_faster: float = 1,
+) -> Iterator[tuple[range, Array, Array]]:
+    """Call a function on stretches of the pairs, with only their sequences. Yield, in any order,
+    each stretch, the rows of its sequences, and the result."""
+    if not len(pairs):
+        return
+    size = sizes(sequences)
+    cells = np.concatenate([size[a] * size[b] for a, b in map(ends, chunks(pairs))])
+    per_task = times_faster * np.clip(cells.cumsum(out=cells)[-1] / 16 / times_faster, *TASK_CELLS)
+    edges = np.unique([*np.searchsorted(cells, np.arange(0, cells[-1], per_task)), len(pairs)])
+    parts = np.split(pairs, edges[1:-1])
+    del cells
+
+    def rows_of(part: Array) -> Array:
+        return np.flatnonzero(flags(np.concatenate(ends(part)), len(sequences)))
+
+    def arguments(part: Array) -> tuple[Sequences, Array, float]:
+        rows, local = rows_of(part), np.empty(len(sequences), np.int64)
+        local[rows] = np.arange(len(rows))
+        return sequences.take(rows), renumbered_candidates(part, local), setting
+
+    tasks = [Task(store.key(function.__name__, part), partial(arguments, part)) for part in parts]
+    for number, result in runner.run(function, tasks, runner.workers.threads):
+        yield range(*edges[number : number + 2]), rows_of(parts[number]), result
 
 
 def _run(
@@ -137,21 +166,24 @@ def _run(
     goal: Goal,
     prefilter: Prefilter,
     runner: Runner,
+    in_waves: bool,
 ) -> Iterator[tuple[Array, Array]]:
     """Yield each shard's rows and result. A shard skips what the goal has taken in before it."""
     if not (scope.queries.any() and scope.targets.any()):
         return
     size = np.maximum(sizes(sequences), prefilter.smallest_size) * sequences.molecule.strand_count
-    # Which links span a cluster depends on the order of the search, so that order is fixed.
-    in_waves = isinstance(goal, SpanningLinks)
     affordable = runner.search.memory_budget() / 2 / prefilter.bytes_per_residue  # half is spare
     limit = (
-        prefilter.largest_block / 8
-        if in_waves
+        prefilter.spanning_block
+        if isinstance(goal, SpanningLinks)
         else _block_limit(size, affordable, prefilter, runner)
     )
-    slots = runner.workers.slots(affordable / limit)
-    plan = _plan(size, sizes(sequences), scope, limit)
+    slots = runner.workers.slots(affordable / min(limit, size.sum()))
+    plan = [
+        blocks._replace(part=part)
+        for blocks in _plan(size, sizes(sequences), scope, limit)
+        for part in range(prefilter.parts)
+    ]
     if not in_waves:  # the largest first, so that no thread is left with it at the end
         plan.sort(key=lambda blocks: -blocks.cost)
     threads, done = runner.workers.threads_for_each(min(slots, len(plan))), np.zeros(len(plan))
@@ -164,12 +196,14 @@ def _run(
         done[number] = share
 
     def arguments(number: int) -> tuple[Prefilter, Shard]:
-        rows, second = plan[number].rows, plan[number].second
+        rows, second, part = plan[number].rows, plan[number].second, plan[number].part
         on_progress = None if runner.workers.remote else partial(advance, number)
-        return prefilter, Shard(sequences.take(rows), second, goal.take(rows), threads, on_progress)
+        own = sequences.take(rows)
+        return prefilter, Shard(own, second, goal.take(rows), threads, on_progress, part)
 
     def finished(numbers: list[int]) -> Iterator[tuple[int, Array]]:
-        tasks = [Task(f"{limit:.0f}-{number}", partial(arguments, number)) for number in numbers]
+        name = f"{limit:.0f}-{prefilter.parts}"
+        tasks = [Task(f"{name}-{number}", partial(arguments, number)) for number in numbers]
         for place, result in runner.run(function, tasks, slots):
             advance(numbers[place], 1)
             yield numbers[place], result

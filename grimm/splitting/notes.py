@@ -137,7 +137,9 @@ def relatives_in_train(
         asked.flat[pairs[np.argsort(random_keys(len(pairs), seed=0, draw=part))[:SAMPLE]]] = True
     if not asked.any():
         return {}
-    hits, _ = nearest(sequences, asked, partitions == TRAIN, search, molecule=molecule)
+    hits, _ = nearest(
+        sequences, asked, partitions == TRAIN, search, molecule=molecule, any_will_do=True
+    )
     related = partitions[numpy(hits["fold"]), numpy(hits["query"])]
     return {
         PARTITIONS[part]: Relatives(searched=int(searched), related=int((related == part).sum()))

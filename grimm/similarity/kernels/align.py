@@ -23,6 +23,7 @@ from grimm.similarity.kernels.lanes import (
 from grimm.similarity.pairs import ALIGNMENT, Array, ceiling_of, ends
 from grimm.similarity.sequences import Sequences
 
+SHORT_QUERY = 80  # such a b is the query, since the profile of a would cost more than the alignment
 FITS_32_BITS = 13_000  # residues: 11 points at most for each, times a weight of 13,001
 
 
@@ -32,6 +33,8 @@ def align(sequences: Sequences, candidates: Array, columns: bool = False) -> Arr
     a, b = ends(candidates)
     alignments = np.zeros(len(a), ALIGNMENT)
     alignments["a"], alignments["b"], alignments["ceiling"] = a, b, ceiling_of(candidates)
+    is_query = lengths[b] < SHORT_QUERY
+    a, b = np.where(is_query, b, a), np.where(is_query, a, b)
     wide = columns | (lengths[a] > FITS_32_BITS)
     for chosen, dtype in ((~wide, np.int32), (wide, np.int64)):
         if not chosen.any():

@@ -23,7 +23,7 @@ from grimm.similarity.kernels.lanes import (
     subroutine,
     vector_memory,
 )
-from grimm.similarity.pairs import Array, as_ceiling, pack
+from grimm.similarity.pairs import Array, as_ceiling, ceiling_of, ends, pack
 from grimm.similarity.sequences import Sequences
 
 # The constants of the likely ceiling trade alignments saved against links missed. To tune one:
@@ -48,15 +48,14 @@ RESIDUES_PER_GAP = 20  # a sketch with more gaps than this is not trusted
 LONGER_BY_INSERTIONS, SEVERAL_GAPS = 1.4, 3
 
 
-def with_ceilings(
-    sequences: Sequences, a: Array, b: Array, threshold: float = 0, strands: Array | int = 3
-) -> Array:
+def with_ceilings(sequences: Sequences, proposals: Array, threshold: float = 0) -> Array:
     """These pairs as candidates, less those that are plainly unrelated or cannot pass `threshold`.
 
-    A pair is sketched on the `strands` that proposed it: 1 as given, 2 with one reversed, 3 both.
+    A pair is sketched on the strands that proposed it.
     """
+    a, b = ends(proposals)
     swap = sequences.ranks[a] < sequences.ranks[b]
-    a, b, strands = np.where(swap, b, a), np.where(swap, a, b), np.broadcast_to(strands, len(a))
+    a, b, strands = np.where(swap, b, a), np.where(swap, a, b), ceiling_of(proposals)
     if swap.any():
         order = np.argsort(a, kind="stable")
         a, b, strands = a[order], b[order], strands[order]

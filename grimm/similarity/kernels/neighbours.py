@@ -15,21 +15,22 @@ class NearestTargets(Goal):
     query_in: Array  # a bit for each fold
     target_in: Array
     best: Array  # (sequences, folds): the highest identity so far, as a ceiling rounded down
+    any_will_do: bool  # if so, every related target counts as identical
     needs_columns = False
 
     @classmethod
-    def of(cls, lengths: Array, queries: Array, targets: Array) -> Self:
+    def of(cls, lengths: Array, queries: Array, targets: Array, any_will_do: bool) -> Self:
         """From masks of shape (folds, sequences)."""
         query_in, target_in = np.zeros((2, len(lengths)), np.uint64)
         for fold in range(len(queries)):
             query_in[queries[fold]] |= np.uint64(1 << fold)
             target_in[targets[fold]] |= np.uint64(1 << fold)
         best = np.zeros((len(lengths), len(queries)), np.uint16)
-        return cls(lengths, np.arange(len(lengths)), query_in, target_in, best)
+        return cls(lengths, np.arange(len(lengths)), query_in, target_in, best, any_will_do)
 
     def take(self, rows: Array) -> Self:
-        roles = {"query_in": self.query_in[rows], "target_in": self.target_in[rows]}
-        return replace(super().take(rows), best=self.best[rows], **roles)
+        query_in, target_in, best = self.query_in[rows], self.target_in[rows], self.best[rows]
+        return replace(super().take(rows), query_in=query_in, target_in=target_in, best=best)
 
     def wants(self, candidates: Array) -> Array:
         return self._reach(candidates, self.best)
@@ -51,7 +52,7 @@ class NearestTargets(Goal):
 
     def _by_height(self, related: Array) -> Array:
         heights = (credited_identity(related, self.lengths) * FULL).astype(np.int64)
-        return pack(related["a"], related["b"], heights)
+        return pack(related["a"], related["b"], FULL if self.any_will_do else heights)
 
     def _reach(self, pairs: Array, heights: Array, once: bool = False) -> Array:
         reached = np.zeros(len(pairs), bool)

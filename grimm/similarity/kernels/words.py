@@ -3,225 +3,210 @@
 A word is the letters that a shape marks. The shapes of one set share their words, so
 a contiguous word also meets its letters with an insertion between them.
 
-Words of abundant letters are half of all words, but most of those shared by chance. Two long
-sequences have enough without them.
+Words of abundant letters are half of all words, but most of those shared by chance. The longer a
+pair is, the more of them it can do without.
 
 Each sequence looks up the holders of its words, and adds one to the count of each holder.
 """
 
-from functools import reduce
+import math
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.polynomial.polynomial import polypow
 
 from grimm.similarity.kernels.lanes import (
     VECTOR_BYTES,
+    at_least,
     broadcast,
-    highest,
     kernel,
     load,
+    lowest_bit,
     prefetch,
     store,
     subroutine,
 )
-from grimm.similarity.kernels.seeds import UNKNOWN, offsets_of, padded, spell
+from grimm.similarity.kernels.pair_set import PairSet, add, has_room
+from grimm.similarity.kernels.seeds import UNKNOWN, offsets_of, padded, sides, spell
 from grimm.similarity.molecules import MoleculeKind
 from grimm.similarity.pairs import Array
+from grimm.similarity.patterns import Words
 from grimm.similarity.sequences import Sequences
 
 # What `_keys` needs to list a sequence's words.
-Words = tuple[Array, Array, Array, Array, int, Array, int, Array, Array]
+Spelling = tuple[Array, Array, Array, Array, Array, int, int, Array, Array, Array]
 
 LANES = VECTOR_BYTES // 2
-# To tune these four and LONG, which decide what is missed, run benchmarks/constants.py with
-# --generated. It also tunes BAND, SMALL_BLOCK and AHEAD, which decide only speed.
-# A pair needs this many words in common, beyond a multiple of what chance gives it.
-FEWEST, PER_RESIDUE, PER_RESIDUE_IF_SHORT, TIMES_CHANCE = 3, 0.04, 1 / 6, 1.5
-# A set with more possible words than this has rare ones, which are hashed to as many numbers.
-RARE_BITS, GOLDEN_RATIO = 22, 2654435761
-# A common word has a list of holders for each band of rows, whose counts fit the fastest cache.
-BAND = 12288
-SMALL_BLOCK = 2  # a block with this many times fewer rows than the other counts as small
-LONG = 200  # residues, from which a pair counts only its informative words
+# To tune these two, which decide what is missed, run benchmarks/constants.py with --generated.
+PER_RESIDUE = 0.04  # the words that a pair needs beyond its `fewest`
+SHORT = 18  # residues, below which a pair needs only a part of its `fewest`
+# A set with more possible words than this has them hashed to as many numbers.
+HASH_BITS, GOLDEN_RATIO = 22, 2654435761
 AHEAD = 6  # how many lists of holders ahead memory is prefetched
+STRETCH = 8 * LANES  # holders whose counts are first held against one lowest need
 
 
 def mark_shared_words(
-    sequences: Sequences, second: int, groups: Array, share_needed: float, proposed: Array
-) -> None:
-    """Set the bit of each such pair in `proposed`, as `seeded` lays it out."""
-    # Listing a word costs more than looking it up, so a much smaller block is the one listed.
-    swapped = SMALL_BLOCK * (len(sequences) - second) < second
-    if swapped:
-        rows = np.roll(np.arange(len(sequences)), -second)
-        sequences, groups, second = sequences.take(rows), groups[rows], len(rows) - second
+    sequences: Sequences,
+    second: int,
+    groups: Array,
+    passes: tuple[Words, ...],
+    share_needed: float,
+    proposed: PairSet,
+) -> Iterator[None]:
+    """Add each such pair to `proposed`. Yield after each pass."""
+    if not passes:
+        return
     molecule, lengths = sequences.molecule, sequences.lengths
-    letters, first_end = len(molecule.alphabet) - 1, second or len(sequences)
-    shapes, is_informative, by_chance = _numbering(molecule, letters)
-    common, shorts = len(is_informative), int(np.searchsorted(lengths[:first_end], LONG))
-    edges = np.r_[0:shorts:BAND, shorts:first_end:BAND, first_end]
-    bands = len(edges) - 1
-    # A row for pairs with a short sequence, and one for long pairs.
-    per_residue = PER_RESIDUE * np.array([[1], [molecule.informative_share]])
-    needs = np.minimum(PER_RESIDUE_IF_SHORT * lengths, FEWEST + per_residue * lengths)
-    needs, per_cell = np.maximum(share_needed * needs, 1.5), TIMES_CHANCE * by_chance
-
+    letters = len(molecule.alphabet) - 1
     text, starts = padded(sequences, np.append(np.arange(letters), UNKNOWN))
-    keys = np.empty(len(shapes) * lengths.max(), np.int32)
-    seen = np.zeros((common + 2**RARE_BITS) // 8 + 1, np.uint8)
-    words = text, starts, lengths, shapes, letters, is_informative, bands, keys, seen
-    spans = np.zeros((common * bands + 2**RARE_BITS, 2), np.uint32)
-    row_type = np.uint16 if first_end <= 2**16 else np.uint32
-    holders = np.empty(len(shapes) * sequences.starts[first_end], row_type)
-    band_of = np.repeat(np.arange(bands), np.diff(edges))
-    _make_room(words, band_of, spans)
-    counts, lists = np.zeros(first_end + LANES, np.int16), np.empty((len(keys), 2), np.uint32)
-    _count(
-        words,
-        second,
-        edges,
-        band_of,
-        spans,
-        holders,
-        lists,
-        groups,
-        needs,
-        per_cell,
-        counts,
-        swapped,
-        proposed,
-    )
+    rarities = padded(sequences, np.append(molecule.rarity[:letters], UNKNOWN))[0]
+    for words in passes:
+        shapes, hashed_from, share, by_chance = _numbering(molecule, words)
+        needs = np.minimum(
+            words.fewest * lengths / SHORT, words.fewest + PER_RESIDUE * share * lengths
+        )
+        needs, per_cell = np.maximum(share_needed * needs, 1.5), words.times_chance * by_chance
+        keys = np.empty(len(shapes) * lengths.max(), np.int32)
+        sums = np.empty(lengths.max(), np.int8)
+        seen = np.zeros((hashed_from + 2**HASH_BITS) // 8 + 1, np.uint8)
+        spelling = text, rarities, starts, lengths, shapes, letters, hashed_from, sums, seen, keys
+        for holding, asking in sides(lengths, second, words.shortest, words.below):
+            spans = np.zeros((hashed_from + 2**HASH_BITS, 2), np.uint32)
+            holders = np.empty(_make_room(spelling, holding, spans), np.uint32)
+            rows, first_asking = np.r_[holding, asking], len(holding) if second else 0
+            roles = rows, len(holding), first_asking
+            proposed.fill(_count, spelling, *roles, spans, holders, groups, needs, per_cell)
+        yield
 
 
-def _numbering(molecule: MoleculeKind, letters: int) -> tuple[Array, Array, Array]:
-    """The shapes, which common words long pairs count, and the words that a cell shares by chance.
+def _numbering(molecule: MoleculeKind, words: Words) -> tuple[Array, int, float, float]:
+    """The shapes, the first hashed word's number, the share of the first set's words that count,
+    and the words that a cell shares by chance.
 
-    A shape's row has its first number (-1 if its words are rare), its weight and its offsets.
-    Common words come first.
+    A shape's row has its first number (-1 if it is hashed), its least rarity, its weight and its
+    offsets. Hashed words come last.
     """
-    rows, is_informative, by_chance = [], np.empty(0, bool), np.zeros(2)
-    for shapes in molecule.word_shapes:
+    letters = len(molecule.alphabet) - 1
+    rows, numbered, shares, by_chance = [], 0, [], 0.0
+    for shapes, rarity in zip(molecule.word_shapes, words.rarities, strict=True):
         weight = shapes[0].count("1")
-        is_rare = letters**weight > 2**RARE_BITS
-        rows += [
-            [-1 if is_rare else len(is_informative), weight, *offsets_of(each)] for each in shapes
-        ]
-        chance = len(shapes) ** 2 * molecule.chance**weight
-        if is_rare:
-            by_chance += chance + len(shapes) ** 2 / 2**RARE_BITS
-        else:
-            by_chance += chance, chance * molecule.informative_chance
-            rarity = reduce(np.add.outer, [molecule.rarity[:letters]] * weight).ravel()
-            is_informative = np.append(is_informative, rarity >= molecule.informative_rarity)
+        is_hashed = letters**weight > 2**HASH_BITS
+        first = -1 if is_hashed else numbered
+        rows += [[first, rarity, weight, *offsets_of(each)] for each in shapes]
+        share, of_chance = (polypow(each, weight)[rarity:].sum() for each in molecule.rarity_shares)
+        collisions = is_hashed * share**2 / 2**HASH_BITS
+        by_chance += len(shapes) ** 2 * (of_chance * molecule.chance**weight + collisions)
+        numbered += 0 if is_hashed else letters**weight
+        shares.append(share)
     width = max(map(len, rows))
-    return np.array([row + [0] * (width - len(row)) for row in rows]), is_informative, by_chance
+    table = np.array([row + [0] * (width - len(row)) for row in rows])
+    return table, numbered, shares[0], by_chance
 
 
 @subroutine
-def _keys(words: Words, row: int) -> tuple[int, int, int]:
-    """List the rows of `spans` for a sequence's distinct words: those of the first band for
-    common words, informative ones first, then the rare ones. Return where the three runs end."""
-    text, starts, lengths, shapes, letters, is_informative, bands, keys, seen = words
-    common, informative, commons, count = len(is_informative), 0, 0, 0
-    for number in range(len(shapes)):
-        first, offsets = shapes[number, 0], shapes[number, 2 : 2 + shapes[number, 1]]
-        own = keys[count : count + max(0, lengths[row] - offsets[-1])]
+def _keys(spelling: Spelling, row: int) -> Array:
+    """The numbers of a sequence's distinct words."""
+    text, rarities, starts, lengths, shapes, letters, hashed_from, sums, seen, keys = spelling
+    count = np.uint64(0)
+    for shape in shapes:
+        first, rarity, offsets = shape[0], shape[1], shape[3 : 3 + shape[2]]
+        size = max(0, lengths[row] - offsets[-1])
+        own = keys[count:][:size]
         spell(text, starts[row], offsets, letters, own)
-        for word in own:
-            if word >= 0:
-                hashed = common + ((word * GOLDEN_RATIO & 2**32 - 1) >> 32 - RARE_BITS)
-                key = np.uint64(hashed if first < 0 else first + word)
-                keys[np.uint64(count)] = key
-                byte, bit = key >> np.uint64(3), np.uint8(1) << np.uint8(key & np.uint64(7))
-                count += not seen[byte] & bit
-                seen[byte] |= bit
-        commons = commons if first < 0 else count
-    for i in range(commons):
-        word = keys[i]
-        keys[i], keys[np.uint64(informative)] = keys[np.uint64(informative)], word
-        informative += is_informative[np.uint64(word)]
-    for i in range(count):
-        seen[np.uint64(keys[i] >> 3)] = 0
-        keys[i] = keys[i] * bands if i < commons else keys[i] + common * (bands - 1)
-    return informative, commons, count
+        spell(rarities, starts[row], offsets, 1, sums[:size])
+        if first < 0:
+            for i in range(size):
+                own[i] = hashed_from + ((own[i] * GOLDEN_RATIO & 2**32 - 1) >> 32 - HASH_BITS)
+        for i in range(size):
+            keys[count] = own[i] + max(first, 0)
+            count += np.uint64(sums[i] >= rarity)
+    distinct = np.uint64(0)
+    for key in keys[:count]:
+        keys[distinct] = key
+        byte, bit = np.uint32(key >> 3), 1 << (key & 7)
+        distinct += np.uint64(not seen[byte] & bit)
+        seen[byte] |= bit
+    for key in keys[:distinct]:
+        seen[np.uint32(key >> 3)] = 0
+    return keys[:distinct]
 
 
 @kernel
-def _make_room(words: Words, band_of: Array, spans: Array) -> None:
+def _make_room(spelling: Spelling, holding: Array, spans: Array) -> int:
     """Start an empty list for each key. It will be holders[spans[key, 0] : spans[key, 1]]."""
-    keys = words[-2]
-    for row in range(len(band_of)):
-        _, commons, count = _keys(words, row)
-        for i in range(count):
-            spans[np.uint64(keys[i] + band_of[row] * (i < commons)), 1] += 1
+    for row in holding:
+        for key in _keys(spelling, row):
+            spans[np.uint32(key), 1] += 1
     total = 0
     for key in range(len(spans)):
         spans[key, 0], spans[key, 1], total = total, total, total + spans[key, 1]
+    return total
 
 
 @kernel
 def _count(
-    words: Words,
-    second: int,
-    edges: Array,
-    band_of: Array,
+    spelling: Spelling,
+    rows: Array,
+    holding: int,
+    first_asking: int,
     spans: Array,
     holders: Array,
-    lists: Array,
     groups: Array,
     needs: Array,
-    per_cell: Array,
-    counts: Array,
-    swapped: bool,
+    per_cell: float,
     proposed: Array,
-) -> None:
-    """Count each row's words among the holders so far. A row of the first block then joins them."""
-    lengths, keys, none = words[2], words[-2], broadcast(counts, 0)
-    for a in range(len(lengths)):
-        informative, commons, count = _keys(words, a)
-        rows = 0 if a < second else second or a
-        if rows:
-            _add_holders(keys[commons:count], 0, spans, holders, lists, counts)
-            for band in range(band_of[rows - 1] + 1):
-                stop = informative if min(lengths[a], lengths[edges[band]]) >= LONG else commons
-                _add_holders(keys[:stop], band, spans, holders, lists, counts)
-        for first in range(0, rows, LANES):
-            # The rows are in order of length, so none of these needs fewer words than this.
-            cells = lengths[a] * lengths[first]
-            fewest = min(needs[1, a], needs[1, first]) + per_cell[1] * cells
-            if highest(load(counts, first)) >= fewest:
-                for b in range(first, min(first + LANES, rows)):
-                    kind = np.uint64(min(lengths[a], lengths[b]) >= LONG)
-                    need = min(needs[kind, a], needs[kind, b])
-                    need += per_cell[kind] * (lengths[a] * lengths[b])
-                    if counts[b] >= need and groups[a] != groups[b]:
-                        row, column = (b, a - second) if swapped else (a - second, b)
-                        proposed[row, column >> 6] |= np.uint64(1) << np.uint64(column & 63)
-            store(counts, first, none)
-        if a < second or not second:
-            # In two loops, since the processor can then wait for many places at once.
-            for i in range(count):
-                key = np.uint64(keys[i] + band_of[a] * (i < commons))
-                lists[i, 1] = spans[key, 1]
-                spans[key, 1] += 1
-            for i in range(count):
-                prefetch(holders, lists[min(i + 2 * AHEAD, count - 1), 1])
-                holders[lists[i, 1]] = a
+    start: int,
+) -> int:
+    """Count each row's words among the holders so far. The first `holding` rows then join them."""
+    lengths, lists = spelling[3], np.empty((len(spelling[-1]), 2), np.uint32)
+    counts = np.zeros(holding + STRETCH, np.int16)
+    none = broadcast(counts, 0)
+    for place in range(start, len(rows)):
+        a, held = rows[place], min(place, holding) * (place >= first_asking)
+        if not has_room(proposed, held):
+            return place
+        keys = _keys(spelling, a)
+        # In a loop of its own, since the processor can then wait for many places at once.
+        for i, key in enumerate(keys):
+            lists[i, 0], lists[i, 1] = spans[np.uint32(key), 0], spans[np.uint32(key), 1]
+        if held:
+            _add_holders(lists[: len(keys)], holders, counts)
+        for first in range(0, held, STRETCH):
+            # The holders are in order of length, so none of these needs fewer words than this.
+            fewest = broadcast(counts, math.ceil(_needed(a, rows[first], lengths, needs, per_cell)))
+            for lane in range(first, first + STRETCH, LANES):
+                enough = at_least(load(counts, lane), fewest)
+                while enough:
+                    other = lane + lowest_bit(enough)
+                    b, enough = rows[other], enough & enough - np.uint64(1)
+                    if groups[a] != groups[b] and counts[other] >= _needed(
+                        a, b, lengths, needs, per_cell
+                    ):
+                        add(proposed, a, b)
+                store(counts, lane, none)
+        if place < holding:
+            for i, key in enumerate(keys):
+                prefetch(holders, lists[min(i + 2 * AHEAD, len(keys) - 1), 1])
+                holders[lists[i, 1]] = place
+                spans[np.uint32(key), 1] += 1
+    return -1
 
 
 @subroutine
-def _add_holders(
-    keys: Array, band: int, spans: Array, holders: Array, lists: Array, counts: Array
-) -> None:
-    for i in range(len(keys)):
-        key = np.uint64(keys[i] + band)
-        lists[i, 0], lists[i, 1] = spans[key, 0], spans[key, 1]
-    for i in range(len(keys)):
-        ahead = np.uint64(min(i + AHEAD, len(keys) - 1))
+def _needed(a: int, b: int, lengths: Array, needs: Array, per_cell: float) -> float:
+    return float(min(needs[a], needs[b]) + per_cell * (lengths[a] * lengths[b]))
+
+
+@subroutine
+def _add_holders(lists: Array, holders: Array, counts: Array) -> None:
+    for i in range(len(lists)):
+        ahead = np.uint64(min(i + AHEAD, len(lists) - 1))
         start, stop = np.int64(lists[ahead, 0]), np.int64(lists[ahead, 1])
         # Fetching the same place twice costs less than a loop whose length cannot be foreseen.
         prefetch(holders, start)
+        prefetch(holders, min(start + 16, stop))
         prefetch(holders, min(start + 32, stop))
-        prefetch(holders, min(start + 64, stop))
-        prefetch(holders, min(start + 96, stop))
+        prefetch(holders, min(start + 48, stop))
         for place in range(np.uint64(lists[i, 0]), np.uint64(lists[i, 1])):
             counts[holders[place]] += 1

@@ -1,0 +1,126 @@
+"""The seeds and words by which `seeded` proposes pairs, for each kind of sequence.
+
+To tune them, run benchmarks/constants.py with --generated. A change can change results, so raise
+`store.INDEX_METHOD` and the version of `seeded` with it.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+NEVER = 2**30  # a length, a score or a count that no pair reaches
+CLOSE = 0.5  # the identity from which fewer and heavier seeds find the links
+QUICK_MORE = 12  # identical positions in a window, with which a pair is likely to be linked
+
+
+class Seeds(NamedTuple):
+    """The seeds of the pairs whose shorter sequence has `shortest` to `below` residues."""
+
+    shortest: int
+    below: int
+    shapes: tuple[str, ...]  # the positions, marked 1, at which two sequences share a class
+    spare_shapes: tuple[str, ...]  # for `verify`
+    identical: int  # among the 64 positions around a seed
+    gapless: int  # the score to reach, or less for a short sequence
+    # A longer pair has more seeds. From each of these lengths, a window needs one more position.
+    stricter_from: tuple[int, ...] = ()
+
+
+class Words(NamedTuple):
+    """The words that count for such pairs: those whose letters' rarities reach a sum."""
+
+    shortest: int
+    below: int
+    rarities: tuple[int, ...]  # for each set of shapes
+    # A pair needs this many in common, beyond a multiple of what chance gives it.
+    fewest: float = 3
+    times_chance: float = 1.5
+
+
+@dataclass(frozen=True)
+class Patterns:
+    seeds: tuple[Seeds, ...]
+    words: tuple[Words, ...]
+    all_pairs_below: int  # pairs of sequences this short are all scored instead
+    word_share: float = 1  # of the words that a pair would otherwise need
+    reach: int = NEVER  # how many earlier occurrences of a seed each one meets
+
+    def thorough(self) -> Self:
+        """The second opinion of `verify`, which has more shapes and asks less of a pair."""
+        seeds = tuple(
+            each._replace(shapes=each.shapes + each.spare_shapes, identical=each.identical - 1)
+            for each in self.seeds
+        )
+        return replace(self, seeds=seeds, word_share=0.8)
+
+    def quick_look(self) -> Self:
+        """A few likely links for each sequence. They join most of each family, whose inner pairs
+        a full search then skips."""
+        last = self.seeds[-1]
+        seeds = last._replace(shapes=last.shapes[:2], identical=last.identical + QUICK_MORE)
+        return replace(self, seeds=(seeds,), words=(), reach=1)
+
+    def in_two_steps(self) -> tuple[Self, Self]:
+        """The first shapes, which find most links, and all the rest."""
+        first = tuple(each._replace(shapes=each.shapes[:1]) for each in self.seeds)
+        rest = tuple(each._replace(shapes=each.shapes[1:]) for each in self.seeds)
+        return replace(self, seeds=first, words=()), replace(self, seeds=rest)
+
+    def one_by_one(self) -> list[Self]:
+        """Each count of words and each shape alone."""
+        shapes = [each._replace(shapes=(shape,)) for each in self.seeds for shape in each.shapes]
+        return [replace(self, seeds=(), words=(each,)) for each in self.words] + [
+            replace(self, seeds=(each,), words=()) for each in shapes
+        ]
+
+
+MEDIUM = ("1100101001", "111011", "1101011", "11100101", "101010101", "1010001101")
+HEAVY = (
+    *("11001010011", "1110111", "111010011", "110100100011", "10101010101", "11011011"),
+    *("11101000101", "101100010011", "1101000011001", "11001010000101", "1111000101", "1100110011"),
+)
+SPARE_HEAVY = ("1111111", "11010110001", "1001101000111")
+# A short pair has few positions to share a seed at, so its seeds are lighter. Each first shape fits
+# between changes at every third, fourth or fifth position.
+PROTEIN_PATTERNS = Patterns(
+    (
+        Seeds(8, 50, ("1111", "11011"), ("101011",), 5, 45),
+        Seeds(50, 120, ("1100101", "1111", "11011", "1010101"), ("1001011",), 12, 48),
+        Seeds(120, 200, MEDIUM, ("110100011", "1011000101"), 11, 50),
+        Seeds(200, NEVER, HEAVY, SPARE_HEAVY, 12, 55, (250, 300, 350, 400)),
+    ),
+    (Words(1, 200, (0, 0, 0)), Words(200, NEVER, (4, 4, 0))),
+    all_pairs_below=100,
+)
+
+# A seed with one more position is shared by chance a tenth as often. The windows ask for 14
+# positions at 50 residues and 26 at 400, which 999 of 1,000 real links just above CLOSE have.
+HEAVIEST = ("111011011", "1111111", "110101100101", "11100100110001", "1101000101011")
+STRICTER_FROM = (*range(22, 50, 4), 60, 70, 80, 100, 120, 150, 175, 200, 250, 300, 350, 400)
+CLOSE_PROTEIN_PATTERNS = Patterns(
+    (
+        Seeds(8, 40, ("1111", "11011"), (), 7, 50, STRICTER_FROM),
+        Seeds(20, 100, ("111011", "1100101001"), (), 7, 50, STRICTER_FROM),
+        Seeds(40, 200, ("1110111", "11001010011", "110100100011"), (), 7, 50, STRICTER_FROM),
+        Seeds(8, NEVER, HEAVIEST, (), 7, 50, STRICTER_FROM),
+    ),
+    (
+        Words(1, 30, (0, 0, 0)),
+        Words(30, 130, (0, 0, 0), 4, 2),
+        Words(130, 300, (4, 4, 4), 4.5, 2),
+        Words(300, NEVER, (5, 5, 5), 4.5, 2),
+    ),
+    all_pairs_below=80,
+)
+
+# Coding sequences change most at every third position.
+MEDIUM_FOR_BASES = ("11111111", "11011011011", "111010010111", "1110111011")
+HEAVY_FOR_BASES = ("1111111111", "11011011011011", "111010010100111", "111101101111")
+NUCLEOTIDE_PATTERNS = Patterns(
+    (
+        Seeds(8, 60, ("1111111", "110110111"), ("111010111",), 12, 20),
+        Seeds(60, 200, MEDIUM_FOR_BASES, ("11011100111",), 25, 25),
+        Seeds(200, NEVER, HEAVY_FOR_BASES, ("1110110110111",), 30, 26),
+    ),
+    (Words(1, NEVER, (0, 0)),),
+    all_pairs_below=60,
+)

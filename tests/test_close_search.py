@@ -1,0 +1,104 @@
+"""Large sets get their clusters at identity 0.5 and above without an index. Here all sets do."""
+
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from judge import related_pairs
+from proteins import Protein, read_folds, write_table
+from test_similarity import families, gapped, mutant, protein
+
+import grimm
+from grimm.similarity import Search, build_index, close, engines, nearest, single_linkage
+
+SEQUENCES = families(0, 25, 8, (10, 420), (0.05, 0.3, 0.45, 0.55))
+
+
+@pytest.fixture(autouse=True)
+def large(monkeypatch, tmp_path):
+    monkeypatch.setattr(engines, "BUILTIN_WORK", 0)
+    monkeypatch.setattr(close, "INDEXED_WORK", 0)
+    monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "cache"))
+
+
+def linkage(sequences, threshold, search=None, **options):
+    return single_linkage(pa.array(sequences), threshold, search or Search(), **options)
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.7, 0.9])
+def test_its_clusters_are_those_of_the_exhaustive_engine(threshold):
+    rng = random.Random(1)
+    fragments = [
+        each[start : start + n]
+        for each, start, n in zip(SEQUENCES[::5], range(40), [9, 14, 30, 70] * 10, strict=True)
+    ]
+    variants = [mutant(rng, max(SEQUENCES, key=len), 0.01) for _ in range(60)]
+    sequences = SEQUENCES + [each for each in fragments if each] + variants
+    for length in (30, 60, 110, 180, 300):
+        for period in (3, 4, 5, 7, 9, 14):
+            a = protein(rng, length)
+            sequences += [a, gapped(rng, a, period, 0.1) + protein(rng, rng.choice([0, 400]))]
+    found, exact = linkage(sequences, threshold), linkage(sequences, threshold, Search("builtin"))
+    assert found.engine == close.ENGINE
+    assert 30 < len(set(exact.component)) < len(sequences) - 60
+    assert found.component.tolist() == exact.component.tolist()
+
+
+def test_it_joins_genes_on_either_strand():
+    rng, sequences = random.Random(2), []
+    for length in (40, 150, 600) * 4:
+        a = "".join(rng.choices("ACGT", k=length))
+        b = "".join(rng.choice("ACGT") if rng.random() < 0.15 else x for x in a)
+        sequences += [a, b[::-1].translate(str.maketrans("ACGT", "TGCA"))]
+    found = linkage(sequences, 0.6, molecule="nucleotide")
+    exact = linkage(sequences, 0.6, Search("builtin"), molecule="nucleotide")
+    assert found.engine == close.ENGINE
+    assert len(set(exact.component)) < 16
+    assert found.component.tolist() == exact.component.tolist()
+
+
+def test_threads_memory_and_order_change_no_link(monkeypatch, tmp_path):
+    expected = linkage(SEQUENCES, 0.5, Search(threads=1))
+    monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "other"))
+    assert linkage(SEQUENCES, 0.5, Search(threads=5, memory_gb=1e-4)).links == expected.links
+    assert linkage(SEQUENCES[::-1], 0.5).component[::-1].tolist() == expected.component.tolist()
+
+
+def test_blocks_change_no_cluster(monkeypatch, tmp_path):
+    expected = linkage(SEQUENCES, 0.5).component.tolist()
+    monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "other"))
+    monkeypatch.setattr(close._OneByOne, "spanning_block", 60_000)
+    assert linkage(SEQUENCES, 0.5).component.tolist() == expected
+
+
+def test_an_index_serves_low_thresholds_a_named_engine_and_a_project():
+    index = build_index(pa.array(SEQUENCES), Search())
+    for threshold, search in ((0.4, Search()), (0.5, Search("seeded")), (0.5, Search(index=index))):
+        assert linkage(SEQUENCES, threshold, search).engine == engines.Seeded.record
+    # An index that only lies in the cache decides nothing.
+    assert linkage(SEQUENCES, 0.5).engine == close.ENGINE
+
+
+def test_any_related_target_is_found_for_the_queries_that_have_a_nearest():
+    queries = np.random.default_rng(0).random((3, len(SEQUENCES))) < 0.2
+    best, some = (
+        nearest(pa.array(SEQUENCES), queries, ~queries, Search(), any_will_do=flag)[0]
+        for flag in (False, True)
+    )
+    assert 0 < len(best) < queries.sum()
+    assert some.select(["fold", "query"]) == best.select(["fold", "query"])
+    assert not queries[some["fold"].to_numpy(), some["target"].to_numpy()].any()
+
+
+def test_a_split_keeps_its_bound_by_an_outside_judge_and_names_the_search(tmp_path):
+    texts = {f"P{number}": text for number, text in enumerate(SEQUENCES)}
+    proteins = [Protein(name, ("1.1.1.1",), name, text) for name, text in texts.items()]
+    table = write_table(tmp_path / "in.tsv", proteins)
+    grimm.split(table, tmp_path / "out", protocol="kfold")
+    assert close.ENGINE.version in (tmp_path / "out/manifest.json").read_text()
+    links = [pair for pair, identity in related_pairs(texts).items() if identity > 0.5]
+    assert len(links) > 100
+    for fold in read_folds(tmp_path / "out"):
+        assert all(fold[a] == fold[b] for a, b in links)
+    grimm.verify(tmp_path / "out")
