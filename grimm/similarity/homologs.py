@@ -7,10 +7,11 @@ sees only the pairs that an engine proposes, which depends on the pair alone too
 
 import hashlib
 import math
+import threading
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,9 @@ from grimm.schemas.engine import Engine, Homology, Proposals
 from grimm.similarity import store
 from grimm.similarity.engines import choose
 from grimm.similarity.goals import AllLinks
-from grimm.similarity.molecules import NEVER, ProteinKind, Seeds
+from grimm.similarity.molecules import ProteinKind
 from grimm.similarity.pairs import Array
+from grimm.similarity.patterns import NEVER, PROTEIN_PATTERNS, Seeds
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import Scope, search_directly
@@ -53,7 +55,9 @@ WAVE, LARGEST_STEP = 64, 512  # queries and targets, after which what they have 
 class _Remote(ProteinKind):
     """Lighter seeds and a lower score than a link by identity needs."""
 
-    seeds = (ProteinKind.seeds[0], Seeds(50, NEVER, SHAPES, (), 10, 46))  # type: ignore[assignment]
+    patterns = replace(
+        PROTEIN_PATTERNS, seeds=(PROTEIN_PATTERNS.seeds[0], Seeds(50, NEVER, SHAPES, (), 10, 46))
+    )
 
     def least_score(self, shorter: Array, longer: Array) -> Array:
         return self.score_for(np.log2(shorter.astype(float) * longer) + PROPOSED_BITS)
@@ -120,7 +124,7 @@ class Pieces:
         digests = np.array([hashlib.sha256(text.encode()).hexdigest() for text in texts], "S32")
         self.sequences, self.search = Sequences(pa.array(texts, TEXT), digests, _Remote()), search
         self._hmmer = hmmer = _pyhmmer()
-        self._alphabet = hmmer.easel.Alphabet.amino()
+        self._alphabet, self._of_thread = hmmer.easel.Alphabet.amino(), threading.local()
         self._digital = [
             hmmer.easel.TextSequence(name=str(number), sequence=text).digitize(self._alphabet)
             for number, text in enumerate(texts)
@@ -192,17 +196,19 @@ class Pieces:
 
     def _phmmer(self, query: int, evalue: float = EVALUE) -> Callable[[Ints], Ints]:
         """A function from targets to the homologs among them. It is calibrated only once."""
-        hmmer, alphabet = self._hmmer, self._alphabet
-        pipeline = hmmer.plan7.Pipeline(alphabet, E=evalue, Z=DATABASE_SIZE)
-        builder = hmmer.plan7.Builder(alphabet, seed=pipeline.seed)
-        search = partial(
-            pipeline.search_hmm, builder.build(self._digital[query], pipeline.background)[2]
-        )
+        hmmer, alphabet, own = self._hmmer, self._alphabet, self._of_thread
+        if not vars(own):  # one for each query would hold its matrices until Python collects it
+            own.pipeline = hmmer.plan7.Pipeline(alphabet, E=EITHER_WAY_EVALUE, Z=DATABASE_SIZE)
+            own.builder = hmmer.plan7.Builder(alphabet, seed=own.pipeline.seed)
+        _, _, profile = own.builder.build(self._digital[query], own.pipeline.background)
 
         def among(targets: Ints) -> Ints:
             block = map(self._digital.__getitem__, targets.tolist())
-            hits = search(hmmer.easel.DigitalSequenceBlock(alphabet, block))
-            return np.array([int(hit.name) for hit in hits.reported], int)
+            own.pipeline.clear()
+            hits = own.pipeline.search_hmm(
+                profile, hmmer.easel.DigitalSequenceBlock(alphabet, block)
+            )
+            return np.array([int(hit.name) for hit in hits if hit.evalue <= evalue], int)
 
         return among
 
