@@ -139,7 +139,7 @@ def search_shard(
     is_own = (rows < len(first)) == own_first
     goal: Goal
     if threshold is None:
-        goal = NearestTargets.of(both.lengths, ~is_own[None], is_own[None])
+        goal = NearestTargets.of(both.lengths, ~is_own[None], is_own[None], any_will_do=False)
     else:
         margin = slack(prefilter.record, threshold)
         goal = FirstLinks(both.lengths, rows, threshold, margin, ~is_own, is_own.copy())
