@@ -356,6 +356,22 @@ def test_a_fragment_of_a_much_longer_protein_is_linked_despite_its_gaps():
     assert len(set(component)) == 12
 
 
+def test_seeded_links_distant_proteins_that_are_just_long_enough_for_heavy_seeds():
+    """P13449 and P29379 of Swiss-Prot 2014_01, with a gap every 20 residues or so."""
+    first = (
+        "MDGVHDLAGVQGFGKVPHTVNADIGPTFHAEWEHLPYSLMFAGVAELGAFSVDEVRYVVERMEPRHYMMTPYYERYVIGVATLMVEKG"
+        "ILTQDELESLAGGPFPLSRPSESEGRPAPVETTTFEVGQRVRVRDEYVPGHIRMPAYCRGRVGTISHRTTEKWPFPDAIGHGRNDAGE"
+        "EPTYHVKFAAEELFGSDTDGGSVVVDLFEGYLEPAA"
+    )
+    second = (
+        "MDGIHDLGGRAGLGPIKPESDEPVFHSDWERSVLTMFPAMALAGAFNLDQFRGAMEQIPPHDYLTSQYYEHWMHAMIHHGIEAGIFDS"
+        "DELDRRTQYYMDHPDDTTPTRQDPQLVETISQLITHGADYRRPTDTEAAFAVGDKVIVRSDASPNTHTRRAGYVRGRVGEVVATHGAY"
+        "VFPDTNALGAGESPEHLYTVRFSATELWGEPAAPNVVNHIDVFEPYLLPA"
+    )
+    links = single_linkage(pa.array([first, second]), 0.3, Search("seeded")).links
+    assert links["identity"].to_pylist() == [78 / 212]
+
+
 def test_a_repeated_domain_does_not_hide_a_link_from_the_seeded_engine():
     rng, sequences = random.Random(12), []
     for _ in range(12):

@@ -80,12 +80,13 @@ HEAVY = (
 )
 SPARE_HEAVY = ("1111111", "11010110001", "1001101000111")
 # A short pair has few positions to share a seed at, so its seeds are lighter. Each first shape fits
-# between changes at every third, fourth or fifth position.
+# between changes at every third, fourth or fifth position. From 200 to 250 residues, the heavy
+# shapes alone would miss distant pairs with many gaps.
 PROTEIN_PATTERNS = Patterns(
     (
         Seeds(8, 50, ("1111", "11011"), ("101011",), 5, 45),
         Seeds(50, 120, ("1100101", "1111", "11011", "1010101"), ("1001011",), 12, 48),
-        Seeds(120, 200, MEDIUM, ("110100011", "1011000101"), 11, 50),
+        Seeds(120, 250, MEDIUM, ("110100011", "1011000101"), 11, 50, (200, 200, 200)),
         Seeds(200, NEVER, HEAVY, SPARE_HEAVY, 12, 55, (250, 300, 350, 400)),
     ),
     (Words(1, 200, (0, 0, 0)), Words(200, NEVER, (4, 4, 0))),
@@ -107,7 +108,8 @@ CLOSE_PROTEIN_PATTERNS = Patterns(
         Words(1, 30, (0, 0, 0)),
         Words(30, 130, (0, 0, 0), 4, 2),
         Words(130, 300, (4, 4, 4), 4.5, 2),
-        Words(300, NEVER, (5, 5, 5), 4.5, 2),
+        Words(300, 500, (5, 5, 6), 4.5, 2),
+        Words(500, NEVER, (6, 6, 7), 4.5, 2),
     ),
     all_pairs_below=80,
 )

@@ -69,10 +69,11 @@ def mark_shared_words(
         needs, per_cell = np.maximum(share_needed * needs, 1.5), words.times_chance * by_chance
         keys = np.empty(len(shapes) * lengths.max(), np.int32)
         sums = np.empty(lengths.max(), np.int8)
-        seen = np.zeros((hashed_from + 2**HASH_BITS) // 8 + 1, np.uint8)
+        seen = np.empty((hashed_from + 2**HASH_BITS + 7) // 8, np.uint8)
         spelling = text, rarities, starts, lengths, shapes, letters, hashed_from, sums, seen, keys
         for holding, asking in sides(lengths, second, words.shortest, words.below):
             spans = np.zeros((hashed_from + 2**HASH_BITS, 2), np.uint32)
+            seen[:] = 0
             holders = np.empty(_make_room(spelling, holding, spans), np.uint32)
             rows, first_asking = np.r_[holding, asking], len(holding) if second else 0
             roles = rows, len(holding), first_asking
@@ -128,7 +129,7 @@ def _keys(spelling: Spelling, row: int) -> Array:
         distinct += np.uint64(not seen[byte] & bit)
         seen[byte] |= bit
     for key in keys[:distinct]:
-        seen[np.uint32(key >> 3)] = 0
+        seen[np.uint32(key >> 3)] ^= 1 << (key & 7)
     return keys[:distinct]
 
 
@@ -138,8 +139,10 @@ def _make_room(spelling: Spelling, holding: Array, spans: Array) -> int:
     for row in holding:
         for key in _keys(spelling, row):
             spans[np.uint32(key), 1] += 1
-    total = 0
+    total, seen = 0, spelling[-2]
     for key in range(len(spans)):
+        # A word that nothing holds counts as seen already, and so is never looked up.
+        seen[key >> 3] |= (spans[key, 1] == 0) << (key & 7)
         spans[key, 0], spans[key, 1], total = total, total, total + spans[key, 1]
     return total
 
