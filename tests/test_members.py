@@ -167,17 +167,47 @@ def test_a_chain_holds_out_no_member_that_was_trained_on(protocol, tmp_path):
 
 
 def test_a_diff_counts_the_rows_whose_member_was_trained_on(version):
+    """A mixed row counts if it has no new member left."""
     other = split(pairs(), folds=2, seed=5)
-    expected = sum(
-        bool({row["a"].split("_")[0], row["b"].split("_")[0]} & trained)
+    expected = Counter(
+        name
         for fold in (1, 2)
         for trained in [families(version, "train", fold)]
-        for name in ("validation", "test1")
+        for name, rule in (("validation", any), ("test1", any), ("mixed", all))
         for row in other.partition(name, fold).to_pylist()
+        if rule(row[column].split("_")[0] in trained for column in "ab")
     )
-    from grimm.core.contamination import contaminated
+    rows = grimm.diff(version, other).rows().to_pylist()
+    assert Counter(r["after"] for r in rows if r["change"] == "contaminated") == expected
+    assert len(expected) == 3
 
-    assert contaminated(version, other).sum() == expected > 0
+
+def test_a_diff_counts_the_clusters_of_members_and_not_of_rows(version):
+    apart = split(pairs(), folds=2, identity=None)
+    assert grimm.diff(apart, version).summary()["clusters"] == {"merged": 80, "split": 0}
+
+
+def test_an_id_that_was_trained_on_is_not_tested_with_other_members():
+    rows = [row | {"id": f"r{n}"} for n, row in enumerate(pairs(600))]
+    first = split(rows, folds=1)
+    train, validation, tested = (first.partition(p) for p in ("train", "validation", "test1"))
+    for n, part in enumerate((train, validation)):
+        corrected = {column: tested[column][n].as_py() for column in "ab"}
+        rows[int(part["accession"][0].as_py()[1:])] |= corrected
+    second = split(rows, previous=first)
+    assert train["accession"][0] in second.partition("train")["accession"]
+    change = grimm.diff(first, second).summary()
+    assert not change["contaminated"] and "split separately" not in str(change["moves"])
+
+
+def test_a_pair_in_the_other_order_is_a_copy(tmp_path, caplog):
+    train = [{"a": f"f{n}_0", "b": f"f{n + 9}_0", "label": "xy"[n % 2]} for n in range(6)]
+    test = [row | {"a": row["b"], "b": row["a"]} for row in train[:4]] + [train[5] | {"b": "f0_0"}]
+    sides = {"train": pa.Table.from_pylist(train), "test": pa.Table.from_pylist(test)}
+    version = grimm.import_split(**sides, sequence=["a", "b"], lookup=LOOKUP)
+    assert grimm.audit(version).identical_sequences == 4
+    grimm.export(version, tmp_path / "c", blind=True)
+    assert "4 test rows have their sequence" in caplog.text
 
 
 def test_a_diff_finds_a_shared_member_in_rows_that_differ():

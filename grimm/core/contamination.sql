@@ -14,12 +14,14 @@ CREATE MACRO folds_in(partitions, names) AS (
 -- that member's accession or a former one. An import also trained on its dropped and renamed
 -- train rows, and their relatives count as trained on. Both partitions for tuning, `validation`
 -- and `validation2`, are held out: they can be contaminated, and contaminate nothing. Of a row with
--- several members, each one that must be new counts, with all that are in its cluster.
+-- several members, each one that must be new counts, with all that are in its cluster. A `mixed`
+-- row is contaminated only if none of them is new.
 CREATE MACRO contaminated(a, b) AS TABLE
 WITH patterns AS (
     SELECT partitions, main.folds_in(partitions, ['train']) AS trained,
            main.folds_in(partitions, ['validation', 'validation2', 'test1', 'test2', 'test'])
-               AS held_out
+               AS held_out,
+           main.folds_in(partitions, ['mixed']) AS mixed
     FROM (SELECT DISTINCT partitions FROM main.member WHERE split IN (a, b))
 ), was AS (
     SELECT accession, canonical_id, trained FROM main.member JOIN patterns USING (partitions)
@@ -42,24 +44,22 @@ WITH patterns AS (
     FROM (SELECT DISTINCT member_id, cluster FROM main.new_member WHERE split = b)
     JOIN (FROM main.trained_member WHERE split = a) USING (member_id)
     GROUP BY cluster
-), by_row AS (
-    SELECT accession, bit_or(folds) AS folds
-    FROM (
-        SELECT accession, folds FROM names JOIN by_cluster USING (cluster)
-        UNION ALL
-        SELECT accession, folds FROM main.new_member JOIN by_member USING (cluster) WHERE split = b
-    )
+), by_members AS (
+    SELECT accession, bit_or(coalesce(folds, 0)) AS of_any, bit_and(coalesce(folds, 0)) AS of_all
+    FROM main.new_member LEFT JOIN by_member USING (cluster) WHERE split = b
     GROUP BY accession
 ), by_sequence AS (
     SELECT canonical_id, bit_or(trained) AS folds FROM was GROUP BY canonical_id
 ), seen AS (
     SELECT accession, partitions,
-           held_out & (coalesce(by_row.folds, 0) | coalesce(by_sequence.folds, 0)) AS folds
+           ((held_out | mixed) & (coalesce(by_cluster.folds, 0) | coalesce(by_sequence.folds, 0)))
+           | (held_out & coalesce(of_any, 0)) | (mixed & coalesce(of_all, 0)) AS folds
     FROM main.member
     JOIN patterns USING (partitions)
-    LEFT JOIN by_row USING (accession)
+    LEFT JOIN by_cluster USING (cluster)
+    LEFT JOIN by_members USING (accession)
     LEFT JOIN by_sequence USING (canonical_id)
-    WHERE split = b AND held_out != 0
+    WHERE split = b AND (held_out | mixed) != 0
 )
 SELECT fold, accession, main.partition_in(partitions, fold) AS partition
 FROM (

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Mask, exploded, numpy
 from grimm.base.errors import GrimmError
 from grimm.core.imported import seen_by, train_rows
-from grimm.core.members import member_kind
+from grimm.core.members import copy_numbers, member_kind
 from grimm.core.renumbering import renumbered
 from grimm.core.targets import kind_of
 from grimm.core.trained import TrainedOn
@@ -79,6 +79,9 @@ def audit_version(
     if kind.has_labels:
         labels = implied_by_train(version, version.partitions == TRAIN, proteins)
     seen = seen_by(version, proteins)
+    if version.record.several_members:
+        copies = copy_numbers(seen.known["sequence"], version.record.molecule)
+        seen = replace(seen, sequence_numbers=(copies, copies[: len(proteins)]))
     return audit_rows(seen, labels, version.partitions, nearest, engine, max_identity)
 
 

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, codes, distinct_pairs, positions
+from grimm.base.arrays import codes, positions
 from grimm.core.targets import kind_of
 from grimm.core.version import Version
 from grimm.evaluation.audit import implied_by_train
@@ -29,6 +28,8 @@ class Changes:
     """Each label's proteins and clusters, and whether it is testable, before and after."""
     transfers: pa.Table
     """The renumberings that were followed."""
+    clusters: pa.Table
+    """Each pair of a cluster `before` and one `after` that have a member in common."""
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,6 @@ class Diff:
     def _rows_of(self, change: str) -> pa.Table:
         return self.changes.rows.filter(pc.field("change") == change)
 
-    @cached_property
-    def _row_in_a(self) -> Ints:
-        """Of each of `b`'s proteins, or -1."""
-        return positions(self.b.proteins["accession"], self.a.proteins["accession"])
-
     def _proteins(self) -> dict[str, int]:
         kinds = ("added", "removed", "relabelled", "renumbered", "sequence_changed")
         fates = Counter(self._rows_of("removed")["reason"].to_pylist())
@@ -108,10 +104,11 @@ class Diff:
     def _partitions(self) -> Summary:
         """Each partition's size in each fold, and how many of its proteins `a` did not have."""
         sizes = {}
+        is_new = positions(self.b.proteins["accession"], self.a.proteins["accession"]) < 0
         for part in IN_ORDER:
             before, after = (v.partitions[: self.folds] == part for v in (self.a, self.b))
             if before.any() or after.any():
-                sides = {"before": before, "after": after, "new": after & (self._row_in_a < 0)}
+                sides = {"before": before, "after": after, "new": after & is_new}
                 sizes[PARTITIONS[part]] = {
                     side: rows.sum(axis=1).tolist() for side, rows in sides.items()
                 }
@@ -148,11 +145,7 @@ class Diff:
         return [{"old": list(old), "new": list(new), "proteins": n} for (old, new), n in largest]
 
     def _clusters(self) -> dict[str, int]:
-        kept = self._row_in_a >= 0
-        old, new = distinct_pairs(
-            codes(self.a.proteins["cluster"])[0][self._row_in_a[kept]],
-            codes(self.b.proteins["cluster"])[0][kept],
-        )
+        old, new = (codes(self.changes.clusters[side])[0] for side in ("before", "after"))
         return {
             "merged": int((np.bincount(new) > 1).sum()),
             "split": int((np.bincount(old) > 1).sum()),

@@ -16,6 +16,7 @@ from grimm.base.progress import log
 from grimm.base.strands import sequence_ranks
 from grimm.core.counts import count
 from grimm.core.imported import with_import_leaks
+from grimm.core.members import copy_numbers
 from grimm.core.members.several import cluster_cells, member_clusters
 from grimm.core.records import parsed
 from grimm.core.rules import enforce_rules
@@ -91,7 +92,7 @@ def _file_names(fold: Partitions) -> np.ndarray:
 
 def _copies_of_public_rows(private: Version) -> int:
     file = _file_names(private.partitions[0])
-    sequence = sequence_ranks(private.table["sequence"], private.record.molecule)
+    sequence = copy_numbers(private.table["sequence"], private.record.molecule)
     labelled = ~np.isin(file, (HIDDEN, "excluded"))
     return int(np.isin(sequence[file == HIDDEN], sequence[labelled]).sum())
 

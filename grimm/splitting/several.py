@@ -22,6 +22,7 @@ from grimm.base.arrays import (
 from grimm.base.errors import GrimmError
 from grimm.core.members import kinds_in, member_kind
 from grimm.core.members.several import Pool, cluster_cells
+from grimm.core.trained import TrainedOn
 from grimm.core.version import SIDE_TABLES
 from grimm.protocols.partitions import (
     EXCLUDED,
@@ -93,11 +94,11 @@ class Mentions:
         named = pa.array([name for each in names for name in each])
         return cls(row[order], column[order], cluster[order], is_new[order], named, pools, engine)
 
-    def among(self, start: int, stop: int) -> Self:
-        """Those of these rows, which then count from 0."""
-        own = slice(*np.searchsorted(self.row, [start, stop]))
-        parts = self.column[own], self.cluster[own], self.must_be_new[own]
-        return type(self)(self.row[own] - start, *parts, self.names, self.pool, self.engine)
+    def first(self, rows: int) -> Self:
+        """Those of the first so many rows."""
+        own = self.row < rows
+        parts = self.row[own], self.column[own], self.cluster[own], self.must_be_new[own]
+        return type(self)(*parts, self.names, self.pool, self.engine)
 
     def clusters_in(self, rows: Mask, *, new_only: bool = False) -> Mask:
         chosen = rows[self.row] & (self.must_be_new | (not new_only))
@@ -150,21 +151,16 @@ def deal_members(
 ) -> Dealt:
     size = len(selected.table)
     every = Mentions.of(selected, past, recipe, search)
-    mentions, stratum = every.among(0, size), _strata(selected)
+    mentions, stratum = every.first(size), _strata(selected)
     wanted, notes = wanted_sides(selected, recipe) if recipe.scheme.has_conditions else (None, [])
     given = Members(mentions.row, mentions.cluster, mentions.must_be_new, stratum, wanted)
     if not recipe.scheme.keeps_clusters:  # each row stands alone
         alone = recipe.scheme.sides(given, np.full((recipe.folds, size), -1), recipe)
         no_reasons = SIDE_TABLES["reasons"].empty_table()
         return mentions.dealt(selected, recipe, alone.astype(np.int8), no_reasons)
-    # For each fold and cluster, the side that earlier versions bind it to, or -1.
     bound = np.full((recipe.folds, len(every.names)), -1)
     if past:
-        before = every.among(size, size + len(past.states))
-        for side, fold in zip(bound, past.partitions, strict=True):
-            side[before.clusters_in(held_out(fold), new_only=True)] = TEST1
-            side[before.clusters_in(fold == VALIDATION)] = VALIDATION
-            side[before.clusters_in(fold == TRAIN)] = TRAIN
+        bound = _earlier_sides(every, selected, past)
     hubs, on_hubs = _hubs(mentions, selected, recipe)
     bound[(bound < 0) & hubs] = TRAIN
     sides = recipe.scheme.sides(given, bound, recipe)
@@ -180,6 +176,22 @@ def deal_members(
     reason, texts = codes(pa.chunked_array([why for _, why in followed]))
     reason = np.where(np.isin(partitions, (MIXED, EXCLUDED)), reason.reshape(partitions.shape), -1)
     return mentions.dealt(selected, recipe, partitions, reasons_table(reason, texts), notes)
+
+
+def _earlier_sides(every: Mentions, selected: Selected, past: Past) -> Ints:
+    """For each fold and cluster, the side that earlier versions bind it to, or -1."""
+    sides = np.full((len(past.partitions), len(every.names)), -1)
+    now = np.zeros(len(selected.table), bool)
+    for side, fold in zip(sides, past.partitions, strict=True):
+        side[every.clusters_in(np.append(now, held_out(fold)), new_only=True)] = TEST1
+    secondaries = selected.side_tables["secondaries"]
+    for part in (VALIDATION, TRAIN):
+        before = past.partitions == part
+        # Other members under a known id count as that row.
+        same_id = TrainedOn(past.states, before, selected.proteins, secondaries).accession
+        for side, rows in zip(sides, np.hstack([same_id, before]), strict=True):
+            side[every.clusters_in(rows)] = part
+    return sides
 
 
 def _too_few(mentions: Mentions, selected: Selected) -> GrimmError:

@@ -3,12 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from grimm.base.arrays import Ints, codes, distinct_pairs
+from grimm.base.arrays import Column, Ints, codes, distinct_pairs
 from grimm.base.errors import GrimmError
+from grimm.base.strands import sequence_ranks
 from grimm.core.members.kind import MemberKind
 from grimm.core.members.names import Groups, Positions
 from grimm.core.members.sequences import Nucleotides, Proteins
-from grimm.core.members.several import Pool, Several, member_clusters
+from grimm.core.members.several import Pool, Several, in_any_order, member_clusters
 from grimm.core.members.smiles import SmallMolecules
 from grimm.core.records import one_of
 from grimm.core.table import Table
@@ -45,6 +46,14 @@ def clusters_of_rows(
             row = np.append(row, pool.row[own])
             cluster = np.append(cluster, pool.member[own] + cluster.max(initial=-1) + 1)
     return distinct_pairs(row, cluster)
+
+
+def copy_numbers(cells: Column, molecule: str) -> Ints:
+    """A number for each row, which its copies share: the other strand, or a pair reversed."""
+    kind = member_kind(molecule)
+    return (
+        in_any_order(cells, kind) if isinstance(kind, Several) else sequence_ranks(cells, molecule)
+    )
 
 
 def stated_molecule(written: str | None) -> str | None:

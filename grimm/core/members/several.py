@@ -14,7 +14,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, Ints, Mask, codes, exploded, numpy, sorted_codes, whole
+from grimm.base.arrays import (
+    TEXT,
+    Column,
+    Ints,
+    Mask,
+    codes,
+    exploded,
+    numpy,
+    paired,
+    sorted_codes,
+    whole,
+)
 from grimm.base.strands import comparable
 from grimm.core.members.kind import MemberKind
 from grimm.schemas.roles import Member
@@ -64,6 +75,18 @@ class Pool:
 
     def must_be_new(self, members: Sequence[Member]) -> Mask:
         return np.array([member.new for member in members])[self.column]
+
+
+def in_any_order(cells: Column, several: Several) -> Ints:
+    """A number for each row, the same if two have the same members in whichever columns."""
+    number = np.zeros(len(cells), np.int64)
+    for kind in dict.fromkeys(several.kinds):
+        own = [column for column, each in enumerate(several.kinds) if each is kind]
+        parts = (pc.list_element(pc.split_pattern(cells, SEPARATOR), column) for column in own)
+        members = pa.concat_arrays([whole(comparable(part, kind.name)) for part in parts])
+        for member in np.sort(codes(members)[0].reshape(len(own), -1), axis=0):
+            number = paired(number, member)
+    return number
 
 
 def cluster_cells(row: Ints, names: pa.Array, rows: int) -> pa.Array:

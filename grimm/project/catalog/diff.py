@@ -15,6 +15,13 @@ _QUERIES = (
     "FROM listed_changes('a', 'b')",
     f"SELECT * EXCLUDE (earlier, later) FROM label_changes({_PAIR}, NULL) ORDER BY label",
     f"SELECT old, current FROM renumberings({_PAIR}) ORDER BY old",
+    # Where rows have several members, those are clustered and not the rows.
+    """WITH clustered AS (
+        SELECT split, member_id::VARCHAR AS key, cluster::VARCHAR AS cluster FROM new_member
+        UNION
+        SELECT split, accession, cluster FROM member ANTI JOIN new_member USING (split))
+    SELECT DISTINCT was.cluster AS before, now.cluster AS after
+    FROM clustered was JOIN clustered now USING (key) WHERE was.split = 'a' AND now.split = 'b'""",
 )
 
 

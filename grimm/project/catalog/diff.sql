@@ -97,7 +97,9 @@ UNION ALL
 SELECT earlier, later, 'moved', k.accession, k.fold, main.partition_in(partitions_before, k.fold),
        main.partition_in(partitions_after, k.fold),
        CASE WHEN main.partition_in(partitions_after, k.fold) = 'mixed' THEN 'new: ' || r.reason
-            ELSE coalesce(r.reason, 'split separately') END
+            WHEN r.reason IS NOT NULL THEN r.reason
+            WHEN later IN (SELECT split FROM main.new_member) THEN 'it follows its members'
+            ELSE 'split separately' END
 FROM (
     SELECT *, unnest(generate_series(
         1, least(length(partitions_before), length(partitions_after))))::INTEGER AS fold
