@@ -277,6 +277,24 @@ def test_a_blind_challenge_of_pairs_scores_as_its_version_does(protocol, tmp_pat
     assert len(blind) == 3 and blind == scores(rows["accession"], rows["sequence"], version)
 
 
+def test_a_mixed_row_breaks_a_limit_if_its_new_member_does():
+    version = split(pairs(), folds=1, identity=0.95)
+    trained = families(version, "train")
+    expected = Counter(
+        name
+        for name, rule in (("validation", any), ("test1", any), ("mixed", all))
+        for row in version.partition(name).to_pylist()
+        if rule(row[column].split("_")[0] in trained for column in "ab")
+    )
+    assert expected["mixed"] and grimm.audit(version, max_identity=0.5).breaches == expected.total()
+    assert not grimm.audit(version, max_identity=0.95).breaches
+
+
+def test_the_report_takes_no_mixed_row_for_a_leak(version, tmp_path):
+    page = grimm.report(version, tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "share a cluster with train" in page and "over 50% identical" not in page
+
+
 def test_the_checks_find_a_member_and_a_relative_on_both_sides(version):
     partitions = version.partitions.copy()
     partitions[0, np.flatnonzero(partitions[0] == 7)[0]] = 2

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, exploded, numpy
+from grimm.base.arrays import Mask, exploded, flags, numpy
 from grimm.base.errors import GrimmError
 from grimm.core.imported import seen_by, train_rows
 from grimm.core.members import copy_numbers, member_kind
@@ -95,14 +95,16 @@ def audit_members(version: Version, search: Search, max_identity: float | None) 
     asked = np.pad(tested, ((0, 0), (0, len(rows) - size)))
     mentions, seen = np.zeros(len(rows), int), np.zeros(asked.shape, int)
     identity, nearest_row, engines = np.zeros(asked.shape), np.full(asked.shape, -1), []
+    limit, has_new = max_identity or 1, np.zeros(asked.shape, bool)
     for closest in closest_members(rows["sequence"], record.molecule, asked, in_train, search):
         pool = closest.pool
         engines.append(closest.engine)
         mentions += np.bincount(pool.row, minlength=len(rows))
-        seen += [
-            np.bincount(pool.row[f], minlength=len(rows)) for f in closest.linked(record.recipe)
-        ]
-        similarity = closest.similarity * (pool.must_be_new(members) & pool.kind.is_aligned)
+        linked, must_be_new = closest.linked(record.recipe), pool.must_be_new(members)
+        seen += [np.bincount(pool.row[fold], minlength=len(rows)) for fold in linked]
+        is_close = closest.similarity > limit if pool.kind.is_aligned else linked
+        has_new |= [flags(pool.row[must_be_new & ~fold], len(rows)) for fold in is_close]
+        similarity = closest.similarity * (must_be_new & pool.kind.is_aligned)
         np.maximum.at(identity.T, pool.row, similarity.T)
         fold, mention = np.nonzero((similarity > 0) & (similarity == identity[:, pool.row]))
         nearest_row[fold, pool.row[mention]] = closest.row[fold, mention]
@@ -127,7 +129,9 @@ def audit_members(version: Version, search: Search, max_identity: float | None) 
         }
         for part in present(version.partitions[tested])
     }
-    breaches = (identity[asked] > (max_identity or 1)) & (version.partitions[tested] != MIXED)
+    # A mixed row needs only one new member.
+    excused = (version.partitions[tested] == MIXED) & has_new[asked]
+    breaches = (identity[asked] > limit) & ~excused
     return replace(audit, members_seen=counts, breaches=int(breaches.sum()))
 
 

@@ -33,7 +33,8 @@ def leak_counts(contents: Report) -> dict[str, int]:
     }
     if "test2" in contents.identities:
         counts["are in test2 with a label of train"] = leakage.test2_label_in_train
-    if bound := record.recipe.identity:
+    # The bound holds for each member, and such a row's identity is their mean.
+    if (bound := record.recipe.identity) and not record.several_members:
         counts[f"are over {bound:.0%} identical to train"] = int((contents.identity > bound).sum())
     return counts
 

@@ -79,7 +79,7 @@ class Pool:
 
 def in_any_order(cells: Column, several: Several) -> Ints:
     """A number for each row, the same if two have the same members in whichever columns."""
-    number = np.zeros(len(cells), np.int64)
+    number: Ints = np.zeros(len(cells), np.int64)
     for kind in dict.fromkeys(several.kinds):
         own = [column for column, each in enumerate(several.kinds) if each is kind]
         parts = (pc.list_element(pc.split_pattern(cells, SEPARATOR), column) for column in own)
