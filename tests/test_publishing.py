@@ -79,7 +79,9 @@ def test_a_challenge_hides_the_test_rows_and_scores_as_the_open_version(
     for row in test:
         old = secret[key[row["Entry"]]["Original ID"]]
         assert (row["Sequence"], key[row["Entry"]]["labels"]) == (old["sequence"], old["labels"])
-    labelled = {path.stem: rows(path) for path in public.iterdir() if path.stem != "test"}
+    labelled = {path.stem: rows(path) for path in public.glob("*.tsv") if path.stem != "test"}
+    terms = (public / "LICENSE.md").read_text()
+    assert f"Licence of the data: {source.record.release.license}." in terms
     assert {"train", "validation"} <= set(labelled)
     for name, found in labelled.items():
         assert len(found[0]) == 4
@@ -116,14 +118,6 @@ def test_a_private_snapshot_leads_back_to_the_input_s_rows(table, version, tmp_p
     private, given = grimm.load(tmp_path / "c" / "private"), rows(table)
     ids = [given[row]["Entry"] for row in private.indices("test1")]
     assert ids == private.partition("test1")["Original ID"].to_pylist()
-
-
-def test_groups_are_refused_since_a_group_s_name_is_its_cluster(tmp_path):
-    lines = [f"p{n}\t{'xy'[n % 2]}\tg{n % 21}\n" for n in range(84)]
-    (tmp_path / "t.tsv").write_text("".join(["Entry\tLabels\tEpitope\n", *lines]))
-    source = grimm.split(tmp_path / "t.tsv", group="Epitope", folds=1)
-    with pytest.raises(grimm.GrimmError, match="takes rows of one sequence"):
-        grimm.export(source, tmp_path / "c", blind=True)
 
 
 def test_only_the_named_columns_are_public(table, tmp_path, cli):

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Ints, codes, concatenated, lines, numpy, positions
 from grimm.base.errors import GrimmError
-from grimm.base.files import is_system_file, whole_folder
+from grimm.base.files import is_system_file, whole_folder, write_text
 from grimm.base.progress import log
 from grimm.base.strands import sequence_ranks
 from grimm.core.counts import count
@@ -24,11 +24,12 @@ from grimm.core.version import Version, free_names
 from grimm.protocols.partitions import PARTITIONS, Partitions, for_tuning, held_out
 from grimm.schemas.manifest import Git, Manifest, VersionRecord
 from grimm.schemas.recipe import Recipe, Selection
+from grimm.snapshot.cards import terms_of_use
 from grimm.snapshot.layout import row_fields, tsv_header, tsv_lines
 from grimm.snapshot.write import file_rows, write_snapshot
 
 PUBLIC, PRIVATE, HIDDEN = "public", "private", "test"
-OLD_ID = "Original ID"
+LICENSE, OLD_ID = "LICENSE.md", "Original ID"
 
 
 def check_challenge_folder(folder: Path) -> None:
@@ -53,6 +54,7 @@ def write_challenge(
         check_challenge_folder(folder)  # again, now that the folder is locked
         manifest = write_snapshot(private, draft / PRIVATE, "tsv", git)
         _write_public(private, manifest, published, draft / PUBLIC)
+        write_text(draft / PUBLIC / LICENSE, terms_of_use(version.record) + "\n")
     if copies := _copies_of_public_rows(private):
         log.warning("%s test rows have their sequence, and a label for it, in public/.", copies)
     if kept_back := [name for name in version.columns.column_names if name not in published]:

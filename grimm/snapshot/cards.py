@@ -12,7 +12,7 @@ from grimm.base.grid import Grid, escaped
 from grimm.core.counts import in_words
 from grimm.core.members import member_kind
 from grimm.core.targets import kind_of
-from grimm.schemas.manifest import Manifest
+from grimm.schemas.manifest import Manifest, VersionRecord
 from grimm.snapshot.layout import (
     ANNOTATIONS,
     MANIFEST,
@@ -188,6 +188,14 @@ def _dtype(kind: pa.DataType) -> str:
     return {"double": "float64", "large_string": "string"}.get(str(kind), str(kind))
 
 
+def terms_of_use(record: VersionRecord) -> str:
+    release, changes = record.release, "rows were filtered, clustered and split"
+    if record.recipe.scheme.is_imported:
+        changes = "rows were filtered and clustered; the split is the source's"
+    terms = f"Licence of the data: {escaped(release.license)}. Changes to the source: {changes}."
+    return "\n\n".join(["## Credits and licence", *map(escaped, release.credits), terms, METHOD])
+
+
 def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
     """`with_gaps` names the fields in which some row has no value."""
     release = manifest.release
@@ -206,9 +214,6 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
     lineage = "It continues no earlier version."
     if parent := manifest.parent:
         lineage = f"It continues {escaped(parent.name)}, and holds out nothing trained on there."
-    changes = "rows were filtered, clustered and split"
-    if manifest.recipe.scheme.is_imported:
-        changes = "rows were filtered and clustered; the split is the source's"
     paragraphs = [
         f"# {escaped(manifest.name)}",
         escaped(description(manifest)),
@@ -225,10 +230,7 @@ def data_card(manifest: Manifest, with_gaps: Collection[str]) -> str:
             ["source", "release", "SHA-256"],
             [[s.name, s.release, s.sha256] for s in release.sources],
         ).markdown(),
-        "## Credits and licence",
-        *map(escaped, release.credits),
-        f"Licence of the data: {escaped(release.license)}. Changes to the source: {changes}.",
-        METHOD,
+        terms_of_use(manifest),
     ]
     front = [f"{key}: {_yaml(value)}" for key, value in header.items()]
     front += ["configs:", *(f"- {_yaml(config)}" for config in _configs(manifest, with_gaps))]
