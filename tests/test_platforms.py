@@ -50,6 +50,14 @@ def test_no_text_is_left_to_the_platforms_encoding():
     ]
 
 
+@pytest.mark.parametrize("name", ["con", "aux", "nul", "com1"])
+def test_no_release_is_named_after_a_device(new_project, name):
+    write_table(new_project / "in.tsv", families(4, 4))
+    with pytest.raises(grimm.GrimmError, match="Windows cannot have a folder"):
+        grimm.add_release(name, "in.tsv")
+    assert grimm.add_release(f"{name}_1", "in.tsv") == f"{name}_1"
+
+
 def test_a_stored_path_has_forward_slashes(new_project, tmp_path_factory):
     inside, outside = new_project / "maps", tmp_path_factory.mktemp("outside")
     for release, folder in (("2024_01", inside), ("2024_02", outside)):

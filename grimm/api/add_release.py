@@ -57,6 +57,7 @@ _FILES = [role for role in ROLES if role != "proteins"]
 _TEXTS = [*READING, "license", "credit"]
 _CONTINUED = "continued"
 _UNIPROT_RELEASE = re.compile(r"\d{4}_\d\d")
+_WINDOWS_DEVICE = re.compile(r"con|aux|nul|prn|(com|lpt)[1-9]")
 
 
 def add_release(
@@ -163,6 +164,10 @@ def _check_new(params: Params, name: str) -> None:
         check_name(name)
     except ValueError as cause:
         raise GrimmError(str(cause)) from None
+    if _WINDOWS_DEVICE.fullmatch(name):
+        raise GrimmError(
+            f"Windows cannot have a folder named '{name}'; give the release another name"
+        )
     if name in params.releases:
         raise GrimmError(f"the release {name} is already in {PARAMS}")
 
