@@ -209,6 +209,18 @@ def test_numbers_of_one_sequence_stay_apart():
     assert by_assay["score"] == pytest.approx(np.mean(each), abs=1e-4)
 
 
+def test_an_array_may_have_nothing_for_the_empty_rows_that_pandas_counts(tmp_path):
+    lines = [f"{id},{each},{value}" for id, each, value in zip(IDS, SEQUENCES, VALUES, strict=True)]
+    file = tmp_path / "sheet.csv"
+    file.write_text("\n".join(["id,sequence,y", *lines[:9], ",,", *lines[9:], ",,", ",,", ""]))
+    array = np.insert(VALUES, [9, 60, 60], np.nan)
+    version = grimm.split(file, target="y", protocol="kfold", folds=2)
+    for scored in ({"version": version}, {"truth": file, "target": "y"}):
+        assert grimm.evaluate(array, **scored).value("mae") == 0
+        with pytest.raises(grimm.GrimmError, match=r"has 63 rows, and .* has 61, not counting"):
+            grimm.evaluate(np.nan_to_num(array), **scored)
+
+
 def test_an_array_that_could_be_misread_is_refused(version):
     with pytest.raises(grimm.GrimmError, match="do not tell which"):
         grimm.evaluate(Y[1:], ids=IDS[1:], version=version)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, flags
-from grimm.base.cells import NUMBER
+from grimm.base.arrays import Column, Ints, flags
+from grimm.base.cells import BLANKS, NUMBER
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.version import Version
@@ -23,30 +23,42 @@ def with_names(array: Any, names: Names, scored: Version | Truth) -> tuple[Any, 
     """The array's rows that count, with the `ids` and `classes` that the user left out."""
     ids, classes = names.ids, names.classes
     if ids is None and isinstance(scored, Truth):
-        ids = accessions_of(scored.table)
-        _refuse_length(array, len(ids), scored.table.place)
+        table = scored.table
+        ids = accessions_of(table)
+        rows: Ints = np.arange(len(table))
+        if _length(array) > len(rows) and table.positions is not None:  # it counts empty rows
+            rows = table.positions
+        array = _input_rows(array, rows, len(rows), table.place)
     elif ids is None and isinstance(scored, Version):
-        array, ids = _in_version_order(array, scored), scored.table["accession"]
+        ids, rows = scored.table["accession"], scored.input_rows()
+        place = f"the input of {scored.name}"
+        array = _input_rows(array, rows, len(rows) + len(scored.dropped), place)
+        log.warning("Taking the array's rows to be in the order of %s.", place)
     if classes is None:
         classes = _sorted_classes(array, scored.proteins["labels"])
     return array, replace(names, ids=ids, classes=classes)
 
 
-def _in_version_order(array: Any, version: Version) -> Any:
-    """Of an array with a row for each row of the input, those of the version's `rows`."""
-    rows = version.input_rows()
-    expected = max(len(rows) + len(version.dropped), int(rows.max()) + 1)
-    _refuse_length(array, expected, f"the input of {version.name}")
-    log.warning("Taking the array's rows to be in the order of the input of %s.", version.name)
+def _length(array: Any) -> int:
+    return len(array) if getattr(array, "ndim", 1) else 1
+
+
+def _input_rows(array: Any, rows: Ints, filled: int, place: str) -> Any:
+    """These `rows` of an array with one for each row of an input, in which so many are `filled`.
+
+    The empty rows at the end of a file are not recorded, so the array must have nothing for them.
+    """
+    found, expected = _length(array), max(filled, int(rows.max()) + 1)
+    if found < expected or (found > expected and not _is_empty(array[expected:])):
+        raise GrimmError(
+            f"the array has {found:,} rows, and {place} has {expected:,}, not counting empty rows "
+            "at its end. An array of other rows needs `ids`, with one for each of its rows"
+        )
     return [array[row] for row in rows] if isinstance(array, list) else np.asarray(array)[rows]
 
 
-def _refuse_length(array: Any, expected: int, place: str) -> None:
-    if (found := len(array) if getattr(array, "ndim", 1) else 1) != expected:
-        raise GrimmError(
-            f"the array has {found:,} rows, and {place} has {expected:,}. "
-            "An array of other rows needs `ids`, with one for each of its rows"
-        )
+def _is_empty(array: Any) -> bool:
+    return all(str(cell).lower() in BLANKS for cell in np.asarray(array, object).ravel())
 
 
 def _sorted_classes(array: Any, labels: Column) -> list[str] | None:
