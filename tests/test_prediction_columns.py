@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 from proteins import random_sequence
+from sklearn.metrics import roc_auc_score
 
 import grimm
 
@@ -92,14 +93,26 @@ def test_the_score_column_is_named_and_read_in_its_direction(said, name, right, 
         (CLASSES, ["identity", "probability"], "scores in 'probability'; not read: 'identity'."),
         (CLASSES, ["logit", "entropy"], "scores in 'logit'; not read: 'entropy'."),
         (CLASSES, ["error_prob"], "'prediction'; not read: 'error_prob'."),
-        (CLASSES, ["prob_x", "prob_y"], "'prediction'; not read: 'prob_x', 'prob_y'."),
-        (BINARY, ["prob_1"], "'prediction'; not read: 'prob_1'."),
+        (CLASSES, ["x", "y"], "'prediction'; not read: 'x', 'y'."),
     ],
 )
 def test_unread_columns_are_named(said, truth, names, words):
     columns = {"id": IDS, "prediction": truth["Labels"]} | dict.fromkeys(names, (0.1, 0.2, 0.3))
     assert grimm.evaluate(pa.table(columns), truth=truth).value() == 1
     assert words in said.text
+
+
+@pytest.mark.parametrize(("classes", "scored"), [("01", "1"), ("01", "01"), ("xyz", "xyz")])
+def test_probabilities_beside_calls_add_the_areas_and_change_no_other_figure(classes, scored):
+    rng, ids = np.random.default_rng(0), [f"P{n}" for n in range(90)]
+    true, called = rng.choice([*classes], (2, 90))
+    scores = {name: (rng.random(90) + (true == name) / 2) / 1.5 for name in scored}
+    truth, calls = pa.table({"id": ids, "Labels": true}), {"id": ids, "prediction": called}
+    both = calls | {f"prob_{name}": column for name, column in scores.items()}
+    plain, found = (grimm.evaluate(pa.table(each), truth=truth) for each in (calls, both))
+    assert plain.partitions["test"].metrics.items() <= found.partitions["test"].metrics.items()
+    areas = [roc_auc_score(true == name, scores[name]) for name in scored if name != "0"]
+    assert found.value("auroc") == pytest.approx(np.mean(areas))
 
 
 def test_a_carried_column_of_a_partition_s_file_has_no_role(said, tmp_path):

@@ -37,6 +37,7 @@ from grimm.evaluation.guesses import (
     binary_column,
     label_column,
     label_named,
+    matrix_beside_calls,
     number_column,
     positive_class,
     score_column,
@@ -154,6 +155,10 @@ class LabelAnswers(Answers):
         described = scores and f"'{scores}'{', where lower is surer' * (sign < 0)}"
         read = tuple(filter(None, [chosen, scores, ranks]))
         rows = replace(rows, column=chosen, scores=described, read=read)
+        if not repeated and (matrix := matrix_beside_calls(table.without(read), target)):
+            numbers, labels = matrix
+            scored = Calls.from_matrix(rows.source, numbers, list(labels.values()))
+            rows = replace(rows, label_scores=scored, read=(*read, *labels))
         return _with_labels(rows, table, target, score, rank)
 
     def from_array(

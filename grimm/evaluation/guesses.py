@@ -79,7 +79,8 @@ def listed(names: Sequence[str]) -> str:
 
 
 _ROUNDED_ONE = 1.05
-_PREFIX = re.compile(r"(?i)^(p|prob|proba|probability|score|logit|pred|class|label|ec)[\s_:.-]+")
+_SCORE_PREFIX = "p|prob|proba|probability|score|logit"
+_PREFIX = re.compile(rf"(?i)^({_SCORE_PREFIX}|pred|class|label|ec)[\s_:.-]+")
 
 
 def label_named(written: str, target: Target) -> str | None:
@@ -120,6 +121,12 @@ def table_matrix(table: Table, target: Target) -> tuple[Floats, dict[str, str]] 
             )
     columns += [table.numbers(name) for name in list(labels)[len(columns) :]]
     return np.array(columns).T, labels
+
+
+def matrix_beside_calls(table: Table, target: Target) -> tuple[Floats, dict[str, str]] | None:
+    """Only of columns such as `prob_Nucleus`. A plain `Nucleus` could hold the truth."""
+    names = [name for name in table.others if re.match(rf"(?i)({_SCORE_PREFIX})[\s_:.-]", name)]
+    return table_matrix(table.only(*names), target)
 
 
 def _completes(columns: list[Floats], other: Floats) -> bool:

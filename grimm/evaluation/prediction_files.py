@@ -96,6 +96,7 @@ def _say_columns(found: Predictions, table: Table) -> None:
         f"id '{table.roles.id}'" if table.roles.id_column else "ids made from the sequences",
         "predictions in " + (f"'{found.column}'" if found.column else "a column for each label"),
         found.scores and f"scores in {found.scores}",
+        "each label's scores for AUROC, AUPRC and Fmax" if found.label_scores else None,
         f"order in '{ranks}'" if ranks in found.read else None,
         folds and f"folds in '{folds}'",
         f"not read: {listed(unread)}" if unread else None,

@@ -111,6 +111,8 @@ class Predictions:
     ids: pa.Array
     fold: Ints
     calls: Calls | None = None
+    label_scores: Calls | None = None
+    """Every label's score, given beside the calls. They make no call, and serve only to rank."""
     values: pa.Array | None = None
     """Each row's value, for a target that is not labels."""
     column: str | None = None

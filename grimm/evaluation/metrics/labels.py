@@ -1,6 +1,7 @@
 """Metrics for EC numbers and other classes, with one or several to a protein."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -69,6 +70,11 @@ class LabelMetrics(Metrics):
         ):
             self._apply_thresholds(is_top[is_call], predictions)
             top = self.calls if isinstance(self._rule, TwoClasses) else top
+        elif predictions.label_scores:
+            scored = cases.calls(
+                replace(predictions, calls=predictions.label_scores), self.case_of_row
+            )
+            self._rule = self._rule_for(scored, scored.top(size), predictions.label_scores.names)
         self.answered = flags(top.protein, size)
 
         # Unless the model is zero-shot, a right call of a label that train lacks is luck.
@@ -95,26 +101,30 @@ class LabelMetrics(Metrics):
                 DEFAULTS.steps, counts, scored.protein, reached, right, np.ones(len(scored))
             )
 
+    def _rule_for(self, scored: Calls, is_top: Mask, named: pa.Array) -> ManyClasses | TwoClasses:
+        """`named` are the labels that the model scores."""
+        target = self.cases.target
+        if target.is_binary and (positions(named, target.names) >= 0).all():
+            positive = named[0].as_py() if len(named) == 1 else target.usual_positive
+            return TwoClasses(self.cases, scored, positive or target.rarer_class)
+        kept = ~(scored.are_probabilities & (scored.score == 0))
+        return ManyClasses(self.cases, scored.where(kept), is_top[kept])
+
     def _apply_thresholds(self, is_top: Mask, predictions: Predictions) -> None:
-        cases, target, candidates = self.cases, self.cases.target, self.calls
+        cases, candidates = self.cases, self.calls
         if np.isnan(candidates.score).any():
             raise GrimmError(f"{predictions.source}: a threshold needs a score for every label")
-        rule: ManyClasses | TwoClasses
         assert predictions.calls is not None
         named = predictions.calls.names
-        if target.is_binary and (positions(named, target.names) >= 0).all():
+        rule = self._rule_for(candidates, is_top, named)
+        if isinstance(rule, TwoClasses):
             one_each = len(distinct(candidates.protein)) == len(candidates)
             if one_each and len(named) == 2 and not predictions.is_matrix:
                 raise GrimmError(
                     f"{predictions.source}: a threshold needs the score of one class, not a score "
                     "beside each call; give that column with --column"
                 )
-            positive = named[0].as_py() if len(named) == 1 else target.usual_positive
-            rule = TwoClasses(cases, candidates, positive or target.rarer_class)
             self.confidence = None
-        else:
-            kept = ~(candidates.are_probabilities & (candidates.score == 0))
-            rule = ManyClasses(cases, candidates.where(kept), is_top[kept])
         self._rule = rule
         self.thresholds = self.thresholds or fold_thresholds(rule, self.options.threshold)
         by_default = any(each.source == "default" for each in self.thresholds)
