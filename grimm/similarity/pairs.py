@@ -79,8 +79,8 @@ def renumbered_candidates(candidates: Array, rows: Array) -> Array:
 
 
 def each_pair_once(proposals: Array) -> Array:
-    """Sorted, with all the strands that proposed each."""
-    proposals = np.sort(proposals, kind="stable")  # quick on parts that are sorted already
+    """Sorted, with all the strands that proposed each. The array itself is sorted too."""
+    proposals.sort(kind="stable")  # quick on parts that are sorted already
     is_first = np.ones(len(proposals), bool)
     is_first[1:] = proposals[1:] ^ proposals[:-1] > FULL
     return np.asarray(np.bitwise_or.reduceat(proposals, np.flatnonzero(is_first)))

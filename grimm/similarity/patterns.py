@@ -30,10 +30,11 @@ class Words(NamedTuple):
 
     shortest: int
     below: int
-    rarities: tuple[int, ...]  # for each set of shapes
+    rarities: tuple[int | None, ...]  # for each set of shapes, or None to leave the set out
     # A pair needs this many in common, beyond a multiple of what chance gives it.
     fewest: float = 3
     times_chance: float = 1.5
+    hash_bits: int = 22  # a set with more possible words has them hashed to so many
 
 
 @dataclass(frozen=True)
@@ -95,21 +96,21 @@ PROTEIN_PATTERNS = Patterns(
 
 # A seed with one more position is shared by chance a tenth as often. The windows ask for 14
 # positions at 50 residues and 26 at 400, which 999 of 1,000 real links just above CLOSE have.
-HEAVIEST = ("111011011", "1111111", "110101100101", "11100100110001", "1101000101011")
+HEAVIEST = ("111011011", "110101100101", "11100100110001")
 STRICTER_FROM = (*range(22, 50, 4), 60, 70, 80, 100, 120, 150, 175, 200, 250, 300, 350, 400)
 CLOSE_PROTEIN_PATTERNS = Patterns(
     (
         Seeds(8, 40, ("1111", "11011"), (), 7, 50, STRICTER_FROM),
         Seeds(20, 100, ("111011", "1100101001"), (), 7, 50, STRICTER_FROM),
-        Seeds(40, 200, ("1110111", "11001010011", "110100100011"), (), 7, 50, STRICTER_FROM),
+        Seeds(40, 200, ("1110111", "11001010011"), (), 7, 50, STRICTER_FROM),
         Seeds(8, NEVER, HEAVIEST, (), 7, 50, STRICTER_FROM),
     ),
     (
         Words(1, 30, (0, 0, 0)),
-        Words(30, 130, (0, 0, 0), 4, 2),
-        Words(130, 300, (4, 4, 4), 4.5, 2),
-        Words(300, 500, (5, 5, 6), 4.5, 2),
-        Words(500, NEVER, (6, 6, 7), 4.5, 2),
+        Words(30, 130, (0, 0, 0), 3.5, 3, hash_bits=24),
+        Words(130, 300, (4, None, 3), 2, 4, hash_bits=24),
+        Words(300, 500, (5, None, 5), 2, 5, hash_bits=24),
+        Words(500, NEVER, (6, None, 5), 2, 7, hash_bits=24),
     ),
     all_pairs_below=80,
 )

@@ -34,14 +34,13 @@ from grimm.similarity.patterns import Words
 from grimm.similarity.sequences import Sequences
 
 # What `_keys` needs to list a sequence's words.
-Spelling = tuple[Array, Array, Array, Array, Array, int, int, Array, Array, Array]
+Spelling = tuple[Array, Array, Array, Array, Array, int, tuple[int, int], Array, Array, Array]
 
 LANES = VECTOR_BYTES // 2
 # To tune these two, which decide what is missed, run benchmarks/constants.py with --generated.
 PER_RESIDUE = 0.04  # the words that a pair needs beyond its `fewest`
 SHORT = 18  # residues, below which a pair needs only a part of its `fewest`
-# A set with more possible words than this has them hashed to as many numbers.
-HASH_BITS, GOLDEN_RATIO = 22, 2654435761
+GOLDEN_RATIO = 2654435761  # for hashing
 AHEAD = 6  # how many lists of holders ahead memory is prefetched
 STRETCH = 8 * LANES  # holders whose counts are first held against one lowest need
 
@@ -69,10 +68,11 @@ def mark_shared_words(
         needs, per_cell = np.maximum(share_needed * needs, 1.5), words.times_chance * by_chance
         keys = np.empty(len(shapes) * lengths.max(), np.int32)
         sums = np.empty(lengths.max(), np.int8)
-        seen = np.empty((hashed_from + 2**HASH_BITS + 7) // 8, np.uint8)
-        spelling = text, rarities, starts, lengths, shapes, letters, hashed_from, sums, seen, keys
+        seen = np.empty((hashed_from + 2**words.hash_bits + 7) // 8, np.uint8)
+        hashing = hashed_from, words.hash_bits
+        spelling = text, rarities, starts, lengths, shapes, letters, hashing, sums, seen, keys
         for holding, asking in sides(lengths, second, words.shortest, words.below):
-            spans = np.zeros((hashed_from + 2**HASH_BITS, 2), np.uint32)
+            spans = np.zeros((hashed_from + 2**words.hash_bits, 2), np.uint32)
             seen[:] = 0
             holders = np.empty(_make_room(spelling, holding, spans), np.uint32)
             rows, first_asking = np.r_[holding, asking], len(holding) if second else 0
@@ -91,12 +91,14 @@ def _numbering(molecule: MoleculeKind, words: Words) -> tuple[Array, int, float,
     letters = len(molecule.alphabet) - 1
     rows, numbered, shares, by_chance = [], 0, [], 0.0
     for shapes, rarity in zip(molecule.word_shapes, words.rarities, strict=True):
+        if rarity is None:
+            continue
         weight = shapes[0].count("1")
-        is_hashed = letters**weight > 2**HASH_BITS
+        is_hashed = letters**weight > 2**words.hash_bits
         first = -1 if is_hashed else numbered
         rows += [[first, rarity, weight, *offsets_of(each)] for each in shapes]
         share, of_chance = (polypow(each, weight)[rarity:].sum() for each in molecule.rarity_shares)
-        collisions = is_hashed * share**2 / 2**HASH_BITS
+        collisions = is_hashed * share**2 / 2**words.hash_bits
         by_chance += len(shapes) ** 2 * (of_chance * molecule.chance**weight + collisions)
         numbered += 0 if is_hashed else letters**weight
         shares.append(share)
@@ -108,7 +110,9 @@ def _numbering(molecule: MoleculeKind, words: Words) -> tuple[Array, int, float,
 @subroutine
 def _keys(spelling: Spelling, row: int) -> Array:
     """The numbers of a sequence's distinct words."""
-    text, rarities, starts, lengths, shapes, letters, hashed_from, sums, seen, keys = spelling
+    text, rarities, starts, lengths, shapes, letters, (hashed_from, bits), sums, seen, keys = (
+        spelling
+    )
     count = np.uint64(0)
     for shape in shapes:
         first, rarity, offsets = shape[0], shape[1], shape[3 : 3 + shape[2]]
@@ -118,7 +122,7 @@ def _keys(spelling: Spelling, row: int) -> Array:
         spell(rarities, starts[row], offsets, 1, sums[:size])
         if first < 0:
             for i in range(size):
-                own[i] = hashed_from + ((own[i] * GOLDEN_RATIO & 2**32 - 1) >> 32 - HASH_BITS)
+                own[i] = hashed_from + ((own[i] * GOLDEN_RATIO & 2**32 - 1) >> 32 - bits)
         for i in range(size):
             keys[count] = own[i] + max(first, 0)
             count += np.uint64(sums[i] >= rarity)
