@@ -141,7 +141,9 @@ def test_a_mutational_scan_is_told_what_it_is(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_separator_finds_the_bridges_between_dense_groups(seed):
+@pytest.mark.parametrize("most_edges", [10**6, 165])
+def test_the_separator_finds_the_bridges_between_dense_groups(seed, most_edges, monkeypatch):
+    monkeypatch.setattr("grimm.splitting.separator.MOST_EDGES", most_edges)
     rng = random.Random(seed)
     groups = [range(start, start + 10) for start in range(0, 50, 10)]
     edges = [pair for group in groups for pair in combinations(group, 2) if rng.random() < 0.7]

@@ -15,6 +15,8 @@ from grimm.base.arrays import Ints, Mask, components, distinct_pairs, flags, ran
 
 # The best of several tries is taken, as many as fit into this number of edges in all.
 TRIES, EDGES_IN_ALL = 12, 150_000
+# Communities are found on about this many edges at most, each of which takes some 400 bytes.
+MOST_EDGES = 2_000_000
 # A piece that passes the limit by this factor is as good as one within it.
 SLACK = 1.05
 
@@ -59,7 +61,8 @@ class _Graph:
     ) -> None:
         self.colours = colours
         self.weights, self.a, self.b, self.removable, self.limit = weights, a, b, removable, limit
-        self.neighbours = _neighbours(len(weights), a, b)
+        self.sampled = _sampled(len(weights), a, b)
+        self.neighbours = _neighbours(len(weights), *self.sampled)
 
     def communities(self, seed: int) -> Ints:
         """Merge nodes, then the merged nodes, while that raises the modularity."""
@@ -78,7 +81,7 @@ class _Graph:
             if len(names) == len(merged):
                 return community
             community = numbers[community]
-            neighbours = _neighbours(len(names), community[self.a], community[self.b])
+            neighbours = _neighbours(len(names), *(community[end] for end in self.sampled))
 
     def cover(self, community: Ints, removed: Mask) -> Mask:
         """Remove more nodes until no edge joins two communities; those with the most go first."""
@@ -116,6 +119,8 @@ class _Graph:
         size, parent = np.bincount(piece, self.weights, len(piece)).tolist(), piece.tolist()
         colour = _colour_of(piece, self.colours).tolist()
         out = set(np.flatnonzero(removed).tolist())
+        touched = removed[self.a] | removed[self.b]
+        neighbours = _neighbours(len(removed), self.a[touched], self.b[touched])
 
         def root(node: int) -> int:
             while parent[node] != node:
@@ -126,7 +131,7 @@ class _Graph:
         queue = [(0, node) for node in np.flatnonzero(removed & may_return).tolist()]
         while queue:
             stated, node = heapq.heappop(queue)
-            pieces = {root(other) for other in self.neighbours[node] if other not in out}
+            pieces = {root(other) for other in neighbours[node] if other not in out}
             joined = size[node] + sum(size[each] for each in pieces)
             met = [colour[each] for each in pieces]
             if stated < joined:
@@ -144,6 +149,16 @@ def _colour_of(group: Ints, colours: Ints) -> Ints:
     of_group = np.full(group.max(initial=-1) + 1, -1)
     np.maximum.at(of_group, group, colours)
     return of_group
+
+
+def _sampled(size: int, a: Ints, b: Ints) -> tuple[Ints, Ints]:
+    """Fewer edges where they are dense. A node with few keeps them all."""
+    if len(a) <= MOST_EDGES:
+        return a, b
+    degree = (np.bincount(a, minlength=size) + np.bincount(b, minlength=size)).astype(np.uint64)
+    lots = random_keys(len(a), 0, draw=1) % np.minimum(degree[a], degree[b])
+    kept = lots < max(MOST_EDGES // size, 1)
+    return a[kept], b[kept]
 
 
 def _neighbours(size: int, a: Ints, b: Ints) -> Neighbours:
