@@ -1,14 +1,14 @@
 """Measure a tuned constant of grimm/similarity again, by trying other values.
 
     python benchmarks/constants.py TABLE kernels/ceilings.py PER_GAP 0.25 1
-    python benchmarks/constants.py TABLE molecules.py ProteinKind.all_pairs_below 60 150 --generated
+    python benchmarks/constants.py TABLE kernels/words.py PER_RESIDUE 0.03 0.05 --generated
 
 Each value, a Python expression, goes into a copy of the package. From an empty cache, that copy
 finds the clusters of TABLE's column `Sequence` at four thresholds, and five folds' nearest
 neighbours. A row gives the CPU seconds, the peak memory, the candidates listed, and what was
 missed of `builtin`'s links and of its nearest neighbours above 0.3. The first row is today's value.
 Keep the cheapest value that misses no more. Take a table of whole families, of some thousand
-sequences. `--generated` also counts the misses among the gapped pairs of `engines.py misses`.
+sequences. `--generated` also counts the misses among the gapped pairs of `engines.py`.
 """
 
 import argparse

@@ -1,15 +1,12 @@
-"""The engines' speed and misses. Each step writes results/engines_STEP.json.
+"""The links that `seeded` misses. Writes results/engines_misses.json.
 
-    python benchmarks/engines.py speed TABLE TRAIN TEST [--baseline FOLDER]
-    python benchmarks/engines.py misses TABLE
+    python benchmarks/engines.py TABLE
 
-`speed` times whole commands from cold caches beside the `grimm` of an older version in FOLDER, on
-cuts of TABLE and on an audit of TEST against TRAIN. `misses` counts the links that `seeded` misses:
-on generated pairs by an outside judge, and on whole families cut from TABLE beside `builtin`.
+It counts them on generated pairs by an outside judge, for the index and for the search of large
+sets, and on whole families cut from TABLE beside `builtin`.
 """
 
 import argparse
-import json
 import os
 import random
 import tempfile
@@ -17,16 +14,17 @@ from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import judge
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from peers_measure import measure
-from tables import read, subset, write
-from timing import GRIMM, RESULTS, record
+from tables import read, subset
+from timing import record
 
-from grimm.similarity import Search, nearest, single_linkage
+from grimm.similarity import Search, close, nearest, single_linkage
+from grimm.similarity.patterns import CLOSE
 
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
@@ -35,52 +33,6 @@ RANDOM = random.Random(0)
 
 def changed(sequence: str, share: float, letters: str = AMINO_ACIDS) -> str:
     return "".join(RANDOM.choice(letters) if RANDOM.random() < share else x for x in sequence)
-
-
-def as_table(sequences: list[str]) -> pa.Table:
-    return pa.table({"Entry": [f"S{row}" for row in range(len(sequences))], "Sequence": sequences})
-
-
-def speed(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
-    proteins = read(arguments.table)
-    texts = subset(proteins, 20_000)["Sequence"].to_pylist()
-    parents = [text for text in texts if 250 <= len(text) <= 450]
-    peptides = [text[30 : 30 + RANDOM.randint(10, 40)] for text in texts if len(text) > 70]
-    inputs = {
-        "2,500 proteins": texts[:2500],
-        "12,000 peptides": peptides[:12_000],
-        "200 variants each of 12": [changed(p, 0.01) for p in parents[:12] for _ in range(200)],
-        "1,500 variants of one": [changed(parents[0], 0.01) for _ in range(1500)],
-        "5,000 variants of one": [changed(parents[0], 0.01) for _ in range(5000)],
-    }
-    commands = {"audit": ["audit", "--train", arguments.train, "--test", arguments.test]}
-    for number, (name, sequences) in enumerate(inputs.items()):
-        # Enough other proteins for five folds, where the variants are one cluster.
-        others = texts[-50:] if "of one" in name else []
-        table = write(as_table(sequences + others), folder / f"{number}.tsv")
-        commands[name] = ["split", table, "--protocol", "kfold", "-o", "out"]
-    programs = {"now": GRIMM}
-    if arguments.baseline:
-        programs["baseline"] = [arguments.baseline / "grimm"]
-    warm_up = ["split", write(as_table(texts[:200]), folder / "few.tsv"), "--protocol", "kfold"]
-    stored = RESULTS / "engines_speed.json"  # without a baseline, its earlier figures stay
-    earlier = json.loads(stored.read_text()) if stored.exists() else {}
-    results = {name: earlier.get(name, {}) for name in commands}
-    for version, program in programs.items():
-        path = {"PYTHONPATH": ""} if version == "baseline" else {}
-
-        def run(command: list[object], program=program, path=path) -> dict[str, object]:
-            place = Path(tempfile.mkdtemp(dir=folder))
-            return measure(
-                [*program, *command], place, arguments.cap, GRIMM_CACHE=place / "cache", **path
-            )
-
-        for engine in ("builtin", "seeded"):  # so that no figure includes compiling
-            run([*warm_up, "-o", "out", "--engine", engine])
-        run(["audit", "--train", folder / "few.tsv", "--test", folder / "few.tsv"])
-        for name, command in commands.items():
-            results[name][version] = run(command)
-    return dict(results)
 
 
 def relatives(letters: str) -> dict[str, Callable[[str], str]]:
@@ -137,6 +89,11 @@ def generated(sources: list[str], molecule: str) -> dict[str, object]:
                 "links": int(linked.sum()),
                 "missed": int((linked & apart).sum()),
             }
+            if threshold >= CLOSE and not nucleotide:
+                with patch.object(close, "INDEXED_WORK", 0):
+                    found = single_linkage(sequences, threshold, Search())
+                apart = found.component[::2] != found.component[1::2]
+                results[kind][threshold]["missed_in_a_large_set"] = int((linked & apart).sum())
     return dict(results)
 
 
@@ -178,35 +135,21 @@ def families(proteins: pa.Table, size: int) -> dict[str, object]:
     return results
 
 
-def misses(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
-    proteins = read(arguments.table)
-    texts = subset(proteins, 5000)["Sequence"].to_pylist()
-    return {
-        "proteins": generated([text for text in texts if len(text) >= 500], "protein"),
-        "nucleotides": generated(["ACGT" * 1000], "nucleotide"),
-        "families": families(proteins, arguments.size),
-    }
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    steps = parser.add_subparsers(required=True)
-    for step, paths in ((speed, ("train", "test")), (misses, ())):
-        options = steps.add_parser(step.__name__)
-        options.set_defaults(step=step)
-        for name in ("table", *paths):
-            options.add_argument(name, type=lambda text: Path(text).resolve())
-        if step is speed:
-            options.add_argument("--baseline", type=Path)
-            options.add_argument("--cap", type=float, default=600, help="seconds for one command")
-        if step is misses:
-            options.add_argument("--size", type=int, default=2500, help="proteins in the families")
-    arguments = parser.parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", type=Path)
+    parser.add_argument("--size", type=int, default=2500, help="proteins in the families")
+    given = parser.parse_args()
+    proteins = read(given.table)
+    texts = subset(proteins, 5000)["Sequence"].to_pylist()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["GRIMM_CACHE"] = folder
-        record(f"engines_{arguments.step.__name__}", arguments.step(arguments, Path(folder)))
+        figures = {
+            "proteins": generated([text for text in texts if len(text) >= 500], "protein"),
+            "nucleotides": generated(["ACGT" * 1000], "nucleotide"),
+            "families": families(proteins, given.size),
+        }
+    record("engines_misses", figures)
 
 
 if __name__ == "__main__":

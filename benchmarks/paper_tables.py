@@ -106,7 +106,7 @@ def on_project(given: argparse.Namespace) -> dict[str, Any]:
             scores = grimm.evaluate(calls, truth=file)
             homology["partitions"][name] = figures(scores)["partitions"][scores.partition]
         cases[protocol] = outcomes(version, predictions)
-        table1 = similarity_to_train(version, externals, search, among=len(version.proteins))
+        table1 = similarity_to_train(version, externals, search, among=given.among)
         assert table1 is not None
         old = f"{PROTOCOLS[protocol][0]}_{given.old}"
         results[protocol] = {
@@ -117,7 +117,7 @@ def on_project(given: argparse.Namespace) -> dict[str, Any]:
             "trained_on_old": across_releases(old, new, **options),
         }
         print(f"{protocol}: {time.process_time():.0f} CPU seconds so far", flush=True)
-    return {"proteins": len(versions[0].proteins), "protocols": results}
+    return {"proteins": len(versions[0].proteins), "among": given.among, "protocols": results}
 
 
 def affordable(proteins: pa.Table) -> pa.Table:
@@ -157,6 +157,7 @@ def main() -> None:
     project.add_argument("old")
     project.add_argument("new")
     project.add_argument("--external", action="append", required=True, metavar="NAME=FILE")
+    project.add_argument("--among", type=int, default=30_000, help="proteins drawn for Table 1")
     clean.add_argument("table", type=Path)
     clean.add_argument("--all", action="store_true", help="every protein, which needs a GPU")
     clean.add_argument("--model", default="facebook/esm2_t6_8M_UR50D")

@@ -21,7 +21,7 @@ from grimm.similarity.shards import propose_and_settle
 from grimm.similarity.workers import workers
 
 # As a size. It is no setting, since the blocks decide which of a sequence's links is reported.
-LARGEST_BLOCK = 8_000_000
+LARGEST_BLOCK = 20_000_000
 
 Batch = TypeVar("Batch")
 # `own` is a row of a batch, and `fixed` one of the fixed set.

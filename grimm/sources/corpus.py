@@ -27,7 +27,7 @@ from grimm.sources.inputs import MAX_LINE_BYTES, Input, reading
 from grimm.sources.reader import table_of
 from grimm.sources.roles import read_sequences
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 16 << 20  # a search indexes its fixed side again for each batch
 LARGE_BYTES = 16 << 20  # as they came, compressed or not
 # Reads each byte as one character, so that text turns back into the same bytes.
 _BYTES = "latin-1"
