@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from grimm.schemas.engine import Engine, Homology
 from grimm.schemas.recipe import Recipe
-from grimm.schemas.roles import ROW_OF, Molecule, Roles, noun_of
+from grimm.schemas.roles import ROW_OF, Member, Molecule, Roles, noun_of
 from pydantic import BaseModel, Field
 
 
@@ -125,6 +125,15 @@ class VersionRecord(BaseModel):
     def several_members(self) -> bool:
         """Whether a row is anything but one sequence."""
         return self.molecule.startswith(ROW_OF)
+
+    @property
+    def members(self) -> list[Member]:
+        return self.roles.members if self.roles else []
+
+    @property
+    def compared_as(self) -> Molecule:
+        """Method 1 did not count a reverse complement as the same sequence."""
+        return "protein" if self.method == 1 else self.molecule
 
     @property
     def nearest_limit(self) -> float | None:

@@ -51,6 +51,12 @@ class MemberOptions(Settings):
             raise ValueError("first_position goes with mutants or wild_type")
         return self
 
+    @classmethod
+    def parted(cls, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """These options among the `settings`, and the rest."""
+        own = {key: value for key, value in settings.items() if key in cls.model_fields}
+        return own, {key: value for key, value in settings.items() if key not in own}
+
     @property
     def is_scan(self) -> bool:
         return bool(self.mutants or self.wild_type)
@@ -84,12 +90,17 @@ class Roles(BaseModel):
         return None if self.id == NONE else self.id
 
     @property
+    def several_members(self) -> bool:
+        """Whether a row is anything but one sequence."""
+        return self.options is not None
+
+    @property
     def sequence(self) -> str | None:
-        if self.options:
+        if self.several_members:
             return JOINED
         return self.members[0].column if self.members else None
 
     @property
     def kind_of_rows(self) -> Molecule:
         kinds = ", ".join(member.kind for member in self.members)
-        return ROW_OF + kinds if self.options else kinds
+        return ROW_OF + kinds if self.several_members else kinds

@@ -208,7 +208,7 @@ def test_no_file_depends_on_how_many_rows_are_handled_at_once(step, tmp_path, mo
     proteins = random_release(0)
     first, table = step(proteins), write_table(tmp_path / "next.tsv", evolve(proteins, 1))
     grimm.split(table, tmp_path / "whole", previous=first, format=format)
-    monkeypatch.setattr("grimm.splitting.chain._COMPARED_AT_ONCE", 7)
+    monkeypatch.setattr("grimm.splitting.past._COMPARED_AT_ONCE", 7)
     monkeypatch.setattr("grimm.snapshot.write._ROWS_PER_WRITE", 7)
     grimm.split(table, tmp_path / "in_parts", previous=first, format=format)
     assert "history.tsv" in file_bytes(tmp_path / "whole")

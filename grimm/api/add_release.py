@@ -14,7 +14,7 @@ from grimm.base.column_names import CLUSTER_COLUMNS
 from grimm.base.errors import GrimmError
 from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_parquet
 from grimm.base.progress import log
-from grimm.core.targets import kind_of
+from grimm.core.old_formats import refuse_other_keys, roles_of
 from grimm.core.version import Version
 from grimm.project.layout import Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
@@ -44,13 +44,7 @@ from grimm.sources.release import (
 )
 from grimm.sources.roles import is_none, is_unusual, read_sequences, say_roles
 from grimm.splitting.build import check_recipe
-from grimm.splitting.chain import (
-    earlier_roles,
-    had,
-    has,
-    refuse_forgetting,
-    refuse_other_keys,
-)
+from grimm.splitting.chain import had, has, refuse_forgetting
 from grimm.splitting.selection import select
 
 _FILES = [role for role in ROLES if role != "proteins"]
@@ -123,7 +117,7 @@ def add_release(
             _check_joins_the_chain(params, name, position, before)
         continued = read_snapshot(snapshot) if snapshot else None
         if continued:
-            refuse_without_lookups(earlier_roles(continued), bool(lookups))
+            refuse_without_lookups(roles_of(continued), bool(lookups))
         earlier = params.releases.get(previous or before)
         texts = {key: keys.get(key) for key in _TEXTS}
         if file:
@@ -239,7 +233,7 @@ def _stated(
     stated: dict[str, Any] = dict(
         zip(("license", "credit"), stated_terms(continued.record.release), strict=True)
     )
-    roles = earlier_roles(continued)
+    roles = roles_of(continued)
     if roles.options:
         stated |= roles.options.model_dump(exclude_defaults=True)
         stated["id"] = None if is_its_rows else roles.id
@@ -290,14 +284,14 @@ def _rows_of(snapshot: Path, folder: Path) -> Path:
     titles = {
         "cluster": "Cluster",
         "accession": "Entry",
-        "labels": kind_of(version.record).title,
+        "labels": version.kind.title,
         "sequence": "Sequence",
     }
     names = [titles.get(name, name) for name in rows.column_names]
     if version.record.several_members:  # they are read again from their own columns
         rows, carried = rows.drop_columns("sequence"), version.columns.column_names
         names = [*names[: rows.num_columns - len(carried)], *carried]
-        for member in earlier_roles(version).members:
+        for member in roles_of(version).members:
             if member.column not in carried:
                 raise GrimmError(
                     f"{snapshot}: lacks the column '{member.column}'; give the table that it was "

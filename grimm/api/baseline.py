@@ -51,8 +51,8 @@ def baseline(
     target = Target.of(loaded, trained)
     if method == "clean" and not (target.kind.has_labels and loaded.record.molecule == "protein"):
         raise GrimmError("--method clean predicts labels of proteins; use homology or no_skill")
-    if fold is not None and not 1 <= fold <= loaded.folds:
-        raise GrimmError(f"{loaded.name} has folds 1 to {loaded.folds}, not {fold}")
+    if fold is not None:
+        loaded.check_fold(fold)
     folds = np.array([fold]) if fold else np.arange(min(loaded.folds, trained.folds)) + 1
     if not held_out(loaded.partitions[folds - 1]).any():
         raise GrimmError(f"{loaded.name} holds out no {loaded.record.noun} to predict")

@@ -5,6 +5,7 @@ from functools import cache
 
 from grimm.api.locate import Located, PathLike, VersionLike, load, locate
 from grimm.base.arrays import Ints
+from grimm.core.imported import with_folds
 from grimm.core.version import Version
 from grimm.evaluation.nearest import nearest_in_earlier, search_for
 from grimm.evaluation.scoring import Benchmark
@@ -12,7 +13,6 @@ from grimm.evaluation.target import Target
 from grimm.evaluation.truth import Truth, read_externals
 from grimm.project.layout import external_files
 from grimm.similarity import Search
-from grimm.splitting.chain import with_folds
 
 
 def locate_scorable(version: VersionLike, project: PathLike | None) -> Located:

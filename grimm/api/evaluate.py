@@ -149,7 +149,7 @@ def evaluate(
     carried = Carried(scored.name, scored.proteins["accession"], scored.columns)
     models, table = read_models(wanted, list(externals.values()), carried, scored)
     rows = np.arange(len(scored.table))
-    source = Source(Table(scored.name, _withown_columns(scored), rows + 1), rows)
+    source = Source(Table(scored.name, _columns_and_clusters(scored), rows + 1), rows)
     groups = _groups(by, source, carried.accessions, models[0], table)
     known_ids = [
         scored.proteins["accession"],
@@ -190,7 +190,7 @@ def similarity_table(
     return table
 
 
-def _withown_columns(version: Version) -> pa.Table:
+def _columns_and_clusters(version: Version) -> pa.Table:
     """The user's columns, and the version's clusters unless one of them has that name."""
     names = version.columns.column_names
     own = {} if "cluster" in names else {"cluster": version.table["cluster"]}

@@ -58,7 +58,7 @@ def import_split(
     given = {"train": train, "validation": validation, "test": test}
     # One file stands as train until its column is read.
     folds = _folds(folder, given) if partition is None else [{"train": _one_file(folder, given)}]
-    members = {key: settings.pop(key) for key in MemberOptions.model_fields.keys() & settings}
+    members, settings = MemberOptions.parted(settings)
     if unknown := sorted(settings.keys() - _SETTINGS):
         raise GrimmError(f"{unknown[0]}: an import takes only {', '.join(sorted(_SETTINGS))}")
     settings = {

@@ -9,6 +9,7 @@ from typing import Any, cast
 from grimm.api.locate import PathLike, VersionLike, load
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.core.old_formats import refuse_other_keys, roles_of
 from grimm.core.records import one_of, parsed
 from grimm.core.version import Version
 from grimm.schemas.manifest import FILE_FORMATS
@@ -20,7 +21,7 @@ from grimm.sources.inputs import STDIN, Input, Readable, as_input
 from grimm.sources.release import lookup_roles, name_after, read_release, stated_terms
 from grimm.sources.roles import is_none
 from grimm.splitting.build import check_recipe, make_version
-from grimm.splitting.chain import earlier_roles, inherited_settings, refuse_other_keys
+from grimm.splitting.chain import inherited_settings
 
 _FILE_NAME = re.compile(
     r"\.(tsv|csv|txt|tab|gz|bz2|xz|zip|clstr|parquet|xlsx|jsonl?|fasta|fa)$", re.IGNORECASE
@@ -68,7 +69,7 @@ def split(
     files = {"proteins": as_input(input)}
     files |= {role: as_input(file) for role, file in beside.items() if file is not None}
     files |= {role: as_input(file) for role, file in lookup_roles(lookup).items()}
-    members = {key: settings.pop(key) for key in MemberOptions.model_fields.keys() & settings}
+    members, settings = MemberOptions.parted(settings)
     for role, given in (("labels", labels), ("mask", mask), ("clusters", clusters)):
         file, columns = _file_and_columns(role, given)
         if file:
@@ -96,7 +97,7 @@ def split(
         molecule=molecule,
         selection=recipe,
         labelled=recipe.needs_default_labels and not parent,
-        earlier=earlier_roles(parent) if parent else None,
+        earlier=roles_of(parent) if parent else None,
         license=license,
         credit=credit,
         **members,

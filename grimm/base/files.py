@@ -98,6 +98,11 @@ def is_system_file(path: Path) -> bool:
     return (path.name.lower() in names or path.name.startswith("._")) and not path.is_dir()
 
 
+def refuse_current_folder(output: Path) -> None:
+    if Path.cwd().is_relative_to(output.resolve()):
+        raise GrimmError(f"{output}: holds the current folder; name a new folder for the output")
+
+
 def check_output_file(path: Path, start: re.Pattern[bytes], kind: str) -> None:
     """Refuse to replace anything but an empty file, or one whose `start` shows it is that kind."""
     if path.is_dir():

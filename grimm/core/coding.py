@@ -10,7 +10,7 @@ from grimm.base.arrays import TEXT, Ints, codes, exploded, flags, numpy, positio
 from grimm.base.strands import comparable
 from grimm.core.counts import count
 from grimm.core.rules import enforce_rules
-from grimm.core.version import SIDE_TABLES, Version, row_digest, with_labels
+from grimm.core.version import SIDE_TABLES, Version, reasons_table, row_digest, with_labels
 from grimm.protocols.partitions import EXCLUDED, IN_ORDER, TEST1, TRAIN, VALIDATION
 
 _REASONS = (
@@ -67,8 +67,6 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
             why[(why < 0) & unsupported & ((fold == VALIDATION) | (fold == TEST1))] = _UNSUPPORTED
         fold[why >= 0] = EXCLUDED
 
-    fold_number, row = np.nonzero(reason >= 0)
-    reasons = [fold_number + 1, row, pa.array(_REASONS).take(reason[fold_number, row])]
     statuses = sorted(pc.value_counts(rows["status"]).to_pylist(), key=lambda s: s["values"])
     note = (
         "Coding sequences by status: "
@@ -90,7 +88,7 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
         record=record,
         table=rows,
         partitions=partitions,
-        reasons=pa.table(reasons, schema=SIDE_TABLES["reasons"]),
+        reasons=reasons_table(reason, pa.array(_REASONS)),
         history=no_history,
         links=SIDE_TABLES["links"].empty_table(),
         columns=version.columns.take(protein),

@@ -4,6 +4,8 @@ A train row without a usable label is not in the version, and one whose id is al
 another name there. The history keeps both as the file had them.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +13,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Column, Mask, codes, lines, numpy
 from grimm.core.trained import TrainedOn, in_same_group
 from grimm.core.version import Version
-from grimm.protocols.partitions import TRAIN, held_out
+from grimm.protocols.partitions import TRAIN, Partitions, held_out
 from grimm.schemas.manifest import Counts
 
 # A dropped row is in no cluster, so its relatives carry this reason. Stored versions
@@ -41,10 +43,10 @@ def train_rows(version: Version) -> tuple[pa.Table, Mask]:
     return rows, np.hstack([in_train, in_fold])
 
 
-def seen_by(trained: Version, proteins: pa.Table, secondaries: pa.Table | None = None) -> TrainedOn:
+def seen_by(trained: Version, proteins: pa.Table) -> TrainedOn:
     """The accessions, sequences and clusters that `proteins` share with the `train_rows`."""
     rows, in_train = train_rows(trained)
-    return TrainedOn(rows, in_train, proteins, secondaries, molecule=trained.record.molecule)
+    return TrainedOn(rows, in_train, proteins, molecule=trained.record.molecule)
 
 
 def seen_in_import(version: Version) -> tuple[Mask, Mask]:
@@ -69,3 +71,27 @@ def with_import_leaks(counts: Counts, version: Version) -> Counts:
 def related_to_dropped(version: Version) -> pa.Table:
     """The `reasons` of the rows that count as trained on because a dropped relative was."""
     return version.reasons.filter(pc.equal(version.reasons["reason"], RELATED_TO_DROPPED))
+
+
+def with_leaks_in_train(version: Version) -> Partitions:
+    """An import's known leak stays one, even if the next release lacks the row that it is to."""
+    if not version.record.recipe.scheme.is_imported:
+        return version.partitions
+    return np.where(seen_in_import(version)[0], TRAIN, version.partitions).astype(np.int8)
+
+
+def with_folds(version: Version, folds: int) -> Version:
+    """An imported split of one fold stands for every fold. Other versions stay as they are."""
+    if folds == 1 or version.folds > 1 or not version.record.recipe.scheme.is_imported:
+        return version
+
+    def in_every_fold(table: pa.Table) -> pa.Table:
+        fold = np.arange(1, folds + 1, dtype=np.int32).repeat(len(table))
+        return pa.concat_tables([table] * folds).set_column(0, "fold", [fold])
+
+    return replace(
+        version,
+        partitions=version.partitions.repeat(folds, axis=0),
+        reasons=in_every_fold(version.reasons),
+        history=in_every_fold(version.history),
+    )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
@@ -19,6 +20,8 @@ from grimm.base.errors import GrimmError
 from grimm.base.files import sha256
 from grimm.base.progress import log
 from grimm.core.records import parsed, read_record, stated_format
+from grimm.core.table import Table
+from grimm.core.version import Version
 from grimm.schemas.manifest import Sha256, VersionRecord
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.roles import Member, Roles
@@ -96,6 +99,36 @@ def release_rows(proteins: pa.Table) -> tuple[Roles, pa.Table, pa.ChunkedArray]:
     """The roles, cells and lines of a release in format 1 or 2, which had GRIMM's column names."""
     roles = Roles(id="accession", members=[Member(column="sequence")])
     return roles, proteins, proteins["source_line"]
+
+
+def roles_of(version: Version) -> Roles:
+    """Formats 1 and 2 did not record roles, but their recipes name some."""
+    record = version.record
+    return record.roles or Roles(target=record.recipe.target_columns, kind=record.label_kind)
+
+
+def had_cluster_ids(version: Version) -> bool:
+    if roles := version.record.roles:
+        return roles.clusters is not None
+    # A cluster without a given id is named after its first member.
+    return not pc.all(pc.starts_with(version.table["cluster"], "linked_")).as_py()
+
+
+def refuse_other_keys(parent: Version, table: Table, id: str | None, sequence: object) -> None:
+    """Without recorded roles, only the parent's rows tell that it was read by other columns."""
+    if parent.record.roles:
+        return
+    had_ids = not pc.all(pc.starts_with(parent.proteins["accession"], "seq_")).as_py()
+    roles, carried = table.roles, parent.columns.column_names
+    for option, given, differs in (
+        ("--id", id, roles.id in carried or (had_ids and roles.id is None)),
+        ("--sequence", sequence, roles.sequence in carried),
+    ):
+        if differs and not given:
+            raise GrimmError(
+                f"{table.place}: {parent.name} was read with another {option} than this table "
+                f"would be, and did not record which. Give {option}"
+            )
 
 
 def manifest(content: Any) -> Any:

@@ -32,7 +32,6 @@ from grimm.base.strands import comparable, sequence_ranks, unpadded_lengths
 from grimm.core.members import kinds_in
 from grimm.core.members.several import Pool, member_clusters
 from grimm.core.renumbering import current_numbers
-from grimm.core.targets import kind_of
 from grimm.core.version import Version
 from grimm.protocols.partitions import (
     EXCLUDED,
@@ -111,9 +110,8 @@ class _Checks:
         self.version, self.recipe, self.proteins = version, version.record.recipe, version.proteins
         self.links, self.given_links, self.noun = links, given_links, version.record.noun
         self.fresh = version.record.parent is None
-        self.within_labels = self.recipe.protocol == "per-label"
-        # Method 1 did not keep the two strands of a coding sequence together.
-        self.compared_as = "protein" if version.record.method == 1 else version.record.molecule
+        self.within_labels = self.recipe.scheme.within_labels
+        self.compared_as = version.record.compared_as
         self.cluster, _ = codes(self.proteins["cluster"])
         self.protein, self.label_names = exploded(self.proteins["labels"])
         self.label_set, _ = codes(pc.binary_join(self.proteins["labels"], ";"))
@@ -160,7 +158,7 @@ class _Checks:
     def implied_by(self, labels: Column) -> pa.Array:
         """These labels, and their ancestors if they are terms of an ontology."""
         together = pa.array([pc.unique(labels).to_pylist()], pa.list_(pa.string()))
-        return kind_of(self.version.record).with_ancestors(together, self.version.parents).flatten()
+        return self.version.kind.with_ancestors(together, self.version.parents).flatten()
 
     def labels_of(self, rows: Mask) -> Mask:
         """For each entry of `label`, whether one of these proteins has or implies that label."""
@@ -219,12 +217,12 @@ class _Checks:
     def mentions(self) -> list[tuple[Pool, Mask]]:
         """Of the rows' members and then the history's, with those that must be new."""
         record = self.version.record
-        if not (record.roles and record.roles.options):
+        if not record.several_members:
             return []
         tables = (self.proteins, self.version.history)
         cells = pa.chunked_array([whole(table["sequence"]).cast(TEXT) for table in tables])
         pools = Pool.all_of(cells, kinds_in(record.molecule))
-        return [(pool, pool.must_be_new(record.roles.members)) for pool in pools]
+        return [(pool, pool.must_be_new(record.members)) for pool in pools]
 
     def members_apart(self, number: int, fold: Partitions) -> Breaches:
         """By the members' values, and by their clusters."""

@@ -76,7 +76,7 @@ def compared_tables(version: Version, name: str, ids: SequenceIds) -> dict[str, 
 def _members_of_rows(version: Version, ids: SequenceIds) -> dict[str, pa.Table]:
     """Where rows have several: those that each fold trained on, and those that must be new."""
     trained, new = [_TRAINED.empty_table()], [_NEW.empty_table()]
-    if version.record.several_members and (roles := version.record.roles):
+    if version.record.several_members:
         rows, in_train = train_rows(version)
         mentions = []
         for pool in Pool.all_of(rows["sequence"], kinds_in(version.record.molecule)):
@@ -84,7 +84,7 @@ def _members_of_rows(version: Version, ids: SequenceIds) -> dict[str, pa.Table]:
             used = [flags(pool.member[fold], len(number)) for fold in in_train[:, pool.row]]
             fold, member = np.nonzero(used)
             trained.append(pa.table([fold + 1, number[member]], schema=_TRAINED))
-            own = pool.must_be_new(roles.members) & (pool.row < len(version.table))
+            own = pool.must_be_new(version.record.members) & (pool.row < len(version.table))
             mentions.append(np.array([number[pool.member], pool.column, pool.row])[:, own])
         # A row's `cluster` lists those of its new members, column by column.
         member, column, row = np.hstack(mentions)

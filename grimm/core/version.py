@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import (
+    Column,
     Ints,
     Mask,
     codes,
@@ -27,10 +28,7 @@ from grimm.base.errors import GrimmError
 from grimm.core.renumbering import TRANSFERS
 from grimm.core.targets import Kind, kind_of
 from grimm.core.targets.kind import LABELS
-from grimm.protocols.partitions import (
-    PARTITIONS,
-    Partitions,
-)
+from grimm.protocols.partitions import PARTITIONS, Partitions
 from grimm.schemas.manifest import VersionRecord
 
 # The tables that a version carries beside its rows.
@@ -147,9 +145,8 @@ class Version:
         rows = self.rows.filter(chosen)
         if name != "mixed":
             return rows
-        said = self.reasons.filter(pc.equal(self.reasons["fold"], fold))
         rows = rows.rename_columns(free_names(rows.column_names, ["New"]))
-        return rows.append_column("New", said["reason"].filter(chosen[numpy(said["row"])]))
+        return rows.append_column("New", self.reasons_in(fold, chosen))
 
     def indices(self, partition: str, fold: int = 1) -> Ints:
         """Where the rows of `partition()` are in the input, from 0, for `X[indices]` or `iloc`."""
@@ -170,23 +167,43 @@ class Version:
         known = (*self.record.partitions, "excluded")
         if name not in known:
             raise GrimmError(f"{self.name} has no partition '{name}', only {', '.join(known)}")
+        self.check_fold(fold)
+        return self.partitions[fold - 1] == PARTITIONS.index(name)
+
+    def check_fold(self, fold: int) -> None:
         if not 1 <= fold <= self.folds:
             raise GrimmError(f"{self.name} has folds 1 to {self.folds}, not {fold}")
-        return self.partitions[fold - 1] == PARTITIONS.index(name)
+
+    @cached_property
+    def reason_numbers(self) -> Ints:
+        """For each fold and row, its place in `reasons`, or -1."""
+        numbers = np.full(self.partitions.shape, -1)
+        where = numpy(self.reasons["fold"]) - 1, numpy(self.reasons["row"])
+        numbers[where] = np.arange(len(self.reasons))
+        return numbers
+
+    def reasons_in(self, fold: int, rows: Mask) -> Column:
+        """The reason of each of these rows. That of a mixed row names its new members."""
+        return taken_or_null(self.reasons["reason"], self.reason_numbers[fold - 1, rows])
 
     def assignments(self) -> pa.Table:
         """`fold`, the row's key, `partition` and `reason`, ordered by fold and key."""
         size = len(self.proteins)
-        reason = np.full(self.partitions.shape, -1)
-        where = self.reasons["fold"].to_numpy() - 1, self.reasons["row"].to_numpy()
-        reason[where] = np.arange(len(self.reasons))
+        reasons = taken_or_null(self.reasons["reason"], self.reason_numbers.ravel())
         keys = self.proteins.select(key_columns(self.proteins))
         return (
             pa.concat_tables([keys] * self.folds)
             .add_column(0, "fold", [np.arange(1, self.folds + 1, dtype=np.int32).repeat(size)])
             .append_column("partition", pa.array(PARTITIONS).take(self.partitions.ravel()))
-            .append_column("reason", taken_or_null(self.reasons["reason"], reason.ravel()))
+            .append_column("reason", reasons)
         )
+
+
+def reasons_table(reason: Ints, texts: pa.Array) -> pa.Table:
+    """`reason` has, for each fold and row, the number of a text or -1."""
+    fold, row = np.nonzero(reason >= 0)
+    columns = {"fold": fold + 1, "row": row, "reason": texts.take(reason[fold, row])}
+    return pa.table(columns).cast(SIDE_TABLES["reasons"])
 
 
 def free_names(names: Sequence[str], taken: Sequence[str]) -> list[str]:

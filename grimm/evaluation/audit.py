@@ -7,15 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, exploded, flags, numpy
+from grimm.base.arrays import Mask, exploded, flags, numpy, taken_or_null
 from grimm.base.errors import GrimmError
 from grimm.core.imported import seen_by, train_rows
 from grimm.core.members import copy_numbers, member_kind
 from grimm.core.renumbering import renumbered
-from grimm.core.targets import kind_of
 from grimm.core.trained import TrainedOn
 from grimm.core.version import Version
-from grimm.evaluation.nearest import closest_members
+from grimm.evaluation.closest_members import closest_members
 from grimm.protocols.partitions import (
     MIXED,
     PARTITIONS,
@@ -75,7 +74,7 @@ def implied_by_train(
 def audit_version(
     version: Version, nearest: pa.Table, engine: Engine, max_identity: float | None
 ) -> Audit:
-    kind, proteins, labels = kind_of(version.record), version.proteins, None
+    kind, proteins, labels = version.kind, version.proteins, None
     if kind.has_labels:
         labels = implied_by_train(version, version.partitions == TRAIN, proteins)
     seen = seen_by(version, proteins)
@@ -88,7 +87,7 @@ def audit_version(
 def audit_members(version: Version, search: Search, max_identity: float | None) -> Audit:
     """A row's identity is the highest of its sequences that must be new."""
     record, size, tested = version.record, len(version.table), held_out(version.partitions)
-    members = record.roles.members if record.roles else []
+    members = record.members
     if max_identity and not any(m.new and member_kind(m.kind).is_aligned for m in members):
         raise GrimmError("no sequence must be new in these rows, so --max-identity has no use")
     rows, in_train = train_rows(version)
@@ -112,9 +111,7 @@ def audit_members(version: Version, search: Search, max_identity: float | None) 
     nearest = {
         "fold": fold + 1,
         "accession": rows["accession"].take(row),
-        "train_accession": rows["accession"].take(
-            pa.array(nearest_row[asked], mask=nearest_row[asked] < 0)
-        ),
+        "train_accession": taken_or_null(rows["accession"], nearest_row[asked]),
         "identity": identity[asked],
         "bits": np.zeros(len(row)),
     }

@@ -271,9 +271,7 @@ def _with_members(cases: Cases, clusters: tuple[Ints, Ints] | None) -> Cases:
 def _mixed_by_new(version: Version, folds: Ints, mixed: Mask) -> dict[str, Mask]:
     """A new drug is another task than a new target, so each is a partition: `mixed:drug`."""
     reason, names = sorted_codes(version.reasons["reason"])
-    new = np.full(version.partitions.shape, -1)
-    new[numpy(version.reasons["fold"]) - 1, numpy(version.reasons["row"])] = reason
-    new = new[folds - 1]
+    new = np.append(reason, -1)[version.reason_numbers[folds - 1]]
     return {
         f"mixed:{names[each]}" if each >= 0 else "mixed": mixed & (new == each)
         for each in np.unique(new[mixed]).tolist()

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import codes, positions
-from grimm.core.targets import kind_of
 from grimm.core.version import Version
 from grimm.evaluation.audit import implied_by_train
 from grimm.protocols.partitions import IN_ORDER, PARTITIONS, TEST, TEST1, TEST2, TRAIN, held_out
@@ -134,7 +133,7 @@ class Diff:
 
     def _replacements(self, change: str) -> list[Summary]:
         """The labels that proteins lost and those that they got instead, most proteins first."""
-        if not all(kind_of(version.record).has_labels for version in (self.a, self.b)):
+        if not all(version.kind.has_labels for version in (self.a, self.b)):
             return []
         cells = self._rows_of(change).group_by(["before", "after"]).aggregate([([], "count_all")])
         counts: Counter[tuple[tuple[str, ...], tuple[str, ...]]] = Counter()
@@ -159,7 +158,7 @@ class Diff:
 
     def _unseen_labels(self) -> dict[str, dict[str, int]]:
         """Per test partition of `b`: its pairs, and those with a label that `a`'s train lacks."""
-        kind = kind_of(self.b.record)
+        kind = self.b.kind
         if not kind.has_labels:
             return {}
         in_train, transfers = self.a.partitions[: self.folds] == TRAIN, self.changes.transfers

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, codes, numpy, positions, whole
 from grimm.base.errors import GrimmError
-from grimm.core.targets import Kind, kind_of
+from grimm.core.targets import Kind
 from grimm.core.version import SIDE_TABLES, Version
 
 _POSITIVE = ("1", "1.0", "true", "yes", "y", "positive", "pos", "+")
@@ -54,10 +54,10 @@ class Target:
     @classmethod
     def of(cls, version: Version, trained: Version) -> Self:
         """`trained` is the version that the model trained on."""
-        kind = kind_of(version.record)
+        kind = version.kind
         if kind.metrics is None:
             raise GrimmError(f"{version.name} has no labels to predict")
-        if kind_of(trained.record) is not kind:
+        if trained.kind is not kind:
             raise GrimmError(f"{trained.name} and {version.name} have different kinds of target")
         return cls(
             kind,

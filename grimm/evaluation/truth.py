@@ -23,7 +23,7 @@ from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.members import molecule_of, with_clean_sequences
 from grimm.core.table import Table
-from grimm.core.targets import KINDS, Kind, kind_of
+from grimm.core.targets import KINDS, Kind
 from grimm.core.targets.kind import TextKind
 from grimm.core.targets.residues import RESIDUE_LABELS
 from grimm.core.version import Version
@@ -258,7 +258,7 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
 
 
 def _of_same_kind(table: Table, version: Version) -> Truth | None:
-    kind = kind_of(version.record)
+    kind = version.kind
     roles = version.record.roles
     columns = recipe_columns(table, version.record.recipe)
     if not columns and isinstance(kind, TextKind):

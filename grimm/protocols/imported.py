@@ -11,6 +11,8 @@ class Imported(Protocol):
     has_open_set = False
     keeps_clusters = False
     is_imported = True
+    how_made = "imported as"
+    changes = "rows were filtered and clustered; the split is the source's"
 
     def partitions(self, settings: RecipeKeys) -> tuple[str, ...]:
         return settings.imported_partitions or ()
@@ -22,6 +24,9 @@ class Imported(Protocol):
 
     def bound(self, identity: float | None, nouns: str) -> str:
         return "No bound on identity: this split was made elsewhere."
+
+    def meaning(self, partition: str) -> str | None:
+        return None if partition == "excluded" else "as in the imported files"
 
     def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
         raise GrimmError("only `grimm import` makes a version with the protocol 'imported'")

@@ -111,6 +111,8 @@ class Protocol(ABC):
     keeps_clusters = True
     """False for a protocol that parts relatives freely. It can continue no version."""
     is_imported = False
+    changes = "rows were filtered, clustered and split"
+    """To the source, which a licence may ask to have stated."""
     within_labels = False
     """Whether a protein's labels count as one, and relatives stay together within that alone."""
 
@@ -141,6 +143,15 @@ class Protocol(ABC):
         if identity is None:
             return "No bound on identity: cluster ids alone do not keep similar sequences apart."
         return f"No two {nouns} in different partitions are linked at identity {identity:g}."
+
+    @property
+    def how_made(self) -> str:
+        """For the data card, which goes on with the number of folds."""
+        return f"split by the {self.name} protocol into"
+
+    def meaning(self, partition: str) -> str | None:
+        """What a partition holds, if that is not the usual."""
+        return None
 
     def notes(self, settings: RecipeKeys) -> list[str]:
         """Where the protocol cannot follow the settings in full."""

@@ -38,6 +38,9 @@ class Rule(Protocol):
             )
         return super().bound(identity, nouns)
 
+    def meaning(self, partition: str) -> str | None:
+        return "the rows that meet the condition for test" if partition == "test" else None
+
     def sides(self, members: Members, bound: Ints, settings: RecipeKeys) -> Ints:
         """A cluster is on the side of its rows, and on the one that is kept if they differ."""
         from grimm.protocols.annealing import grouped  # Numba is slow to import

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Ints, codes, distinct_pairs, exploded, numpy
 from grimm.core.members import member_kind
-from grimm.core.targets import Kind, kind_of
+from grimm.core.targets import Kind
 from grimm.core.version import Version
 from grimm.evaluation.nearest import nearest_among
 from grimm.evaluation.resampling import Floats
@@ -64,7 +64,7 @@ class Report:
 
     @property
     def kind(self) -> Kind:
-        return kind_of(self.version.record)
+        return self.version.kind
 
     @property
     def noun(self) -> str:

@@ -9,9 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Ints, codes, concatenated, lines, numpy, positions
+from grimm.base.arrays import (
+    Column,
+    Ints,
+    codes,
+    concatenated,
+    lines,
+    numpy,
+    positions,
+    taken_or_null,
+)
 from grimm.base.errors import GrimmError
-from grimm.base.files import is_system_file, whole_folder, write_text
+from grimm.base.files import is_system_file, refuse_current_folder, whole_folder, write_text
 from grimm.base.progress import log
 from grimm.base.strands import sequence_ranks
 from grimm.core.counts import count
@@ -39,8 +48,7 @@ def check_challenge_folder(folder: Path) -> None:
             f"{folder}: is not an empty folder; name a new one. A blind export replaces nothing, "
             "since only its own private/ can score a challenge"
         )
-    if Path.cwd().is_relative_to(folder.resolve()):
-        raise GrimmError(f"{folder}: holds the current folder; name a new folder for the output")
+    refuse_current_folder(folder)
 
 
 def write_challenge(
@@ -64,8 +72,7 @@ def write_challenge(
 
 def _check(version: Version, fold: int) -> None:
     version.refuse_if_coding()
-    if not 1 <= fold <= version.folds:
-        raise GrimmError(f"{version.name} has folds 1 to {version.folds}, not {fold}")
+    version.check_fold(fold)
     if version.kind.metrics is None:
         raise GrimmError(f"{version.name} has no labels or numbers to hide")
     if HIDDEN not in _file_names(version.partitions[fold - 1]):
@@ -163,7 +170,7 @@ def _under_new_ids(version: Version) -> Version:
         for name in names:
             row = positions(table[name], old)
             marked = lines("earlier", table[name], separator="_", end="").cast(pa.string())
-            ids = pc.coalesce(new.take(pa.array(row, mask=row < 0)), marked)
+            ids = pc.coalesce(taken_or_null(new, row), marked)
             table = table.set_column(table.column_names.index(name), name, ids)
         return table
 
@@ -186,10 +193,7 @@ def _under_new_ids(version: Version) -> Version:
 
 def _recounted(version: Version) -> Version:
     record, rows = version.record, version.proteins
-    # Method 1 did not count a reverse complement as the same sequence.
-    sequences = sequence_ranks(
-        rows["sequence"], "protein" if record.method == 1 else record.molecule
-    )
+    sequences = sequence_ranks(rows["sequence"], record.compared_as)
     counts = count(rows, version.partitions, version.dropped, sequences, record.roles)
     if record.recipe.scheme.is_imported and not record.several_members:
         counts = with_import_leaks(counts, version)

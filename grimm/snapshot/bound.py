@@ -173,16 +173,14 @@ def _versions_of_members(version: Version) -> Iterator[Version]:
     was_train = numpy(pc.equal(history["partition"], "train"))
     earlier[numpy(history["fold"])[was_train] - 1, was_train] = TRAIN
     # A mixed row tests the members that it calls new.
-    members = record.roles.members if record.roles else []
-    said = version.reasons
+    members, reasons = record.members, lines(", ", version.reasons["reason"], ", ", separator="")
     is_tested = np.zeros((len(members), version.folds, len(rows)), bool)
     is_tested[:, :, :size] = np.isin(version.partitions, (TEST1, TEST))
     for column, member in enumerate(members):
-        named = pc.match_substring(
-            lines(", ", said["reason"], ", ", separator=""), f", {member.column}, "
+        names_it = np.append(numpy(pc.match_substring(reasons, f", {member.column}, ")), False)
+        is_tested[column, :, :size] |= names_it[version.reason_numbers] & (
+            version.partitions == MIXED
         )
-        places = numpy(said["fold"]) - 1, numpy(said["row"])
-        is_tested[column][places] |= numpy(named) & (version.partitions[places] == MIXED)
     for pool in Pool.all_of(rows["sequence"], kinds_in(record.molecule)):
         is_new, threshold = pool.must_be_new(members), pool.kind.threshold(record.recipe)
         if not (threshold and is_new.any()):

@@ -87,11 +87,7 @@ def description(manifest: Manifest) -> str:
         rows = "coding sequences"
     target = kind_of(manifest).described(counts.labels, manifest.target)
     folds = "1 fold" if recipe.folds == 1 else f"{recipe.folds} folds"
-    how = (
-        "imported as"
-        if recipe.scheme.is_imported
-        else f"split by the {recipe.protocol} protocol into"
-    )
+    how = recipe.scheme.how_made
     sentences = [
         f"{counts.proteins:,} {rows} {target} in {counts.clusters:,} clusters, {how} {folds}.",
         manifest.bound,
@@ -110,10 +106,8 @@ def description(manifest: Manifest) -> str:
 
 
 def _meaning(partition: str, manifest: Manifest) -> str:
-    if manifest.recipe.scheme.is_imported and partition != "excluded":
-        return "as in the imported files"
-    if partition == "test" and manifest.recipe.scheme.has_conditions:
-        return "the rows that meet the condition for test"
+    if own := manifest.recipe.scheme.meaning(partition):
+        return own
     if partition == "test1" and not kind_of(manifest).has_labels:
         return "for testing"
     return _MEANINGS[partition]
@@ -189,9 +183,7 @@ def _dtype(kind: pa.DataType) -> str:
 
 
 def terms_of_use(record: VersionRecord) -> str:
-    release, changes = record.release, "rows were filtered, clustered and split"
-    if record.recipe.scheme.is_imported:
-        changes = "rows were filtered and clustered; the split is the source's"
+    release, changes = record.release, record.recipe.scheme.changes
     terms = f"Licence of the data: {escaped(release.license)}. Changes to the source: {changes}."
     return "\n\n".join(["## Credits and licence", *map(escaped, release.credits), terms, METHOD])
 

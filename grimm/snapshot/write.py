@@ -9,13 +9,20 @@ from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from grimm.base.arrays import Mask, concatenated, lines, numpy
+from grimm.base.arrays import Mask, concatenated, lines
 from grimm.base.cells import type_name
 from grimm.base.errors import GrimmError
-from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_json, write_parquet
+from grimm.base.files import (
+    is_system_file,
+    lock,
+    refuse_current_folder,
+    sha256,
+    whole_folder,
+    write_json,
+    write_parquet,
+)
 from grimm.base.progress import progress
 from grimm.core.version import Version, key_columns
 from grimm.core.views import VIEWS
@@ -122,8 +129,7 @@ def _write_partitions(
             return name, _write(draft / name, chunks(chosen, [tsv_header(titles)]))
         table, header = rows.filter(chosen), titles
         if partition in EXPLAINED:
-            reasons = version.reasons.filter(pc.equal(version.reasons["fold"], fold))
-            why = reasons["reason"].filter(chosen[numpy(reasons["row"])])
+            why = version.reasons_in(fold, chosen)
             table, header = table.append_column("reason", why), [*titles, EXPLAINED[partition]]
         if format == "tsv":
             return name, _write_tsv(draft / name, table, header)
@@ -213,8 +219,7 @@ def check_output(
         return
     if not folder.is_dir():
         raise GrimmError(f"{folder}: is a file; the output must be a folder")
-    if Path.cwd().is_relative_to(folder.resolve()):
-        raise GrimmError(f"{folder}: holds the current folder; name a new folder for the output")
+    refuse_current_folder(folder)
     if inside := [path for path in inputs if path.resolve().is_relative_to(folder.resolve())]:
         raise GrimmError(f"{folder}: holds the input {inside[0].name}; name another output folder")
     if version is None:

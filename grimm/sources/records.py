@@ -54,7 +54,7 @@ def records_of(
     ):
         table.lists(ec, ec_numbers)  # now, while an error can still name its own line
     ids = _ids(table)
-    are_several = table.roles.options is not None  # their cells are clean already
+    are_several = table.roles.several_members  # their cells are clean already
     table = table if are_several else with_clean_sequences(table)
     table = table.with_cells(_id_column(table), ids, derived=True)
     empty = numpy(pc.equal(proteins_of(table)["sequence"], ""))

@@ -295,7 +295,7 @@ def say_roles(table: Table, *, keeps: bool = False) -> None:
     by_content = "made from the rows" if keeps else "made from the sequences"
     parts = [f"id '{roles.id_column}'" if roles.id_column else f"ids {by_content}"]
     parts += [
-        f"{member.kind if roles.options else 'sequence'} '{member.column}'"
+        f"{member.kind if roles.several_members else 'sequence'} '{member.column}'"
         + ("" if member.new else " (need not be new)")
         for member in roles.members
     ]

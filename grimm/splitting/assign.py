@@ -19,8 +19,8 @@ from grimm.protocols.units import Earlier
 from grimm.schemas.engine import Engine, Homology
 from grimm.schemas.manifest import Counts
 from grimm.schemas.recipe import Recipe
-from grimm.splitting.chain import Past
 from grimm.splitting.clusters import Clusters, LinkGraph, SequenceNumbers
+from grimm.splitting.past import Past
 from grimm.splitting.selection import Selected
 
 

@@ -12,6 +12,7 @@ from grimm.base.arrays import numpy
 from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.core.counts import count
+from grimm.core.imported import with_folds
 from grimm.core.members import bound_in_words, member_kind
 from grimm.core.rules import enforce_rules
 from grimm.core.version import SIDE_TABLES, Version, row_digest, with_labels
@@ -24,14 +25,15 @@ from grimm.schemas.roles import Roles
 from grimm.similarity import ENGINES, Search, molecule_named, single_linkage
 from grimm.similarity.homologs import homology, joining_links
 from grimm.sources.release import Release
-from grimm.sources.roles import say_roles
+from grimm.sources.roles import is_none, say_roles
 from grimm.splitting import METHOD, notes
 from grimm.splitting.assign import Dealt, Linked, deal, earlier_folds, inherit
 from grimm.splitting.by_rule import link_by_rule
-from grimm.splitting.chain import Past, changed_settings, check_parent, check_release, with_folds
+from grimm.splitting.chain import changed_settings, check_parent, check_release
 from grimm.splitting.clusters import LinkGraph, SequenceNumbers
 from grimm.splitting.large_clusters import LargeClusters
 from grimm.splitting.notes import relatives_in_train
+from grimm.splitting.past import Past
 from grimm.splitting.reasons import bridges_of, explain
 from grimm.splitting.selection import Selected, select
 from grimm.splitting.several import deal_members, refuse_unused
@@ -64,7 +66,7 @@ def make_version(
     if parent:
         about["parent"] = Parent(name=parent.name, digest=parent.digest)
         about["ancestors"] = [*parent.record.ancestors, parent.digest]
-    if selected.source.roles.options:
+    if selected.source.roles.several_members:
         dealt = deal_members(selected, past, recipe, search, needs_test=not release.in_project)
     else:
         linked = link(release, selected, recipe, search, past, parent)
@@ -160,7 +162,7 @@ def with_some_clusters(
 ) -> tuple[Recipe, list[str]]:
     """A release without ids or links is clustered by identity, unless the recipe forbids that."""
     source, column = selected.source, selected.source.roles.clusters
-    if source.roles.options:
+    if source.roles.several_members:
         return recipe, []
     lacks = is_blank(source.text(column))[selected.kept] if column else None
     if lacks is not None and not lacks.all():
@@ -170,7 +172,7 @@ def with_some_clusters(
         return recipe, []
     if recipe.identity is None and "identity" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"identity": DEFAULT_IDENTITY})
-    if recipe.clusters.lower() == "none" or recipe.scheme.has_conditions:
+    if is_none(recipe.clusters) or recipe.scheme.has_conditions:
         return recipe, []
     if recipe.identity is None:
         raise GrimmError(

@@ -28,8 +28,8 @@ from grimm.schemas.engine import Engine
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search, nearest, single_linkage
 from grimm.splitting.assign import Linked
-from grimm.splitting.chain import Past
 from grimm.splitting.clusters import BY_ID, GIVEN, IDENTICAL, LinkGraph
+from grimm.splitting.past import Past
 from grimm.splitting.selection import Selected
 
 

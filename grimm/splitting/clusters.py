@@ -25,7 +25,7 @@ from grimm.base.strands import sequence_ranks
 from grimm.core.targets.kind import no_labels
 from grimm.core.version import SIDE_TABLES
 from grimm.sources.records import proteins_of
-from grimm.splitting.chain import Past
+from grimm.splitting.past import Past
 from grimm.splitting.selection import Selected
 
 

@@ -26,7 +26,7 @@ from grimm.core.imported import RELATED_TO_DROPPED, renamed_in, with_import_leak
 from grimm.core.table import Table
 from grimm.core.targets import KINDS
 from grimm.core.targets.kind import no_labels
-from grimm.core.version import SIDE_TABLES, Version
+from grimm.core.version import SIDE_TABLES, Version, reasons_table
 from grimm.protocols.partitions import EXCLUDED, PARTITIONS, TRAIN, Partitions, held_out
 from grimm.schemas.manifest import Leakage, Origin
 from grimm.schemas.recipe import Recipe
@@ -43,8 +43,7 @@ from grimm.splitting.build import (
     link,
     with_some_clusters,
 )
-from grimm.splitting.chain import ABSENT, STATE, Past
-from grimm.splitting.reasons import reasons_table
+from grimm.splitting.past import ABSENT, STATE, Past
 from grimm.splitting.selection import select, with_roles
 from grimm.splitting.several import Mentions, refuse_unused
 
@@ -266,7 +265,7 @@ def _version(
     partitions = _stated(listed, selected.table, recipe.folds)
     history = _not_under_their_ids(listed, release, selected.proteins)
     about: dict[str, Any] = {"recipe_name": RECIPE_NAME, "method": 0, "notes": on_reading}
-    if selected.source.roles.options:
+    if selected.source.roles.several_members:
         mentions = Mentions.of(selected, None, recipe, search)
         reasons = reasons_table(np.where(partitions == EXCLUDED, 0, -1), pa.array([why_excluded]))
         dealt = mentions.dealt(selected, recipe, partitions, reasons)

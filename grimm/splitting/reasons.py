@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Ints, Mask, numpy, positions, whole
-from grimm.core.version import SIDE_TABLES, Version
+from grimm.base.arrays import Mask, positions, whole
+from grimm.core.version import Version, reasons_table
 from grimm.protocols.partitions import (
     EXCLUDED,
     TEST,
@@ -18,7 +18,7 @@ from grimm.protocols.partitions import (
 )
 from grimm.schemas.recipe import Recipe
 from grimm.splitting.assign import Linked
-from grimm.splitting.chain import ABSENT
+from grimm.splitting.past import ABSENT
 
 BRIDGE = "it bridges clusters that would be too large together"
 
@@ -65,19 +65,10 @@ def explain(
             ("its labels were never trained on", moved & (partitions == TEST2)),
         ]
         # A protein that stays keeps its reason, so that a diff across releases still has one.
-        earlier = np.full(parent.partitions.shape, -1)
-        where = numpy(parent.reasons["fold"]) - 1, numpy(parent.reasons["row"])
-        earlier[where] = len(cases) + np.arange(len(parent.reasons))
-        inherited = np.where(row >= 0, earlier[:, row], -1)
+        earlier = np.where(row >= 0, parent.reason_numbers[:, row], -1)
+        inherited = np.where(earlier >= 0, len(cases) + earlier, -1)
         earlier_texts = parent.reasons["reason"].combine_chunks()
     texts = pa.concat_arrays([pa.array([text for text, _ in cases]), earlier_texts])
     return reasons_table(
         np.select([mask for _, mask in cases], range(len(cases)), inherited), texts
     )
-
-
-def reasons_table(reason: Ints, texts: pa.Array) -> pa.Table:
-    """`reason` has, for each fold and row, the number of a text or -1."""
-    fold, row = np.nonzero(reason >= 0)
-    columns = {"fold": fold + 1, "row": row, "reason": texts.take(reason[fold, row])}
-    return pa.table(columns).cast(SIDE_TABLES["reasons"])

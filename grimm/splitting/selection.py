@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Mask, distinct_rows, exploded, flags, numpy, sorted_by
 from grimm.base.cells import carried
 from grimm.base.errors import GrimmError
+from grimm.core.old_formats import roles_of
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind
 from grimm.core.targets.kind import LABELS, Meaning
@@ -20,7 +21,6 @@ from grimm.schemas.roles import Molecule, noun_of
 from grimm.sources.records import check_differences, dropped_rows, proteins_of
 from grimm.sources.release import Release
 from grimm.sources.roles import read_target, unbounded_notes, with_clusters, with_kept, with_target
-from grimm.splitting.chain import earlier_roles
 
 _VOCABULARY = ("transfers", "terms", "parents")
 _UNUSED = {
@@ -61,7 +61,7 @@ class Selected:
 
 
 def with_roles(release: Release, recipe: Recipe, parent: Version | None = None) -> Table:
-    earlier = earlier_roles(parent) if parent else None
+    earlier = roles_of(parent) if parent else None
     table = with_target(
         release.table,
         recipe,

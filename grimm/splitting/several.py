@@ -23,7 +23,7 @@ from grimm.base.errors import GrimmError
 from grimm.core.members import kinds_in, member_kind
 from grimm.core.members.several import Pool, cluster_cells
 from grimm.core.trained import TrainedOn
-from grimm.core.version import SIDE_TABLES
+from grimm.core.version import SIDE_TABLES, reasons_table
 from grimm.protocols.partitions import (
     EXCLUDED,
     MIXED,
@@ -42,9 +42,8 @@ from grimm.similarity import Search, members, single_linkage
 from grimm.sources.release import Release
 from grimm.splitting.assign import Dealt
 from grimm.splitting.by_rule import on_empty_sides, wanted_sides
-from grimm.splitting.chain import Past
 from grimm.splitting.notes import on_thin_tests
-from grimm.splitting.reasons import reasons_table
+from grimm.splitting.past import Past
 from grimm.splitting.selection import Selected
 
 # The commonest classes or quantiles are held level, and the others count as one.
@@ -131,7 +130,7 @@ def refuse_unused(release: Release, recipe: Recipe, selected: Selected) -> None:
         "tanimoto": recipe.tanimoto != Recipe().tanimoto and "smiles" not in kinds,
         "positions": recipe.positions and "position" not in kinds,
     }
-    if roles.options:
+    if roles.several_members:
         has_sequences = any(member_kind(kind).is_aligned for kind in kinds)
         unused |= {
             "identity": recipe.identity not in (None, DEFAULT_IDENTITY) and not has_sequences,

@@ -37,7 +37,7 @@ def clusters_of_rows(
     rows: pa.Table, roles: Roles | None, *, free: bool = True
 ) -> tuple[Ints, Ints]:
     """Pairs of a row and a cluster. With `free`, a member that need not be new counts as one."""
-    if not (roles and roles.options):
+    if not (roles and roles.several_members):
         return np.arange(len(rows)), codes(rows["cluster"])[0]
     row, cluster = member_clusters(rows["cluster"])
     if free and not all(member.new for member in roles.members):
@@ -79,7 +79,7 @@ def _stated(table: Table) -> MemberKind:
 
 
 def bound_in_words(recipe: Recipe, roles: Roles | None, noun: str) -> str:
-    if not (roles and roles.options and recipe.scheme.keeps_clusters):
+    if not (roles and roles.several_members and recipe.scheme.keeps_clusters):
         return recipe.bound(noun)
     new = [member for member in roles.members if member.new]
     names = " or ".join(f"'{member.column}'" for member in new)

@@ -50,7 +50,7 @@ class Residues(TextKind):
         return fitting if len(fitting) == 1 else []
 
     def read(self, table: Table, column: str) -> pa.Array:
-        if table.roles.options:
+        if table.roles.several_members:
             raise GrimmError(
                 f"{table.place}: '{column}' holds a label for each residue, which needs rows of "
                 "one sequence and no other member"

@@ -14,7 +14,6 @@ import pyarrow.csv as arrow_csv
 from grimm.base.arrays import Mask, flags, numpy, positions, whole
 from grimm.base.errors import GrimmError
 from grimm.core.imported import unlisted_train
-from grimm.core.targets import kind_of
 from grimm.core.version import Version
 from grimm.evaluation.answers import Asked
 from grimm.evaluation.baselines.clean import CleanSettings, clean_predictions
@@ -159,7 +158,7 @@ def scored_baselines(
     version: Version, nearest: pa.Table, externals: Mapping[str, Truth], search: Search
 ) -> dict[str, ScoredBaseline]:
     """By the baseline's name. A version with nothing to predict has none."""
-    kind, folds = kind_of(version.record), np.flatnonzero(held_out(version.partitions).any(axis=1))
+    kind, folds = version.kind, np.flatnonzero(held_out(version.partitions).any(axis=1))
     if not (len(folds) and kind.metrics):
         return {}
     target = Target.of(version, version)

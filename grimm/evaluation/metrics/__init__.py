@@ -82,9 +82,9 @@ class Metrics(ABC):
     def scale(cls, metric: str) -> Scale | None:
         """None for a metric whose interval would cover the truth too seldom."""
 
-    @abstractmethod
     def details(self, members: Mask) -> dict[str, Any]:
         """The fields of an evaluation that are this kind's own; `members` are the main test set."""
+        return {}
 
     @classmethod
     def notes(cls, evaluation: Evaluation) -> list[str]:

@@ -152,9 +152,6 @@ class ResidueMetrics(Metrics):
     def scale(cls, metric: str) -> Scale | None:
         return "correlation" if metric == "mcc" else "share"
 
-    def details(self, members: Mask) -> dict[str, Any]:
-        return {}
-
     @classmethod
     def notes(cls, evaluation: Evaluation) -> list[str]:
         return ["The metrics count residues, without the masked ones."]

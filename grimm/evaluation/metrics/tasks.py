@@ -154,9 +154,6 @@ class TaskMetrics(Metrics):
     def scale(cls, metric: str) -> Scale | None:
         return "share"
 
-    def details(self, members: Mask) -> dict[str, Any]:
-        return {}
-
     @classmethod
     def notes(cls, evaluation: Evaluation) -> list[str]:
         return ["A task is scored on its known cells, in the folds where these hold both 0 and 1."]

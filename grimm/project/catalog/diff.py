@@ -6,9 +6,9 @@ import pyarrow as pa
 
 from grimm.base.errors import GrimmError
 from grimm.core.contamination import database_of
+from grimm.core.imported import with_folds
 from grimm.core.version import Version
 from grimm.evaluation.diff_summary import Changes, Diff, Summary
-from grimm.splitting.chain import with_folds
 
 _PAIR = "[{'earlier': 'a', 'later': 'b'}]"
 _QUERIES = (
