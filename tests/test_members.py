@@ -196,6 +196,7 @@ def test_an_id_that_was_trained_on_is_not_tested_with_other_members():
         rows[int(part["accession"][0].as_py()[1:])] |= corrected
     second = split(rows, previous=first)
     assert train["accession"][0] in second.partition("train")["accession"]
+    assert "Ids that had other members before: 2." in str(second.record.notes)
     change = grimm.diff(first, second).summary()
     assert not change["contaminated"] and "split separately" not in str(change["moves"])
 

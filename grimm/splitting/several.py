@@ -160,6 +160,7 @@ def deal_members(
     bound = np.full((recipe.folds, len(every.names)), -1)
     if past:
         bound = _earlier_sides(every, selected, past)
+        notes += _on_changed_members(past)
     hubs, on_hubs = _hubs(mentions, selected, recipe)
     bound[(bound < 0) & hubs] = TRAIN
     sides = recipe.scheme.sides(given, bound, recipe)
@@ -171,7 +172,7 @@ def deal_members(
         place, chosen = selected.source.place, np.where(partitions == MIXED, TEST, partitions)
         notes += on_empty_sides(place, wanted, chosen, recipe, notes, needs_test=needs_test)
     elif not ((partitions == TRAIN).any(axis=1) & tested.any(axis=1)).all():
-        raise _too_few(mentions, selected)
+        raise _too_few(mentions, selected, _on_changed_members(past) if past else [])
     reason, texts = codes(pa.chunked_array([why for _, why in followed]))
     reason = np.where(np.isin(partitions, (MIXED, EXCLUDED)), reason.reshape(partitions.shape), -1)
     return mentions.dealt(selected, recipe, partitions, reasons_table(reason, texts), notes)
@@ -193,17 +194,27 @@ def _earlier_sides(every: Mentions, selected: Selected, past: Past) -> Ints:
     return sides
 
 
-def _too_few(mentions: Mentions, selected: Selected) -> GrimmError:
+def _on_changed_members(past: Past) -> list[str]:
+    changed = len(np.unique(past.current_row[(past.current_row >= 0) & ~past.same_sequence]))
+    note = (
+        f"Ids that had other members before: {changed:,}. Their new members count as trained on if "
+        "the id was. If the ids only number the rows, give --id none."
+    )
+    return [note] if changed else []
+
+
+def _too_few(mentions: Mentions, selected: Selected, notes: list[str]) -> GrimmError:
     members = selected.source.roles.members
     clusters = ", ".join(
         f"'{members[n].column}' {len(np.unique(mentions.cluster[mentions.column == n])):,}"
         for n in np.unique(mentions.column)
     )
-    return GrimmError(
+    problem = (
         f"{selected.source.place}: the members have too few clusters ({clusters}) to give each "
         "fold a train and a test set. Relatives such as antibodies need a higher --identity, and "
-        "--new leaves the other members free"
+        "--new leaves the other members free."
     )
+    return GrimmError(" ".join([problem, *notes]).removesuffix("."))
 
 
 def _strata(selected: Selected) -> Ints:
