@@ -48,7 +48,7 @@ from grimm.evaluation.resampling import Floats
 from grimm.evaluation.target import Target
 from grimm.protocols.partitions import TRAIN
 from grimm.schemas.roles import Roles
-from grimm.sources.accessions import accessions_of, bare_accessions
+from grimm.sources.accessions import accessions_of
 
 _EC_CLASS = re.compile(r"[1-7](\.(\d+|n\d*|-)){0,3}")
 # CAFA's lowest threshold, so that a guess comes after every copied term but still counts.
@@ -180,8 +180,7 @@ class LabelAnswers(Answers):
         if target.is_ec and (odd := [name for name in labels if not _EC_CLASS.fullmatch(name)]):
             raise GrimmError(f"{source}: the class '{odd[0]}' is not one EC number, like 1.1.1.1")
         calls = Calls.from_matrix(source, scores if is_score else scores.astype(np.float32), labels)
-        ids = bare_accessions(rows.ids.cast(pa.string()).fill_null(""))
-        return _checked(replace(rows, ids=ids, calls=calls, is_matrix=True), target)
+        return _checked(replace(rows, calls=calls, is_matrix=True), target)
 
     def from_baseline(self, rows: Predictions, table: pa.Table, target: Target) -> Predictions:
         cell, cells = codes(table["prediction"])

@@ -68,6 +68,12 @@ def nearest_among(
     return pa.table(table), engine
 
 
+def above_limit(nearest: pa.Table, limit: float | None) -> pa.Table:
+    """The rows of a nearest-train table that pass the limit, from the highest identity down."""
+    above = nearest[:0] if limit is None else nearest.filter(pc.field("identity") > limit)
+    return above.sort_by([("identity", "descending")])
+
+
 def nearest_in(trained: Version, proteins: pa.Table, queries: Mask, search: Search) -> pa.Table:
     """The nearest-train table of `proteins` from outside the version. `queries` has its folds."""
     rows, in_train = train_rows(trained)
@@ -103,8 +109,8 @@ def nearest_in_earlier(trained: Version, version: Version, folds: Ints, search: 
     limit, engine, related = version.record.nearest_limit, version.record.engine, nearest
     if engine and engine.rule != RULE:  # it promised its bound under a narrower rule
         related = nearest.filter(pc.field("bits") >= RELATED_BY_EVERY_RULE)
-    if limit is not None and len(close := related.filter(pc.field("identity") > limit)):
-        closest = close.sort_by([("identity", "descending")]).slice(0, 1).to_pylist()[0]
+    if len(close := above_limit(related, limit)):
+        (closest,) = close[:1].to_pylist()
         raise CheckFailed(
             f"{refusal}: {len(close):,} {pairs} pass the bound of "
             f"{limit:g} on identity to its train. In fold {closest['fold']}, "

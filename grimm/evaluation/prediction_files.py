@@ -29,7 +29,7 @@ from grimm.evaluation.metrics import metrics_of
 from grimm.evaluation.predictions import NO_FOLD, Model, Predictions
 from grimm.evaluation.repeats import refuse_stacked_runs
 from grimm.evaluation.target import Target
-from grimm.sources.accessions import accessions_of
+from grimm.sources.accessions import accessions_of, bare_accessions
 from grimm.sources.call_lists import read_call_lists
 from grimm.sources.header import Need
 from grimm.sources.inputs import Input, Readable, as_input
@@ -124,6 +124,7 @@ def _from_array(
     names = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(map(str, ids))
     if array.ndim not in (1, 2) or len(array) != len(names) or not len(names):
         raise GrimmError(f"{source} has the shape {array.shape}, but there are {len(names)} ids")
+    names = bare_accessions(names.cast(pa.string()).fill_null(""))
     rows = Predictions(source, names, np.full(len(names), NO_FOLD))
     return metrics_of(target.kind).answers.from_array(rows, array, classes, target)
 

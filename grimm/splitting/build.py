@@ -36,7 +36,7 @@ from grimm.splitting.notes import relatives_in_train
 from grimm.splitting.past import Past
 from grimm.splitting.reasons import bridges_of, explain
 from grimm.splitting.selection import Selected, select
-from grimm.splitting.several import deal_members, refuse_unused
+from grimm.splitting.several import deal_members, refuse_unused_settings
 
 
 def make_version(
@@ -52,7 +52,7 @@ def make_version(
     if parent:
         check_release(parent, release, selected.source, selected.kept, recipe)
     say_roles(selected.source, keeps=True)
-    refuse_unused(release, recipe, selected)
+    refuse_unused_settings(release, recipe, selected)
     recipe, remarks = with_some_clusters(release, recipe, selected)
     if recipe.homologs and selected.molecule != "protein":
         raise GrimmError(f"{release.place}: homologs is only for rows of one protein each")

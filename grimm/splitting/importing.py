@@ -45,7 +45,7 @@ from grimm.splitting.build import (
 )
 from grimm.splitting.past import ABSENT, STATE, Past
 from grimm.splitting.selection import select, with_roles
-from grimm.splitting.several import Mentions, refuse_unused
+from grimm.splitting.several import Mentions, refuse_unused_settings
 
 # A version has one row for each id. Of a fold's files that list an id, the first in this order
 # keeps it, so that predictions for the test proteins still match by id.
@@ -260,7 +260,7 @@ def _version(
     check_recipe(recipe, None)
     selected = select(release, recipe)
     say_roles(selected.source, keeps=True)
-    refuse_unused(release, recipe, selected)
+    refuse_unused_settings(release, recipe, selected)
     search = replace(search or Search(), engine=recipe.engine)
     partitions = _stated(listed, selected.table, recipe.folds)
     history = _not_under_their_ids(listed, release, selected.proteins)

@@ -122,7 +122,7 @@ class Mentions:
         )
 
 
-def refuse_unused(release: Release, recipe: Recipe, selected: Selected) -> None:
+def refuse_unused_settings(release: Release, recipe: Recipe, selected: Selected) -> None:
     """Refuse the settings that rows with these members have no use for."""
     roles = selected.source.roles
     kinds = {member.kind for member in roles.members if member.new}

@@ -22,7 +22,6 @@ from grimm.evaluation.resampling import Floats, Scale, mean
 from grimm.evaluation.results import Evaluation
 from grimm.evaluation.target import Target
 from grimm.protocols.partitions import TRAIN
-from grimm.sources.accessions import bare_accessions
 
 _AREAS = ("auroc", "auprc")
 
@@ -65,7 +64,6 @@ class TaskAnswers(Answers):
                 f"{rows.source} must hold a score for each id and task, and `classes` must name "
                 f"its columns: {listed(tasks)}"
             )
-        rows = replace(rows, ids=bare_accessions(rows.ids.cast(pa.string()).fill_null("")))
         return _with_scores(rows, scores[:, [names.index(task) for task in tasks]].astype(float))
 
     def from_baseline(self, rows: Predictions, table: pa.Table, target: Target) -> Predictions:

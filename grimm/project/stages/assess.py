@@ -16,7 +16,7 @@ from grimm.base.files import lock, sha256, write_json
 from grimm.base.progress import log, progress
 from grimm.core.version import Version
 from grimm.evaluation.baselines import scored_baselines
-from grimm.evaluation.nearest import engine_of, nearest_among, search_for
+from grimm.evaluation.nearest import above_limit, engine_of, nearest_among, search_for
 from grimm.evaluation.truth import read_externals
 from grimm.project.assessments import baseline_files, stored_nearest
 from grimm.project.catalog.diff import changes_since
@@ -180,10 +180,10 @@ def _inputs(*records: Path) -> str:
 
 def _check_bound(slot: Slot, stored: StoredVersion, nearest: pa.Table) -> None:
     limit = stored.record.nearest_limit
-    above = nearest[:0] if limit is None else nearest.filter(pc.field("identity") > limit)
+    above = above_limit(nearest, limit)
     if not len(above):
         return
-    worst = above.sort_by([("identity", "descending")]).slice(0, 1).to_pylist()[0]
+    (worst,) = above[:1].to_pylist()
     finding = (
         f"{slot.name}: {len(above):,} held-out (fold, {stored.record.noun}) pairs are above its "
         f"bound of {limit:g}, such as {worst['accession']} at {worst['identity']:.2f} to "
