@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from pages import fill, markdown, measured_by
+from pages import fill, markdown
 from timing import RESULTS
 
 from grimm.evaluation.results import Estimate
@@ -18,16 +18,10 @@ SETS = {
     "halogenase": "halogenases",
 }
 # As published, in the order of SETS: the real split, and its difference from a random one.
-PAPER_TABLE_1 = {
-    "mean_without_zeros": (
-        (39.085, 38.836, 31.824, 30.034, 33.190, 36.153),
-        (-3.425, -3.828, -9.160, -0.353, 0.035, -0.781),
-    ),
-    "mean_with_zeros": (
-        (0.0642, 0.0651, 0.0180, 0.0179, 0.0292, 0.0043),
-        (-0.0218, -0.0216, -0.0776, -0.0026, -0.0041, -0.0019),
-    ),
-}
+PAPER_TABLE_1 = (
+    (39.085, 38.836, 31.824, 30.034, 33.190, 36.153),
+    (-3.425, -3.828, -9.160, -0.353, 0.035, -0.781),
+)
 PAPER_TABLE_2 = ("0.882", "0.859", "0.619", "0.323", "0.570", "")
 Protocols = dict[str, dict[str, Any]]
 
@@ -50,11 +44,11 @@ def fall(protocols: Protocols) -> str:
     return markdown((*header, "by support alone", "by identity alone"), rows, left=2)
 
 
-def table_1(protocols: Protocols, mean: str, digits: int) -> str:
+def table_1(protocols: Protocols) -> str:
     def cell(real: float | None, diff: float | None) -> str:
-        return "" if real is None or diff is None else f"{real:.{digits}f} ({diff:+.{digits}f})"
+        return "" if real is None or diff is None else f"{real:.1f} ({diff:+.1f})"
 
-    rows = [("the paper", *map(cell, *PAPER_TABLE_1[mean]))]
+    mean, rows = "mean_without_zeros", [("the paper", *map(cell, *PAPER_TABLE_1))]
     for protocol, found in protocols.items():
         sets = (found["table1"]["rows"].get(name) for name in SETS)
         cells = (cell(row["real"][mean], row["diff"][mean]) if row else "" for row in sets)
@@ -76,30 +70,7 @@ def table_2(protocols: Protocols) -> str:
     return markdown(("split", "model", *SETS.values()), [paper, *rows], left=2)
 
 
-def open_set(protocols: Protocols) -> str:
-    rows = [
-        (
-            protocol,
-            f"{found['fall']['test1']['above_0.5']:.1%}",
-            f"{found['fall']['test2']['labels_in_train']:.1%}",
-            f1(found["homology"], "test2", "accuracy_level_3"),
-        )
-        for protocol, found in protocols.items()
-    ]
-    header = ("test1 over 0.5 identical to train", "test2 with all its labels in train")
-    return markdown(("split", *header, "test2 right at EC level 3"), rows)
-
-
-def releases(protocols: Protocols) -> str:
-    rows = []
-    for protocol, found in protocols.items():
-        old = found["trained_on_old"]
-        scores = ("refused", "") if "refused" in old else (f1(old, "test1"), f1(old, "test2"))
-        rows.append((protocol, f1(found["homology"], "test1"), *scores))
-    return markdown(("split", "test1, new train", "test1, old train", "test2, old train"), rows)
-
-
-def clean(results: dict[str, Any]) -> str:
+def clean_table(results: dict[str, Any]) -> str:
     names, models = (
         ("validation", "test1", "test2"),
         {"clean": "CLEAN-style", "homology": "homology"},
@@ -117,18 +88,7 @@ def clean(results: dict[str, Any]) -> str:
 
 
 def write_page() -> None:
-    if (path := RESULTS / "paper_project.json").exists():
-        results = json.loads(path.read_text())
-        protocols = results["protocols"]
-        for name, text in {
-            "fall": fall(protocols),
-            "table 1 without zeros": table_1(protocols, "mean_without_zeros", 1),
-            "table 1 with zeros": table_1(protocols, "mean_with_zeros", 3),
-            "table 2": table_2(protocols),
-            "open set": open_set(protocols),
-            "releases": releases(protocols),
-        }.items():
-            fill(name, f"{text}\n\n{measured_by(results['grimm'])}")
-    if (path := RESULTS / "paper_clean.json").exists():
-        results = json.loads(path.read_text())
-        fill("clean", f"{clean(results)}\n\n{measured_by(results['grimm'])}")
+    protocols = json.loads((RESULTS / "paper_project.json").read_text())["protocols"]
+    fill("fall", fall(protocols))
+    fill("table 1", table_1(protocols))
+    fill("table 2", table_2(protocols))

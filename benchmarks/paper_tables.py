@@ -5,8 +5,8 @@
     python benchmarks/paper_tables.py page
 
 `project` reads a built project with the default recipes and the releases OLD and NEW. `clean`
-splits a part of TABLE and trains the CLEAN-style baseline, so it needs the extra of that name. Each
-step stores its figures in results/, from which `page` writes the tables.
+splits a part of TABLE, trains the CLEAN-style baseline, which needs the extra of that name, and
+prints its table. Each step stores its figures in results/, from which `page` writes the tables.
 """
 
 import argparse
@@ -20,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from paper_fall import explained_fall, outcomes
-from paper_page import write_page
+from paper_page import clean_table, write_page
 from tables import read
 from timing import record
 
@@ -168,7 +168,10 @@ def main() -> None:
         found = step(given) | {"cpu_seconds": round(time.process_time())}
         rounded = json.loads(json.dumps(found), parse_float=lambda text: round(float(text), 5))
         record(f"paper_{given.step}", {"grimm": installed_version("grimm-bench"), **rounded})
-    write_page()
+    if given.step == "clean":
+        print(clean_table(found))
+    else:
+        write_page()
 
 
 if __name__ == "__main__":
