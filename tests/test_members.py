@@ -138,6 +138,21 @@ def test_a_later_date_tests_no_member_that_an_earlier_version_trained_on():
     assert families(second, "test") and not families(second, "test") & used
 
 
+def test_a_member_that_went_from_validation_to_train_may_stand_in_a_mixed_row():
+    years = {"pq": 1, "rs": 2, "tu": 3}
+    options = {"group": ["a", "b"], "test_where": "year = 3", "validation_where": "year = 2"}
+
+    def table(years):
+        rows = [{"a": a, "b": b, "year": year} for (a, b), year in years.items()]
+        return pa.Table.from_pylist(rows)
+
+    first = grimm.split(table(years), **options)
+    second = grimm.split(table(years | {"rp": 1, "rt": 3, "vw": 2}), previous=first)
+    assert second.partition("mixed").select(["a", "b", "New"]).to_pylist() == [
+        {"a": "r", "b": "t", "New": "b"}
+    ]
+
+
 def test_a_few_rows_still_get_a_test_set():
     rows = [{"a": f"f{n}_0", "b": f"f{n + 20}_0", "label": "xy"[n % 2]} for n in range(8)]
     (sizes,) = split(rows, folds=1).record.counts.folds

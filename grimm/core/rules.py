@@ -244,9 +244,10 @@ class _Checks:
             own = is_new & (row < size)
             seen = flags(row[own & trained], size)
             yield "a held-out member is in train", seen & (tested | (fold == VALIDATION))
+            # A mixed row's old member may have gone from an earlier validation to train.
             yield (
                 "a test member is in validation",
-                flags(row[own & tuned], size) & (tested | (fold == MIXED)),
+                flags(row[own & tuned & ~trained], size) & (tested | (fold == MIXED)),
             )
             has_new = flags(row[own & ~trained], size)
         yield "a mixed row has no new member", (fold == MIXED) & ~has_new
