@@ -1,6 +1,7 @@
 """Large sets get their clusters at identity 0.5 and above without an index. Here all sets do."""
 
 import random
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,9 @@ from proteins import Protein, read_folds, write_table
 from test_similarity import families, gapped, mutant, protein
 
 import grimm
-from grimm.similarity import Search, build_index, close, engines, nearest, single_linkage
+from grimm.similarity import Search, build_index, close, engines, nearest, single_linkage, workers
+from grimm.similarity.molecules import molecule_named
+from grimm.similarity.sequences import distinct_sequences
 
 SEQUENCES = families(0, 25, 8, (10, 420), (0.05, 0.3, 0.45, 0.55))
 
@@ -70,6 +73,75 @@ def test_blocks_change_no_cluster(monkeypatch, tmp_path):
     monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "other"))
     monkeypatch.setattr(close._OneByOne, "spanning_block", 60_000)
     assert linkage(SEQUENCES, 0.5).component.tolist() == expected
+
+
+def variants(letters, length, share):
+    rng = random.Random(3)
+    wild = rng.choices(letters, k=length)
+    return [
+        "".join(rng.choice(letters) if rng.random() < share else x for x in wild)
+        for _ in range(150)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sequences", "threshold", "molecule"),
+    [
+        (SEQUENCES + variants("ACDEFGHIKLMNPQRSTVWY", 120, 0.09), 0.9, "protein"),
+        (variants("ACGT", 150, 0.03), 0.5, "nucleotide"),
+    ],
+)
+def test_a_dense_set_gets_the_same_clusters_without_a_list_of_its_pairs(
+    sequences, threshold, molecule, monkeypatch, tmp_path
+):
+    listed, proposed = [], close._proposed
+    monkeypatch.setattr(close, "_proposed", lambda *a: listed.append(proposed(*a)) or listed[-1])
+    expected = linkage(sequences, threshold, molecule=molecule)
+    assert max(map(len, listed)) > 5000
+    listed.clear()
+    monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "other"))
+    monkeypatch.setattr(close, "MOST_PROPOSALS", 5000)
+    found = linkage(sequences, threshold, molecule=molecule)
+    assert max(map(len, listed)) < 5000
+    assert (found.engine, found.component.tolist()) == (close.ENGINE, expected.component.tolist())
+
+
+@pytest.mark.parametrize("most_proposals", [0, 10**9])
+def test_a_stopped_search_resumes_with_the_same_links(most_proposals, monkeypatch, tmp_path):
+    monkeypatch.setattr(close, "MOST_PROPOSALS", most_proposals)
+    expected = linkage(SEQUENCES, 0.5).links
+    monkeypatch.setenv("GRIMM_CACHE", str(tmp_path / "other"))
+    monkeypatch.setattr(workers, "CHECKPOINT_SECONDS", 0)
+    with monkeypatch.context() as stopped:
+        stopped.setattr(workers.shutil, "rmtree", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            linkage(SEQUENCES, 0.5)
+    monkeypatch.setattr(workers.Workers, "run", lambda self, function, tasks, slots: list(tasks))
+    assert linkage(SEQUENCES, 0.5).links == expected
+
+
+def test_the_count_of_words_stays_within_its_rows_for_giants():
+    """They need more words than a count can hold. Rows lie beyond, which must not be read."""
+    from grimm.similarity.kernels import pair_set, words
+
+    class Watched(pair_set.PairSet):
+        def fill(self, run, spelling, rows, holding, first, spans, holders, groups, needs, rate):
+            # The row beyond is one that needs no word at all, and would be proposed.
+            rows = np.append(rows, np.full(words.STRETCH, 2))[: len(rows)]
+            lengths, needs = np.append(spelling[3], 0), np.append(needs, 0)
+            spelling, groups = (*spelling[:3], lengths, *spelling[4:]), np.append(groups, 2)
+            super().fill(run, spelling, rows, holding, first, spans, holders, groups, needs, rate)
+
+    rng, proposed = random.Random(4), Watched()
+    genomes = pa.array("".join(rng.choices("ACGT", k=22_000)) for _ in range(2))
+    unique, _ = distinct_sequences(genomes, kind := molecule_named("nucleotide"))
+    list(words.mark_shared_words(unique, 0, np.arange(2), kind.patterns.words, 1, proposed))
+    assert not list(proposed.batches())
+
+
+def test_more_sequences_than_a_list_can_number_are_searched_in_blocks(monkeypatch):
+    monkeypatch.setattr(close, "MOST_ROWS", 10)
+    assert linkage(SEQUENCES, 0.5).engine == engines.Seeded.record
 
 
 def test_an_index_serves_low_thresholds_a_named_engine_and_a_project():

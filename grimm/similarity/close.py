@@ -11,7 +11,9 @@ import numpy as np
 from grimm.schemas.engine import Engine
 from grimm.similarity.engines import Prefilter, Seeded, work
 from grimm.similarity.goals import Shard, SpanningLinks, settle
+from grimm.similarity.indexing import SAMPLE
 from grimm.similarity.pairs import (
+    MOST_ROWS,
     NO_CANDIDATES,
     Array,
     each_pair_once,
@@ -19,7 +21,7 @@ from grimm.similarity.pairs import (
     sort_by_level,
 )
 from grimm.similarity.patterns import CLOSE, Patterns
-from grimm.similarity.sequences import Sequences
+from grimm.similarity.sequences import LONGEST, Sequences
 from grimm.similarity.settings import Search
 from grimm.similarity.shards import (
     Scope,
@@ -34,11 +36,12 @@ from grimm.similarity.workers import Runner, time_left
 ENGINE = Engine("seeded", f"{Seeded.record.version}-close", False, Seeded.record.rule)
 INDEXED_WORK = 2e13  # see `engines.work`: about 15,000 proteins among themselves
 CEILINGS_ARE_FASTER = 20  # than alignments, by about this factor
+MOST_PROPOSALS = 100_000_000  # in one list, which takes some 50 bytes for each while it grows
 
 
 def is_default(sequences: Sequences, threshold: float, search: Search) -> bool:
     """An index misses fewer pairs, so it serves while it costs little, and in a project."""
-    if search.engine or search.index or threshold < CLOSE:
+    if search.engine or search.index or threshold < CLOSE or len(sequences) > MOST_ROWS:
         return False
     return work(sequences) > INDEXED_WORK
 
@@ -49,11 +52,34 @@ def close_links(sequences: Sequences, goal: SpanningLinks, runner: Runner) -> Ar
     is_short = sequences.lengths < patterns.all_pairs_below
     links = [search_directly(sequences, Scope(is_short, is_short), goal, Seeded(), runner)]
     if not is_short.all():
-        for each in (patterns.quick_look(), patterns):
-            links.append(
-                _settled(sequences, _proposed(sequences, each, goal, runner), goal, runner)
-            )
+        links.append(_settled(sequences, patterns.quick_look(), goal, runner))
+        links.append(
+            search_directly(sequences, Scope.of_all(sequences), goal, _InBlocks(), runner)
+            if _is_too_dense(sequences, patterns, goal)
+            else _settled(sequences, patterns, goal, runner)
+        )
     return np.concatenate(links)
+
+
+def _is_too_dense(sequences: Sequences, patterns: Patterns, goal: SpanningLinks) -> bool:
+    """As are antibodies at a high threshold, of which every pair is proposed and few are linked."""
+    from grimm.similarity.kernels.seeded import proposals
+
+    rows = np.sort(np.argsort(sequences.digests)[:SAMPLE])
+    sample = Shard(sequences.take(rows), 0, goal.take(rows), 1)
+    found = sum(map(len, proposals(sample, patterns.in_two_steps()[0])))
+    return found * (len(sequences) / len(rows)) ** 2 > MOST_PROPOSALS
+
+
+class _InBlocks(Seeded):
+    """The same pairs without a list of them all, which gives the same clusters more slowly."""
+
+    record = ENGINE
+
+    def candidates(self, shard: Shard) -> Iterator[Array]:
+        from grimm.similarity.kernels.seeded import seeded
+
+        return seeded(shard, shard.sequences.molecule.close_patterns)
 
 
 class _OneByOne(Prefilter):
@@ -63,8 +89,10 @@ class _OneByOne(Prefilter):
     """
 
     record = ENGINE
-    spanning_block = 2**28  # two blocks fill the bits that a seed's entry has for positions
-    smallest_size = 2**9  # and for rows
+    # Two blocks fill the bits that a seed's entry has for positions, and for rows. Each can pass
+    # its size by the two strands of one sequence.
+    spanning_block = 2**28 - 3 * LONGEST
+    smallest_size = 2**9
     bytes_per_residue = 5
 
     def __init__(self, patterns: Patterns) -> None:
@@ -88,13 +116,15 @@ def _proposed(
     return proposals
 
 
-def _settled(sequences: Sequences, proposals: Array, goal: SpanningLinks, runner: Runner) -> Array:
+def _settled(
+    sequences: Sequences, patterns: Patterns, goal: SpanningLinks, runner: Runner
+) -> Array:
     from grimm.similarity.kernels.ceilings import with_ceilings
 
     def relate(candidates: Array) -> Array:
         return related(sequences, align_on_workers(sequences, candidates, False, runner))
 
-    wanted = [NO_CANDIDATES]
+    proposals, wanted = _proposed(sequences, patterns, goal, runner), [NO_CANDIDATES]
     task = sequences, proposals, goal.threshold, runner, CEILINGS_ARE_FASTER
     with time_left("Aligning roughly", len(proposals)) as bar:
         for stretch, rows, found in on_workers(with_ceilings, *task):

@@ -44,7 +44,8 @@ class Prefilter(ABC):
 
     @abstractmethod
     def candidates(self, shard: Shard) -> Iterator[Array]:
-        """Batches of candidates, each pair once, with one end in each block.
+        """Batches of candidates with one end in each block. A goal that a first look can partly
+        settle may get a pair again in a later batch; any other gets each pair once.
 
         Whether a pair is proposed, and its ceiling, may depend on its two sequences and on nothing
         else. Only pairs that the shard's goal does not want may be left out.

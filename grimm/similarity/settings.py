@@ -14,9 +14,10 @@ ENGINES = ("builtin", "seeded", "mmseqs", "diamond")
 class Search:
     """`engine` defaults to a choice made from the input alone.
 
-    The other settings change no result. They default to GRIMM_THREADS, GRIMM_MEMORY_GB and
+    The next three settings change no result. They default to GRIMM_THREADS, GRIMM_MEMORY_GB and
     GRIMM_SCHEDULER, and then to all cores, 8 GB and no Dask cluster. `index`, if it is of the
-    wanted engine, is a starting point beside those in the cache.
+    wanted engine, is a starting point beside those in the cache. With one, a large set gets the
+    same search for clusters as a small one; see `close.is_default`.
     """
 
     engine: str | None = None

@@ -202,7 +202,7 @@ def _run(
         return prefilter, Shard(own, second, goal.take(rows), threads, on_progress, part)
 
     def finished(numbers: list[int]) -> Iterator[tuple[int, Array]]:
-        name = f"{limit:.0f}-{prefilter.parts}"
+        name = f"{type(prefilter).__name__}-{limit:.0f}-{prefilter.parts}"
         tasks = [Task(f"{name}-{number}", partial(arguments, number)) for number in numbers]
         for place, result in runner.run(function, tasks, slots):
             advance(numbers[place], 1)

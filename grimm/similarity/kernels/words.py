@@ -41,6 +41,7 @@ LANES = VECTOR_BYTES // 2
 PER_RESIDUE = 0.04  # the words that a pair needs beyond its `fewest`
 SHORT = 18  # residues, below which a pair needs only a part of its `fewest`
 GOLDEN_RATIO = 2654435761  # for hashing
+MOST_COUNTED = 2**15 - 1  # two giants need more, and are left to the seeds
 AHEAD = 6  # how many lists of holders ahead memory is prefetched
 STRETCH = 8 * LANES  # holders whose counts are first held against one lowest need
 
@@ -181,7 +182,8 @@ def _count(
             _add_holders(lists[: len(keys)], holders, counts)
         for first in range(0, held, STRETCH):
             # The holders are in order of length, so none of these needs fewer words than this.
-            fewest = broadcast(counts, math.ceil(_needed(a, rows[first], lengths, needs, per_cell)))
+            need = math.ceil(_needed(a, rows[first], lengths, needs, per_cell))
+            fewest = broadcast(counts, min(need, MOST_COUNTED))
             for lane in range(first, first + STRETCH, LANES):
                 enough = at_least(load(counts, lane), fewest)
                 while enough:
