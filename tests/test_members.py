@@ -506,3 +506,15 @@ def test_an_imported_split_is_audited_member_by_member(tmp_path):
     test = test.append_column("Cluster", test["a"])  # as in a snapshot's files
     direct = grimm.audit(train=train, test=test, max_identity=0.5, **options)
     assert (direct.members_seen, direct.breaches) == (audit.members_seen, audit.breaches)
+
+
+@pytest.mark.parametrize("targets", [("yes", "", "no"), ("0.5", "1.25", ""), None])
+def test_an_audit_of_two_files_counts_every_row_whatever_its_target(cli, tmp_path, targets):
+    cells = [f",{each}" for each in ("label", *targets)] if targets else [""] * 4
+    for name, rows in (("train", ["x,y", "x,z", "u,v"]), ("test", ["x,v", "u,q", "p,q"])):
+        lines = (row + cell for row, cell in zip(["a,b", *rows], cells, strict=True))
+        (tmp_path / f"{name}.csv").write_text("\n".join(lines))
+    files = "--train", tmp_path / "train.csv", "--test", tmp_path / "test.csv"
+    said = cli("audit", *files, "--group", "a", "--group", "b").out
+    assert "Of 3 test rows" in said
+    assert said.count("1 (33%)") == 3

@@ -137,8 +137,8 @@ def audit(
             kind = _one_molecule(sides)
             return _audit_rows([_rows(side) for side in sides], kind, limit, search or Search())
         members |= {"id": id, "sequence": sequence, "molecule": molecule}
-        # Without a bound, the import searches for no clusters.
-        members |= dict.fromkeys(("columns", "clusters", "identity"), "none")
+        # Without a bound, the import searches for no clusters. Without labels, it drops no row.
+        members |= dict.fromkeys(("columns", "clusters", "identity", "labels"), "none")
         version = import_split(train=sources[0], test=sources[1], **members)
         recipe = version.record.recipe.model_copy(update={"identity": limit or DEFAULT_IDENTITY})
         version = replace(version, record=version.record.model_copy(update={"recipe": recipe}))
