@@ -23,7 +23,7 @@ from pathlib import Path
 from subprocess import check_call
 
 import numpy as np
-from engines import THRESHOLDS, generated
+from engines import LARGE, THRESHOLDS, generated
 from tables import read
 
 import grimm
@@ -83,6 +83,11 @@ def search(given: argparse.Namespace) -> None:
         texts = [text for text in sequences.to_pylist() if len(text) >= 500] or ["ACGT" * 1000]
         kinds = generated(texts, given.molecule).values()
         row["generated_missed"] = {t: sum(each[t]["missed"] for each in kinds) for t in THRESHOLDS}
+        row["generated_missed_in_a_large_set"] = {
+            t: sum(each[t][LARGE] for each in kinds)
+            for t in THRESHOLDS
+            if all(LARGE in each[t] for each in kinds)
+        }
     print(f"{given.name} = {os.environ['TUNING_VALUE']}: {row}")
 
 

@@ -28,6 +28,7 @@ from grimm.similarity.patterns import CLOSE
 
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+LARGE = "missed_in_a_large_set"
 RANDOM = random.Random(0)
 
 
@@ -93,7 +94,7 @@ def generated(sources: list[str], molecule: str) -> dict[str, object]:
                 with patch.object(close, "INDEXED_WORK", 0):
                     found = single_linkage(sequences, threshold, Search())
                 apart = found.component[::2] != found.component[1::2]
-                results[kind][threshold]["missed_in_a_large_set"] = int((linked & apart).sum())
+                results[kind][threshold][LARGE] = int((linked & apart).sum())
     return dict(results)
 
 

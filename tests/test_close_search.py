@@ -48,6 +48,19 @@ def test_its_clusters_are_those_of_the_exhaustive_engine(threshold):
     assert found.component.tolist() == exact.component.tolist()
 
 
+def test_its_ceilings_get_their_slack_however_small_the_set(monkeypatch):
+    """benchmarks/engines.py counts its misses on small sets. This pair has 0.902, under 0.869."""
+    monkeypatch.setattr(engines, "BUILTIN_WORK", 1e12)
+    pair = [
+        "FLQWDFMMDQYRTMRCDLLYWCMWASEYWNKVQYNQVQCFSVNGVFGGKPQCQYRRRTMCGLYQWCQMHCANNTRQMGIAFCSLDVI"
+        "NNIFAKFFQGRVEKQHSVPFCWHEPNELWDETYLS",
+        "FLLWDFMMDQYRETFRCDLLYWYCMWAHSEYRWNKVQYNQVQCFSVNRVFGGKPQVQYRRRTMCGLYTWCHMHCANNTRQMGITFCS"
+        "LDVINNIFAKFFQGRUEKVPSVPXCWFEPNELWDETYLS",
+    ]
+    found = linkage(pair, 0.9)
+    assert (found.engine, len(found.links)) == (close.ENGINE, 1)
+
+
 def test_it_joins_genes_on_either_strand():
     rng, sequences = random.Random(2), []
     for length in (40, 150, 600) * 4:

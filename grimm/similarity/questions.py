@@ -160,9 +160,9 @@ class _Questions:
 
     def links(self, threshold: float) -> Array:
         """Links that span the single-linkage clusters."""
-        goal = SpanningLinks.of(self.sequences.lengths, threshold, slack(self.engine, threshold))
         if close.is_default(self.sequences, threshold, self.search):
             self.engine = close.ENGINE
+        goal = SpanningLinks.of(self.sequences.lengths, threshold, slack(self.engine, threshold))
         return self._answer(goal, f"links {threshold}")
 
     def all_related(self) -> Array:
