@@ -72,7 +72,7 @@ def _is_too_dense(sequences: Sequences, patterns: Patterns, goal: SpanningLinks)
 
 
 class _InBlocks(Seeded):
-    """The same pairs without a list of them all, which gives the same clusters more slowly."""
+    """The same pairs, and so the same clusters, without a list of them all."""
 
     record = ENGINE
 
