@@ -50,8 +50,9 @@ def _annealed(members: Members, allowed: Mask, shares: dict[int, float], seed: i
     rows_of = np.searchsorted(cluster, np.arange(len(allowed) + 1)), row
     sweeps = int(np.clip(VISITS // max(len(row), 1), FEWEST_SWEEPS, SWEEPS))
     mix = np.bincount(stratum) / len(stratum)
+    # Numba checks a signed index for being negative, each time.
     lists = (
-        each.astype(np.int32) for each in (*clusters_of, *rows_of, stratum, np.array([*shares]))
+        each.astype(np.uint32) for each in (*clusters_of, *rows_of, stratum, np.array([*shares]))
     )
     start = np.random.SeedSequence(seed).generate_state(1, np.uint64) | np.uint64(1)
     arguments: Any = (*lists, allowed, np.array([*shares.values()]), mix, sweeps, start)
@@ -69,7 +70,7 @@ def _random(state: Ints) -> float:
 
 @numba.njit(cache=True)
 def _cost(counts: Ints, shares: np.ndarray, mix: np.ndarray, rows: int, weight: float) -> float:
-    kept, off, empty = counts.sum(), 0.0, 0
+    kept, off, empty = rows - counts[-1].sum(), 0.0, 0
     for group in range(len(shares)):
         size, share = counts[group].sum(), shares[group]
         empty += size == 0
@@ -83,28 +84,24 @@ def _cost(counts: Ints, shares: np.ndarray, mix: np.ndarray, rows: int, weight: 
 
 
 @numba.njit(cache=True)
-def _count(
-    counts: Ints,
-    step: int,
-    rows: Ints,
-    row_start: Ints,
-    clusters: Ints,
-    stratum: Ints,
-    group: Ints,
-    rank: Ints,
+def _place(
+    placed: Ints, rows: Ints, row_start: Ints, clusters: Ints, group: Ints, rank: Ints
 ) -> None:
-    """Add `step` for each of the rows that its members keep in a group."""
-    for row in rows:
-        start, stop = row_start[row], row_start[row + 1]
-        own = group[clusters[start]] if start < stop else NO_GROUP
+    """Write the group that each of the rows is kept in, or the number of groups if it is lost."""
+    for number in range(len(rows)):
+        place, stop = row_start[rows[number]], row_start[rows[number] + np.uint32(1)]
+        own = group[clusters[place]] if place < stop else NO_GROUP
         fits = own != NO_GROUP
-        for place in range(start + 1, stop):
-            free = clusters[place] - len(group)
-            fits &= group[clusters[place]] == own if free < 0 else rank[group[free]] <= rank[own]
-        counts[own, stratum[row]] += step * fits
+        while (place := place + np.uint32(1)) < stop:
+            member = clusters[place]
+            if member < len(group):
+                fits &= group[member] == own
+            else:
+                fits &= rank[group[member - len(group)]] <= rank[own]
+        placed[number] = own if fits else len(rank)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _anneal(
     row_start: Ints,
     clusters: Ints,
@@ -124,8 +121,12 @@ def _anneal(
         chances = np.cumsum(allowed[cluster] * np.sqrt(shares))
         if chances[-1] > 0:
             group[cluster] = (chances <= _random(state) * chances[-1]).sum()
-    counts, every = np.zeros((groups, len(mix)), np.int64), np.arange(len(stratum), dtype=np.int32)
-    _count(counts, 1, every, row_start, clusters, stratum, group, rank)
+    placed, every = np.zeros(len(stratum), np.uint32), np.arange(len(stratum), dtype=np.uint32)
+    _place(placed, every, row_start, clusters, group, rank)
+    # The last line counts the rows that are lost.
+    counts, proposed = np.zeros((groups + 1, len(mix)), np.int64), placed.copy()
+    for row in every:
+        counts[placed[row], stratum[row]] += 1
 
     free = np.flatnonzero(allowed.sum(axis=1) > 1)
     moved, hottest = counts.copy(), len(rows) / len(allowed)
@@ -139,14 +140,20 @@ def _anneal(
             new = (old + 1 + int(_random(state) * (groups - 1))) % groups
             if not allowed[cluster, new]:
                 continue
-            moved[:] = counts
             own = rows[cluster_start[cluster] : cluster_start[cluster + 1]]
-            _count(moved, -1, own, row_start, clusters, stratum, group, rank)
             group[cluster] = new
-            _count(moved, 1, own, row_start, clusters, stratum, group, rank)
+            _place(proposed, own, row_start, clusters, group, rank)
+            for cell in range(counts.size):  # Numba's `moved[:] = counts` is far slower
+                moved.flat[cell] = counts.flat[cell]
+            for place in range(len(own)):
+                row = own[place]
+                moved[placed[row], stratum[row]] -= 1
+                moved[proposed[place], stratum[row]] += 1
             after = _cost(moved, shares, mix, len(stratum), weight)
             if after - cost < hottest * left * left * _random(state):
                 cost, counts, moved = after, moved, counts
+                for place in range(len(own)):
+                    placed[own[place]] = proposed[place]
             else:
                 group[cluster] = old
     return group
