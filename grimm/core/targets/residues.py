@@ -5,7 +5,6 @@ does not count. If a label is longer than one letter, the labels are joined by "
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
@@ -28,6 +27,7 @@ _PARTS = 4
 # PyTorch's losses skip the label -100.
 _NO_LABEL = {*MISSING, "None", "-100"}
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
+_LISTED = re.compile(r"[,;\s]")
 _LIST = re.compile(r"(?:array\(|tensor\()?\[\s*(.*?)\s*\]\)?", re.DOTALL)
 _COUNTS = {"1": True, "true": True, "+": True, "0": False, "false": False, "-": False}
 
@@ -81,9 +81,9 @@ class Residues(TextKind):
     def strata(self, target: Column) -> pa.Array:
         strata = []
         for cell in target.to_pylist():
-            counts = Counter(residue_labels(cell))
-            del counts[UNKNOWN]
-            size = counts.total() + 1
+            labels = residue_labels(cell)
+            counts = {name: labels.count(name) for name in set(labels) - {UNKNOWN}}
+            size = sum(counts.values()) + 1
             strata.append(sorted(f"{name} {_PARTS * n // size}" for name, n in counts.items()))
         return pa.array(strata, LABELS)
 
@@ -113,7 +113,7 @@ def _rows(table: Table, column: str) -> list[Sequence[str]]:
     def labels(cell: str) -> Sequence[str]:
         if cell in MISSING or cell == "[]":
             return ""
-        if not _SEPARATOR.search(cell):
+        if not _LISTED.search(cell):
             return cell
         inner = match[1] if (match := _LIST.fullmatch(cell)) else cell
         return [label(item) for item in _SEPARATOR.split(inner)]

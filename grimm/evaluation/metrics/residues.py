@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Ints, Mask, whole
 from grimm.base.column_names import AS_GIVEN
@@ -74,8 +75,15 @@ class ResidueAnswers(Answers):
         return residue_cells(rows), identity
 
 
+def _code_points(text: str) -> Ints:
+    return np.frombuffer(text.encode("utf-32-le"), np.int32)
+
+
 def _counts(cells: Column) -> Counter[str]:
-    counts = Counter(chain.from_iterable(map(residue_labels, cells.to_pylist())))
+    rows = list(map(residue_labels, cells.to_pylist()))
+    counts = Counter(chain.from_iterable(row for row in rows if not isinstance(row, str)))
+    letters = pc.value_counts(_code_points("".join(row for row in rows if isinstance(row, str))))
+    counts.update({chr(each["values"]): each["counts"] for each in letters.to_pylist()})
     del counts[UNKNOWN]
     return counts
 
@@ -101,7 +109,11 @@ class ResidueMetrics(Metrics):
         self._classes = sorted(counts, key=lambda name: (-counts[name], name))
         number, width = {name: n for n, name in enumerate(self._classes)}, max(len(counts), 2)
 
+        of_letter = np.array([number.get(chr(point), -1) for point in range(128)])
+
         def numbered(cell: str) -> Ints:
+            if cell.isascii() and ";" not in cell:
+                return of_letter.take(_code_points(cell))
             return np.array([number.get(name, -1) for name in residue_labels(cell)], np.int64)
 
         row, cells = predictions.row_of_case(self.case_of_row, len(self.cases)), predictions.values
