@@ -5,6 +5,7 @@ the API.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ import typer
 from typer.core import TyperCommand
 
 from grimm.base.errors import GrimmError
+from grimm.base.progress import signs_of_life
 
 Body = Callable[..., None]
 
@@ -42,9 +44,13 @@ def _parameter(kind: Any, info: object, required: bool) -> Parameter:
 def command(*examples: str, **parameters: Parameter) -> Callable[[Body], Body]:
     """Add a function as the command of its name. One without examples is hidden."""
 
+    runs_dvc = "arguments" in parameters
+
     def register(body: Body) -> Body:
         def run(**values: Any) -> None:
-            body(**_as_keywords({key: value for key, value in values.items() if value is not None}))
+            given = {key: value for key, value in values.items() if value is not None}
+            with nullcontext() if runs_dvc else signs_of_life():
+                body(**_as_keywords(given))
 
         # Typer reads a command's options from these two.
         named = [each.replace(name=name) for name, each in parameters.items()]
@@ -56,7 +62,7 @@ def command(*examples: str, **parameters: Parameter) -> Callable[[Body], Body]:
             help=body.__doc__,
             epilog=_epilog(*examples),
             hidden=not examples,
-            context_settings={"ignore_unknown_options": "arguments" in parameters},
+            context_settings={"ignore_unknown_options": runs_dvc},
         )(run)
         return body
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from grimm.base.arrays import Ints, Mask, flags, random_keys
+from grimm.base.progress import progress
 from grimm.protocols.partitions import TEST1, TEST2, TRAIN, VALIDATION, VALIDATION2, Partitions
 from grimm.protocols.protocol import Members, Protocol, RecipeKeys, Rows
 from grimm.protocols.units import Units, carried_over, turns, waiting_orphans
@@ -43,10 +44,12 @@ class Strict(Protocol):
         shares = {TRAIN: 1 - settings.test1 - settings.validation, TEST1: settings.test1}
         shares |= {VALIDATION: settings.validation} if settings.validation else {}
         parts, sides = np.array(list(shares)), []
-        for number, fold in enumerate(bound[:, :, None]):
-            allowed, seed = (fold < 0) | (fold == parts), settings.seed * len(bound) + number
-            group = grouped(members, allowed, shares, seed)
-            sides.append(np.where(group == NO_GROUP, TRAIN, parts[group]))
+        with progress("Dealing the members", len(bound), "folds") as bar:
+            for number, fold in enumerate(bound[:, :, None]):
+                allowed, seed = (fold < 0) | (fold == parts), settings.seed * len(bound) + number
+                group = grouped(members, allowed, shares, seed)
+                sides.append(np.where(group == NO_GROUP, TRAIN, parts[group]))
+                bar.update()
         return np.array(sides)
 
     def deal(self, rows: Rows, settings: RecipeKeys) -> Partitions:
