@@ -411,3 +411,24 @@ def test_uuids_are_text_and_an_index_of_labels_is_no_id():
     table = table.replace_schema_metadata({"pandas": '{"index_columns": ["label"]}'})
     version = grimm.split(table, labels="label")
     assert version.rows["accession"].to_pylist() == [str(key) for key in keys]
+
+
+def test_ids_in_place_of_sequences_point_to_the_lookup(cli):
+    save(a=IDS, b=IDS[::-1], label=CLASSES)
+    ran = cli("split", "in.tsv", "--sequence", "a", "--sequence", "b", "-o", "out", code=2)
+    assert "line 2" in ran.err and "--lookup FILE" in ran.err
+
+
+def test_labels_of_residues_are_not_called_sequences(cli):
+    records = zip(IDS, CLASSES, SEQUENCES, strict=True)
+    text = "".join(f">{i}|label={c}\n{s}\n{('HHHEEC' * 20)[: len(s)]}\n" for i, c, s in records)
+    Path("in.fasta").write_text(text)
+    ran = cli("split", "in.fasta", "--identity", "none", *KFOLD, "-o", "out")
+    assert "'Residue labels'" in ran.err and "holds sequences" not in ran.out
+
+
+def test_an_empty_validation_is_said(cli):
+    save(id=IDS, sequence=SEQUENCES, label=FAMILIES)
+    ran = cli("split", "in.tsv", "--identity", "none", "-o", "out")
+    assert not grimm.load("./out").partition("validation", 1)
+    assert "validation is empty" in ran.out

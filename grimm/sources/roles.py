@@ -323,7 +323,7 @@ def unbounded_notes(table: Table) -> list[str]:
     members = [member.column for member in table.roles.members]
     if table.roles.options and table.roles.options.is_scan:
         return []
-    used = {*table.roles.target, *members}
+    used = {*table.roles.target, *members, RESIDUE_LABELS}
     others = (name for name in table.others if name not in used and not name.endswith(AS_GIVEN))
     bounded = " and ".join(f"'{name}'" for name in members) + (" are" if members[1:] else " is")
     return [

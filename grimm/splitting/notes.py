@@ -12,6 +12,7 @@ from grimm.protocols.partitions import (
     TEST2,
     TESTS,
     TRAIN,
+    VALIDATION,
     VALIDATION2,
     Partitions,
     held_out,
@@ -80,8 +81,9 @@ def on_partitions(
     empty = np.flatnonzero(~(partitions == VALIDATION2).any(axis=1)) + 1
     if recipe.validation2 and len(empty):
         notes.append(f"validation2 is empty in {_folds(empty.tolist())}: no orphan is left for it.")
-    if recipe.scheme.has_conditions and "validation" in {*recipe.partitions} - {*counts.folds[0]}:
-        notes += [] if recipe.validation_where else ["validation is empty: no cluster fits it."]
+    is_dealt = "validation" in recipe.partitions and not recipe.validation_where
+    if is_dealt and recipe.validation and not (partitions == VALIDATION).any():
+        notes.append("validation is empty: no cluster fits it.")
     return notes + recipe.scheme.notes(recipe) + on_thin_tests(counts, recipe)
 
 

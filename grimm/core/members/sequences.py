@@ -136,7 +136,9 @@ def _stray_letter(sequence: str) -> str:
             "column, and name each with --sequence"
         )
     place, letter = next((i, c) for i, c in enumerate(sequence, 1) if not "A" <= c <= "Z")
-    return f"{letter!r} at position {place} of the sequence is not an amino acid or a base"
+    like_id = len(sequence) <= 30 and letter.isdigit()
+    advice = ". If the column holds ids, give their sequences with --lookup FILE" if like_id else ""
+    return f"{letter!r} at position {place} of the sequence is not an amino acid or a base{advice}"
 
 
 def _molecule_of(table: Table, column: str) -> str:
