@@ -121,7 +121,7 @@ def test_a_fasta_file_of_labels_labels_residues():
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["audit", "--train", "in.tsv", "--test", "in.tsv", "--sequence", "a", "--sequence=b"],
+        ["audit", "--train", "in.tsv", "--test", "in.tsv", "--id", "a", "--id=b"],
         ["split", "in.tsv", "-o", "out", "--fragments", "--no-fragments"],
         ["import", "--train", "in.tsv", "--test", "a", "--test", "b", "-o", "out"],
         ["evaluate", "in.tsv", "--truth", "in.tsv", "--fold", "1", "--fold", "2"],
@@ -423,12 +423,12 @@ def test_labels_of_residues_are_not_called_sequences(cli):
     records = zip(IDS, CLASSES, SEQUENCES, strict=True)
     text = "".join(f">{i}|label={c}\n{s}\n{('HHHEEC' * 20)[: len(s)]}\n" for i, c, s in records)
     Path("in.fasta").write_text(text)
-    ran = cli("split", "in.fasta", "--identity", "none", *KFOLD, "-o", "out")
+    ran = cli("split", "in.fasta", *KFOLD, "-o", "out")
     assert "'Residue labels'" in ran.err and "holds sequences" not in ran.out
 
 
 def test_an_empty_validation_is_said(cli):
     save(id=IDS, sequence=SEQUENCES, label=FAMILIES)
-    ran = cli("split", "in.tsv", "--identity", "none", "-o", "out")
+    ran = cli("split", "in.tsv", "-o", "out")
     assert not grimm.load("./out").partition("validation", 1)
     assert "validation is empty" in ran.out
