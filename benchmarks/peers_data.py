@@ -23,10 +23,10 @@ class Dataset:
 DATASETS = {
     "1500": Dataset("1,500 enzymes", "enzymes", 0.3, 1500),
     "10000": Dataset("10,000 enzymes", "enzymes", 0.3, 10_000, exhaustive=False),
-    "50000": Dataset("50,000 enzymes", "enzymes", 0.3, 50_000, exhaustive=False, judged=2000),
-    "netgpi": Dataset("NetGPI", "netgpi", 0.3),
-    "rnas": Dataset("RNAs", "rnas", 0.8),
-    "peptides": Dataset("Antiviral peptides", "peptides", 0.5),
+    "50000": Dataset("50,000 enzymes", "enzymes", 0.3, 50_000, exhaustive=False, judged=1000),
+    "netgpi": Dataset("NetGPI's 3,618", "netgpi", 0.3),
+    "rnas": Dataset("6,500 RNAs", "rnas", 0.8),
+    "peptides": Dataset("4,754 peptides", "peptides", 0.5),
 }
 SOURCES = tuple(dict.fromkeys(dataset.source for dataset in DATASETS.values()))
 
@@ -43,7 +43,9 @@ def load(dataset: Dataset, path: Path) -> pa.Table:
         with gzip.open(path, "rt") as file:
             records = list(SeqIO.parse(file, "fasta"))
         labels = [record.description.partition("|label=")[2] for record in records]
-        sequences = [str(record.seq) for record in records]
+        sequences = [str(record.seq).upper() for record in records]
+    if dataset.source == "rnas":  # the set mixes the two letters, which not every tool equates
+        sequences = [sequence.replace("U", "T") for sequence in sequences]
     # Plain ids and labels, which every tool reads alike. Some RNAs' own ids occur twice.
     names = {label: f"class{number}" for number, label in enumerate(sorted(set(labels)))}
     return pa.table(

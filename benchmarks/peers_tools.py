@@ -3,37 +3,65 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
-import tempfile
 import venv
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from peers_data import Dataset
 from peers_measure import measure
 from tables import read, write, write_fasta
 from timing import GRIMM
 
 FOLDS = 5
-PACKAGES = {"GraphPart": "graph-part", "DataSAIL": "datasail", "Hestia-GOOD": "hestia-good"}
+PACKAGES = {
+    "GraphPart": "graph-part",
+    "DataSAIL": "datasail",
+    "Hestia-GOOD": "hestia-good",
+    "Refnd": "refnd",
+}
 TOOLS = ("GRIMM", *PACKAGES, "easy-cluster")
 
 # Each script leaves a part for each id in parts.json.
+GRAPHPART = """
+import shutil
+from graph_part import run_graph_part
+shutil.rmtree = lambda folder: None  # keeps its alignments, which then judge every tool
+run_graph_part()
+"""
 DATASAIL = f"""
 import json, sys, pandas
 from datasail.sail import datasail
-kind, similarity = ("G", "cdhit_est") if sys.argv[1] == "rnas" else ("P", "diamond")
-# With the default of 0.05, the solver finds no way to deal the RNAs' clusters.
-shortfall = 0.5 if sys.argv[1] == "rnas" else 0.05
 table = pandas.read_csv("in.tsv", sep="\\t", index_col="id", keep_default_na=False)
+# With its default, DIAMOND, most proteins end up in one cluster, and one without a hit stops it.
+kind, similarity = ("G", "cdhit_est") if sys.argv[1] == "rnas" else ("P", "mmseqs")
+# Its FAQ advises tolerances of up to 0.3, and to break clusters that are too large to deal.
+hard = sys.argv[1] in ("peptides", "rnas")
+settings = dict(overflow="break") if hard else dict(e_strat=dict(table.label), delta=0.3)
 parts = datasail(techniques=["C1e"], splits=[1] * {FOLDS}, names=list(map(str, range({FOLDS}))),
-                 e_type=kind, e_data=dict(table.sequence), e_sim=similarity, max_sec=10,
-                 epsilon=shortfall, threads={os.cpu_count()})
+                 e_type=kind, e_data=dict(table.sequence), e_sim=similarity, epsilon=0.3,
+                 max_sec=20, threads={os.cpu_count()}, **settings)
 json.dump(parts[0]["C1e"][0], open("parts.json", "w"))
+"""
+# The steps of its README, with the kernel that is nearest to both judges' identity.
+REFND = f"""
+import json, sys
+from refnd import HNSWState, KernelVariant, find_communities, partition
+from refnd.kernels.alignments import CoverageMode, LocalIdentityMode, ScoringMatrix
+from refnd.utils import read_fasta
+ids, sequences = zip(*read_fasta("in.fasta"))
+index = HNSWState(
+    KernelVariant.AlignmentLocal, sequences, proximity_threshold=1 - float(sys.argv[2]),
+    matrix=ScoringMatrix.Dnafull if sys.argv[1] == "rnas" else ScoringMatrix.Blosum62,
+    identity_mode=LocalIdentityMode.MinSeqLength, cov_mode=CoverageMode.ShorterSeq, min_coverage=0)
+index.build(progress=False)
+graph = index.edges().graph()
+parts = partition(find_communities(graph), graph, {1 / FOLDS}, seed=0, post_filtering=True)
+json.dump({{ids[i]: part for part in (0, 1) for i in parts[part]}}, open("parts.json", "w"))
 """
 HESTIA = f"""
 import json, sys, pandas
@@ -42,7 +70,9 @@ from hestia.similarity import sequence_similarity_mmseqs
 source, identity = sys.argv[1], float(sys.argv[2])
 table = pandas.read_csv("in.tsv", sep="\\t", keep_default_na=False)
 table["label"] = table.label.factorize()[0]
-pairs = sequence_similarity_mmseqs(table, threshold=identity, is_nucleotide=source == "rnas")
+# Its own function for peptides fails with MMseqs2 14. Like that one, this call skips the prefilter.
+pairs = sequence_similarity_mmseqs(table, threshold=identity, is_nucleotide=source == "rnas",
+                                   prefilter=source != "peptides")
 parts = ccpart(table, pairs, label_name="label", test_size={1 / FOLDS}, threshold=identity)
 json.dump({{table.id[i]: part for part in (0, 1) for i in parts[part]}}, open("parts.json", "w"))
 """
@@ -78,12 +108,15 @@ def command(tool: str, dataset: Dataset, folder: Path) -> list[object]:
             *("--protocol", "kfold", "--folds", FOLDS, "--identity", identity),
         ],
         "GraphPart": [
-            *(folder / "graphpart", "mmseqs2", "-ff", "labelled.fasta", "-ln", "label"),
-            *("-th", identity, "-pa", FOLDS, "-of", "out.csv"),
+            *(folder / "python", "-c", GRAPHPART, "mmseqs2", "-ff", "labelled.fasta"),
+            *("-ln", "label", "-th", identity, "-pa", FOLDS, "-of", "out.csv"),
             *(["--nucleotide"] if dataset.source == "rnas" else []),
+            # Its remedy for uneven parts, which these two sets get without it.
+            *(["--no-moving"] if dataset.source in ("enzymes", "peptides") else []),
         ],
         "DataSAIL": [folder / "python", "-c", DATASAIL, dataset.source],
         "Hestia-GOOD": [folder / "python", "-c", HESTIA, dataset.source, identity],
+        "Refnd": [folder / "python", "-c", REFND, dataset.source, identity],
         "easy-cluster": [
             *("mmseqs", "easy-cluster", "in.fasta", "out", "tmp", "--min-seq-id", identity),
             # As near to the judge's rule as it gets: connected components, the shorter length.
@@ -92,40 +125,27 @@ def command(tool: str, dataset: Dataset, folder: Path) -> list[object]:
     }[tool]
 
 
-def with_diamond_hits(table: pa.Table) -> pa.Table:
-    """DataSAIL stops at a protein without a hit, such as a peptide or a run of glycines."""
-    sequences = pc.replace_substring_regex(table["sequence"], "[^ACDEFGHIKLMNPQRSTVWY]", "G")
-    with tempfile.TemporaryDirectory() as folder:
-        write_fasta(table["id"].to_pylist(), sequences.to_pylist(), Path(folder, "in.fasta"))
-        search = "diamond blastp -q in.fasta -d in.fasta --outfmt 6 qseqid sseqid --quiet"
-        found = subprocess.check_output(search.split(), cwd=folder, text=True).split()
-    table = table.filter(pc.is_in(table["id"], pa.array(found)))
-    # It also takes the first hit for a header, so the first protein needs a second one.
-    paired = {query for query, hit in zip(found[::2], found[1::2], strict=True) if query != hit}
-    first = next(row for row, name in enumerate(table["id"].to_pylist()) if name in paired)
-    return pa.concat_tables([table[first:], table[:first]])
-
-
 def run(
-    tool: str, dataset: Dataset, table: pa.Table, environments: Path, cap: float
+    tool: str, dataset: Dataset, table: pa.Table, environments: Path, cap: float, folder: Path
 ) -> dict[str, Any]:
     """A tool's time and memory from a cold start, and under `parts` the part of each id."""
-    if tool == "DataSAIL" and dataset.source != "rnas":
-        table = with_diamond_hits(table)
     ids, labels, sequences = (column.to_pylist() for column in table.columns)
     binaries = programs(tool, environments)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write(table, folder / "in.tsv")
-        write_fasta(ids, sequences, folder / "in.fasta")
-        headers = [f"{each}|label={label}" for each, label in zip(ids, labels, strict=True)]
-        write_fasta(headers, sequences, folder / "labelled.fasta")
-        variables = {
-            "PATH": f"{binaries}{os.pathsep}{os.environ['PATH']}",
-            "GRIMM_CACHE": folder / "cache",
-        }
-        figures = measure(command(tool, dataset, binaries), folder, cap, **variables)
-        return figures if "failure" in figures else figures | {"parts": read_parts(tool, folder)}
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    write(table, folder / "in.tsv")
+    write_fasta(ids, sequences, folder / "in.fasta")
+    headers = [f"{each}|label={label}" for each, label in zip(ids, labels, strict=True)]
+    write_fasta(headers, sequences, folder / "labelled.fasta")
+    variables = {
+        "PATH": f"{binaries}{os.pathsep}{os.environ['PATH']}",
+        "GRIMM_CACHE": folder / "cache",
+        # Threads that spin while they wait would add to the CPU time.
+        "OMP_WAIT_POLICY": "passive",
+        "OPENBLAS_NUM_THREADS": 1,
+    }
+    figures = measure(command(tool, dataset, binaries), folder, cap, **variables)
+    return figures if "failure" in figures else figures | {"parts": read_parts(tool, folder)}
 
 
 def read_parts(tool: str, folder: Path) -> dict[str, Any]:
