@@ -40,7 +40,8 @@ table = pandas.read_csv("in.tsv", sep="\\t", index_col="id", keep_default_na=Fal
 # With its default, DIAMOND, most proteins end up in one cluster, and one without a hit stops it.
 kind, similarity = ("G", "cdhit_est") if sys.argv[1] == "rnas" else ("P", "mmseqs")
 # Its FAQ advises tolerances of up to 0.3, and to break clusters that are too large to deal.
-hard = sys.argv[1] in ("peptides", "rnas")
+# Left whole, they stop it on the peptides and on 10,000 enzymes. Broken, they lose their labels.
+hard = sys.argv[1] in ("peptides", "rnas") or len(table) >= 10_000
 settings = dict(overflow="break") if hard else dict(e_strat=dict(table.label), delta=0.3)
 parts = datasail(techniques=["C1e"], splits=[1] * {FOLDS}, names=list(map(str, range({FOLDS}))),
                  e_type=kind, e_data=dict(table.sequence), e_sim=similarity, epsilon=0.3,
