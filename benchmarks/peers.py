@@ -131,7 +131,8 @@ def page(given: argparse.Namespace) -> None:
             lines.append([title, tool, *cells(row)])
             title = ""
     record("peers", {"versions": versions, "datasets": results})
-    fill("benchmarks/peers.py", markdown(COLUMNS, lines, left=2))
+    names = ", ".join(f"{tool} {number}" for tool, number in versions.items())
+    fill("benchmarks/peers.py", f"{markdown(COLUMNS, lines, left=2)}\n\nVersions: {names}.")
 
 
 def main() -> None:
