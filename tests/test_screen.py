@@ -118,20 +118,19 @@ def test_seeded_sketches_genes_on_the_strand_that_links_them(genes):
     assert (clusters.component[::2] == clusters.component[1::2]).tolist() == linked.tolist()
 
 
-def test_compiling_is_announced_once_and_loading_stored_code_is_not(monkeypatch, caplog):
+def test_compiling_is_announced_once_and_loading_stored_code_is_not(monkeypatch):
     def nothing():
         pass
 
     nothing.__module__ = "grimm.similarity.kernels.lanes"
     lanes.kernel(nothing)()  # stores it
     monkeypatch.setattr(lanes._CompilingNotice, "said", False)
-    monkeypatch.setattr(lanes.log, "propagate", True)  # which the command line turns off
-    caplog.set_level("INFO", "grimm")
-    caplog.clear()
+    messages = []
+    monkeypatch.setattr(lanes.log, "info", messages.append)
     stored = numba.njit(nothing, cache=True)
     stored()
     assert stored.stats.cache_hits
-    assert not caplog.messages
+    assert not messages
     for _ in range(2):
         numba.njit(nothing)()
-    assert ["Compiling" in message for message in caplog.messages] == [True]
+    assert ["Compiling" in message for message in messages] == [True]
