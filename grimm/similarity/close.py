@@ -43,6 +43,9 @@ def is_default(sequences: Sequences, threshold: float, search: Search) -> bool:
     """An index misses fewer pairs, so it serves while it costs little, and in a project."""
     if search.engine or search.index or threshold < CLOSE or len(sequences) > MOST_ROWS:
         return False
+    # Peptides are all screened either way, and that is quicker in an index's larger blocks.
+    if sequences.lengths.max(initial=0) < sequences.molecule.close_patterns.all_pairs_below:
+        return False
     return work(sequences) > INDEXED_WORK
 
 
@@ -50,14 +53,13 @@ def close_links(sequences: Sequences, goal: SpanningLinks, runner: Runner) -> Ar
     """The links that the goal keeps."""
     patterns = sequences.molecule.close_patterns
     is_short = sequences.lengths < patterns.all_pairs_below
-    links = [search_directly(sequences, Scope(is_short, is_short), goal, Seeded(), runner)]
-    if not is_short.all():
-        links.append(_settled(sequences, patterns.quick_look(), goal, runner))
-        links.append(
-            search_directly(sequences, Scope.of_all(sequences), goal, _InBlocks(), runner)
-            if _is_too_dense(sequences, patterns, goal)
-            else _settled(sequences, patterns, goal, runner)
-        )
+    links = [
+        search_directly(sequences, Scope(is_short, is_short), goal, Seeded(), runner),
+        _settled(sequences, patterns.quick_look(), goal, runner),
+        search_directly(sequences, Scope.of_all(sequences), goal, _InBlocks(), runner)
+        if _is_too_dense(sequences, patterns, goal)
+        else _settled(sequences, patterns, goal, runner),
+    ]
     return np.concatenate(links)
 
 
