@@ -192,16 +192,15 @@ def _test_set(
 def _held_out(version: Version, fold: int | None, stated: str | None) -> _TestSet:
     version.refuse_if_coding()
     record = version.record
-    members = record.roles.members if record.roles else []
-    if len(members) > 1 or not member_kind(record.molecule).is_aligned:
+    if record.several_members:
         raise GrimmError(
             f"{version.name} does not bound one sequence in each row; give --against a file of "
             "the sequences to keep out"
         )
     if stated not in (None, record.molecule):
         raise GrimmError(f"--molecule {stated}: {version.name} holds {_nouns(record.molecule)}")
-    if fold is not None and not 1 <= fold <= version.folds:
-        raise GrimmError(f"{version.name} has folds 1 to {version.folds}, not {fold}")
+    if fold is not None:
+        version.check_fold(fold)
     partitions = version.partitions if fold is None else version.partitions[fold - 1 : fold]
     rows = version.table.filter(held_out(partitions).any(axis=0))
     if not len(rows):

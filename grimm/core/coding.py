@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from grimm.base.arrays import TEXT, Ints, codes, exploded, flags, numpy, positions, sorted_by
 from grimm.base.strands import comparable
-from grimm.core.counts import count
+from grimm.core.counts import recounted
 from grimm.core.rules import enforce_rules
-from grimm.core.version import SIDE_TABLES, Version, reasons_table, row_digest, with_labels
+from grimm.core.version import Version, reasons_table
 from grimm.protocols.partitions import EXCLUDED, IN_ORDER, TEST1, TRAIN, VALIDATION
 
 _REASONS = (
@@ -41,16 +41,16 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
             "sequence": coding["sequence"].cast(TEXT),
         }
     )
-    labelled_rows = with_labels(rows, version.kind)
+    labels = version.kind.labels(rows["target"])
     partitions = version.partitions[:, protein]
     reason = np.full(partitions.shape, -1)
     sequence, _ = codes(comparable(rows["sequence"], "nucleotide"))
     protocol = version.record.recipe.scheme
     labelled: Ints
     if protocol.within_labels:
-        labelled, names = np.arange(len(rows)), pc.binary_join(labelled_rows["labels"], ";")
+        labelled, names = np.arange(len(rows)), pc.binary_join(labels, ";")
     else:
-        labelled, names = exploded(labelled_rows["labels"])
+        labelled, names = exploded(labels)
     label, _ = codes(names)
 
     for fold, why in zip(partitions, reason, strict=True):
@@ -73,25 +73,18 @@ def in_nucleotides(version: Version, coding: pa.Table) -> Version | None:
         + ", ".join(f"{status['values']} {status['counts']:,}" for status in statuses)
         + f". {len(version.proteins) - len(np.unique(protein)):,} proteins cite none."
     )
-    no_history = SIDE_TABLES["history"].empty_table()
-    record = version.record.model_copy(
-        update={
-            "molecule": "nucleotide",
-            "digest": row_digest(rows, version.kind, partitions, no_history),
-            "counts": count(labelled_rows, partitions, version.dropped, sequence),
-            "relatives": None,
-            "notes": [*version.record.notes, note],
-        }
-    )
-    nucleotides = replace(
-        version,
-        record=record,
-        table=rows,
-        partitions=partitions,
-        reasons=reasons_table(reason, pa.array(_REASONS)),
-        history=no_history,
-        links=SIDE_TABLES["links"].empty_table(),
-        columns=version.columns.take(protein),
+    about = {"molecule": "nucleotide", "relatives": None, "notes": [*version.record.notes, note]}
+    nucleotides = recounted(
+        replace(
+            version,
+            record=version.record.model_copy(update=about),
+            table=rows,
+            partitions=partitions,
+            reasons=reasons_table(reason, pa.array(_REASONS)),
+            history=version.history[:0],
+            links=version.links[:0],
+            columns=version.columns.take(protein),
+        )
     )
     enforce_rules(nucleotides)
     return nucleotides

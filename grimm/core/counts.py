@@ -1,12 +1,17 @@
 """A version's figures: sizes, diversity, label coverage and leakage."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Ints, Mask, codes, distinct_pairs, exploded, flags
+from grimm.base.strands import sequence_ranks
+from grimm.core.imported import with_import_leaks
 from grimm.core.members import clusters_of_rows
 from grimm.core.trained import TrainedOn, in_same_group
+from grimm.core.version import Version
 from grimm.protocols.partitions import (
     EXCLUDED,
     MIXED,
@@ -86,6 +91,17 @@ def count(
         ),
         dropped=dict(sorted((reason["values"], reason["counts"]) for reason in reasons)),
     )
+
+
+def recounted(version: Version) -> Version:
+    """With the digest and the counts that its rows have, whatever its record states."""
+    record, rows = version.record, version.proteins
+    sequences = sequence_ranks(rows["sequence"], record.compared_as)
+    counts = count(rows, version.partitions, version.dropped, sequences, record.roles)
+    if record.recipe.scheme.is_imported and not record.several_members:
+        counts = with_import_leaks(counts, version)
+    own = {"counts": counts, "digest": version.rows_digest()}
+    return replace(version, record=record.model_copy(update=own))
 
 
 def _mean_clusters(partitions: Partitions, cluster: Ints) -> dict[str, float]:

@@ -22,9 +22,7 @@ from grimm.base.arrays import (
 from grimm.base.errors import GrimmError
 from grimm.base.files import is_system_file, refuse_current_folder, whole_folder, write_text
 from grimm.base.progress import log
-from grimm.base.strands import sequence_ranks
-from grimm.core.counts import count
-from grimm.core.imported import with_import_leaks
+from grimm.core.counts import recounted
 from grimm.core.members import copy_numbers
 from grimm.core.members.several import cluster_cells, member_clusters
 from grimm.core.records import parsed
@@ -58,6 +56,7 @@ def write_challenge(
     _check(version, fold)
     published = _published_columns(version, columns)
     private = _under_new_ids(_one_fold(version, fold))
+    enforce_rules(private)
     with whole_folder(folder) as draft:
         check_challenge_folder(folder)  # again, now that the folder is locked
         manifest = write_snapshot(private, draft / PRIVATE, "tsv", git)
@@ -177,7 +176,7 @@ def _under_new_ids(version: Version) -> Version:
     *_, old_id = free_names([*version.columns.column_names, OLD_ID], [])
     columns = pa.table([*version.columns.columns, old], [*version.columns.column_names, old_id])
     moved = np.argsort(order)[numpy(version.reasons["row"])]
-    return _recounted(
+    return recounted(
         replace(
             version,
             table=renamed(version.table, "accession").take(order),
@@ -189,18 +188,6 @@ def _under_new_ids(version: Version) -> Version:
             secondaries=renamed(version.secondaries, "secondary", "accession"),
         )
     )
-
-
-def _recounted(version: Version) -> Version:
-    record, rows = version.record, version.proteins
-    sequences = sequence_ranks(rows["sequence"], record.compared_as)
-    counts = count(rows, version.partitions, version.dropped, sequences, record.roles)
-    if record.recipe.scheme.is_imported and not record.several_members:
-        counts = with_import_leaks(counts, version)
-    record = record.model_copy(update={"counts": counts, "digest": version.rows_digest()})
-    version = replace(version, record=record)
-    enforce_rules(version)
-    return version
 
 
 def _write_public(private: Version, manifest: Manifest, published: list[str], folder: Path) -> None:

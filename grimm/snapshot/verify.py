@@ -6,9 +6,7 @@ from pathlib import Path
 
 from grimm.base.errors import CheckFailed
 from grimm.base.files import is_system_file
-from grimm.base.strands import sequence_ranks
-from grimm.core.counts import count
-from grimm.core.imported import with_import_leaks
+from grimm.core.counts import recounted
 from grimm.core.members import bound_in_words
 from grimm.core.rules import broken_rules
 from grimm.core.version import Version
@@ -77,20 +75,14 @@ def _file_faults(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _record_faults(version: Version) -> Iterator[str]:
-    record, rows = version.record, version.proteins
-    if version.rows_digest() != version.digest:
+    record, found = version.record, recounted(version).record
+    if found.digest != record.digest:
         yield "the rows do not match the manifest's digest"
-    # Method 1 did not count a reverse complement as the same sequence, and knew fewer figures.
-    molecule = "protein" if record.method == 1 else record.molecule
-    sequences = sequence_ranks(rows["sequence"], molecule)
-    several = record.several_members
-    counted = count(rows, version.partitions, version.dropped, sequences, record.roles)
-    if record.recipe.scheme.is_imported and not several:
-        counted = with_import_leaks(counted, version)
+    # Earlier formats knew fewer figures.
     stated = {name: value for name, value in record.counts if value is not None}
-    if wrong := [name for name, value in stated.items() if value != getattr(counted, name)]:
+    if wrong := [name for name, value in stated.items() if value != getattr(found.counts, name)]:
         yield f"the rows do not match the manifest's counts ({', '.join(wrong)})"
-    bounded = record.recipe.identity is not None or several
+    bounded = record.recipe.identity is not None or record.several_members
     bound = bound_in_words(
         record.recipe, record.roles, "protein" if version.is_coding else record.noun
     )
