@@ -118,6 +118,10 @@ def test_what_the_proposals_miss_is_counted_and_is_no_fault(tmp_path, monkeypatc
     split(remote_pairs(2), tmp_path / "out", homologs=True, engine="seeded", folds=4)
     verdict = grimm.verify(tmp_path / "out")
     assert verdict.ok and "and 4 have a homolog there" in verdict.notes[-1]
+    assert "misses all of these" in verdict.notes[-1] and "not checked" not in verdict.notes[-1]
+    monkeypatch.setattr(pyhmmer, "__version__", "0.0")
+    (note,) = grimm.verify(tmp_path / "out").notes
+    assert "found and parted them, was not checked" in note and "misses all" not in note
     monkeypatch.setitem(sys.modules, "pyhmmer", None)
     assert "not checked: homologs needs pyhmmer" in grimm.verify(tmp_path / "out").notes[-1]
 

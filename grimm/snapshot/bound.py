@@ -79,7 +79,7 @@ def check_bound(
     if record.several_members and record.recipe.scheme.keeps_clusters:
         return _check_members(version, search, sample)
     if identity is None or not record.recipe.scheme.keeps_clusters:
-        return unchecked(record.bound), [], []
+        return unchecked(record.recipe.scheme.bound(identity, f"{record.noun}s")), [], []
     if version.is_coding:
         reason = "The bound on identity is the proteins'; verify their snapshot for it."
         return unchecked(reason), [], []

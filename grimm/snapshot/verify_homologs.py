@@ -45,21 +45,22 @@ def check_homologs(
     if stated.proposals:
         engine = stated.proposals.engine.name
         found += f" The split gave it only the pairs that {engine} proposed, which misses some."
-        links = _not_missed(links, rows, stated, search)
-    if not len(links):
-        return [], found
+        if not _can_repeat(stated, engine, rows):
+            return [], (
+                f"{found} Whether it missed these, or found and parted them, was not checked: "
+                f"that takes {stated.tool} and {engine} {stated.proposals.engine.version}, with "
+                "the settings in the manifest."
+            )
+        again = Pieces(rows.sequences.take(linked), search).found_by(stated)
+        again = pa.table({end: linked[numpy(again[end])] for end in "ab"})
+        links = links.filter(np.isin(rows.pair_numbers(links), rows.pair_numbers(again)))
+        if not len(links):
+            return [], f"{found} Repeated here, that search misses all of these."
     return [f"homologs lie in two partitions ({rows.described(links)})"], found
 
 
-def _not_missed(links: pa.Table, rows: Rows, stated: Homology, search: Search) -> pa.Table:
-    """The links that the stated search finds, as far as it can be repeated here."""
-    assert stated.proposals
+def _can_repeat(stated: Homology, engine: str, rows: Rows) -> bool:
     try:
-        if homology(rows.sequences, stated.proposals.engine.name) != stated:
-            return links[:0]
-    except GrimmError:  # its engine is not installed
-        return links[:0]
-    linked = distinct(np.concatenate([numpy(links[end]) for end in "ab"]))
-    found = Pieces(rows.sequences.take(linked), search).found_by(stated)
-    found = pa.table({end: linked[numpy(found[end])] for end in "ab"})
-    return links.filter(np.isin(rows.pair_numbers(links), rows.pair_numbers(found)))
+        return homology(rows.sequences, engine) == stated
+    except GrimmError:  # the engine is not installed
+        return False
