@@ -230,6 +230,20 @@ def test_the_curve_finds_where_a_model_stops_working(version):
     assert curve.sweep[0].mcc.value == pytest.approx(expected)
 
 
+def test_the_search_for_the_curve_is_announced_and_can_be_skipped(
+    cli, version, tmp_path, monkeypatch
+):
+    grimm.export(version, tmp_path / "split")
+    rows = write_rows(tmp_path / "p.tsv", "accession prediction score fold", guesses(version, 0))
+    command = "evaluate", rows, "--version", tmp_path / "split", "--json"
+    whole = cli(*command)
+    assert "--no-curve" in whole.err and whole.json["curve"]
+    monkeypatch.setattr("grimm.evaluation.nearest.nearest_train", None)
+    quick = cli(*command, "--no-curve")
+    assert quick.json == whole.json | {"curve": None} and "--no-curve" not in quick.err
+    assert "no use" in cli(*command, "--no-curve", "--floor", 0.3, code=2).err
+
+
 def test_copies_in_a_cluster_or_in_other_folds_do_not_narrow_the_interval(tmp_path):
     def scores(copies, folds):
         names = [(f"P{c}_{n}", c) for c in range(100) for n in range(copies)]

@@ -72,11 +72,13 @@ def evaluate(
     By default, an array has the rows of the truth or of the version's input, and sorted classes.
     `by` names columns of groups, each of which is also scored on its own.
     The result on a project's version is stored under `name`. `settings` are `threshold`,
-    `zero_shot`, `resamples`, `floor`, `seed` and `cafa`.
+    `zero_shot`, `resamples`, `curve`, `floor`, `seed` and `cafa`.
     """
     scoring = parsed(Scoring, settings)
     if (version is None) == (truth is None):
         raise GrimmError("give either --version or --truth")
+    if "floor" in settings and (version is None or not scoring.curve):
+        raise GrimmError("--floor is for the curve, so it has no use with --truth or --no-curve")
     if fold is not None and fold < 1:
         raise GrimmError(f"folds count from 1, so there is no fold {fold}")
     if not isinstance(labels, str | None):
@@ -158,11 +160,21 @@ def evaluate(
     given = [model.predictions for model in models]
     stated = [folds_of(p, known_rows(p, known_ids, scored.name), scored, fold) for p in given]
     benchmark = benchmark_of(located, wanted, trained, same_folds(given, stated), externals, search)
+    has_aligned = scored.record.engine or trained is not scored
+    if scoring.curve and not (has_aligned or located.stored_nearest()):
+        log.info(
+            "%s was split without alignment, but the curve needs each identity to train. "
+            "`evaluate --no-curve` skips that search.",
+            scored.name,
+        )
     evaluation = benchmark.score(models, scoring, groups)
     if not (store and located.project):
         return evaluation
     if ontology is not None:
         log.info("The result is not stored, since the version was not built with this ontology.")
+        return evaluation
+    if not scoring.curve:  # the baselines that are stored with it need the same search
+        log.info("The result is not stored, since it lacks the curve.")
         return evaluation
     _store_baselines(located, benchmark)
     return stored.store(located.project, evaluation, named=name is not None)

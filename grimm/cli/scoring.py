@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     **options.EXTERNAL,
     name=option(str, "The model's name. Default: the file's."),
     store=option(bool, "Keep the result in the project. Default: keep."),
+    curve=option(bool, "Score by identity to train too, which can take a search. Default: do."),
     floor=option(
         float, "Report the identity below which the score falls under this. Default: 0.5."
     ),

@@ -4,7 +4,7 @@ A model trained on one fold has seen much of the other folds' test sets, so no p
 counts in a fold that it was not made for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -157,8 +157,8 @@ class Cases:
     targets: pa.Array
     """As their kind holds them."""
     trained: Version | None = None
-    identity: Floats | None = None
-    """The highest to the fold's train, and 0 without a relative there."""
+    identity: Callable[[], Floats] | None = None
+    """The highest to the fold's train, and 0 without a relative there. It may take a search."""
     cluster_size: Ints | None = None
     """In the whole version."""
     unseen: Mask | None = None
@@ -279,7 +279,7 @@ def _mixed_by_new(version: Version, folds: Ints, mixed: Mask) -> dict[str, Mask]
 
 
 def version_cases(
-    target: Target, version: Version, trained: Version, folds: Ints, nearest: pa.Table
+    target: Target, version: Version, trained: Version, folds: Ints, nearest: Callable[[], pa.Table]
 ) -> Cases:
     """`trained` is the version that the model trained on, and `nearest` refers to its train."""
     proteins, partitions = version.proteins, version.partitions[folds - 1].copy()
@@ -301,7 +301,7 @@ def version_cases(
     return replace(
         _with_members(cases, of_version(version)),
         trained=trained,
-        identity=identities(nearest, proteins, version.folds)[folds - 1][asked],
+        identity=lambda: identities(nearest(), proteins, version.folds)[folds - 1][asked],
         cluster_size=np.bincount(cluster)[cluster[np.nonzero(asked)[1]]],
         unseen=~seen.labels[asked[:, protein]],
     )

@@ -18,10 +18,10 @@ def identity_bins(identity: Floats) -> Ints:
 
 
 def curve(metrics: Metrics, tested: Mask, floor: float) -> Curve | None:
-    cases, identity = metrics.cases, metrics.cases.identity
-    if identity is None:
+    cases = metrics.cases
+    if cases.identity is None:
         return None
-    scale = metrics.scale(metrics.ranked)
+    identity, scale = cases.identity(), metrics.scale(metrics.ranked)
 
     def stratum(over: float, up_to: float, members: Mask) -> tuple[Stratum, Floats]:
         size = cases.size(members)

@@ -52,6 +52,7 @@ MEMBERS = "the clusters of each member"
 
 class Scoring(Settings):
     resamples: int = Field(200, ge=0, le=100_000)
+    curve: bool = True
     floor: float = Field(0.5, gt=0, le=1)
     seed: int = Field(0, ge=0)
     threshold: float | None = Field(None, allow_inf_nan=False)
@@ -110,7 +111,7 @@ class Benchmark:
 
     @cached_property
     def _cases(self) -> Cases:
-        return version_cases(self.target, self.version, self.trained, self.folds, self.nearest())
+        return version_cases(self.target, self.version, self.trained, self.folds, self.nearest)
 
     def score(
         self, models: Sequence[Model], settings: Scoring, by: pa.Table | None = None
@@ -267,7 +268,7 @@ def _evaluation(
         not_predicted=[name for name in own.cases.partitions if name not in scored],
         novelty_auroc=novelty_auroc(own.metrics, own.in_predicted(but=TUNED_ON)),
         rejection_thresholds=list(own.rejection.values()),
-        curve=curve(metrics, tested, settings.floor),
+        curve=curve(metrics, tested, settings.floor) if settings.curve else None,
         comparison=_comparison(scores, rival, models[1], known) if rival else None,
         by=None if by is None else _by_group(by, own, rival, main, predictions.source),
         thresholds=metrics.thresholds,
