@@ -153,6 +153,12 @@ def test_a_version_gives_its_held_out_rows_and_its_bound(cli, folder):
     assert "would change the input" in cli(*given, "-o", "split/more", code=2).err
 
 
+def test_a_filter_says_that_it_keeps_the_homologs_that_a_version_parts(cli, folder):
+    pytest.importorskip("pyhmmer")
+    grimm.split("test.fasta", "split", protocol="kfold", folds=2, homologs=True)
+    assert "goes by identity" in cli("filter", "corpus.fasta", "--against", "split", "-o", "o").err
+
+
 def test_dask_and_threads_change_nothing(folder):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}

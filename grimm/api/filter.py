@@ -209,6 +209,8 @@ def _held_out(version: Version, fold: int | None, stated: str | None) -> _TestSe
         "%s: %d of %d rows are held out in %s.",
         *(version.name, len(rows), len(version.table), f"fold {fold}" if fold else "some fold"),
     )
+    if record.recipe.homologs:
+        log.warning("%s was split with --homologs, but a filter goes by identity.", version.name)
     limit = record.recipe.identity_limit
     return _TestSet(rows["accession"], rows["sequence"], record.molecule, limit)
 
