@@ -258,6 +258,14 @@ def test_copies_in_a_cluster_or_in_other_folds_do_not_narrow_the_interval(tmp_pa
         assert (accuracy.low, accuracy.high) == pytest.approx((0.402, 0.598), abs=0.015)
 
 
+@pytest.mark.parametrize("blank", ["", "NA", "nan", "-"])
+def test_rows_without_a_cluster_are_not_one_cluster(tmp_path, blank):
+    rows = [[f"P{n}", "1.1.1.1", f"C{n // 2}" if n < 10 else blank] for n in range(30)]
+    truth = write_rows(tmp_path / "truth.tsv", "Entry EC Cluster", rows)
+    found = grimm.evaluate(table_of([row[:2] for row in rows]), truth=truth)
+    assert found.partitions["test"].clusters == 25
+
+
 def test_intervals_cover_the_truth_and_hold_their_estimate(tmp_path):
     covered = 0
     for seed in range(60):
@@ -451,6 +459,15 @@ def test_an_external_set_is_scored_without_what_train_has(version, tmp_path):
     clash = write_table(tmp_path / "clash.tsv", [outside[3]._replace(sequence="MKKLLW")])
     with pytest.raises(grimm.GrimmError, match="FAR has another sequence"):
         grimm.evaluate(table_of(rows), version=version, external=external | {"other": clash})
+
+
+def test_an_external_set_of_another_molecule_is_left_out(cli, version, tmp_path):
+    grimm.export(version, tmp_path / "split")
+    genes = write_table(tmp_path / "genes.tsv", [Protein("GENE", ("1.1.1.6",), "", "ACGT" * 30)])
+    rows = [*guesses(version, 0), ["GENE", "1.1.1.6", 1, 1]]
+    given = write_rows(tmp_path / "p.tsv", "accession prediction score fold", rows)
+    ran = cli("evaluate", given, "--version", tmp_path / "split", f"--external=g={genes}", "--json")
+    assert ran.json["external"] == {} and "holds single nucleotide sequences" in ran.err
 
 
 def table_file(path, header, rows):

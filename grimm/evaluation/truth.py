@@ -19,9 +19,11 @@ from grimm.base.arrays import (
     positions,
     sorted_codes,
 )
+from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.core.members import molecule_of, with_clean_sequences
+from grimm.core.members import member_kind, molecule_of, with_clean_sequences
+from grimm.core.old_formats import roles_of
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind
 from grimm.core.targets.kind import TextKind
@@ -77,6 +79,10 @@ class Truth:
         return KINDS[self.table.roles.kind]
 
     @cached_property
+    def molecule(self) -> str:
+        return molecule_of(with_clean_sequences(self.table))
+
+    @cached_property
     def carried(self) -> Carried:
         """Where GRIMM's files of several folds are stacked, `fold` was added to tell them apart."""
         ids, names = accessions_of(self.table), carried_columns(self.table)
@@ -112,12 +118,11 @@ class Truth:
         proteins = self.proteins
         if "cluster" in proteins.column_names:
             number, _ = codes(proteins["cluster"])
-            alone = numpy(pc.equal(proteins["cluster"], ""))
+            alone = is_blank(proteins["cluster"])
             return np.where(alone, len(number) + np.arange(len(number)), number), "given clusters"
         if "sequence" in proteins.column_names:
-            molecule = molecule_of(with_clean_sequences(self.table))
             linkage = single_linkage(
-                proteins["sequence"], DEFAULT_IDENTITY, search, molecule=molecule
+                proteins["sequence"], DEFAULT_IDENTITY, search, molecule=self.molecule
             )
             return linkage.component, f"clusters linked at identity {DEFAULT_IDENTITY}"
         return np.arange(len(proteins)), "single records, as the truth has no clusters or sequences"
@@ -242,14 +247,21 @@ def read_weights(file: Readable) -> pa.Table:
 
 
 def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Truth]:
-    """The test sets that have the version's kind of target."""
+    """The test sets that have the version's kind of target, and its molecule."""
     sets: dict[str, Truth] = {}
+    stated = roles_of(version).molecule
     for name, path in files.items():
         if name in PARTITIONS:
             raise GrimmError(f"the external set '{name}' has a partition's name; rename it")
-        truth = _of_same_kind(read_sequences(path), version)
+        truth = _of_same_kind(read_sequences(path).with_roles(molecule=stated), version)
         if truth is None:
             log.warning("%s: left out, for it lacks the target of %s", path, version.name)
+            continue
+        if truth.molecule != version.record.molecule:  # none of it would seem related to train
+            nouns = member_kind(truth.molecule).nouns
+            log.warning(
+                "%s: left out, for it holds single %s, unlike %s", path, nouns, version.name
+            )
             continue
         for other in sets.values():
             _refuse_clashing_ids(truth, other)
@@ -258,14 +270,13 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
 
 
 def _of_same_kind(table: Table, version: Version) -> Truth | None:
-    kind = version.kind
-    roles = version.record.roles
+    kind, roles = version.kind, roles_of(version)
     columns = recipe_columns(table, version.record.recipe)
     if not columns and isinstance(kind, TextKind):
         usual = table.find(RESIDUE_LABELS) or usual_column(table)
         columns = [usual] if usual and kind.fits(table, usual) else []
     if columns:
-        mask = table.find(roles.mask) if roles and roles.mask else None
+        mask = table.find(roles.mask) if roles.mask else None
         return truth_of(table, columns, kind.option, sequences=True, mask=mask)
     # In a project, the file's column may be another recipe's target.
     has_other_target = not usual_column(table) and table.others
