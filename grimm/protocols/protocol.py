@@ -56,8 +56,6 @@ class Rows:
     earlier: Earlier
     fragment: Mask
     """Its cluster holds only fragments."""
-    columns: pa.Table
-    """The user's columns, under their names."""
     implied: Column | None = None
     """The labels that a row teaches if it is in train, where these are more than its own."""
     needs_support: bool = True

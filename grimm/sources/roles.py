@@ -285,7 +285,7 @@ def with_kept(table: Table, selection: Selection) -> Table:
     # The split's own clusters take the place of a column that has nothing else to say.
     only_clusters = roles.clusters and column_name(roles.clusters) in CLUSTER_COLUMNS
     used = [roles.clusters] if only_clusters else []
-    if not (KINDS[roles.kind].keeps_columns and len(roles.target) > 1):
+    if not (KINDS[roles.kind].takes_several and len(roles.target) > 1):
         used += roles.target
     return table.with_roles(kept=[name for name in table.others if name not in used])
 

@@ -144,14 +144,12 @@ def deal(linked: Linked, earlier: Earlier, recipe: Recipe) -> Partitions:
         placed = np.flatnonzero(linked.chosen != EXCLUDED)
     kind, parents = selected.kind, selected.side_tables["parents"]
     target = selected.table["target"].take(placed)
-    users = selected.source.cells.select(selected.source.others)
     rows = Rows(
         cluster=linked.clusters.of_protein[placed],
         sequence=linked.sequences.of_protein[placed],
         labels=kind.strata(target),
         earlier=earlier.changed(lambda marks: marks[:, placed]),
         fragment=linked.fragments[placed],
-        columns=users.take(np.flatnonzero(selected.kept)[placed]) if users.num_columns else users,
         implied=kind.with_ancestors(kind.labels(target), parents) if linked.past else None,
         needs_support=kind.has_labels,
         chosen=None if linked.chosen is None else linked.chosen[placed],

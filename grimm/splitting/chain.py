@@ -27,10 +27,7 @@ def inherited_settings(parent: Version, given: Collection[str]) -> dict[str, Any
     earlier, own = parent.record.recipe, {"fresh", "imported_partitions"}
     if earlier.scheme.is_imported:  # it has no protocol to pass on, and one fold stands for any
         own |= {"protocol"} if earlier.folds > 1 else {"protocol", "folds"}
-    if "clusters" in given:
-        own.add("clusters")
-    if "mask" in given:
-        own.add("mask")
+    own |= {"clusters", "mask"}.intersection(given)
     if "target" in given or "labels" in given:
         own |= {"target", "labels", "kind"}
     return earlier.model_dump(exclude=own)

@@ -51,9 +51,7 @@ class Kind(ABC):
     may_be_terms = False
     """Whether an ontology can give its labels a meaning when they are scored."""
     takes_several = False
-    """Whether `read_several` gives its own meaning to several columns. Else they are one-hot."""
-    keeps_columns = False
-    """Whether its columns come along by default, beside the target that is made from them."""
+    """Whether several columns go to `read_several`, and come along too. Else they are one-hot."""
     takes_mask = False
 
     def fits(self, table: Table, column: str) -> bool:

@@ -23,7 +23,7 @@ _WRITTEN = r"^[^;=]+=[01](;[^;=]+=[01])*$"
 class Tasks(TextKind):
     name = option = metrics = "tasks"
     title = "Labels"
-    takes_several = keeps_columns = True
+    takes_several = True
     nouns = "labels"
     when_missing = "no known task"
     when_changed = "relabelled"
