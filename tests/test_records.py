@@ -330,7 +330,7 @@ def test_an_audit_finds_the_other_strand_and_refuses_two_molecules(cli, save):
     assert "Of 5 test sequences, 1 have an identical" in ran.out
     assert "1 test sequences are above identity 0.9" in ran.err
     ran = cli("audit", "--train", train, "--test", save(TABLE, "proteins"), code=2)
-    assert "in.txt holds DNA or RNA, but" in ran.err
+    assert "in.txt holds nucleotide sequences, but" in ran.err
 
 
 def test_an_audit_says_that_a_heuristic_search_can_miss(cli, save):

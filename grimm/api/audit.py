@@ -14,7 +14,7 @@ from grimm.api.import_split import import_split
 from grimm.api.locate import PathLike, VersionLike, locate
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.core.members import molecule_of, stated_molecule
+from grimm.core.members import molecule_of, one_molecule, stated_molecule
 from grimm.core.records import parsed
 from grimm.core.table import Table
 from grimm.core.targets import KINDS
@@ -26,7 +26,7 @@ from grimm.evaluation.nearest import nearest_among
 from grimm.protocols.partitions import TEST, TRAIN
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.recipe import Selection, parse_identity
-from grimm.schemas.roles import Member, MemberOptions
+from grimm.schemas.roles import MemberOptions
 from grimm.similarity import Search
 from grimm.sources.accessions import accessions_of
 from grimm.sources.corpus import cleaned, is_large_corpus, read_corpus, with_sequences
@@ -36,12 +36,11 @@ from grimm.sources.roles import (
     read_sequences,
     refuse_unused,
     say_roles,
-    unbounded_notes,
+    warn_of_other_sequences,
     with_target,
 )
 from grimm.sources.sequence_lists import Sequences, in_order, sequence_input
 
-_NOUNS = {"protein": "proteins", "nucleotide": "DNA or RNA"}
 _BARE = Selection(columns="none")
 
 
@@ -159,13 +158,8 @@ def _read_sides(
 
 
 def _one_molecule(sides: list[Table]) -> str:
-    kinds = [side.roles.members[0].kind for side in sides]
-    if kinds[0] != kinds[1]:
-        raise GrimmError(
-            f"{sides[0].place} holds {_NOUNS[kinds[0]]}, but {sides[1].place} holds "
-            f"{_NOUNS[kinds[1]]}. If they are of one kind, name it with --molecule"
-        )
-    return kinds[0]
+    train, test = sides
+    return one_molecule(train.place, train.roles.kind_of_rows, test.place, test.roles.kind_of_rows)
 
 
 def _side(table: Table) -> Table:
@@ -182,8 +176,7 @@ def _with_labels(table: Table) -> Table:
     if column and not (holds_measurements(table, column) or KINDS["residues"].fits(table, column)):
         table = with_target(table, _BARE, needed=False)
     say_roles(table)
-    for note in unbounded_notes(table):
-        log.warning("%s: %s", table.place, note.replace("bounded", "audited"))
+    warn_of_other_sequences(table, "audited")
     return table
 
 
@@ -209,8 +202,9 @@ def _audit_corpus(
     refuse_unused(tables, id, sequence)
     first, test = (table.with_roles(molecule=stated_molecule(molecule)) for table in tables)
     first, test = _with_labels(with_sequences(first)[0]), _side(test)
-    member = Member(column=str(first.roles.sequence), kind=molecule_of(first))
-    kind = _one_molecule([first.with_roles(members=[member]), test] if len(first) else [test] * 2)
+    kind = test.roles.kind_of_rows
+    if len(first):
+        one_molecule(first.place, molecule_of(first), test.place, kind)
 
     def train() -> Iterator[pa.Table]:
         empty = 0

@@ -13,12 +13,12 @@ from grimm.base.arrays import Ints
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.members import stated_molecule
-from grimm.core.records import parsed
+from grimm.core.records import identity_bound, parsed
 from grimm.core.table import Table
 from grimm.schemas.recipe import Recipe
 from grimm.similarity import Search, single_linkage
 from grimm.sources.header import NoHeader
-from grimm.sources.roles import read_sequences, unbounded_notes
+from grimm.sources.roles import read_sequences, warn_of_other_sequences
 from grimm.sources.sequence_lists import Sequences, as_list, in_order, is_frame, sequence_input
 
 
@@ -30,7 +30,7 @@ def clusters(
     search: Search | None = None,
 ) -> Ints:
     """A number from 0 for each sequence, in their order. No link joins two numbers."""
-    limit = _identity(identity)
+    limit = identity_bound(identity)
     table = _read(sequences, "sequences", molecule)
     (member,) = table.roles.members
     cells = table.cells[member.column]
@@ -57,11 +57,10 @@ class KFold:
         parsed(Recipe, self._settings())
 
     def _settings(self) -> dict[str, Any]:
-        identity = _identity(self.identity)
         return {
             "protocol": "kfold",
             "folds": self.n_splits,
-            "identity": identity,
+            "identity": identity_bound(self.identity),
             "seed": self.seed,
         }
 
@@ -114,17 +113,10 @@ class KFold:
             raise GrimmError(f"{advice}, or in a column of X named 'sequence'") from None
 
 
-def _identity(given: float | str) -> float:
-    if (identity := parsed(Recipe, {"identity": given}).identity) is None:
-        raise GrimmError("identity: none would link nothing; give a fraction, such as 0.5")
-    return identity
-
-
 def _read(given: Sequences, name: str, molecule: str | None) -> Table:
     source = sequence_input(given, name)
     table = read_sequences(source)
-    for note in unbounded_notes(table):
-        log.warning("%s: %s", name, note)
+    warn_of_other_sequences(table, "bounded")
     return in_order(table.with_roles(molecule=stated_molecule(molecule)), source)
 
 

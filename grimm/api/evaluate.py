@@ -119,8 +119,8 @@ def evaluate(
     if truth is not None:
         if trained_on or external or project:
             raise GrimmError("--trained-on, --external and --project need --version")
-        kind = kind or ("number" if target else "terms" if ontology else None)
-        if str(kind).lower() == "terms" and not ontology:
+        kind = kind.lower() if kind else "number" if target else "terms" if ontology else None
+        if kind == "terms" and not ontology:
             raise GrimmError("terms need their ontology; give it with --ontology")
         in_order = ids is None and all(map(is_array, outputs))
         known = read_truth(

@@ -17,19 +17,19 @@ from grimm.base.arrays import Column, Ints, concatenated
 from grimm.base.errors import GrimmError
 from grimm.base.files import whole_file
 from grimm.base.progress import log, progress
-from grimm.core.members import member_kind, molecule_of, stated_molecule
+from grimm.core.members import member_kind, molecule_of, one_molecule, stated_molecule
+from grimm.core.records import identity_bound
 from grimm.core.table import Table
 from grimm.core.version import Version
 from grimm.protocols.partitions import held_out
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.engine import Engine
-from grimm.schemas.recipe import parse_identity
 from grimm.similarity import Search, StreamSearch
 from grimm.snapshot.layout import as_text, tsv_header, tsv_lines
 from grimm.sources.accessions import bare_accessions, sequence_ids
 from grimm.sources.corpus import Batch, cleaned, read_corpus, with_sequences
 from grimm.sources.inputs import STDIN, Input, Readable, as_input
-from grimm.sources.roles import read_sequences, refuse_unused, say_roles, unbounded_notes
+from grimm.sources.roles import read_sequences, refuse_unused, say_roles, warn_of_other_sequences
 
 _REMOVED = ["id", "line", "match", "identity"]
 _COMPRESSIONS: dict[str, Any] = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
@@ -75,7 +75,8 @@ def filter(
         raise GrimmError("filter takes the corpus as a file: write it as FASTA or TSV")
     if str(input) == STDIN and isinstance(against, str | Path) and str(against) == STDIN:
         raise GrimmError("only one of the corpus and --against can come from stdin")
-    source, threshold, stated = Input(input), _threshold(identity), stated_molecule(molecule)
+    source, stated = Input(input), stated_molecule(molecule)
+    threshold = None if identity is None else identity_bound(identity)
     _check_outputs(Path(output), Path(removed) if removed else None, [input, against], force)
     test = _test_set(against, fold, project, id, sequence, stated)
     threshold = threshold or test.identity or DEFAULT_IDENTITY
@@ -84,7 +85,8 @@ def filter(
     first = next(batches)
     refuse_unused([first.table, *([test.table] if test.table else [])], id, sequence)
     _say_read(first.table)
-    _check_molecule(first.table, test.molecule, stated)
+    if len(start := with_sequences(first.table.with_roles(molecule=stated))[0]):
+        one_molecule(start.place, molecule_of(start), "the test set", test.molecule)
     whole = _cleaned(first, test.molecule)[1] if first.is_last else None
     stream = StreamSearch(test.sequences, search or Search(), test.molecule, whole)
     searched = (_cleaned(batch, test.molecule) for batch in chain([first], batches))
@@ -121,18 +123,6 @@ def filter(
     if empty := records - compared:
         log.warning("%s: records without a sequence are kept: %d", source, empty)
     return Filtered(records, records - gone, gone, empty, len(test.ids), threshold, stream.engine)
-
-
-def _threshold(identity: float | str | None) -> float | None:
-    if identity is None:
-        return None
-    try:
-        threshold = parse_identity(identity)
-    except ValueError as cause:
-        raise GrimmError(f"identity: {str(cause).removesuffix(', or none')}") from None
-    if threshold is None:
-        raise GrimmError("identity: a filter needs a bound, such as 0.3")
-    return threshold
 
 
 def _check_outputs(output: Path, removed: Path | None, inputs: list[Any], force: bool) -> None:
@@ -198,7 +188,8 @@ def _held_out(version: Version, fold: int | None, stated: str | None) -> _TestSe
             "the sequences to keep out"
         )
     if stated not in (None, record.molecule):
-        raise GrimmError(f"--molecule {stated}: {version.name} holds {_nouns(record.molecule)}")
+        nouns = member_kind(record.molecule).nouns
+        raise GrimmError(f"--molecule {stated}: {version.name} holds {nouns}")
     if fold is not None:
         version.check_fold(fold)
     partitions = version.partitions if fold is None else version.partitions[fold - 1 : fold]
@@ -215,23 +206,9 @@ def _held_out(version: Version, fold: int | None, stated: str | None) -> _TestSe
     return _TestSet(rows["accession"], rows["sequence"], record.molecule, limit)
 
 
-def _nouns(molecule: str) -> str:
-    return member_kind(molecule).nouns
-
-
 def _say_read(table: Table) -> None:
     say_roles(table)
-    for note in unbounded_notes(table):
-        log.warning("%s: %s", table.place, note.replace("bounded", "compared"))
-
-
-def _check_molecule(table: Table, molecule: str, stated: str | None) -> None:
-    table, _ = with_sequences(table.with_roles(molecule=stated))
-    if len(table) and (found := molecule_of(table)) != molecule:
-        raise GrimmError(
-            f"{table.place} holds {_nouns(found)}, but the test set holds {_nouns(molecule)}. "
-            "If they are of one kind, name it with --molecule"
-        )
+    warn_of_other_sequences(table, "compared")
 
 
 def _cleaned(batch: Batch, molecule: str) -> tuple[tuple[Batch, Ints], Column]:

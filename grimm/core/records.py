@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from grimm.base.errors import GrimmError
 from grimm.schemas.manifest import FORMAT_VERSION
+from grimm.schemas.recipe import parse_identity
 
 Model = TypeVar("Model", bound=BaseModel)
 Choice = TypeVar("Choice", bound=str)
@@ -67,3 +68,14 @@ def one_of(setting: str, value: str, choices: tuple[Choice, ...]) -> Choice:
         if choice == value.lower():
             return choice
     raise GrimmError(f"{setting}: '{value}' is not one of {', '.join(choices)}")
+
+
+def identity_bound(written: float | str) -> float:
+    """An identity for a command that cannot do without one."""
+    try:
+        identity = parse_identity(written)
+    except ValueError as cause:
+        raise GrimmError(f"identity: {str(cause).removesuffix(', or none')}") from None
+    if identity is None:
+        raise GrimmError("identity: none would link nothing; this needs a bound, such as 0.5")
+    return identity

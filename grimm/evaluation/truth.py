@@ -214,7 +214,7 @@ def read_truth(
     """If predictions come `in_order`, rows without ids are known by position, not by sequence."""
     needs = [Need.named(column)] if column else []
     table = read_by_id(file, id, sequence, needs=needs, headerless=("Entry", column or "Labels"))
-    is_residues = str(kind).lower() == "residues" and not (column or usual_column(table))
+    is_residues = kind == "residues" and not (column or usual_column(table))
     if is_residues and table.roles.sequence and not KINDS["residues"].usual_columns(table):
         table = with_letters_as(table, RESIDUE_LABELS)
     mask_column = table.find(mask) if isinstance(mask, str) else None

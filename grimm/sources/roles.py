@@ -318,7 +318,7 @@ def _spare(table: Table) -> set[str]:
     return {*table.others} - {*roles.target, roles.clusters} | {*roles.kept}
 
 
-def unbounded_notes(table: Table) -> list[str]:
+def unbounded_notes(table: Table, treated: str = "bounded") -> list[str]:
     """A note for each other column of sequences, which a reader could take to be bounded too."""
     members = [member.column for member in table.roles.members]
     if table.roles.options and table.roles.options.is_scan:
@@ -327,7 +327,12 @@ def unbounded_notes(table: Table) -> list[str]:
     others = (name for name in table.others if name not in used and not name.endswith(AS_GIVEN))
     bounded = " and ".join(f"'{name}'" for name in members) + (" are" if members[1:] else " is")
     return [
-        f"'{name}' holds sequences too, and is not bounded: only {bounded}."
+        f"'{name}' holds sequences too, and is not {treated}: only {bounded}."
         for name in others
         if holds_sequences(table, name)
     ]
+
+
+def warn_of_other_sequences(table: Table, treated: str) -> None:
+    for note in unbounded_notes(table, treated):
+        log.warning("%s: %s", table.place, note)

@@ -74,6 +74,16 @@ def molecule_of(table: Table) -> str:
     return _stated(table).told(table, str(table.roles.sequence))
 
 
+def one_molecule(here: str, ours: str, there: str, theirs: str) -> str:
+    """The kind of member that two places must share."""
+    if ours != theirs:
+        raise GrimmError(
+            f"{here} holds {member_kind(ours).nouns}, but {there} holds "
+            f"{member_kind(theirs).nouns}. If they are of one kind, name it with --molecule"
+        )
+    return ours
+
+
 def _stated(table: Table) -> MemberKind:
     return member_kind(table.roles.molecule or "protein")
 
