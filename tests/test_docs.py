@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import typer.main
 from grimm.schemas.params import Params
+from projects import dvc, set_params
 from proteins import sample
 from ruamel.yaml import YAML
 
@@ -70,6 +71,17 @@ def test_the_readme_takes_a_table_of_one_s_own_to_a_score(cli, tmp_path, monkeyp
     partitions = {file.stem for file in (tmp_path / "my_split" / "split_5").glob("*.tsv")}
     assert partitions == {"train", "validation", "test1", "test2"}
     assert (tmp_path / "predictions.tsv").read_text().startswith("accession\tprediction")
+
+
+def test_the_tutorial_s_settings_build_a_project_of_numbers(cli, tmp_path, monkeypatch):
+    rows = [f"{p.accession},{p.sequence},{len(p.sequence) / 7}" for p in sample("sample_2")[::20]]
+    (tmp_path / "own.csv").write_text("\n".join(["name,sequence,topt", *rows]))
+    cli("init", tmp_path / "benchmark")
+    monkeypatch.chdir(tmp_path / "benchmark")
+    set_params(Path(), **YAML().load(blocks("tutorial.md", "yaml")[0]))
+    cli("add-release", "lab_1", "../own.csv", "--drop-samples")
+    dvc(Path(), "repro")
+    assert len(grimm.load("topt_lab_1").rows["topt"]) == len(rows)
 
 
 @pytest.mark.parametrize("page", [page for page in pages_with("python") if page != "notebooks.md"])
