@@ -7,6 +7,7 @@ import pyarrow as pa
 from grimm.base.errors import GrimmError
 from grimm.core.contamination import database_of
 from grimm.core.imported import with_folds
+from grimm.core.members import member_kind
 from grimm.core.version import Version
 from grimm.evaluation.diff_summary import Changes, Diff, Summary
 
@@ -46,10 +47,15 @@ def comparable(old: Version, new: Version) -> tuple[Version, Version]:
     old.refuse_if_coding()
     new.refuse_if_coding()
     if old.record.molecule != new.record.molecule:
-        raise GrimmError(
-            f"{old.name} holds {old.record.molecule}s and {new.name} {new.record.molecule}s"
-        )
+        ours, theirs = (_described(each) for each in (old, new))
+        raise GrimmError(f"{old.name} holds {ours} and {new.name} {theirs}")
     return with_folds(old, new.folds), new
+
+
+def _described(version: Version) -> str:
+    roles = version.record.roles
+    kinds = [member.kind for member in roles.members] if roles else [version.record.molecule]
+    return " with ".join(member_kind(kind).nouns for kind in kinds)
 
 
 def label_names(enzymes: list[pa.Table], terms: list[pa.Table]) -> dict[str, str]:
