@@ -162,6 +162,11 @@ class LinkGraph:
         edges = np.concatenate([self.edges, _edges(a, b, BY_HOMOLOGY)])
         return replace(self, edges=edges, needs_id=False)
 
+    def above(self, threshold: float) -> Self:
+        """Without the links by identity that do not pass this threshold."""
+        is_low = (self.edges["kind"] == BY_IDENTITY) & (self.edges["identity"] <= threshold)
+        return replace(self, edges=self.edges[~is_low])
+
     def without(self, bridging: Mask) -> Self:
         """Take these sequences out. Each is left as a cluster of the proteins that have it."""
         is_out = np.concatenate(

@@ -269,11 +269,13 @@ class LargeClusters:
         """The lowest identity, in steps of 0.05, at which no cluster is too large."""
         if self.recipe.identity is None or self.homology or self._too_large(self.given).any():
             return None
+        graph = self.graph
         for threshold in (percent / 100 for percent in range(5, 100, 5)):
-            if threshold > self.recipe.identity:
-                linkage = single_linkage(
-                    self.graph.sequences.texts, threshold, self.search, molecule=self.molecule
-                )
-                if not self._too_large(self.given.with_links(linkage.links)).any():
-                    return threshold
+            # The links that are known may keep a cluster too large, which spares a search.
+            if threshold <= self.recipe.identity or self._too_large(graph.above(threshold)).any():
+                continue
+            texts = graph.sequences.texts
+            linkage = single_linkage(texts, threshold, self.search, molecule=self.molecule)
+            if not self._too_large(graph := self.given.with_links(linkage.links)).any():
+                return threshold
         return None
