@@ -148,8 +148,26 @@ def test_the_count_of_words_stays_within_its_rows_for_giants():
     rng, proposed = random.Random(4), Watched()
     genomes = pa.array("".join(rng.choices("ACGT", k=22_000)) for _ in range(2))
     unique, _ = distinct_sequences(genomes, kind := molecule_named("nucleotide"))
-    list(words.mark_shared_words(unique, 0, np.arange(2), kind.patterns.words, 1, proposed))
+    list(words.mark_shared_words(unique, 0, np.arange(2), kind.patterns, proposed))
     assert not list(proposed.batches())
+
+
+def test_the_note_on_uneven_folds_searches_only_thresholds_that_may_work(monkeypatch, tmp_path):
+    """Each is a whole search here. The links at 0.5 already rule out most thresholds."""
+    rng, searched = random.Random(5), []
+    chain = [protein(rng, 200)]
+    for step in range(9):
+        start = 30 * (step % 6)
+        chain.append(chain[-1][:start] + protein(rng, 35) + chain[-1][start + 35 :])
+    texts = chain + [protein(rng, 200) for _ in range(10)]
+    proteins = [Protein(f"P{i}", ("1.1.1.1",), f"c{i}", text) for i, text in enumerate(texts)]
+    links = close.close_links
+    monkeypatch.setattr(
+        close, "close_links", lambda *a: searched.append(a[1].threshold) or links(*a)
+    )
+    version = grimm.split(write_table(tmp_path / "in.tsv", proteins), protocol="kfold")
+    assert "The lowest threshold that gives even folds is 0.85" in " ".join(version.record.notes)
+    assert searched[1] > 0.7
 
 
 def test_more_sequences_than_a_list_can_number_are_searched_in_blocks(monkeypatch):

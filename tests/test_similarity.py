@@ -5,6 +5,7 @@ import gzip
 import math
 import random
 import shutil
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
@@ -31,6 +32,7 @@ from grimm.similarity.goals import Goal, Shard
 from grimm.similarity.kernels import seeds
 from grimm.similarity.kernels.align import align
 from grimm.similarity.kernels.ceilings import most_identical
+from grimm.similarity.kernels.spelling import sides
 from grimm.similarity.pairs import ends, pack, renumbered_candidates
 from grimm.similarity.sequences import distinct_sequences
 
@@ -313,6 +315,9 @@ def test_regular_changes_and_insertions_do_not_hide_a_link(pattern, threshold):
     assert (found == exact).all()
 
 
+SEEDED = engines.Seeded(molecule_named("protein").patterns)
+
+
 @pytest.mark.parametrize("period", [2, 7])
 def test_seeded_proposes_the_same_pairs_however_its_work_is_cut(monkeypatch, period):
     """One block skips relatives and is indexed in portions here, which two blocks are not."""
@@ -325,9 +330,45 @@ def test_seeded_proposes_the_same_pairs_however_its_work_is_cut(monkeypatch, per
     order = np.argsort(in_second, kind="stable")
     goal = Goal(unique.lengths[order], np.arange(len(order)))
     shard = Shard(unique.take(order), int(np.sum(~in_second)), goal, 1)
-    across = renumbered_candidates(np.concatenate([*engines.Seeded().candidates(shard)]), order)
+    across = renumbered_candidates(np.concatenate([*SEEDED.candidates(shard)]), order)
     assert len(across) > 50
     assert sorted(across) == sorted(whole[np.not_equal(*in_second[[*ends(whole)]])])
+
+
+@pytest.mark.parametrize("period", [1, 7])
+def test_looking_up_few_holders_proposes_the_same_pairs_as_sorting(monkeypatch, period):
+    texts = pa.array(families(11, 8, 20, (20, 450), (0.1, 0.4, 0.6, 0.7)))
+    unique, _ = distinct_sequences(texts, molecule_named("protein"))
+    in_second = np.arange(len(unique)) % period == 0
+    own, second = unique.take(np.argsort(in_second, kind="stable")), int(np.sum(~in_second))
+    shard = Shard(own, second, Goal(own.lengths, np.arange(len(own))), 1)
+    only_seeds, found = engines.Seeded(replace(SEEDED.patterns, words=())), []
+    for few in (0, 10**6):
+        monkeypatch.setattr(seeds, "FEW", few)
+        found.append(sorted(np.concatenate([*only_seeds.candidates(shard)])))
+    assert len(found[0]) > 50
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("second", [0, 11])
+def test_the_sides_of_a_pattern_meet_each_of_its_pairs_once(second):
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        lengths = np.concatenate([np.sort(rng.integers(1, 20, n)) for n in (second, 25 - second)])
+        shortest, below, screened = *np.sort(rng.integers(1, 21, 2)), rng.integers(1, 21)
+        met = [
+            tuple(sorted((side.rows[i], side.rows[j])))
+            for side in sides(lengths, second, shortest, below, screened)
+            for i in range(side.first_asking, len(side.rows))
+            for j in range(min(i, side.holding))
+        ]
+        assert sorted(met) == [
+            (a, b)
+            for a, b in combinations(range(25), 2)
+            if (not second or a < second <= b)
+            and shortest <= min(lengths[[a, b]]) < below
+            and max(lengths[[a, b]]) >= screened
+        ]
 
 
 @pytest.mark.parametrize("second", [0, 70])
@@ -339,7 +380,7 @@ def test_seeded_loses_no_pair_beside_a_group_that_fills_the_shard(second):
 
     def proposed(groups):
         shard = Shard(unique, second, Goal(unique.lengths, groups), 1)
-        return np.sort(np.concatenate([*engines.Seeded().candidates(shard)]))
+        return np.sort(np.concatenate([*SEEDED.candidates(shard)]))
 
     everything = proposed(rows)
     a, b = ends(everything)

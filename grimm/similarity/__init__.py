@@ -11,7 +11,8 @@ Each of the `questions` takes the same way, inside and outside a project:
 
 Where listing the candidates would cost too much, each shard takes steps 3 and 4 by itself. So does
 `crossing`, which checks a split for `verify` and trusts nothing stored, and `filtering`, which
-takes a stream. `kernels` has the loops that Numba compiles.
+takes a stream. `close` finds the clusters of a large set without an index. `kernels`
+has the loops that Numba compiles.
 """
 
 from grimm.similarity.crossing import crossing_links, exhaustive_seconds

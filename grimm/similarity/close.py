@@ -35,7 +35,7 @@ from grimm.similarity.workers import Runner, time_left
 
 ENGINE = Engine("seeded", f"{Seeded.record.version}-close", False, Seeded.record.rule)
 INDEXED_WORK = 2e13  # see `engines.work`: about 15,000 proteins among themselves
-CEILINGS_ARE_FASTER = 20  # than alignments, by about this factor
+CEILINGS_ARE_FASTER = 50  # than alignments, by about this factor
 MOST_PROPOSALS = 100_000_000  # in one list, which takes some 50 bytes for each while it grows
 
 
@@ -43,23 +43,20 @@ def is_default(sequences: Sequences, threshold: float, search: Search) -> bool:
     """An index misses fewer pairs, so it serves while it costs little, and in a project."""
     if search.engine or search.index or threshold < CLOSE or len(sequences) > MOST_ROWS:
         return False
-    # Peptides are all screened either way, and that is quicker in an index's larger blocks.
-    if sequences.lengths.max(initial=0) < sequences.molecule.close_patterns.all_pairs_below:
-        return False
     return work(sequences) > INDEXED_WORK
 
 
 def close_links(sequences: Sequences, goal: SpanningLinks, runner: Runner) -> Array:
     """The links that the goal keeps."""
     patterns = sequences.molecule.close_patterns
-    is_short = sequences.lengths < patterns.all_pairs_below
-    links = [
-        search_directly(sequences, Scope(is_short, is_short), goal, Seeded(), runner),
-        _settled(sequences, patterns.quick_look(), goal, runner),
-        search_directly(sequences, Scope.of_all(sequences), goal, _InBlocks(), runner)
-        if _is_too_dense(sequences, patterns, goal)
-        else _settled(sequences, patterns, goal, runner),
-    ]
+    links = [_settled(sequences, patterns.quick_look(), goal, runner)]
+    if _is_too_dense(sequences, patterns, goal):
+        in_blocks = Scope.of_all(sequences)
+    else:
+        is_short = sequences.lengths < patterns.all_pairs_below
+        in_blocks = Scope(is_short, is_short)
+        links.append(_settled(sequences, patterns, goal, runner))
+    links.append(search_directly(sequences, in_blocks, goal, Seeded(patterns), runner))
     return np.concatenate(links)
 
 
@@ -71,17 +68,6 @@ def _is_too_dense(sequences: Sequences, patterns: Patterns, goal: SpanningLinks)
     sample = Shard(sequences.take(rows), 0, goal.take(rows), 1)
     found = sum(map(len, proposals(sample, patterns.in_two_steps()[0])))
     return found * (len(sequences) / len(rows)) ** 2 > MOST_PROPOSALS
-
-
-class _InBlocks(Seeded):
-    """The same pairs, and so the same clusters, without a list of them all."""
-
-    record = ENGINE
-
-    def candidates(self, shard: Shard) -> Iterator[Array]:
-        from grimm.similarity.kernels.seeded import seeded
-
-        return seeded(shard, shard.sequences.molecule.close_patterns)
 
 
 class _OneByOne(Prefilter):
@@ -110,12 +96,12 @@ class _OneByOne(Prefilter):
 def _proposed(
     sequences: Sequences, patterns: Patterns, goal: SpanningLinks, runner: Runner
 ) -> Array:
-    proposals = NO_CANDIDATES
-    for more in list_candidates(
-        sequences, Scope.of_all(sequences), _OneByOne(patterns), runner, goal
-    ):
-        proposals = each_pair_once(np.concatenate([proposals, more]))
-    return proposals
+    parts, prefilter = [NO_CANDIDATES], _OneByOne(patterns)
+    for more in list_candidates(sequences, Scope.of_all(sequences), prefilter, runner, goal):
+        parts.append(more)
+        if sum(map(len, parts)) > 2 * len(parts[0]):  # most are repeats, which would fill memory
+            parts = [each_pair_once(np.concatenate(parts))]
+    return each_pair_once(np.concatenate(parts))
 
 
 def _settled(

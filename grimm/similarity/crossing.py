@@ -66,7 +66,7 @@ def crossing_links(
     if exhaustive:
         prefilter = Builtin()
     elif search.engine in (None, "seeded"):
-        prefilter = Seeded(thorough=True)
+        prefilter = Seeded(unique.molecule.patterns.thorough())
     else:
         prefilter = choose(search.engine, work(unique), unique.molecule)
     places = _places(groups, rows, len(unique))

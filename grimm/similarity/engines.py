@@ -17,6 +17,7 @@ from grimm.schemas.engine import Engine
 from grimm.similarity.goals import Shard
 from grimm.similarity.molecules import PEPTIDE_BELOW, RULE, MoleculeKind
 from grimm.similarity.pairs import SLACK, Array, as_ceiling, pack
+from grimm.similarity.patterns import Patterns
 from grimm.similarity.sequences import Sequences
 from grimm.similarity.settings import Search
 
@@ -66,21 +67,20 @@ class Builtin(Prefilter):
 
 
 class Seeded(Prefilter):
-    """Proposes the pairs that share seeds or many words. `thorough` is the search of `verify`."""
+    """Proposes the pairs that share seeds or many words."""
 
-    record = Engine("seeded", "7", exhaustive=False, rule=RULE)
+    record = Engine("seeded", "8", exhaustive=False, rule=RULE)
     largest_block = 40_000_000
     bytes_per_residue = 28
     smallest_size = 400
 
-    def __init__(self, thorough: bool = False) -> None:
-        self.thorough = thorough
+    def __init__(self, patterns: Patterns) -> None:
+        self.patterns = patterns
 
     def candidates(self, shard: Shard) -> Iterator[Array]:
         from grimm.similarity.kernels.seeded import seeded
 
-        patterns = shard.sequences.molecule.patterns
-        return seeded(shard, patterns.thorough() if self.thorough else patterns)
+        return seeded(shard, self.patterns)
 
 
 def slack(engine: Engine, threshold: float) -> float:
@@ -263,7 +263,7 @@ def choose(name: str | None, cells: float, molecule: MoleculeKind) -> Prefilter:
     if name == "builtin" or (name is None and cells <= BUILTIN_WORK):
         return Builtin()
     if name in ("seeded", None):
-        return Seeded()
+        return Seeded(molecule.patterns)
     if molecule.name != "protein":
         raise GrimmError(f"the engine {name} is for proteins: choose builtin or seeded")
     return Mmseqs() if name == "mmseqs" else Diamond()

@@ -48,14 +48,12 @@ class MoleculeKind(ABC):
     complement: Array | None = None  # each letter's partner, if there are two strands
 
     # What `seeded` needs. To tune a kind's value, run benchmarks/constants.py with --generated.
-    classes: tuple[str, ...]  # of letters that a seed does not tell apart
+    # Of up to four letters that a seed does not tell apart. From the ninth on they are hydrophobic.
+    classes: tuple[str, ...]
     patterns: Patterns
     close_patterns: Patterns  # enough for links above CLOSE
-    word_shapes: tuple[tuple[str, ...], ...]  # in sets; see `words`
-    chance: float  # that two residues are identical
     rarities: tuple[str, ...] = ()  # the letters of rarity 0, 1 and so on; the others come next
-    # Each rarity's share of all residues, and of the identical positions that chance gives.
-    rarity_shares: tuple[tuple[float, ...], ...] = ((1,), (1,))
+    chance_by_rarity: tuple[float, ...]  # that two residues are the same letter of each rarity
     gapless_per_residue: float  # the gapless score that is enough for a short sequence
     sketching: Sketching
 
@@ -73,6 +71,11 @@ class MoleculeKind(ABC):
     @property
     def sketch_scores(self) -> Array:
         return self.scores
+
+    @property
+    def chance(self) -> float:
+        """That two residues are identical."""
+        return sum(self.chance_by_rarity)
 
     @property
     def strand_count(self) -> int:
@@ -169,12 +172,8 @@ class ProteinKind(MoleculeKind):
 
     classes = ("A", "ST", "KR", "EQZ", "DNB", "G", "P", "H", "C", "IV", "LM", "FWY")
     patterns, close_patterns = PROTEIN_PATTERNS, CLOSE_PROTEIN_PATTERNS
-    # Above an identity of 0.7, changes cannot be placed so as to avoid both of the first two. The
-    # others reach across gaps that are only three residues apart.
-    word_shapes = (("1111",), ("11011",), ("111111", "1110111", "11100111", "111000111"))
-    chance = 0.06
     rarities = ("LAGVE", "ISDKRT", "PNFQ")
-    rarity_shares = (0.387, 0.347, 0.165, 0.101), (0.511, 0.336, 0.115, 0.038)  # in Swiss-Prot
+    chance_by_rarity = 0.0307, 0.0201, 0.0069, 0.0023  # in Swiss-Prot
     gapless_per_residue = 2
     sketching = Sketching(80, NEVER, near_copy=0.95, misled_above=0.15, aligned_per_gap=0)
 
@@ -238,12 +237,7 @@ class NucleotideKind(MoleculeKind):
 
     classes = ("A", "C", "G", "T")
     patterns = close_patterns = NUCLEOTIDE_PATTERNS
-    # The second set reaches across insertions that are only four to nine bases apart.
-    word_shapes = (
-        ("11111111",),
-        ("1111111111", "11110111111", "11111011111", "11111101111", "111011110111"),
-    )
-    chance = 0.26
+    chance_by_rarity = (0.26,)
     gapless_per_residue = 0.7
     # On four letters, the common subsequence tells a failed sketch only if lengths are alike.
     sketching = Sketching(250, 1.4, near_copy=0.8, misled_above=0.1, aligned_per_gap=30)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 NEVER = 2**30  # a length, a score or a count that no pair reaches
 CLOSE = 0.5  # the identity from which fewer and heavier seeds find the links
-QUICK_MORE = 12  # identical positions in a window, with which a pair is likely to be linked
+QUICK_MORE = 9  # identical positions in a window, with which a pair is likely to be linked
 
 
 class Seeds(NamedTuple):
@@ -26,15 +26,16 @@ class Seeds(NamedTuple):
 
 
 class Words(NamedTuple):
-    """The words that count for such pairs: those whose letters' rarities reach a sum."""
+    """The words that count for such pairs."""
 
     shortest: int
     below: int
-    rarities: tuple[int | None, ...]  # for each set of shapes, or None to leave the set out
-    # A pair needs this many in common, beyond a multiple of what chance gives it.
-    fewest: float = 3
-    times_chance: float = 1.5
-    hash_bits: int = 22  # a set with more possible words has them hashed to so many
+    # The shapes of a set share their words. Each has the sum that its letters' rarities must reach.
+    sets: tuple[dict[str, int], ...]
+    # A pair needs this many in common, more for each residue, and a multiple of what chance gives.
+    fewest: float
+    per_residue: float
+    times_chance: float
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Patterns:
         """A few likely links for each sequence. They join most of each family, whose inner pairs
         a full search then skips."""
         last = self.seeds[-1]
-        seeds = last._replace(shapes=last.shapes[:2], identical=last.identical + QUICK_MORE)
+        seeds = last._replace(shapes=last.shapes[:1], identical=last.identical + QUICK_MORE)
         return replace(self, seeds=(seeds,), words=(), reach=1)
 
     def in_two_steps(self) -> tuple[Self, Self]:
@@ -74,6 +75,17 @@ class Patterns:
         ]
 
 
+def _fours(rarity: int) -> tuple[dict[str, int], ...]:
+    """Above an identity of 0.7, changes cannot be placed so as to avoid both."""
+    return {"1111": rarity}, {"11011": rarity}
+
+
+def _fives(rarity: int, across_two: int) -> dict[str, int]:
+    """They reach across gaps that are only three residues apart. An alignment survives such gaps
+    of two residues only if it has many rare letters."""
+    return {"11111": rarity, "110111": rarity, "111011": rarity, "1110011": across_two}
+
+
 MEDIUM = ("1100101001", "111011", "1101011", "11100101", "101010101", "1010001101")
 HEAVY = (
     *("11001010011", "1110111", "111010011", "110100100011", "10101010101", "11011011"),
@@ -86,31 +98,36 @@ SPARE_HEAVY = ("1111111", "11010110001", "1001101000111")
 PROTEIN_PATTERNS = Patterns(
     (
         Seeds(8, 50, ("1111", "11011"), ("101011",), 5, 45),
-        Seeds(50, 120, ("1100101", "1111", "11011", "1010101"), ("1001011",), 12, 48),
-        Seeds(120, 250, MEDIUM, ("110100011", "1011000101"), 11, 50, (200, 200, 200)),
-        Seeds(200, NEVER, HEAVY, SPARE_HEAVY, 12, 55, (250, 300, 350, 400)),
+        Seeds(50, 120, ("1100101", "1111", "11011", "1010101"), ("1001011",), 11, 48),
+        Seeds(120, 250, MEDIUM, ("110100011", "1011000101"), 11, 50),
+        Seeds(200, NEVER, HEAVY, SPARE_HEAVY, 11, 55, (250, 300, 350, 400)),
     ),
-    (Words(1, 200, (0, 0, 0)), Words(200, NEVER, (4, 4, 0))),
+    (
+        Words(1, 30, (*_fours(0), _fives(3, 5)), 3, 0.04, 1.25),
+        Words(30, 200, (*_fours(3), _fives(2, 5)), 3, 0.02, 3),
+        Words(200, NEVER, (*_fours(6), _fives(3, 5)), 3, 0.006, 3.3),
+    ),
     all_pairs_below=100,
 )
 
 # A seed with one more position is shared by chance a tenth as often. The windows ask for 14
-# positions at 50 residues and 26 at 400, which 999 of 1,000 real links just above CLOSE have.
-HEAVIEST = ("111011011", "110101100101", "11100100110001")
+# positions at 50 residues and 26 at 400, which 999 of 1,000 real links just above CLOSE have. The
+# last shape fits between changes at every third position.
+HEAVIEST = ("11100100110001", "11011011001")
 STRICTER_FROM = (*range(22, 50, 4), 60, 70, 80, 100, 120, 150, 175, 200, 250, 300, 350, 400)
 CLOSE_PROTEIN_PATTERNS = Patterns(
     (
         Seeds(8, 40, ("1111", "11011"), (), 7, 50, STRICTER_FROM),
         Seeds(20, 100, ("111011", "1100101001"), (), 7, 50, STRICTER_FROM),
-        Seeds(40, 200, ("1110111", "11001010011"), (), 7, 50, STRICTER_FROM),
+        Seeds(40, 200, ("11001010011",), (), 7, 50, STRICTER_FROM),
         Seeds(8, NEVER, HEAVIEST, (), 7, 50, STRICTER_FROM),
     ),
     (
-        Words(1, 30, (0, 0, 0)),
-        Words(30, 130, (0, 0, 0), 3.5, 3, hash_bits=24),
-        Words(130, 300, (4, None, 3), 2, 4, hash_bits=24),
-        Words(300, 500, (5, None, 5), 2, 5, hash_bits=24),
-        Words(500, NEVER, (6, None, 5), 2, 7, hash_bits=24),
+        Words(1, 30, (*_fours(0), _fives(3, 5)), 3, 0.04, 1.25),
+        Words(30, 200, (*_fours(3), _fives(2, 5)), 3.5, 0.02, 4),
+        Words(200, 300, (*_fours(7), _fives(3, 5)), 2.5, 0.015, 4),
+        Words(300, 500, (*_fours(7), _fives(4, 6)), 2, 0.018, 4),
+        Words(500, NEVER, ({"11011": 7}, _fives(4, 6)), 2, 0.008, 6),
     ),
     all_pairs_below=80,
 )
@@ -118,12 +135,14 @@ CLOSE_PROTEIN_PATTERNS = Patterns(
 # Coding sequences change most at every third position.
 MEDIUM_FOR_BASES = ("11111111", "11011011011", "111010010111", "1110111011")
 HEAVY_FOR_BASES = ("1111111111", "11011011011011", "111010010100111", "111101101111")
+# They reach across insertions that are only four to nine bases apart.
+TENS = dict.fromkeys(("1111111111", "11110111111", "11111011111", "11111101111", "111011110111"), 0)
 NUCLEOTIDE_PATTERNS = Patterns(
     (
         Seeds(8, 60, ("1111111", "110110111"), ("111010111",), 12, 20),
         Seeds(60, 200, MEDIUM_FOR_BASES, ("11011100111",), 25, 25),
         Seeds(200, NEVER, HEAVY_FOR_BASES, ("1110110110111",), 30, 26),
     ),
-    (Words(1, NEVER, (0, 0)),),
+    (Words(1, NEVER, ({"11111111": 0}, TENS), 3, 0.04, 1.5),),
     all_pairs_below=60,
 )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -59,7 +60,8 @@ def single_linkage(
     if not (kind := member_kind(molecule)).is_aligned:
         return Linkage(*members.linkage(kind, sequences, threshold), members.ENGINE)
     unique, rows = distinct_sequences(sequences, molecule_named(molecule))
-    questions = _Questions(unique, Scope.of_all(unique), search)
+    kind_of_search = _CloseQuestions if close.is_default(unique, threshold, search) else _Questions
+    questions = kind_of_search(unique, Scope.of_all(unique), search)
     links = questions.links(float(threshold))
 
     first_row = first_rows(rows)
@@ -156,12 +158,13 @@ class _Questions:
         self.sequences, self.search, self.scope = sequences, search, scope
         cells = work(sequences, scope.queries, scope.targets)
         self.prefilter = choose(search.engine, cells, sequences.molecule)
-        self.engine = self.prefilter.record
+
+    @property
+    def engine(self) -> Engine:
+        return self.prefilter.record
 
     def links(self, threshold: float) -> Array:
         """Links that span the single-linkage clusters."""
-        if close.is_default(self.sequences, threshold, self.search):
-            self.engine = close.ENGINE
         goal = SpanningLinks.of(self.sequences.lengths, threshold, slack(self.engine, threshold))
         return self._answer(goal, f"links {threshold}")
 
@@ -218,10 +221,7 @@ class _Questions:
         return pairs
 
     def _find(self, goal: Goal, path: Path) -> Array:
-        checkpoints = path.parents[1] / "unfinished" / path.stem
-        if self.engine == close.ENGINE and isinstance(goal, SpanningLinks):
-            with running(self.search, checkpoints) as runner:
-                return close.close_links(self.sequences, goal, runner)
+        checkpoints = _unfinished(path)
         return find(goal, self.sequences, self.scope, self.prefilter, self.search, checkpoints)
 
     def _path(self, *question: Array | str) -> Path:
@@ -235,6 +235,20 @@ class _Questions:
         # A sequence is identical to itself even where its ends are unknown letters.
         pairs["identical"] = pairs["columns"] = self.sequences.lengths[rows]
         return pairs
+
+
+class _CloseQuestions(_Questions):
+    """Only for links, which it finds without an index."""
+
+    engine = close.ENGINE
+
+    def _find(self, goal: Goal, path: Path) -> Array:
+        with running(self.search, _unfinished(path)) as runner:
+            return close.close_links(self.sequences, cast(SpanningLinks, goal), runner)
+
+
+def _unfinished(answer: Path) -> Path:
+    return answer.parents[1] / "unfinished" / answer.stem
 
 
 def _in_any_fold(masks: Array) -> Array:

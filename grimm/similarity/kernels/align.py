@@ -23,21 +23,25 @@ from grimm.similarity.kernels.lanes import (
 from grimm.similarity.pairs import ALIGNMENT, Array, ceiling_of, ends
 from grimm.similarity.sequences import Sequences
 
-SHORT_QUERY = 80  # such a b is the query, since the profile of a would cost more than the alignment
+PROFILE_COST = 1.5  # of one residue of a query, where a residue of a target costs 1
 FITS_32_BITS = 13_000  # residues: 11 points at most for each, times a weight of 13,001
 
 
 def align(sequences: Sequences, candidates: Array, columns: bool = False) -> Array:
-    """Each candidate's best alignment on any strand. Fastest where the candidates are sorted."""
+    """Each candidate's best alignment on any strand."""
     molecule, lengths = sequences.molecule, sequences.lengths
     a, b = ends(candidates)
     alignments = np.zeros(len(a), ALIGNMENT)
     alignments["a"], alignments["b"], alignments["ceiling"] = a, b, ceiling_of(candidates)
-    is_query = lengths[b] < SHORT_QUERY
+    # A query's profile serves all its pairs.
+    uses = np.bincount(np.concatenate([a, b]), minlength=len(lengths)).clip(1)
+    as_query = lengths * (PROFILE_COST / uses - 1)
+    is_query = as_query[b] < as_query[a]
     a, b = np.where(is_query, b, a), np.where(is_query, a, b)
-    wide = columns | (lengths[a] > FITS_32_BITS)
-    for chosen, dtype in ((~wide, np.int32), (wide, np.int64)):
-        if not chosen.any():
+    order = np.argsort(a, kind="stable")
+    wide = columns | (lengths[a[order]] > FITS_32_BITS)
+    for chosen, dtype in ((order[~wide], np.int32), (order[wide], np.int64)):
+        if not len(chosen):
             continue
         x, y = a[chosen], b[chosen]
         # A column costs 1, so an identical position must outweigh all columns.

@@ -3,11 +3,13 @@
 The certain one is the longest common subsequence, which no alignment can exceed, at a thirtieth of
 an alignment's cost. The likely one, at a tenth, is the identical positions of a rough alignment
 (a sketch), plus an allowance for its gaps and for the residues that it left out. Where the common
-subsequence shows that the sketch has failed, that subsequence is the ceiling.
+subsequence shows that the sketch has failed, that subsequence is the ceiling. A short sequence
+has most of itself in common with any long one, and is quick to align, so its ceiling is exact.
 """
 
 import numpy as np
 
+from grimm.similarity.kernels.align import align
 from grimm.similarity.kernels.lanes import (
     VECTOR_BYTES,
     add_capped,
@@ -30,6 +32,7 @@ from grimm.similarity.sequences import Sequences
 #     python benchmarks/constants.py TABLE kernels/ceilings.py NAME VALUE... --generated
 # A new value can change results, so raise `store.INDEX_METHOD` and the version of `seeded` with it.
 # A kind of molecule has some more in its `sketching`.
+EXACT_BELOW = 80  # residues of the shorter sequence
 LONGEST = 8000  # of the sequences that are aligned roughly
 # A sequence this many times as long holds most of any other by chance, so its parts are compared.
 MUCH_LONGER, PART = 6, 2
@@ -76,6 +79,10 @@ def with_ceilings(sequences: Sequences, proposals: Array, threshold: float = 0) 
             )
         most[pairs] = np.maximum(most[pairs], common)
         kept[pairs] |= wanted
+    short = np.flatnonzero(kept & (shorter < EXACT_BELOW))
+    exact = align(sequences, pack(a[short], b[short]))
+    most[short] = exact["identical"]
+    kept[short] = sequences.molecule.related(exact, sequences.lengths)
     return np.asarray(pack(a, b, as_ceiling(most, shorter))[kept])
 
 
@@ -104,7 +111,7 @@ def _likely(
     share = np.where(above_chance > ORDINARY, UNRELATED_BELOW, UNRELATED_BELOW_IF_ORDINARY)
     may_be_related = defeated | (score >= share * sequences.molecule.least_score(m, n))
     # A much longer sequence often has several copies of a domain, of which the path sees one.
-    unsure = defeated | (n >= MUCH_LONGER * m)
+    unsure = defeated | (n >= MUCH_LONGER * m) & (above_chance > ORDINARY)
     return np.where(unsure, common, np.minimum(np.ceil(likely), common)), may_be_related
 
 
@@ -152,6 +159,7 @@ def _longest(
     letters = len(sequences.molecule.alphabet)
     places = vector_memory(2 * WORD_LANES * letters, np.int64)
     carries = vector_memory(WORD_LANES * sequences.lengths.max(initial=0), np.int64)
+    strand = np.pad(strand, (0, 2 * VECTOR_BYTES))  # since whole vectors are read
     common, stretches = np.zeros(len(rows), np.int64), (strand, starts, lengths)
     _common(
         sequences.residues, sequences.starts, rows, *stretches, letters, places, carries, common
@@ -181,7 +189,7 @@ def _common(
         broadcast(places, EVERY_BIT),
         broadcast(places, WORD_BITS),
     )
-    piece, first = np.empty(2 * VECTOR_BYTES, np.uint8), 0
+    first = 0
     while first < len(a):
         count = rows = 0
         while count < WORD_LANES and first + count < len(a) and a[first + count] == a[first]:
@@ -192,18 +200,14 @@ def _common(
             store(carries, WORD_LANES * column, zero)
         for row in range(0, rows, 2 * WORD_BITS):
             for lane in range(count):
-                own = strand[b_starts[first + lane] + row :]
-                piece[:] = letters
-                for i in range(min(2 * WORD_BITS, b_lengths[first + lane] - row)):
-                    piece[i] = own[i]
-                near, far = load(piece, 0), load(piece, WORD_BITS)
+                left = max(b_lengths[first + lane] - row, 0)
+                start = b_starts[first + lane] + row * (left > 0)
+                near, far = load(strand, start), load(strand, start + WORD_BITS)
+                in_near, in_far = _low_bits(left), _low_bits(left - WORD_BITS)
                 for letter in range(letters):
-                    place, each = (
-                        np.uint64(2 * WORD_LANES * letter + lane),
-                        broadcast(piece, letter),
-                    )
-                    places[place] = equal_lanes(near, each)
-                    places[place + np.uint64(WORD_LANES)] = equal_lanes(far, each)
+                    place, each = 2 * WORD_LANES * letter + lane, broadcast(strand, letter)
+                    places[np.uint64(place)] = equal_lanes(near, each) & in_near
+                    places[np.uint64(place + WORD_LANES)] = equal_lanes(far, each) & in_far
             low = high = ones
             for column in range(len(query)):
                 own_places = 2 * WORD_LANES * np.int64(query[column])
@@ -221,6 +225,11 @@ def _common(
                     places[WORD_LANES + lane]
                 )
         first += count
+
+
+@subroutine
+def _low_bits(count: int) -> np.uint64:
+    return np.uint64(EVERY_BIT >> WORD_BITS - min(max(count, 0), WORD_BITS))
 
 
 LANES, STEP, LOWEST = VECTOR_BYTES, 8, -128

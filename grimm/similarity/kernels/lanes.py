@@ -28,7 +28,7 @@ class _CompilingNotice(event.Listener):
     def on_start(self, compiling: Any) -> None:
         if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("grimm."):
             _CompilingNotice.said = True
-            log.info("Compiling the search, which only its first run needs")
+            log.info("Compiling a part of the search, which later runs reuse")
 
     def on_end(self, compiling: Any) -> None:
         pass
@@ -86,6 +86,7 @@ def _define(operation: Any, instruction: str) -> None:
 
 _define(operator.add, "add")
 _define(operator.sub, "sub")
+_define(operator.mul, "mul")
 _define(operator.and_, "and_")
 _define(operator.or_, "or_")
 _define(operator.xor, "xor")
@@ -106,6 +107,19 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=1)
 
     return Lanes(array.dtype)(array, types.intp), emit
+
+
+@primitive
+def widened(typing: Any, array: Any, index: Any, like: Any) -> Any:
+    """The signed bytes from array[index] on, as a vector with the element type of `like`."""
+    lanes = Lanes(like.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        narrow = ir.VectorType(ir.IntType(8), lanes.count).as_pointer()
+        address = builder.bitcast(_address(context, builder, array, *values[:2]), narrow)
+        return builder.sext(builder.load(address, align=1), context.get_value_type(lanes))
+
+    return lanes(array, types.intp, like), emit
 
 
 @primitive

@@ -90,8 +90,10 @@ class _Screen:
         self.goals = np.clip(goals, 0, MOST).astype(np.int16)
         # A sequence scores at most its base, plus 4 for each identical position.
         by_letter = (scores - 4 * np.eye(len(scores), dtype=np.int8)).max(axis=1).clip(0)
-        bases = np.add.reduceat(by_letter[sequences.residues], sequences.starts[:-1], dtype=int)
-        self.bases = bases.clip(max=MOST).astype(np.int16)
+        own = sequences.take(rows := np.union1d(side, queries))
+        bases = np.add.reduceat(by_letter[own.residues], own.starts[:-1], dtype=int)
+        self.bases = np.zeros(len(sequences), np.int16)
+        self.bases[rows] = bases.clip(max=MOST)
         # The most that a score can gain where one letter takes the place of another.
         gains = (scores[:, None] - scores).max(axis=2)
         self.scoring = scores, gains, molecule.gap_open, molecule.gap_extend

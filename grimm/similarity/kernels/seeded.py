@@ -13,7 +13,7 @@ from grimm.similarity.kernels.pair_set import PairSet
 from grimm.similarity.kernels.screen import screened
 from grimm.similarity.kernels.seeds import mark_shared_seeds
 from grimm.similarity.kernels.words import mark_shared_words
-from grimm.similarity.pairs import FULL, Array, each_pair_once, ends, pack, renumbered_candidates
+from grimm.similarity.pairs import FULL, Array, each_pair_once, pack, renumbered_candidates
 from grimm.similarity.patterns import Patterns
 from grimm.similarity.sequences import Sequences
 
@@ -28,7 +28,8 @@ def seeded(shard: Shard, patterns: Patterns) -> Iterator[Array]:
     if isinstance(goal, SpanningLinks):
         batches = chain(proposals(unreported, patterns.quick_look()), proposals(shard, patterns))
     elif isinstance(goal, FirstLinks):
-        batches = chain(*(_while_unlinked(shard, goal, step) for step in patterns.in_two_steps()))
+        steps = patterns.quick_look(), *patterns.in_two_steps()
+        batches = chain(*(_while_unlinked(shard, goal, step) for step in steps))
     else:
         batches = chain(proposals(shard, patterns))
     threshold = goal.threshold if isinstance(goal, AllLinks) else 0
@@ -76,21 +77,20 @@ def _without_pairs_among(shard: Shard, inside: Array) -> Iterator[tuple[Array, S
 def _proposals(shard: Shard, patterns: Patterns) -> Iterator[Array]:
     sequences, copies = shard.sequences, len(shard.sequences.strands)
     groups = np.repeat(shard.goal.groups, copies)
-    is_short = sequences.lengths < patterns.all_pairs_below
-    if is_short.all() or (groups == groups[0]).all():
+    if (sequences.lengths < patterns.all_pairs_below).all() or (groups == groups[0]).all():
         return
     proposed, strands, second = PairSet(), _each_strand(sequences), copies * shard.second
     steps = chain(
-        mark_shared_words(strands, second, groups, patterns.words, patterns.word_share, proposed),
-        mark_shared_seeds(strands, second, groups, patterns.seeds, patterns.reach, proposed),
+        mark_shared_words(strands, second, groups, patterns, proposed),
+        mark_shared_seeds(strands, second, groups, patterns, proposed),
     )
+    count = len(patterns.one_by_one())
     for done, _ in enumerate(steps, 1):
-        shard.report(AFTER_PATTERNS * done / len(patterns.one_by_one()))
+        shard.report(AFTER_PATTERNS * done / count)
 
     for x, y in proposed.batches(copies):
         pairs = each_pair_once(pack(x // copies, y // copies, 1 << (x + y) % copies))
-        a, b = ends(pairs)
-        yield pairs[shard.goal.wants(pairs | FULL) & ~(is_short[a] & is_short[b])]
+        yield pairs[shard.goal.wants(pairs | FULL)]
         shard.report(1 - (1 - AFTER_PATTERNS) * (len(strands) - x[-1]) / (len(strands) - second))
 
 

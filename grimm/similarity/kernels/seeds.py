@@ -1,7 +1,8 @@
 """Pairs that share a seed and look alike around it.
 
 A seed is a pattern of positions at which two sequences have residues of the same class. Each
-shared seed must pass two cheap tests: identical residues in a window of 64, then a gapless score.
+shared seed must pass three tests, the cheapest first: identical residues in a window of 64, a rough
+score of that window, and a gapless score.
 """
 
 import math
@@ -24,122 +25,189 @@ from grimm.similarity.kernels.lanes import (
     vector_memory,
 )
 from grimm.similarity.kernels.pair_set import PairSet, add, has_room, is_in, is_surely_in
+from grimm.similarity.kernels.spelling import (
+    PADDING,
+    UNKNOWN,
+    Side,
+    offsets_of,
+    padded,
+    sides,
+    spell,
+)
+from grimm.similarity.molecules import MoleculeKind
 from grimm.similarity.pairs import Array
-from grimm.similarity.patterns import NEVER, Seeds
+from grimm.similarity.patterns import NEVER, Patterns
 from grimm.similarity.sequences import Sequences
 
-# The classes of all residues, where each row starts, a shape's offsets, the number of classes, and
-# how many of a seed's digits are its low part.
-Spelling = tuple[Array, Array, Array, int, int]
+# The codes of all residues, where each row starts, a shape's offsets, and the number of classes.
+Spelling = tuple[Array, Array, Array, int]
+# Each row's group, identical positions and gapless score, and the score of any two codes.
+Tests = tuple[Array, Array, Array, Array]
 
 WINDOW, HALF = VECTOR_BYTES, VECTOR_BYTES // 2
-# To tune BEFORE, DROP and STRIDE, which decide what is missed, run benchmarks/constants.py
-# with --generated. It also tunes AHEAD, CHUNK, REGROUP_AT, HITS and PIECE, which decide only speed.
+# A letter's code is its class, and then its place in that class in these bits. So the bit above
+# those of eight classes says if it is hydrophobic.
+PLACE_BITS, SIDE_BITS = 2, 5
+# To tune the next three lines, which decide what is missed, run benchmarks/constants.py with
+# --generated. It also tunes AHEAD, CHUNK, REGROUP_AT, HITS, FEW and PIECE, which decide only speed.
 BEFORE = 26  # a window's residues before the seed
+NEAR_BEFORE, NEAR_AFTER, ROUGH_SHARE = 8, 18, 0.5  # see `_rough_score`
 DROP, STRIDE = 25, 4  # a gapless extension stops this far below its best, after a whole stride
 AHEAD = 16  # how many windows ahead memory is prefetched
 CHUNK = 4096  # positions whose seeds are worked out together
 # An entry of the index has, from its top: the low part of its seed, its row's roles, its row and
 # its position.
 ROW_AT, ROLES_AT, SEED_AT, MOST_LOW_SEEDS = 29, 49, 52, 2000
-LOW_BYTES = MOST_LOW_SEEDS // 8  # with a bit for each
-NOTING, COUNTING, FILLING = range(3)  # the steps of `_indexes`
-MOST_ENTRIES = 60_000_000  # in memory at once
+MOST_ENTRIES = 40_000_000  # in memory at once
 POSITION, ROW = 2**ROW_AT - 1, 2 ** (ROLES_AT - ROW_AT) - 1
-HOLDS, ASKS = 1, 2  # a row's roles; see `sides`
-REGROUP_AT = (0, 2)  # the shapes before which `_cliques` runs
+HOLDS, ASKS = 1, 2  # a row's roles; see `Side`
+REGROUP_AT = (0, 1, 2)  # the shapes before which `_cliques` runs
 HITS = 512  # window hits that are extended in one batch
-FEW = 3  # with this many times fewer residues, the holding rows decide which seeds are indexed
+# Holders are few if all rows have this many times their residues, and if a seed has at most one of
+# them on average.
+FEW, MOST_SEEDS = 4, 2**22
 PIECE = 32  # windows that are tested before the next check for a group to skip
 
 
 def mark_shared_seeds(
-    sequences: Sequences,
-    second: int,
-    groups: Array,
-    passes: tuple[Seeds, ...],
-    reach: int,
-    proposed: PairSet,
+    sequences: Sequences, second: int, groups: Array, patterns: Patterns, proposed: PairSet
 ) -> Iterator[None]:
     """Add the pairs that pass to `proposed`, and yield after each shape."""
-    if not passes:
+    if not patterns.seeds:
         return
-    molecule, lengths = sequences.molecule, sequences.lengths
-    class_of = np.full(len(molecule.alphabet), UNKNOWN)
-    for number, letters in enumerate(molecule.classes):
-        class_of[molecule.codes[list(letters.encode())]] = number
-    radix = len(molecule.classes)
-    low_digits = int(math.log(MOST_LOW_SEEDS, radix))
-    text, starts = padded(sequences, np.arange(len(class_of)))
-    classes = padded(sequences, class_of)[0]
-    # Of any two bytes, so that padding ends an extension.
-    scores = np.full((256, 256), -128, np.int8)
-    scores[: len(class_of), : len(class_of)] = molecule.scores
-    numbers = np.arange(len(lengths))
-    for seeds in passes:
-        gapless = np.minimum(seeds.gapless, molecule.gapless_per_residue * lengths).astype(np.int32)
+    molecule, lengths, codes = sequences.molecule, sequences.lengths, _codes(sequences.molecule)
+    text, starts = padded(sequences, codes)
+    scores = np.full((256, 256), -128, np.int8)  # so that padding ends an extension
+    scores[np.ix_(codes, codes)] = molecule.scores
+    for seeds in patterns.seeds:
+        gapless = np.minimum(seeds.gapless, molecule.gapless_per_residue * lengths).astype(np.int8)
         stricter_by = np.searchsorted(seeds.stricter_from, lengths, "right")
-        tests = (seeds.identical + stricter_by).astype(np.int8), reach, scores.ravel(), gapless
-        apart = groups.astype(np.int32)
+        identical, apart = (seeds.identical + stricter_by).astype(np.int8), groups.astype(np.int32)
         regroups = seeds.below == NEVER and not second and len(np.unique(groups)) == len(groups)
+        own = list(sides(lengths, second, seeds.shortest, seeds.below, patterns.all_pairs_below))
         for number, shape in enumerate(seeds.shapes):
             if regroups and number in REGROUP_AT:
                 apart = _cliques(proposed, len(lengths))
-            spelling = classes, starts, offsets_of(shape), radix, low_digits
-            for holding, asking in sides(lengths, second, seeds.shortest, seeds.below):
-                roles = np.full(len(lengths), ASKS)
-                roles[holding] = HOLDS if second else HOLDS | ASKS
-                tags = roles << ROLES_AT | numbers << ROW_AT
-                is_few = FEW * lengths[holding].sum() < lengths[asking].sum()
-                # With each group side by side, where it can be skipped.
-                rows = np.concatenate(
-                    [side[np.argsort(apart[side], kind="stable")] for side in (holding, asking)]
-                )
-                for entries, bounds in _indexes(spelling, rows, len(holding) * is_few, tags):
-                    windows = vector_memory(np.diff(bounds, prepend=0).max() * WINDOW, np.int8)
-                    index = entries, bounds, radix**low_digits
-                    proposed.fill(_compare, text, apart, *index, windows, *tests)
+            spelling = text, starts, offsets_of(shape), len(molecule.classes)
+            tests = apart, identical, gapless, scores.ravel()
+            count = len(molecule.classes) ** shape.count("1")
+            for side in own:
+                held, all_rows = lengths[side.rows[: side.holding]].sum(), lengths[side.rows].sum()
+                is_few = FEW * held < all_rows and held <= count <= MOST_SEEDS
+                (_look_up if is_few else _sort)(spelling, side, patterns.reach, tests, proposed)
             yield
 
 
-def sides(lengths: Array, second: int, shortest: int, below: int) -> Iterator[tuple[Array, Array]]:
-    """The pairs whose shorter sequence has such a length, as rows that hold patterns and rows that
-    ask for them. Within one block, the holding rows also ask each other."""
-    rows = np.flatnonzero(lengths >= shortest)
-    is_short, in_first = lengths[rows] < below, rows < second
-    if not second:
-        if is_short.any():
-            yield rows[is_short], rows[~is_short]
-        return
-    for one, other in (
-        (is_short & in_first, ~in_first),
-        (is_short & ~in_first, ~is_short & in_first),
-    ):
-        if one.any() and other.any():
-            # Holding costs more than asking.
-            fewer, more = sorted((rows[one], rows[other]), key=lambda side: lengths[side].sum())
-            yield fewer, more
+def _codes(molecule: MoleculeKind) -> Array:
+    codes = np.full(len(molecule.alphabet), UNKNOWN - 1)  # an unknown letter is not padding
+    for number, letters in enumerate(molecule.classes):
+        places = np.arange(len(letters))
+        codes[molecule.codes[list(letters.encode())]] = number << PLACE_BITS | places
+    return codes
 
 
-def _indexes(
-    spelling: Spelling, rows: Array, few: int, tags: Array
-) -> Iterator[tuple[Array, Array]]:
-    """The rows' entries, binned by the high part of the seed, and the bins' bounds, in portions.
+def _look_up(spelling: Spelling, side: Side, reach: int, tests: Tests, proposed: PairSet) -> None:
+    """For few holders: their seeds fit in the processor's cache, and the others pass by once."""
+    _, starts, offsets, radix = spelling
+    holding, asking = side.rows[: side.holding], side.rows[side.first_asking :]
+    last = np.zeros(radix ** len(offsets) + 1, np.uint32)
+    chains = np.empty((np.diff(starts)[holding].sum(), 2), np.int64)
+    seeds = np.empty(np.diff(starts).max() + VECTOR_BYTES, np.int32)
+    _chain(spelling, holding, seeds, last, chains)
+    proposed.fill(_follow_chains, spelling, asking, seeds, last, chains, reach, tests)
 
-    Unless `few` is 0, only the seeds of the first so many rows are entered.
+
+@subroutine
+def _seeds_of(spelling: Spelling, row: int, seeds: Array) -> Array:
+    text, starts, offsets, radix = spelling
+    own = seeds[: max(0, starts[row + 1] - starts[row] - PADDING - offsets[-1])]
+    spell(text, starts[row], offsets, radix, PLACE_BITS, own)
+    return own
+
+
+@kernel
+def _chain(spelling: Spelling, holding: Array, seeds: Array, last: Array, chains: Array) -> None:
+    """Give each entry a row in `chains`, beside the row of the one before it with the same seed."""
+    count = 1  # 0 ends a chain
+    for row in holding:
+        for i, seed in enumerate(_seeds_of(spelling, row, seeds)):
+            if seed >= 0:
+                chains[count, 0], chains[count, 1] = (
+                    row << ROW_AT | spelling[1][row] + i,
+                    last[seed],
+                )
+                last[seed], count = count, count + 1
+
+
+@kernel
+def _follow_chains(
+    spelling: Spelling,
+    asking: Array,
+    seeds: Array,
+    last: Array,
+    chains: Array,
+    reach: int,
+    tests: Tests,
+    proposed: Array,
+    first: int,
+) -> int:
+    """Test each asking window against those of its seed's holders.
+
+    Many chains advance together, so that the processor can wait for many places at once.
     """
-    _, _, offsets, radix, low_digits = spelling
+    (text, starts, _, _), identical = spelling, tests[1]
+    waiting, hits = (
+        np.empty((CHUNK + len(seeds), 2), np.int64),
+        np.empty((CHUNK + len(seeds), 2), np.int64),
+    )
+    unknown, no_seed, count = broadcast(text, UNKNOWN), np.uint32(len(last) - 1), np.uint64(0)
+    for place in range(first, len(asking)):
+        entry = asking[place] << ROW_AT | starts[asking[place]]
+        for seed in _seeds_of(spelling, asking[place], seeds):
+            holder = last[min(np.uint32(seed), no_seed)]
+            waiting[count, 0], waiting[count, 1] = entry, holder
+            count, entry = count + np.uint64(holder > 0), entry + 1
+        if count < CHUNK and place + 1 < len(asking):
+            continue
+        for _ in range(reach):
+            found = left = np.uint64(0)
+            for i in range(count):
+                prefetch(chains, 2 * waiting[np.minimum(i + AHEAD, np.int64(count) - 1), 1])
+                x, holder = waiting[i, 0], np.uint64(waiting[i, 1])
+                y, before = chains[holder, 0], chains[holder, 1]
+                window = load(text, (x & POSITION) - BEFORE)
+                same = equal_lanes(window, load(text, (y & POSITION) - BEFORE))
+                need = min(identical[np.uint64(x >> ROW_AT)], identical[np.uint64(y >> ROW_AT)])
+                hits[found, 0], hits[found, 1], waiting[left, 0], waiting[left, 1] = x, y, x, before
+                found += np.uint64(count_bits(same & ~equal_lanes(window, unknown)) >= need)
+                left += np.uint64(before > 0)
+            if found and not _mark(hits[:found], text, tests, proposed):
+                return first
+            if not (count := left):
+                break
+        first, count = place + 1, np.uint64(0)
+    return -1
+
+
+def _sort(spelling: Spelling, side: Side, reach: int, tests: Tests, proposed: PairSet) -> None:
+    """For many holders: all entries are binned by the high part of the seed, in portions."""
+    (text, _, offsets, radix), groups = spelling, tests[0]
+    low_digits, tags = int(math.log(MOST_LOW_SEEDS, radix)), np.arange(len(groups)) << ROW_AT
+    tags[side.rows[: side.holding]] |= HOLDS << ROLES_AT
+    tags[side.rows[side.first_asking :]] |= ASKS << ROLES_AT
+    # With each group side by side, where it can be skipped.
+    roles = np.split(side.rows, [side.first_asking, side.holding])
+    rows = np.concatenate([each[np.argsort(groups[each], kind="stable")] for each in roles])
     sizes = np.zeros(radix ** (len(offsets) - low_digits), np.int64)
-    is_wanted = np.zeros(len(sizes) * LOW_BYTES * (few > 0), np.uint8)
-    _visit(NOTING, spelling, rows[:few], tags, is_wanted, 0, sizes, sizes)
-    _visit(COUNTING, spelling, rows, tags, is_wanted, 0, sizes, sizes)
+    _bin(spelling, low_digits, rows, tags, 0, sizes, sizes[:0])
     portions = sizes.cumsum() * (sizes.sum() // MOST_ENTRIES + 1) // (sizes.sum() + 1)
     firsts = np.flatnonzero(np.diff(portions, prepend=-1))
-    entries = np.empty(np.add.reduceat(sizes, firsts).max(), np.int64)
+    entries = np.empty(np.add.reduceat(sizes, firsts).max() + 1, np.int64)
+    windows = vector_memory(sizes.max() * WINDOW, np.int8)
     for first, own in zip(firsts.tolist(), np.split(sizes, firsts[1:]), strict=True):
         bounds = own.cumsum() - own
-        _visit(FILLING, spelling, rows, tags, is_wanted, first, bounds, entries)
-        yield entries, bounds
+        _bin(spelling, low_digits, rows, tags, first, bounds, entries)
+        proposed.fill(_compare, text, entries, bounds, radix**low_digits, windows, reach, tests)
 
 
 def _cliques(proposed: PairSet, count: int) -> Array:
@@ -169,77 +237,53 @@ def _join_cliques(a: Array, b: Array, clique: Array, sizes: Array) -> None:
 
 
 @kernel
-def _visit(
-    step: int,
+def _bin(
     spelling: Spelling,
+    low_digits: int,
     rows: Array,
     tags: Array,
-    is_wanted: Array,
     first_bin: int,
     ends: Array,
     entries: Array,
 ) -> None:
-    """Take one step of `_indexes` for each seed of these rows that lies in the bins of `ends`."""
-    classes, starts, offsets, radix, low_digits = spelling
+    """Add each seed of these rows to the end of its bin, if `ends` has that. Without `entries`,
+    they are only counted."""
+    text, starts, offsets, radix = spelling
     # 16 bits hold the high part of a seed of up to 7 protein classes, or 12 bases.
-    high, low = np.empty(CHUNK, np.int16), np.empty(CHUNK, np.int16)
+    high, low = np.empty(CHUNK, np.int16), np.zeros(CHUNK, np.int16)
     zero, first = broadcast(high, 0), broadcast(high, first_bin)
-    last, is_filtered = (
-        broadcast(high, first_bin + len(ends) - 1),
-        len(is_wanted) > 0 and step != NOTING,
-    )
+    last = broadcast(high, first_bin + len(ends) - 1)
     for row in rows:
         stop, tag = starts[row + 1] - PADDING - offsets[-1], tags[row]
         for start in range(starts[row], stop, CHUNK):
             size = min(CHUNK, stop - start)
-            spell(classes, start, offsets[:-low_digits], radix, high[:size])
-            spell(classes, start, offsets[-low_digits:], radix, low[:size])
+            spell(text, start, offsets[:-low_digits], radix, PLACE_BITS, high[:size])
+            spell(text, start, offsets[-low_digits:], radix, PLACE_BITS, low[:size])
             for lane in range(0, size, HALF):
                 bins, known = load(high, lane), at_least(load(low, lane), zero)
                 chosen = at_least(bins, first) & at_least(last, bins) & known
                 chosen &= (np.uint64(1) << np.uint64(min(size - lane, HALF))) - np.uint64(1)
-                if is_filtered:
-                    wanted = np.uint64(0)
-                    for i in range(lane, lane + HALF):
-                        bit = _bit(is_wanted, high[np.uint64(i)], low[np.uint64(i)])
-                        wanted |= np.uint64(is_wanted[bit >> 3] >> (bit & 7) & 1) << np.uint64(
-                            i - lane
-                        )
-                    chosen &= wanted
                 while chosen:
                     at = np.uint64(lane + lowest_bit(chosen))
                     chosen &= chosen - np.uint64(1)
-                    if step == NOTING:
-                        bit = _bit(is_wanted, high[at], low[at])
-                        is_wanted[bit >> 3] |= 1 << (bit & 7)
-                        continue
                     place = np.uint64(high[at] - first_bin)
                     end = ends[place]
                     ends[place] = end + 1
-                    if step == FILLING:
+                    if len(entries):
                         position = start + np.int64(at)
                         entries[np.uint64(end)] = np.int64(low[at]) << SEED_AT | tag | position
                         prefetch(entries, end + 16)
 
 
-@subroutine
-def _bit(is_wanted: Array, high: int, low: int) -> np.uint32:
-    """A seed's place among the bits of `is_wanted`. One with an unknown letter gets any place."""
-    return np.uint32(np.minimum(np.uint32(high * 8 * LOW_BYTES + low), 8 * len(is_wanted) - 1))
-
-
 @kernel
 def _compare(
     text: Array,
-    groups: Array,
     entries: Array,
     bounds: Array,
     low_seeds: int,
     windows: Array,
-    identical: Array,
     reach: int,
-    scores: Array,
-    gapless: Array,
+    tests: Tests,
     proposed: Array,
     first_bin: int,
 ) -> int:
@@ -247,7 +291,8 @@ def _compare(
 
     Most seeds have few entries, so one loop runs through them all, and avoids branches.
     """
-    largest = len(windows) // WINDOW
+    largest, (groups, identical, _, _) = len(windows) // WINDOW, tests
+    pairs = np.empty((HITS + largest, 2), np.int64)
     ordered, hits = np.zeros(largest + AHEAD, np.int64), np.empty(HITS + largest, np.int64)
     ends, roles = np.empty(low_seeds, np.int64), np.empty(low_seeds, np.int64)
     # Beside each window: its group, where that group's run of windows starts, and its need.
@@ -288,10 +333,10 @@ def _compare(
                     count += np.uint64(count_bits(same) >= min(need, needs[np.uint64(other)]))
                 stop = piece
             if count >= HITS:
-                if not _mark(hits[:count], ordered, text, groups, scores, gapless, proposed):
+                if not _mark(_entries_of(hits[:count], ordered, pairs), text, tests, proposed):
                     return number
                 count = np.uint64(0)
-        if not _mark(hits[:count], ordered, text, groups, scores, gapless, proposed):
+        if not _mark(_entries_of(hits[:count], ordered, pairs), text, tests, proposed):
             return number
     return -1
 
@@ -317,26 +362,29 @@ def _sort_by_seed(entries: Array, ends: Array, roles: Array, ordered: Array) -> 
 
 
 @subroutine
-def _mark(
-    hits: Array,
-    entries: Array,
-    text: Array,
-    groups: Array,
-    scores: Array,
-    gapless: Array,
-    proposed: Array,
-) -> bool:
+def _entries_of(hits: Array, entries: Array, pairs: Array) -> Array:
+    for i, hit in enumerate(hits):
+        pairs[i, 0], pairs[i, 1] = entries[np.uint64(hit >> 32)], entries[np.uint32(hit)]
+    return pairs[: len(hits)]
+
+
+@subroutine
+def _mark(hits: Array, text: Array, tests: Tests, proposed: Array) -> bool:
     """Add the pairs of entries that extend, if there is room. Among relatives, most are in."""
+    groups, _, gapless, scores = tests
     if not has_room(proposed, len(hits)):
         return False
-    # A loop without branches lets the processor wait for many places in memory at once.
-    count = np.uint64(0)
-    for hit in hits:
-        x, y = entries[np.uint64(hit >> 32)], entries[np.uint32(hit)]
-        hits[count] = hit
-        count += np.uint64(not is_surely_in(proposed, x >> ROW_AT & ROW, y >> ROW_AT & ROW))
-    for hit in hits[:count]:
-        x, y = entries[np.uint64(hit >> 32)], entries[np.uint32(hit)]
+    # Loops without branches let the processor wait for many places in memory at once.
+    alike = new = np.uint64(0)
+    for i in range(len(hits)):
+        x, y = hits[alike, 0], hits[alike, 1] = hits[i, 0], hits[i, 1]
+        needed = min(gapless[x >> ROW_AT & ROW], gapless[y >> ROW_AT & ROW])
+        alike += np.uint64(_rough_score(text, x & POSITION, y & POSITION) >= ROUGH_SHARE * needed)
+    for i in range(alike):
+        x, y = hits[new, 0], hits[new, 1] = hits[i, 0], hits[i, 1]
+        new += np.uint64(not is_surely_in(proposed, x >> ROW_AT & ROW, y >> ROW_AT & ROW))
+    for i in range(new):
+        x, y = hits[i, 0], hits[i, 1]
         a, b = x >> ROW_AT & ROW, y >> ROW_AT & ROW
         if (
             groups[a] != groups[b]
@@ -345,6 +393,38 @@ def _mark(
         ):
             add(proposed, a, b)
     return True
+
+
+# A window's positions as bits: those next to the seed's start, and the further ones on each side.
+NEAR = np.uint64(2 ** (BEFORE + NEAR_AFTER) - 2 ** (BEFORE - NEAR_BEFORE))
+LEFT, RIGHT = (
+    np.uint64(2 ** (BEFORE - NEAR_BEFORE) - 1),
+    np.uint64(2**64 - 2 ** (BEFORE + NEAR_AFTER)),
+)
+
+
+@subroutine
+def _rough_score(text: Array, x: int, y: int) -> float:
+    """The score near the seed, and on each side if it gains there.
+
+    A position scores as BLOSUM62 does on average for letters that agree so far. For bases that is
+    more than their true score.
+    """
+    one, other, unknown = load(text, x - BEFORE), load(text, y - BEFORE), broadcast(text, UNKNOWN)
+    inside = ~(equal_lanes(one, unknown) | equal_lanes(other, unknown))
+    differences, zero = one ^ other, broadcast(text, 0)
+    letters = equal_lanes(differences, zero)
+    classes = equal_lanes(differences & broadcast(text, -1 << PLACE_BITS), zero)
+    sides = equal_lanes(differences & broadcast(text, -1 << SIDE_BITS), zero)
+    agreeing = letters, classes, sides
+    further = max(0, _tenths(inside & LEFT, *agreeing)) + max(0, _tenths(inside & RIGHT, *agreeing))
+    return 0.1 * (_tenths(inside & NEAR, *agreeing) + further)
+
+
+@subroutine
+def _tenths(part: int, letters: int, classes: int, sides: int) -> int:
+    gains = 28 * count_bits(part & letters) + 26 * count_bits(part & classes)
+    return int(gains + 17 * count_bits(part & sides) - 23 * count_bits(part))
 
 
 @subroutine
@@ -359,41 +439,3 @@ def _extends(text: Array, scores: Array, x: int, y: int, needed: int) -> bool:
                 score += scores[np.uint64(256 * np.int64(own) + other)]
                 best, i, j = max(best, score), i + step, j + step
     return best >= needed
-
-
-PADDING = 48  # letters between sequences, so that neither a shape nor a window reads a neighbour
-UNKNOWN = -1
-
-
-def offsets_of(shape: str) -> Array:
-    """The positions that a shape such as 11011 marks. Seeds and words are both made this way."""
-    return np.flatnonzero(np.array(list(shape)) == "1")
-
-
-def padded(sequences: Sequences, codes: Array) -> tuple[Array, Array]:
-    """Each residue's code with UNKNOWN between the sequences, and where each sequence starts."""
-    starts = sequences.starts + PADDING * np.arange(1, len(sequences) + 2)
-    text = np.full(starts[-1] + PADDING, UNKNOWN, np.int8)
-    _spread(sequences.residues, sequences.starts, codes.astype(np.int8), text)
-    return text, starts
-
-
-@kernel
-def _spread(residues: Array, starts: Array, codes: Array, text: Array) -> None:
-    for row in range(len(starts) - 1):
-        own = residues[starts[row] : starts[row + 1]]
-        place = text[starts[row] + PADDING * (row + 1) :]
-        for i in range(len(own)):
-            place[i] = codes[own[i]]
-
-
-@subroutine
-def spell(text: Array, start: int, offsets: Array, radix: int, numbers: Array) -> None:
-    """Fill `numbers` with the letters that a shape marks at each position from `start` on, as one
-    number. An unknown letter makes it negative."""
-    for i in range(len(numbers)):
-        numbers[i] = 0
-    for offset in offsets:
-        digits = text[start + offset :]
-        for i in range(len(numbers)):
-            numbers[i] = (numbers[i] * radix + digits[i]) | (numbers[i] | digits[i]) >> 31
