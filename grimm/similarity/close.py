@@ -17,6 +17,7 @@ from grimm.similarity.pairs import (
     NO_CANDIDATES,
     Array,
     each_pair_once,
+    pack,
     renumbered_candidates,
     sort_by_level,
 )
@@ -36,7 +37,7 @@ from grimm.similarity.workers import Runner, time_left
 ENGINE = Engine("seeded", f"{Seeded.record.version}-close", False, Seeded.record.rule)
 INDEXED_WORK = 2e13  # see `engines.work`: about 15,000 proteins among themselves
 CEILINGS_ARE_FASTER = 50  # than alignments, by about this factor
-MOST_PROPOSALS = 100_000_000  # in one list, which takes some 50 bytes for each while it grows
+MOST_PROPOSALS = 100_000_000  # in one list, which takes some 30 bytes for each while it grows
 
 
 def is_default(sequences: Sequences, threshold: float, search: Search) -> bool:
@@ -100,8 +101,17 @@ def _proposed(
     for more in list_candidates(sequences, Scope.of_all(sequences), prefilter, runner, goal):
         parts.append(more)
         if sum(map(len, parts)) > 2 * len(parts[0]):  # most are repeats, which would fill memory
-            parts = [each_pair_once(np.concatenate(parts))]
-    return each_pair_once(np.concatenate(parts))
+            parts = [_merged(parts, len(sequences))]
+    return _merged(parts, len(sequences))
+
+
+def _merged(parts: list[Array], count: int) -> Array:
+    """A few rows at a time, since the temporary arrays of the whole list would fill memory."""
+    rows = np.linspace(0, count, 32, dtype=int)
+    for part in parts:
+        part.sort()
+    pieces = (np.split(part, np.searchsorted(part, pack(rows, 0 * rows, 0))) for part in parts)
+    return np.concatenate([each_pair_once(np.concatenate(x)) for x in zip(*pieces, strict=True)])
 
 
 def _settled(

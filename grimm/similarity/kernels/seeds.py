@@ -1,8 +1,7 @@
 """Pairs that share a seed and look alike around it.
 
-A seed is a pattern of positions at which two sequences have residues of the same class. Each
-shared seed must pass three tests, the cheapest first: identical residues in a window of 64, a rough
-score of that window, and a gapless score.
+A seed is a pattern of positions at which two sequences have residues of the same class. A
+shared seed needs enough identical residues in a window of 64, and then takes the tests of `hits`.
 """
 
 import math
@@ -10,6 +9,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from grimm.similarity.kernels.hits import (
+    BEFORE,
+    PLACE_BITS,
+    POSITION,
+    ROW,
+    ROW_AT,
+    Tests,
+    codes_of,
+    mark,
+)
 from grimm.similarity.kernels.lanes import (
     VECTOR_BYTES,
     at_least,
@@ -24,7 +33,7 @@ from grimm.similarity.kernels.lanes import (
     subroutine,
     vector_memory,
 )
-from grimm.similarity.kernels.pair_set import PairSet, add, has_room, is_in, is_surely_in
+from grimm.similarity.kernels.pair_set import PairSet
 from grimm.similarity.kernels.spelling import (
     PADDING,
     UNKNOWN,
@@ -34,34 +43,21 @@ from grimm.similarity.kernels.spelling import (
     sides,
     spell,
 )
-from grimm.similarity.molecules import MoleculeKind
 from grimm.similarity.pairs import Array
-from grimm.similarity.patterns import NEVER, Patterns
+from grimm.similarity.patterns import Patterns
 from grimm.similarity.sequences import Sequences
 
 # The codes of all residues, where each row starts, a shape's offsets, and the number of classes.
 Spelling = tuple[Array, Array, Array, int]
-# Each row's group, identical positions and gapless score, and the score of any two codes.
-Tests = tuple[Array, Array, Array, Array]
 
 WINDOW, HALF = VECTOR_BYTES, VECTOR_BYTES // 2
-# A letter's code is its class, and then its place in that class in these bits. So the bit above
-# those of eight classes says if it is hydrophobic.
-PLACE_BITS, SIDE_BITS = 2, 5
-# To tune the next three lines, which decide what is missed, run benchmarks/constants.py with
-# --generated. It also tunes AHEAD, CHUNK, REGROUP_AT, HITS, FEW and PIECE, which decide only speed.
-BEFORE = 26  # a window's residues before the seed
-NEAR_BEFORE, NEAR_AFTER, ROUGH_SHARE = 8, 18, 0.5  # see `_rough_score`
-DROP, STRIDE = 25, 4  # a gapless extension stops this far below its best, after a whole stride
+# To tune AHEAD, CHUNK, HITS, FEW and PIECE, which decide only speed, run benchmarks/constants.py.
 AHEAD = 16  # how many windows ahead memory is prefetched
 CHUNK = 4096  # positions whose seeds are worked out together
-# An entry of the index has, from its top: the low part of its seed, its row's roles, its row and
-# its position.
-ROW_AT, ROLES_AT, SEED_AT, MOST_LOW_SEEDS = 29, 49, 52, 2000
+# Above its row, an entry of a bin has that row's roles, and then the low part of its seed.
+ROLES_AT, SEED_AT, MOST_LOW_SEEDS = 49, 52, 2000
 MOST_ENTRIES = 40_000_000  # in memory at once
-POSITION, ROW = 2**ROW_AT - 1, 2 ** (ROLES_AT - ROW_AT) - 1
 HOLDS, ASKS = 1, 2  # a row's roles; see `Side`
-REGROUP_AT = (0, 1, 2)  # the shapes before which `_cliques` runs
 HITS = 512  # window hits that are extended in one batch
 # Holders are few if all rows have this many times their residues, and if a seed has at most one of
 # them on average.
@@ -75,7 +71,7 @@ def mark_shared_seeds(
     """Add the pairs that pass to `proposed`, and yield after each shape."""
     if not patterns.seeds:
         return
-    molecule, lengths, codes = sequences.molecule, sequences.lengths, _codes(sequences.molecule)
+    molecule, lengths, codes = sequences.molecule, sequences.lengths, codes_of(sequences.molecule)
     text, starts = padded(sequences, codes)
     scores = np.full((256, 256), -128, np.int8)  # so that padding ends an extension
     scores[np.ix_(codes, codes)] = molecule.scores
@@ -83,27 +79,18 @@ def mark_shared_seeds(
         gapless = np.minimum(seeds.gapless, molecule.gapless_per_residue * lengths).astype(np.int8)
         stricter_by = np.searchsorted(seeds.stricter_from, lengths, "right")
         identical, apart = (seeds.identical + stricter_by).astype(np.int8), groups.astype(np.int32)
-        regroups = seeds.below == NEVER and not second and len(np.unique(groups)) == len(groups)
+        if not second and len(np.unique(groups)) == len(groups):
+            apart = _cliques(proposed, len(lengths))
+        tests = apart, identical, gapless, scores.ravel()
         own = list(sides(lengths, second, seeds.shortest, seeds.below, patterns.all_pairs_below))
-        for number, shape in enumerate(seeds.shapes):
-            if regroups and number in REGROUP_AT:
-                apart = _cliques(proposed, len(lengths))
+        for shape in seeds.shapes:
             spelling = text, starts, offsets_of(shape), len(molecule.classes)
-            tests = apart, identical, gapless, scores.ravel()
             count = len(molecule.classes) ** shape.count("1")
             for side in own:
                 held, all_rows = lengths[side.rows[: side.holding]].sum(), lengths[side.rows].sum()
                 is_few = FEW * held < all_rows and held <= count <= MOST_SEEDS
                 (_look_up if is_few else _sort)(spelling, side, patterns.reach, tests, proposed)
             yield
-
-
-def _codes(molecule: MoleculeKind) -> Array:
-    codes = np.full(len(molecule.alphabet), UNKNOWN - 1)  # an unknown letter is not padding
-    for number, letters in enumerate(molecule.classes):
-        places = np.arange(len(letters))
-        codes[molecule.codes[list(letters.encode())]] = number << PLACE_BITS | places
-    return codes
 
 
 def _look_up(spelling: Spelling, side: Side, reach: int, tests: Tests, proposed: PairSet) -> None:
@@ -181,7 +168,7 @@ def _follow_chains(
                 hits[found, 0], hits[found, 1], waiting[left, 0], waiting[left, 1] = x, y, x, before
                 found += np.uint64(count_bits(same & ~equal_lanes(window, unknown)) >= need)
                 left += np.uint64(before > 0)
-            if found and not _mark(hits[:found], text, tests, proposed):
+            if found and not mark(hits[:found], text, tests, proposed):
                 return first
             if not (count := left):
                 break
@@ -333,10 +320,10 @@ def _compare(
                     count += np.uint64(count_bits(same) >= min(need, needs[np.uint64(other)]))
                 stop = piece
             if count >= HITS:
-                if not _mark(_entries_of(hits[:count], ordered, pairs), text, tests, proposed):
+                if not mark(_entries_of(hits[:count], ordered, pairs), text, tests, proposed):
                     return number
                 count = np.uint64(0)
-        if not _mark(_entries_of(hits[:count], ordered, pairs), text, tests, proposed):
+        if not mark(_entries_of(hits[:count], ordered, pairs), text, tests, proposed):
             return number
     return -1
 
@@ -366,76 +353,3 @@ def _entries_of(hits: Array, entries: Array, pairs: Array) -> Array:
     for i, hit in enumerate(hits):
         pairs[i, 0], pairs[i, 1] = entries[np.uint64(hit >> 32)], entries[np.uint32(hit)]
     return pairs[: len(hits)]
-
-
-@subroutine
-def _mark(hits: Array, text: Array, tests: Tests, proposed: Array) -> bool:
-    """Add the pairs of entries that extend, if there is room. Among relatives, most are in."""
-    groups, _, gapless, scores = tests
-    if not has_room(proposed, len(hits)):
-        return False
-    # Loops without branches let the processor wait for many places in memory at once.
-    alike = new = np.uint64(0)
-    for i in range(len(hits)):
-        x, y = hits[alike, 0], hits[alike, 1] = hits[i, 0], hits[i, 1]
-        needed = min(gapless[x >> ROW_AT & ROW], gapless[y >> ROW_AT & ROW])
-        alike += np.uint64(_rough_score(text, x & POSITION, y & POSITION) >= ROUGH_SHARE * needed)
-    for i in range(alike):
-        x, y = hits[new, 0], hits[new, 1] = hits[i, 0], hits[i, 1]
-        new += np.uint64(not is_surely_in(proposed, x >> ROW_AT & ROW, y >> ROW_AT & ROW))
-    for i in range(new):
-        x, y = hits[i, 0], hits[i, 1]
-        a, b = x >> ROW_AT & ROW, y >> ROW_AT & ROW
-        if (
-            groups[a] != groups[b]
-            and not is_in(proposed, a, b)
-            and _extends(text, scores, x & POSITION, y & POSITION, min(gapless[a], gapless[b]))
-        ):
-            add(proposed, a, b)
-    return True
-
-
-# A window's positions as bits: those next to the seed's start, and the further ones on each side.
-NEAR = np.uint64(2 ** (BEFORE + NEAR_AFTER) - 2 ** (BEFORE - NEAR_BEFORE))
-LEFT, RIGHT = (
-    np.uint64(2 ** (BEFORE - NEAR_BEFORE) - 1),
-    np.uint64(2**64 - 2 ** (BEFORE + NEAR_AFTER)),
-)
-
-
-@subroutine
-def _rough_score(text: Array, x: int, y: int) -> float:
-    """The score near the seed, and on each side if it gains there.
-
-    A position scores as BLOSUM62 does on average for letters that agree so far. For bases that is
-    more than their true score.
-    """
-    one, other, unknown = load(text, x - BEFORE), load(text, y - BEFORE), broadcast(text, UNKNOWN)
-    inside = ~(equal_lanes(one, unknown) | equal_lanes(other, unknown))
-    differences, zero = one ^ other, broadcast(text, 0)
-    letters = equal_lanes(differences, zero)
-    classes = equal_lanes(differences & broadcast(text, -1 << PLACE_BITS), zero)
-    sides = equal_lanes(differences & broadcast(text, -1 << SIDE_BITS), zero)
-    agreeing = letters, classes, sides
-    further = max(0, _tenths(inside & LEFT, *agreeing)) + max(0, _tenths(inside & RIGHT, *agreeing))
-    return 0.1 * (_tenths(inside & NEAR, *agreeing) + further)
-
-
-@subroutine
-def _tenths(part: int, letters: int, classes: int, sides: int) -> int:
-    gains = 28 * count_bits(part & letters) + 26 * count_bits(part & classes)
-    return int(gains + 17 * count_bits(part & sides) - 23 * count_bits(part))
-
-
-@subroutine
-def _extends(text: Array, scores: Array, x: int, y: int, needed: int) -> bool:
-    """Whether the gapless alignment through these two positions reaches the needed score."""
-    best = 0
-    for step in (1, -1):
-        score, i, j = best, x + min(step, 0), y + min(step, 0)
-        while best - DROP < score and best < needed:
-            for _ in range(STRIDE):
-                own, other = np.uint8(text[np.uint64(i)]), np.uint8(text[np.uint64(j)])
-                score += scores[np.uint64(256 * np.int64(own) + other)]
-                best, i, j = max(best, score), i + step, j + step
-    return best >= needed
