@@ -1,7 +1,7 @@
 """Measure a tuned constant of grimm/similarity again, by trying other values.
 
     python benchmarks/constants.py TABLE kernels/ceilings.py PER_GAP 0.25 1
-    python benchmarks/constants.py TABLE kernels/words.py PER_RESIDUE 0.03 0.05 --generated
+    python benchmarks/constants.py TABLE kernels/words.py SHORT 15 21 --generated
 
 Each value, a Python expression, goes into a copy of the package. From an empty cache, that copy
 finds the clusters of TABLE's column `Sequence` at four thresholds, and five folds' nearest

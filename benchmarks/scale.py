@@ -81,20 +81,30 @@ def split(texts: list[str], folder: Path, has_peer: bool, is_judged: bool) -> di
     return figures
 
 
-def filtered(given: argparse.Namespace, folder: Path) -> dict[str, object]:
-    """All of Swiss-Prot but 2,000 proteins against those, at identity 0.3."""
+def filter_command(given: argparse.Namespace, folder: Path, copies: int) -> tuple[list[str], ...]:
+    """All of Swiss-Prot but 2,000 proteins against those, at identity 0.3. And both sets."""
     texts = proteins(given, 1)
     random.Random(0).shuffle(texts)
-    fixed, corpus = texts[:JUDGED], texts[JUDGED:]
+    fixed, corpus = texts[:JUDGED], copies * texts[JUDGED:]
     written(fixed, folder / "fixed.fasta"), written(corpus, folder / "corpus.fasta")
     ours = "filter corpus.fasta --against fixed.fasta --identity 0.3 -o kept.fasta"
+    return [*GRIMM, *ours.split()], fixed, corpus
+
+
+def filtered_tenfold(given: argparse.Namespace, folder: Path) -> dict[str, object]:
+    ours, _, corpus = filter_command(given, folder, copies=10)
+    return {"sequences": len(corpus), "GRIMM": measure(ours, folder, GRIMM_CACHE="cache")}
+
+
+def filtered(given: argparse.Namespace, folder: Path) -> dict[str, object]:
+    ours, fixed, corpus = filter_command(given, folder, copies=1)
     theirs = (
         "diamond blastp --very-sensitive -k 0 -q fixed.fasta -d corpus.fasta -o hits.tsv "
         "--outfmt 6 qseqid sseqid nident qlen slen bitscore"
     )
     figures = {
         "sequences": len(corpus),
-        "GRIMM": measure([*GRIMM, *ours.split()], folder, GRIMM_CACHE="cache"),
+        "GRIMM": measure(ours, folder, GRIMM_CACHE="cache"),
         "DIAMOND": measure(theirs.split(), folder),
     }
     kept, left = read_fasta(folder / "kept.fasta"), {}
@@ -121,11 +131,12 @@ def main() -> None:
         "peptides": (partial(peptides, given, 50_000), False, False),
         "more_peptides": (partial(peptides, given, 500_000), False, False),
     }
-    for row in given.rows or [*splits, "filter"]:
+    filters = {"filter": filtered, "filter_tenfold": filtered_tenfold}
+    for row in given.rows or [*splits, *filters]:
         shutil.rmtree(folder := given.folder / row, ignore_errors=True)
         folder.mkdir(parents=True)
-        if row == "filter":
-            figures = filtered(given, folder)
+        if row in filters:
+            figures = filters[row](given, folder)
         else:
             make, has_peer, is_judged = splits[row]
             figures = split(make(), folder, has_peer, is_judged)

@@ -141,8 +141,8 @@ def test_the_count_of_words_stays_within_its_rows_for_giants():
         def fill(self, run, spelling, rows, holding, first, spans, holders, groups, needs, rate):
             # The row beyond is one that needs no word at all, and would be proposed.
             rows = np.append(rows, np.full(words.STRETCH, 2))[: len(rows)]
-            lengths, needs = np.append(spelling[3], 0), np.append(needs, 0)
-            spelling, groups = (*spelling[:3], lengths, *spelling[4:]), np.append(groups, 2)
+            lengths, needs = np.append(spelling[2], 0), np.append(needs, 0)
+            spelling, groups = (*spelling[:2], lengths, *spelling[3:]), np.append(groups, 2)
             super().fill(run, spelling, rows, holding, first, spans, holders, groups, needs, rate)
 
     rng, proposed = random.Random(4), Watched()

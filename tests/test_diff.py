@@ -340,3 +340,13 @@ def test_validation2_is_for_tuning_as_validation_is(tmp_path):
     # It contaminates nothing.
     assert tuning & names(other, *held_out)
     assert found(tuned, other) == names(tuned, "train") & names(other, *held_out)
+
+
+def test_versions_of_two_kinds_are_refused_by_the_names_of_their_members(cli, snapshot, tmp_path):
+    genes = [
+        each._replace(sequence="".join(random.Random(number).choices("ACGT", k=90)))
+        for number, each in enumerate(families(6))
+    ]
+    error = cli("diff", snapshot("a", families(6)), snapshot("b", genes), code=2).err
+    assert "holds proteins and" in error
+    assert "nucleotide sequences" in error

@@ -336,13 +336,18 @@ def test_seeded_proposes_the_same_pairs_however_its_work_is_cut(monkeypatch, per
 
 
 @pytest.mark.parametrize("period", [1, 7])
-def test_looking_up_few_holders_proposes_the_same_pairs_as_sorting(monkeypatch, period):
-    texts = pa.array(families(11, 8, 20, (20, 450), (0.1, 0.4, 0.6, 0.7)))
-    unique, _ = distinct_sequences(texts, molecule_named("protein"))
+@pytest.mark.parametrize("molecule", ["protein", "nucleotide"])
+def test_looking_up_few_holders_proposes_the_same_pairs_as_sorting(monkeypatch, period, molecule):
+    texts, kind = families(11, 8, 20, (20, 450), (0.1, 0.2, 0.4, 0.7)), molecule_named(molecule)
+    if molecule == "nucleotide":
+        texts = [
+            each.translate(str.maketrans("ACDEFGHIKLMNPQRSTVWY", "ACGT" * 5)) for each in texts
+        ]
+    unique, _ = distinct_sequences(pa.array(texts), kind)
     in_second = np.arange(len(unique)) % period == 0
     own, second = unique.take(np.argsort(in_second, kind="stable")), int(np.sum(~in_second))
-    shard = Shard(own, second, Goal(own.lengths, np.arange(len(own))), 1)
-    only_seeds, found = engines.Seeded(replace(SEEDED.patterns, words=())), []
+    shard = Shard(own, second, Goal(own.lengths, np.arange(len(own)) % 9), 1)
+    only_seeds, found = engines.Seeded(replace(kind.patterns, words=())), []
     for few in (0, 10**6):
         monkeypatch.setattr(seeds, "FEW", few)
         found.append(sorted(np.concatenate([*only_seeds.candidates(shard)])))

@@ -107,7 +107,7 @@ def _proposed(
 
 def _merged(parts: list[Array], count: int) -> Array:
     """A few rows at a time, since the temporary arrays of the whole list would fill memory."""
-    rows = np.linspace(0, count, 32, dtype=int)
+    rows = np.linspace(0, count, 32, endpoint=False, dtype=int)
     for part in parts:
         part.sort()
     pieces = (np.split(part, np.searchsorted(part, pack(rows, 0 * rows, 0))) for part in parts)

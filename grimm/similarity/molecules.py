@@ -52,7 +52,7 @@ class MoleculeKind(ABC):
     classes: tuple[str, ...]
     patterns: Patterns
     close_patterns: Patterns  # enough for links above CLOSE
-    rarities: tuple[str, ...] = ()  # the letters of rarity 0, 1 and so on; the others come next
+    rarities: tuple[str, ...] = ()  # the letters of rarity 0, 1 and 2; the others come next
     chance_by_rarity: tuple[float, ...]  # that two residues are the same letter of each rarity
     gapless_per_residue: float  # the gapless score that is enough for a short sequence
     sketching: Sketching

@@ -56,7 +56,7 @@ class Patterns:
 
     def quick_look(self) -> Self:
         """A few likely links for each sequence. They join most of each family, whose inner pairs
-        a full search then skips."""
+        a full search then skips, and they spare most rows of a filtered corpus that search."""
         last = self.seeds[-1]
         seeds = last._replace(shapes=last.shapes[:1], identical=last.identical + QUICK_MORE)
         return replace(self, seeds=(seeds,), words=(), reach=1)
@@ -99,7 +99,7 @@ PROTEIN_PATTERNS = Patterns(
     (
         Seeds(8, 50, ("1111", "11011"), ("101011",), 5, 45),
         Seeds(50, 120, ("1100101", "1111", "11011", "1010101"), ("1001011",), 11, 48),
-        Seeds(120, 250, MEDIUM, ("110100011", "1011000101"), 11, 50),
+        Seeds(120, 250, MEDIUM, ("110100011", "1011000101"), 11, 47),
         Seeds(200, NEVER, HEAVY, SPARE_HEAVY, 11, 55, (250, 300, 350, 400)),
     ),
     (

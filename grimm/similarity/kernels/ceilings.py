@@ -19,6 +19,7 @@ from grimm.similarity.kernels.lanes import (
     highest,
     kernel,
     load,
+    low_bits,
     lowest_bit,
     maximum,
     store,
@@ -203,7 +204,7 @@ def _common(
                 left = max(b_lengths[first + lane] - row, 0)
                 start = b_starts[first + lane] + row * (left > 0)
                 near, far = load(strand, start), load(strand, start + WORD_BITS)
-                in_near, in_far = _low_bits(left), _low_bits(left - WORD_BITS)
+                in_near, in_far = low_bits(left), low_bits(left - WORD_BITS)
                 for letter in range(letters):
                     place, each = 2 * WORD_LANES * letter + lane, broadcast(strand, letter)
                     places[np.uint64(place)] = equal_lanes(near, each) & in_near
@@ -225,11 +226,6 @@ def _common(
                     places[WORD_LANES + lane]
                 )
         first += count
-
-
-@subroutine
-def _low_bits(count: int) -> np.uint64:
-    return np.uint64(EVERY_BIT >> WORD_BITS - min(max(count, 0), WORD_BITS))
 
 
 LANES, STEP, LOWEST = VECTOR_BYTES, 8, -128

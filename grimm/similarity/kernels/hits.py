@@ -7,7 +7,7 @@ import numpy as np
 
 from grimm.similarity.kernels.lanes import broadcast, count_bits, equal_lanes, load, subroutine
 from grimm.similarity.kernels.pair_set import add, has_room, is_in, is_surely_in
-from grimm.similarity.kernels.spelling import UNKNOWN
+from grimm.similarity.kernels.spelling import LOW_BITS, UNKNOWN
 from grimm.similarity.molecules import MoleculeKind
 from grimm.similarity.pairs import Array
 
@@ -17,12 +17,13 @@ Tests = tuple[Array, Array, Array, Array]
 # An entry has a row, and below it a position in the text of all rows.
 ROW_AT = 29
 POSITION, ROW = 2**ROW_AT - 1, 2**20 - 1
-# A letter's code is its class, and then its place in that class in two bits. So the codes of eight
-# classes fill five bits, and the next says if it is hydrophobic.
-PLACE_BITS, SIDE_BITS = 2, 5
+# A letter's code has its class as the high digit. So eight classes fill five bits, and the next
+# tells the hydrophobic half of the alphabet from the other.
+HALF_BITS = 5
 # To tune these, which decide what is missed, run benchmarks/constants.py with --generated.
 BEFORE = 26  # a window's residues before the seed
 NEAR_BEFORE, NEAR_AFTER = 8, 18  # the residues that always count in the rough score
+SAME_LETTER, SAME_CLASS, SAME_HALF, ANY = 28, 26, 17, -23  # tenths, which a position adds up
 ROUGH_SHARE = 0.5  # of the gapless score that a pair needs
 DROP, STRIDE = 25, 4  # a gapless extension stops this far below its best, after a whole stride
 # A window's positions as bits.
@@ -35,7 +36,7 @@ def codes_of(molecule: MoleculeKind) -> Array:
     codes = np.full(len(molecule.alphabet), UNKNOWN - 1)  # an unknown letter is not padding
     for number, letters in enumerate(molecule.classes):
         places = np.arange(len(letters))
-        codes[molecule.codes[list(letters.encode())]] = number << PLACE_BITS | places
+        codes[molecule.codes[list(letters.encode())]] = number << LOW_BITS | places
     return codes
 
 
@@ -77,17 +78,17 @@ def _rough_score(text: Array, x: int, y: int) -> float:
     inside = ~(equal_lanes(one, unknown) | equal_lanes(other, unknown))
     differences, zero = one ^ other, broadcast(text, 0)
     letters = equal_lanes(differences, zero)
-    classes = equal_lanes(differences & broadcast(text, -1 << PLACE_BITS), zero)
-    sides = equal_lanes(differences & broadcast(text, -1 << SIDE_BITS), zero)
-    agreeing = letters, classes, sides
+    classes = equal_lanes(differences & broadcast(text, -1 << LOW_BITS), zero)
+    halves = equal_lanes(differences & broadcast(text, -1 << HALF_BITS), zero)
+    agreeing = letters, classes, halves
     further = max(0, _tenths(inside & LEFT, *agreeing)) + max(0, _tenths(inside & RIGHT, *agreeing))
     return 0.1 * (_tenths(inside & NEAR, *agreeing) + further)
 
 
 @subroutine
-def _tenths(part: int, letters: int, classes: int, sides: int) -> int:
-    gains = 28 * count_bits(part & letters) + 26 * count_bits(part & classes)
-    return int(gains + 17 * count_bits(part & sides) - 23 * count_bits(part))
+def _tenths(part: int, letters: int, classes: int, halves: int) -> int:
+    gains = SAME_LETTER * count_bits(part & letters) + SAME_CLASS * count_bits(part & classes)
+    return int(gains + SAME_HALF * count_bits(part & halves) + ANY * count_bits(part))
 
 
 @subroutine

@@ -244,6 +244,12 @@ def highest_bit(typing: Any, word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
+@subroutine
+def low_bits(count: int) -> np.uint64:
+    """A word with the bits of the first so many lanes."""
+    return ~np.uint64(0) >> np.uint64(64 - min(count, 64)) if count > 0 else np.uint64(0)
+
+
 def vector_memory(size: int, dtype: Any) -> Any:
     """An empty array that begins on a cache line, where vectors load fastest."""
     array = np.empty(size + VECTOR_BYTES, dtype)

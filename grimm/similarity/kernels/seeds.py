@@ -11,7 +11,6 @@ import numpy as np
 
 from grimm.similarity.kernels.hits import (
     BEFORE,
-    PLACE_BITS,
     POSITION,
     ROW,
     ROW_AT,
@@ -27,6 +26,7 @@ from grimm.similarity.kernels.lanes import (
     equal_lanes,
     kernel,
     load,
+    low_bits,
     lowest_bit,
     prefetch,
     store,
@@ -35,6 +35,7 @@ from grimm.similarity.kernels.lanes import (
 )
 from grimm.similarity.kernels.pair_set import PairSet
 from grimm.similarity.kernels.spelling import (
+    HIGH,
     PADDING,
     UNKNOWN,
     Side,
@@ -48,10 +49,10 @@ from grimm.similarity.patterns import Patterns
 from grimm.similarity.sequences import Sequences
 
 # The codes of all residues, where each row starts, a shape's offsets, and the number of classes.
-Spelling = tuple[Array, Array, Array, int]
+SeedSpelling = tuple[Array, Array, Array, int]
 
 WINDOW, HALF = VECTOR_BYTES, VECTOR_BYTES // 2
-# To tune AHEAD, CHUNK, HITS, FEW and PIECE, which decide only speed, run benchmarks/constants.py.
+# To tune AHEAD, CHUNK, HITS, FEW and PIECE, which change no cluster, run benchmarks/constants.py.
 AHEAD = 16  # how many windows ahead memory is prefetched
 CHUNK = 4096  # positions whose seeds are worked out together
 # Above its row, an entry of a bin has that row's roles, and then the low part of its seed.
@@ -61,7 +62,7 @@ HOLDS, ASKS = 1, 2  # a row's roles; see `Side`
 HITS = 512  # window hits that are extended in one batch
 # Holders are few if all rows have this many times their residues, and if a seed has at most one of
 # them on average.
-FEW, MOST_SEEDS = 4, 2**22
+FEW, MOST_SEEDS, LARGE_GROUP = 4, 2**22, 100
 PIECE = 32  # windows that are tested before the next check for a group to skip
 
 
@@ -87,13 +88,22 @@ def mark_shared_seeds(
             spelling = text, starts, offsets_of(shape), len(molecule.classes)
             count = len(molecule.classes) ** shape.count("1")
             for side in own:
-                held, all_rows = lengths[side.rows[: side.holding]].sum(), lengths[side.rows].sum()
-                is_few = FEW * held < all_rows and held <= count <= MOST_SEEDS
+                is_few = _has_few_holders(side, lengths, apart, count)
                 (_look_up if is_few else _sort)(spelling, side, patterns.reach, tests, proposed)
             yield
 
 
-def _look_up(spelling: Spelling, side: Side, reach: int, tests: Tests, proposed: PairSet) -> None:
+def _has_few_holders(side: Side, lengths: Array, groups: Array, seeds: int) -> bool:
+    """And none in a large group, whose inner pairs only `_sort` skips."""
+    holding = side.rows[: side.holding]
+    held, squares = lengths[holding].sum(), np.sum(np.bincount(groups[holding]) ** 2)
+    is_few = FEW * held < lengths[side.rows].sum() and held <= seeds <= MOST_SEEDS
+    return bool(is_few and squares < LARGE_GROUP * len(holding))
+
+
+def _look_up(
+    spelling: SeedSpelling, side: Side, reach: int, tests: Tests, proposed: PairSet
+) -> None:
     """For few holders: their seeds fit in the processor's cache, and the others pass by once."""
     _, starts, offsets, radix = spelling
     holding, asking = side.rows[: side.holding], side.rows[side.first_asking :]
@@ -105,15 +115,17 @@ def _look_up(spelling: Spelling, side: Side, reach: int, tests: Tests, proposed:
 
 
 @subroutine
-def _seeds_of(spelling: Spelling, row: int, seeds: Array) -> Array:
+def _seeds_of(spelling: SeedSpelling, row: int, seeds: Array) -> Array:
     text, starts, offsets, radix = spelling
     own = seeds[: max(0, starts[row + 1] - starts[row] - PADDING - offsets[-1])]
-    spell(text, starts[row], offsets, radix, PLACE_BITS, own)
+    spell(text, starts[row], offsets, radix, HIGH, own)
     return own
 
 
 @kernel
-def _chain(spelling: Spelling, holding: Array, seeds: Array, last: Array, chains: Array) -> None:
+def _chain(
+    spelling: SeedSpelling, holding: Array, seeds: Array, last: Array, chains: Array
+) -> None:
     """Give each entry a row in `chains`, beside the row of the one before it with the same seed."""
     count = 1  # 0 ends a chain
     for row in holding:
@@ -128,7 +140,7 @@ def _chain(spelling: Spelling, holding: Array, seeds: Array, last: Array, chains
 
 @kernel
 def _follow_chains(
-    spelling: Spelling,
+    spelling: SeedSpelling,
     asking: Array,
     seeds: Array,
     last: Array,
@@ -176,7 +188,7 @@ def _follow_chains(
     return -1
 
 
-def _sort(spelling: Spelling, side: Side, reach: int, tests: Tests, proposed: PairSet) -> None:
+def _sort(spelling: SeedSpelling, side: Side, reach: int, tests: Tests, proposed: PairSet) -> None:
     """For many holders: all entries are binned by the high part of the seed, in portions."""
     (text, _, offsets, radix), groups = spelling, tests[0]
     low_digits, tags = int(math.log(MOST_LOW_SEEDS, radix)), np.arange(len(groups)) << ROW_AT
@@ -225,7 +237,7 @@ def _join_cliques(a: Array, b: Array, clique: Array, sizes: Array) -> None:
 
 @kernel
 def _bin(
-    spelling: Spelling,
+    spelling: SeedSpelling,
     low_digits: int,
     rows: Array,
     tags: Array,
@@ -237,19 +249,19 @@ def _bin(
     they are only counted."""
     text, starts, offsets, radix = spelling
     # 16 bits hold the high part of a seed of up to 7 protein classes, or 12 bases.
-    high, low = np.empty(CHUNK, np.int16), np.zeros(CHUNK, np.int16)
+    high, low = np.empty(CHUNK + VECTOR_BYTES, np.int16), np.empty(CHUNK + VECTOR_BYTES, np.int16)
     zero, first = broadcast(high, 0), broadcast(high, first_bin)
     last = broadcast(high, first_bin + len(ends) - 1)
     for row in rows:
         stop, tag = starts[row + 1] - PADDING - offsets[-1], tags[row]
         for start in range(starts[row], stop, CHUNK):
             size = min(CHUNK, stop - start)
-            spell(text, start, offsets[:-low_digits], radix, PLACE_BITS, high[:size])
-            spell(text, start, offsets[-low_digits:], radix, PLACE_BITS, low[:size])
+            spell(text, start, offsets[:-low_digits], radix, HIGH, high[:size])
+            spell(text, start, offsets[-low_digits:], radix, HIGH, low[:size])
             for lane in range(0, size, HALF):
                 bins, known = load(high, lane), at_least(load(low, lane), zero)
                 chosen = at_least(bins, first) & at_least(last, bins) & known
-                chosen &= (np.uint64(1) << np.uint64(min(size - lane, HALF))) - np.uint64(1)
+                chosen &= low_bits(size - lane)
                 while chosen:
                     at = np.uint64(lane + lowest_bit(chosen))
                     chosen &= chosen - np.uint64(1)

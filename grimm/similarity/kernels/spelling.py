@@ -18,6 +18,9 @@ from grimm.similarity.sequences import Sequences
 
 PADDING = 48  # letters between sequences, so that neither a shape nor a window reads a neighbour
 UNKNOWN = -1
+# A letter's code has two digits, each given as a shift and a mask.
+LOW_BITS = 2
+HIGH, LOW = (LOW_BITS, 0x7F), (0, 2**LOW_BITS - 1)
 
 
 class Side(NamedTuple):
@@ -28,11 +31,13 @@ class Side(NamedTuple):
     first_asking: int
 
 
-def sides(lengths: Array, second: int, shortest: int, below: int, screened: int) -> Iterator[Side]:
+def sides(
+    lengths: Array, second: int, shortest: int, below: int, all_pairs_below: int
+) -> Iterator[Side]:
     """The pairs whose shorter sequence has `shortest` to `below` residues, and whose longer one
-    has `screened` or more."""
+    has `all_pairs_below` or more."""
     rows = np.flatnonzero(lengths >= shortest)
-    fits, is_long, in_first = lengths[rows] < below, lengths[rows] >= screened, rows < second
+    fits, is_long, in_first = lengths[rows] < below, lengths[rows] >= all_pairs_below, rows < second
     if not second:
         if fits.any() and is_long.any():
             yield Side(rows[fits | is_long], int(fits.sum()), int((fits & ~is_long).sum()))
@@ -71,20 +76,26 @@ def _spread(residues: Array, starts: Array, codes: Array, text: Array) -> None:
 
 
 @subroutine
-def spell(text: Array, start: int, offsets: Array, radix: int, drop: int, numbers: Array) -> None:
+def spell(
+    text: Array, start: int, offsets: Array, radix: int, digit: tuple[int, int], numbers: Array
+) -> None:
     """Fill `numbers` with the codes that a shape marks at each position from `start` on, as one
-    number, without the `drop` lowest bits of each. An unknown letter makes it negative.
+    number. Of each code it takes the digit HIGH or LOW. An unknown letter makes it negative.
 
     It writes whole vectors, so `numbers` must be the start of an array with 64 more places.
     """
     lanes, base = VECTOR_BYTES // numbers.itemsize, broadcast(numbers, radix)
-    zero, dropped = broadcast(numbers, 0), broadcast(numbers, drop)
+    zero, shift, mask = (
+        broadcast(numbers, 0),
+        broadcast(numbers, digit[0]),
+        broadcast(numbers, digit[1]),
+    )
     sign = broadcast(numbers, np.iinfo(numbers.dtype).min)
     i = 0
     while i < len(numbers):
         number = codes = zero
         for offset in offsets:
             code = widened(text, start + i + offset, numbers)
-            number, codes = number * base + (code >> dropped), codes | code
+            number, codes = number * base + (code >> shift & mask), codes | code
         store(numbers, i, number | (codes & sign))
         i += lanes

@@ -22,20 +22,30 @@ from grimm.similarity.kernels.lanes import (
     broadcast,
     kernel,
     load,
+    low_bits,
     lowest_bit,
     prefetch,
     store,
     subroutine,
 )
 from grimm.similarity.kernels.pair_set import PairSet, add, has_room
-from grimm.similarity.kernels.spelling import UNKNOWN, offsets_of, padded, sides, spell
+from grimm.similarity.kernels.spelling import (
+    HIGH,
+    LOW,
+    LOW_BITS,
+    UNKNOWN,
+    offsets_of,
+    padded,
+    sides,
+    spell,
+)
 from grimm.similarity.molecules import MoleculeKind
 from grimm.similarity.pairs import Array
 from grimm.similarity.patterns import Patterns, Words
 from grimm.similarity.sequences import Sequences
 
 # What `_keys` needs to list a sequence's words.
-Spelling = tuple[Array, Array, Array, Array, Array, int, Array, Array, Array]
+WordSpelling = tuple[Array, Array, Array, Array, int, Array, Array, Array]
 
 LANES, HOLDER_LANES = VECTOR_BYTES // 2, VECTOR_BYTES // 4
 # A pair with fewer residues needs only a part of its `fewest`. It decides what is missed.
@@ -54,8 +64,8 @@ def mark_shared_words(
         return
     molecule, lengths = sequences.molecule, sequences.lengths
     letters = len(molecule.alphabet) - 1
-    text, starts = padded(sequences, np.append(np.arange(letters), UNKNOWN))
-    rarities = padded(sequences, np.append(molecule.rarity[:letters], UNKNOWN))[0]
+    codes = np.arange(letters) << LOW_BITS | molecule.rarity[:letters]
+    text, starts = padded(sequences, np.append(codes, UNKNOWN))
     for words in patterns.words:
         shapes, count = _numbering(words, letters)
         needs = words.fewest + words.per_residue * lengths
@@ -65,7 +75,7 @@ def mark_shared_words(
         keys = np.empty(len(shapes) * lengths.max() + VECTOR_BYTES, np.int32)
         sums = np.empty(lengths.max() + VECTOR_BYTES, np.int8)
         seen = np.empty(count // 8 + 1, np.uint8)
-        spelling = text, rarities, starts, lengths, shapes, letters, sums, seen, keys
+        spelling = text, starts, lengths, shapes, letters, sums, seen, keys
         for side in sides(lengths, second, words.shortest, words.below, patterns.all_pairs_below):
             spans, seen[:] = np.zeros((count, 2), np.uint32), 0
             size = _make_room(spelling, side.rows[: side.holding], spans)
@@ -96,19 +106,18 @@ def _by_chance(words: Words, molecule: MoleculeKind) -> float:
 
 
 @subroutine
-def _keys(spelling: Spelling, row: int) -> Array:
+def _keys(spelling: WordSpelling, row: int) -> Array:
     """The numbers of a sequence's distinct words."""
-    text, rarities, starts, lengths, shapes, letters, sums, seen, keys = spelling
+    text, starts, lengths, shapes, letters, sums, seen, keys = spelling
     count = np.uint64(0)
     for shape in shapes:
         first, least, offsets = shape[0], broadcast(sums, shape[1]), shape[3 : 3 + shape[2]]
         size = max(0, lengths[row] - offsets[-1])
         own = keys[count:][:size]
-        spell(text, starts[row], offsets, letters, 0, own)
-        spell(rarities, starts[row], offsets, 1, 0, sums[:size])
+        spell(text, starts[row], offsets, letters, HIGH, own)
+        spell(text, starts[row], offsets, 1, LOW, sums[:size])
         for lane in range(0, size, VECTOR_BYTES):
-            rare = at_least(load(sums, lane), least)
-            rare &= ~np.uint64(0) >> np.uint64(max(0, lane + VECTOR_BYTES - size))
+            rare = at_least(load(sums, lane), least) & low_bits(size - lane)
             while rare:
                 keys[count] = first + own[np.uint64(lane + lowest_bit(rare))]
                 rare, count = rare & rare - np.uint64(1), count + np.uint64(1)
@@ -124,7 +133,7 @@ def _keys(spelling: Spelling, row: int) -> Array:
 
 
 @kernel
-def _make_room(spelling: Spelling, holding: Array, spans: Array) -> int:
+def _make_room(spelling: WordSpelling, holding: Array, spans: Array) -> int:
     """Start an empty list for each key. It will be holders[spans[key, 0] : spans[key, 1]]."""
     for row in holding:
         for key in _keys(spelling, row):
@@ -139,7 +148,7 @@ def _make_room(spelling: Spelling, holding: Array, spans: Array) -> int:
 
 @kernel
 def _count(
-    spelling: Spelling,
+    spelling: WordSpelling,
     rows: Array,
     holding: int,
     first_asking: int,
@@ -152,7 +161,7 @@ def _count(
     start: int,
 ) -> int:
     """Count each row's words among the holders so far. The first `holding` rows then join them."""
-    lengths, lists = spelling[3], np.empty((len(spelling[-1]), 2), np.uint32)
+    lengths, lists = spelling[2], np.empty((len(spelling[-1]), 2), np.uint32)
     counts = np.zeros(holding + STRETCH, np.int16)
     none, gathered = broadcast(counts, 0), np.empty(GATHERED + holding + LANES, np.uint32)
     for place in range(start, len(rows)):
