@@ -51,9 +51,9 @@ from grimm.similarity.sequences import Sequences
 # The codes of all residues, where each row starts, a shape's offsets, and the number of classes.
 SeedSpelling = tuple[Array, Array, Array, int]
 
-WINDOW, HALF = VECTOR_BYTES, VECTOR_BYTES // 2
+WINDOW, HALF, ENTRY_LANES = VECTOR_BYTES, VECTOR_BYTES // 2, VECTOR_BYTES // 8
 # To tune AHEAD, CHUNK, HITS, FEW and PIECE, which change no cluster, run benchmarks/constants.py.
-AHEAD = 16  # how many windows ahead memory is prefetched
+AHEAD = 24  # how many windows ahead memory is prefetched
 CHUNK = 4096  # positions whose seeds are worked out together
 # Above its row, an entry of a bin has that row's roles, and then the low part of its seed.
 ROLES_AT, SEED_AT, MOST_LOW_SEEDS = 49, 52, 2000
@@ -107,11 +107,12 @@ def _look_up(
     """For few holders: their seeds fit in the processor's cache, and the others pass by once."""
     _, starts, offsets, radix = spelling
     holding, asking = side.rows[: side.holding], side.rows[side.first_asking :]
-    last = np.zeros(radix ** len(offsets) + 1, np.uint32)
-    chains = np.empty((np.diff(starts)[holding].sum(), 2), np.int64)
+    # The holders of a seed are holders[bounds[seed] : bounds[seed + 1]]. One more seed has none.
+    bounds = np.zeros(radix ** len(offsets) + 2, np.uint32)
+    holders = np.empty(np.diff(starts)[holding].sum() + ENTRY_LANES, np.int64)
     seeds = np.empty(np.diff(starts).max() + VECTOR_BYTES, np.int32)
-    _chain(spelling, holding, seeds, last, chains)
-    proposed.fill(_follow_chains, spelling, asking, seeds, last, chains, reach, tests)
+    _list_holders(spelling, holding, seeds, bounds, holders)
+    proposed.fill(_meet_holders, spelling, asking, seeds, bounds, holders, reach, tests)
 
 
 @subroutine
@@ -123,28 +124,30 @@ def _seeds_of(spelling: SeedSpelling, row: int, seeds: Array) -> Array:
 
 
 @kernel
-def _chain(
-    spelling: SeedSpelling, holding: Array, seeds: Array, last: Array, chains: Array
+def _list_holders(
+    spelling: SeedSpelling, holding: Array, seeds: Array, bounds: Array, holders: Array
 ) -> None:
-    """Give each entry a row in `chains`, beside the row of the one before it with the same seed."""
-    count = 1  # 0 ends a chain
+    """A counting sort, which puts a seed's latest holders first."""
+    for row in holding:
+        for seed in _seeds_of(spelling, row, seeds):
+            bounds[np.uint32(max(seed, 0))] += seed >= 0
+    total = 0
+    for seed in range(len(bounds)):
+        bounds[seed] = total = total + bounds[seed]
     for row in holding:
         for i, seed in enumerate(_seeds_of(spelling, row, seeds)):
             if seed >= 0:
-                chains[count, 0], chains[count, 1] = (
-                    row << ROW_AT | spelling[1][row] + i,
-                    last[seed],
-                )
-                last[seed], count = count, count + 1
+                bounds[np.uint32(seed)] -= 1
+                holders[bounds[np.uint32(seed)]] = row << ROW_AT | spelling[1][row] + i
 
 
 @kernel
-def _follow_chains(
+def _meet_holders(
     spelling: SeedSpelling,
     asking: Array,
     seeds: Array,
-    last: Array,
-    chains: Array,
+    bounds: Array,
+    holders: Array,
     reach: int,
     tests: Tests,
     proposed: Array,
@@ -152,40 +155,59 @@ def _follow_chains(
 ) -> int:
     """Test each asking window against those of its seed's holders.
 
-    Many chains advance together, so that the processor can wait for many places at once.
+    Each step has a loop of its own, so that the processor can wait for many places at once.
     """
-    (text, starts, _, _), identical = spelling, tests[1]
-    waiting, hits = (
-        np.empty((CHUNK + len(seeds), 2), np.int64),
-        np.empty((CHUNK + len(seeds), 2), np.int64),
-    )
-    unknown, no_seed, count = broadcast(text, UNKNOWN), np.uint32(len(last) - 1), np.uint64(0)
+    text, starts, _, _ = spelling
+    waiting, count = np.zeros((CHUNK + len(seeds) + AHEAD, 3), np.int64), np.uint64(0)
+    own, others = np.zeros((2, CHUNK + ENTRY_LANES + AHEAD), np.int64)
+    hits, no_seed = np.empty((len(own), 2), np.int64), np.uint32(len(bounds) - 2)
     for place in range(first, len(asking)):
         entry = asking[place] << ROW_AT | starts[asking[place]]
         for seed in _seeds_of(spelling, asking[place], seeds):
-            holder = last[min(np.uint32(seed), no_seed)]
-            waiting[count, 0], waiting[count, 1] = entry, holder
-            count, entry = count + np.uint64(holder > 0), entry + 1
+            known = np.uint64(min(np.uint32(seed), no_seed))
+            start, stop = bounds[known], bounds[known + np.uint64(1)]
+            waiting[count, 0], waiting[count, 1], waiting[count, 2] = entry, start, stop
+            count, entry = count + np.uint64(stop > start), entry + 1
         if count < CHUNK and place + 1 < len(asking):
             continue
-        for _ in range(reach):
-            found = left = np.uint64(0)
-            for i in range(count):
-                prefetch(chains, 2 * waiting[np.minimum(i + AHEAD, np.int64(count) - 1), 1])
-                x, holder = waiting[i, 0], np.uint64(waiting[i, 1])
-                y, before = chains[holder, 0], chains[holder, 1]
-                window = load(text, (x & POSITION) - BEFORE)
-                same = equal_lanes(window, load(text, (y & POSITION) - BEFORE))
-                need = min(identical[np.uint64(x >> ROW_AT)], identical[np.uint64(y >> ROW_AT)])
-                hits[found, 0], hits[found, 1], waiting[left, 0], waiting[left, 1] = x, y, x, before
-                found += np.uint64(count_bits(same & ~equal_lanes(window, unknown)) >= need)
-                left += np.uint64(before > 0)
-            if found and not mark(hits[:found], text, tests, proposed):
-                return first
-            if not (count := left):
-                break
+        used = 0
+        for i in range(np.int64(count)):
+            prefetch(holders, waiting[i + AHEAD, 1])
+            prefetch(holders, waiting[i + AHEAD, 1] + ENTRY_LANES - 1)
+            start, stop = waiting[i, 1], min(waiting[i, 2], waiting[i, 1] + reach)
+            while True:
+                store(own, used, broadcast(own, waiting[i, 0]))
+                store(others, used, load(holders, start))
+                copied = np.minimum(ENTRY_LANES, stop - start)
+                start, used = start + copied, used + copied
+                if used >= CHUNK:
+                    if not _mark_alike(text, own[:used], others, hits, tests, proposed):
+                        return first
+                    used = 0
+                if start == stop:
+                    break
+        if not _mark_alike(text, own[:used], others, hits, tests, proposed):
+            return first
         first, count = place + 1, np.uint64(0)
     return -1
+
+
+@subroutine
+def _mark_alike(
+    text: Array, own: Array, others: Array, hits: Array, tests: Tests, proposed: Array
+) -> bool:
+    """`mark` those pairs of entries whose windows have enough identical residues."""
+    identical, unknown, found = tests[1], broadcast(text, UNKNOWN), np.uint64(0)
+    for i in range(len(own)):
+        ahead = (others[i + AHEAD] & POSITION) - BEFORE
+        prefetch(text, ahead)
+        prefetch(text, ahead + WINDOW - 1)
+        x, y = hits[found, 0], hits[found, 1] = own[i], others[i]
+        window = load(text, (x & POSITION) - BEFORE)
+        same = equal_lanes(window, load(text, (y & POSITION) - BEFORE))
+        need = min(identical[np.uint64(x >> ROW_AT)], identical[np.uint64(y >> ROW_AT)])
+        found += np.uint64(count_bits(same & ~equal_lanes(window, unknown)) >= need)
+    return mark(hits[:found], text, tests, proposed)
 
 
 def _sort(spelling: SeedSpelling, side: Side, reach: int, tests: Tests, proposed: PairSet) -> None:
