@@ -84,7 +84,7 @@ def split(texts: list[str], folder: Path, has_peer: bool, is_judged: bool) -> di
 def filter_command(given: argparse.Namespace, folder: Path, copies: int) -> tuple[list[str], ...]:
     """All of Swiss-Prot but 2,000 proteins against those, at identity 0.3. And both sets."""
     texts = proteins(given, 1)
-    random.Random(0).shuffle(texts)
+    random.Random(given.seed).shuffle(texts)
     fixed, corpus = texts[:JUDGED], copies * texts[JUDGED:]
     written(fixed, folder / "fixed.fasta"), written(corpus, folder / "corpus.fasta")
     ours = "filter corpus.fasta --against fixed.fasta --identity 0.3 -o kept.fasta"
@@ -107,14 +107,19 @@ def filtered(given: argparse.Namespace, folder: Path) -> dict[str, object]:
         "GRIMM": measure(ours, folder, GRIMM_CACHE="cache"),
         "DIAMOND": measure(theirs.split(), folder),
     }
-    kept, left = read_fasta(folder / "kept.fasta"), {}
+    kept, left, hits = read_fasta(folder / "kept.fasta"), {}, set()
     for query, hit, same, m, n, bits in map(str.split, (folder / "hits.tsv").open()):
+        hits.add(hit)
         if hit in kept and float(bits) >= 50 and int(same) > 0.3 * min(int(m), int(n)):
             targets = judge.Targets([kept[hit]], judge.Protein())
             [identity] = targets.identities(fixed[int(query[1:])], np.zeros(1, int))
             left[hit] = max(left.get(hit, 0), round(identity, 3))
     above = sorted((each for each in left.values() if each > 0.3), reverse=True)
-    return figures | {"removed": len(corpus) - len(kept), "hits_left_above_the_bound": above}
+    return figures | {
+        "removed": len(corpus) - len(kept),
+        "removed_without_a_hit": len(corpus) - len(hits.union(kept)),
+        "hits_left_above_the_bound": above,
+    }
 
 
 def main() -> None:
@@ -122,7 +127,8 @@ def main() -> None:
     for name in ("folder", "swissprot", "enzymes"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())
     parser.add_argument("rows", nargs="*")
-    given = parser.parse_args()
+    parser.add_argument("--seed", type=int, default=1, help="the filter was tuned on 0")
+    given = parser.parse_intermixed_args()
     splits = {
         "sixteenth": (partial(proteins, given, 16), True, True),
         "quarter": (partial(proteins, given, 4), True, True),

@@ -262,20 +262,38 @@ def test_a_version_of_pairs_is_refused(cli, folder):
     assert "does not bound one sequence in each row" in ran.err
 
 
-def test_seeded_finds_short_relatives_with_several_gaps(folder):
-    """Two ureidoglycolate lyases of Swiss-Prot 2014_01, with six gaps in 186 columns."""
-    first = (
+# Of Swiss-Prot 2014_01. C0RHL3 and P32459 have six gaps in 186 columns.
+LYASES = (
+    (
         "MQIETLTVEPLTKEAFAPFGDVIEVEGAQLRLINNGTTERYHDLARVEAAGTQTRALINIFRGQSFAAPIDIMMMERHPFGSQAFIPL"
         "NGRPFLVVVAEDAGAGPARPRAFLARGDQGVNYLRNIWHHPLLALEQKSDFLVVDRAGREDNLEEYFFSDYAYRIETTQTA"
-    )
-    second = (
+    ),
+    (
         "MVTVVAETLTKESFEEYGTIISPDEEISRMQNLEKGANQGTAIKLLQVSQVENKSTSKVPNWNLFRCFPQPHLNRVFTQGSNQAISHS"
         "IKVLEKHPCSTQTFVPMGRTSAEVAYLVVVAKEIGNKPDLSTLRAFTCLGNQAVTYGLGTWHAPMIVLGKEEHLDFSVLIYESLDPDR"
         "PEKDCVEEHYSDGDVCIII"
-    )
+    ),
+)
+# B8J468 and A8LCM4 are 36% identical, but no stretch around a seed has the score that a split asks.
+KINASES = (
+    (
+        "MQPELLLFDIGNTSIKIGLAHERQVVTSYTLRTDAGQTADDLGLKLATLLGHAGVTPQSLRACVASSVVPGFDPLLREAVARYVDCPL"
+        "YRVGADLSVPLENRYERPAEVGADRLVGAYAARRLYPEFPGLLVVDFGTAVTIDCVNGNAYMGGLIFPGPRTALSALSREAAKLPRVN"
+        "LDVRADEPTPGRSTATSIQHGLVFGFACMVEGLAQRLKRQLPGPARVLGTGGFAASIARVSPVFDHVLPALLLEGLRRLYYEERTAF"
+    ),
+    (
+        "MLLTIDVGNTNTVLGVFDGDQLANSWRVRTDPRATADELGWLYRGLLGDHPIGGVSVCSTVPAALREIRRMVSRTFPAMPTVVVEPGT"
+        "RTGVPILIDNPKEAGADRIMNTLAAHHLYGGPAIVVDFGTATNIDVVSARGEFLGGAFAPGIEVALDALASRAAQLRNVELTTPRSVI"
+        "GKSTVEALQSGMIYGVVGQVDALVRRIRAELGTPATTIATGGLAPLVIKESETLDNHEPHLTLIGLRLVFEKNTEPR"
+    ),
+)
+
+
+@pytest.mark.parametrize(("first", "second"), [LYASES, KINASES], ids=["lyases", "kinases"])
+def test_seeded_finds_distant_relatives_with_gaps(folder, first, second):
     assert related_pairs({"a": first, "b": second})["a", "b"] > 0.3
-    (folder / "test.fasta").write_text(fasta({"C0RHL3": first}))
-    (folder / "corpus.fasta").write_text(fasta({"P32459": second}))
+    (folder / "test.fasta").write_text(fasta({"a": first}))
+    (folder / "corpus.fasta").write_text(fasta({"b": second}))
     search = grimm.Search("seeded")
     done = grimm.filter("corpus.fasta", "out", against="test.fasta", identity=0.3, search=search)
     assert done.removed == 1

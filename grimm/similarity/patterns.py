@@ -54,6 +54,19 @@ class Patterns:
         )
         return replace(self, seeds=seeds, word_share=0.8)
 
+    def for_filtering(self) -> Self:
+        """They find all that these do, and more. In a split, a pair's relatives make up for most
+        misses, but a filter has only the pair. Lighter tests of short pairs would cost too much."""
+        longer = tuple(
+            each._replace(
+                below=each.below * 6 // 5,
+                gapless=each.gapless * 7 // 8,
+                stricter_from=each.stricter_from[1::2],
+            )
+            for each in self.seeds[-2:]
+        )
+        return replace(self, seeds=self.seeds[:-2] + longer, word_share=0.7)
+
     def quick_look(self) -> Self:
         """A few likely links for each sequence. They join most of each family, whose inner pairs
         a full search then skips, and they spare most rows of a filtered corpus that search."""

@@ -28,7 +28,7 @@ def seeded(shard: Shard, patterns: Patterns) -> Iterator[Array]:
     if isinstance(goal, SpanningLinks):
         batches = chain(proposals(unreported, patterns.quick_look()), proposals(shard, patterns))
     elif isinstance(goal, FirstLinks):
-        steps = patterns.quick_look(), *patterns.in_two_steps()
+        steps = patterns.quick_look(), *patterns.for_filtering().in_two_steps()
         batches = chain(*(_while_unlinked(shard, goal, step) for step in steps))
     else:
         batches = chain(proposals(shard, patterns))
