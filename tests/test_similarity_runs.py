@@ -373,7 +373,7 @@ def test_a_kernel_is_compiled_again_when_another_file_changes(tmp_path):
         "from grimm.similarity import pairs\nfrom grimm.similarity.kernels import lanes\n"
         "@lanes.kernel\ndef f(): return pairs.CHUNK\nprint(f())"
     )
-    for value in (1, 2):
+    for value in (1, 22):  # Python keeps its bytecode of a file of the same size and second
         changed_grimm(tmp_path, f"CHUNK = {value}")
         assert int(subprocess.check_output([sys.executable, script])) == value
 
