@@ -77,7 +77,7 @@ def test_the_baselines_follow_an_external_file(cli, project):
     for proteins in (outside[:3], outside):
         write_table(project / "data/external/lab.tsv", proteins)
         cli("stage", "external", "lab")
-        cli("stage", "assess")
+        assert cli("stage", "assess").err.count("lab.tsv: id 'Entry'") == 1
         pairs = grimm.sql("FROM leaderboard WHERE partition = 'lab' AND version = 'ec_r2'")["pairs"]
         assert pairs.to_pylist() == [3 * len(proteins)] * 2
 

@@ -1,7 +1,7 @@
 """`grimm evaluate` and `grimm similarity` as functions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 from grimm.api.arrays import out_of_fold, with_names
 from grimm.api.benchmark import benchmark_of, externals_of, locate_scorable, trained_version
 from grimm.api.locate import Located, PathLike, VersionLike
-from grimm.base.arrays import Column, positions
+from grimm.base.arrays import Column, Ints, positions
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.records import parsed
@@ -21,7 +21,7 @@ from grimm.core.targets.ontology import ontology_tables
 from grimm.core.version import Version
 from grimm.evaluation.baselines import baselines_on
 from grimm.evaluation.cases import folds_of, known_rows, same_folds
-from grimm.evaluation.group_columns import Source, group_columns
+from grimm.evaluation.group_columns import GroupTable, group_columns
 from grimm.evaluation.guesses import Carried
 from grimm.evaluation.metrics import metrics_of
 from grimm.evaluation.prediction_files import Names, Output, is_array, read_model
@@ -88,33 +88,7 @@ def evaluate(
     by = [by] if isinstance(by, str) else list(by or ())
     names = Names(column, id, sequence, ids, classes, by)
     outputs = [predictions, *([] if against is None else [against])]
-
-    def read_models(
-        wanted: Target, truths: Sequence[Truth], of: Carried, scored: Version | Truth
-    ) -> tuple[list[Model], Table | None]:
-        """The models, and the first one's table."""
-        if weights is not None and not wanted.ontology:
-            raise GrimmError("--weights are for the terms of an ontology; give --ontology too")
-        if scoring.threshold is not None and not metrics_of(wanted.kind).takes_threshold:
-            raise GrimmError("--threshold is for classes, not for numbers or an ontology's terms")
-        read = []
-        for output, called in zip(outputs, (name, None), strict=False):
-            given, named = (
-                with_names(output, names, scored) if is_array(output) else (output, names)
-            )
-            read.append(read_model(given, called, wanted, named, of))
-        models = [
-            out_of_fold(model, scored) if table is None and fold is None else model
-            for model, table in read
-        ]
-        tables = [table for _, table in read if table] + [each.table for each in truths]
-        refuse_unused(tables, id, sequence)
-        if (ids is not None or classes is not None) and all(table for _, table in read):
-            raise GrimmError("`ids` and `classes` are for an array; a table has its own")
-        if models[1:] and models[1].name == models[0].name:
-            models[1] = replace(models[1], name=f"other {models[1].name}")
-        _refuse_truth_as_predictions(models, truths)
-        return models, read[0][1]
+    request = _Request(outputs, name, names, fold, scoring, ontology, weights, search)
 
     if truth is not None:
         if trained_on or external or project:
@@ -126,15 +100,7 @@ def evaluate(
         known = read_truth(
             truth, target or labels, kind, id, sequence, by, in_order=in_order, mask=mask
         )
-        names = replace(names, qualifiers=known.qualifiers)
-        name_of_value = None if known.kind.title else known.table.roles.target[0]
-        wanted = Target(known.kind, known.table.place, known.proteins["labels"], name_of_value)
-        wanted = _with_ontology(replace(wanted, values=known.targets), ontology, weights)
-        models, table = read_models(wanted, [known], known.carried, known)
-        accessions = known.proteins["accession"]
-        source = Source(known.table, positions(known.carried.accessions, accessions))
-        groups = _groups(by, source, accessions, models[0], table)
-        return score_truth(models, wanted, known, fold, scoring, search or Search(), groups)
+        return replace(request, names=replace(names, qualifiers=known.qualifiers)).on_truth(known)
 
     assert version is not None
     located = locate_scorable(version, project)
@@ -146,38 +112,128 @@ def evaluate(
         raise GrimmError(
             f"{scored.name} has its own target; --labels, --target and --kind need --truth"
         )
-    wanted = _with_ontology(Target.of(scored, trained), ontology, weights)
-    externals = externals_of(located, external)
-    carried = Carried(scored.name, scored.proteins["accession"], scored.columns)
-    models, table = read_models(wanted, list(externals.values()), carried, scored)
-    rows = np.arange(len(scored.table))
-    source = Source(Table(scored.name, _columns_and_clusters(scored), rows + 1), rows)
-    groups = _groups(by, source, carried.accessions, models[0], table)
-    known_ids = [
-        scored.proteins["accession"],
-        *(e.proteins["accession"] for e in externals.values()),
-    ]
-    given = [model.predictions for model in models]
-    stated = [folds_of(p, known_rows(p, known_ids, scored.name), scored, fold) for p in given]
-    benchmark = benchmark_of(located, wanted, trained, same_folds(given, stated), externals, search)
-    has_aligned = scored.record.engine or trained is not scored
-    if scoring.curve and not (has_aligned or located.stored_nearest()):
-        log.info(
-            "%s was split without alignment, but the curve needs each identity to train. "
-            "`evaluate --no-curve` skips that search.",
-            scored.name,
-        )
-    evaluation = benchmark.score(models, scoring, groups)
-    if not (store and located.project):
-        return evaluation
-    if ontology is not None:
-        log.info("The result is not stored, since the version was not built with this ontology.")
-        return evaluation
-    if not scoring.curve:  # the baselines that are stored with it need the same search
-        log.info("The result is not stored, since it lacks the curve.")
-        return evaluation
-    _store_baselines(located, benchmark)
-    return stored.store(located.project, evaluation, named=name is not None)
+    return request.on_version(located, trained, external, store=store)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What `evaluate` is asked, whichever holds the true values."""
+
+    outputs: list[Output]
+    name: str | None
+    names: Names
+    fold: int | None
+    scoring: Scoring
+    ontology: Readable | None
+    weights: Readable | None
+    search: Search | None
+
+    def on_truth(self, truth: Truth) -> Evaluation:
+        name_of_value = None if truth.kind.title else truth.table.roles.target[0]
+        target = Target(truth.kind, truth.table.place, truth.proteins["labels"], name_of_value)
+        target = self._with_ontology(replace(target, values=truth.targets))
+        models, table = self._models(target, [truth], truth.carried, truth)
+        accessions, search = truth.proteins["accession"], self.search or Search()
+        source = GroupTable(truth.table, positions(truth.carried.accessions, accessions))
+        groups = self._groups(source, accessions, models[0], table)
+        return score_truth(models, target, truth, self.fold, self.scoring, search, groups)
+
+    def on_version(
+        self,
+        located: Located,
+        trained: Version,
+        external: Mapping[str, PathLike] | None,
+        *,
+        store: bool,
+    ) -> Evaluation:
+        version = located.version
+        target = self._with_ontology(Target.of(version, trained))
+        externals = externals_of(located, external)
+        carried = Carried(version.name, version.proteins["accession"], version.columns)
+        models, table = self._models(target, list(externals.values()), carried, version)
+        rows = np.arange(len(version.table))
+        source = GroupTable(Table(version.name, _columns_and_clusters(version), rows + 1), rows)
+        groups = self._groups(source, carried.accessions, models[0], table)
+        folds = self._folds(models, version, list(externals.values()))
+        benchmark = benchmark_of(located, target, trained, folds, externals, self.search)
+        has_aligned = version.record.engine or trained is not version
+        if self.scoring.curve and not (has_aligned or located.stored_nearest()):
+            log.info(
+                "%s was split without alignment, but the curve needs each identity to train. "
+                "`evaluate --no-curve` skips that search.",
+                version.name,
+            )
+        evaluation = benchmark.score(models, self.scoring, groups)
+        if not (store and located.project and self._can_be_stored()):
+            return evaluation
+        _store_baselines(located, benchmark)
+        return stored.store(located.project, evaluation, named=self.name is not None)
+
+    def _with_ontology(self, target: Target) -> Target:
+        if self.ontology is not None:
+            if not target.kind.may_be_terms:
+                raise GrimmError(
+                    f"{target.place}: its target is not terms, so it takes no --ontology"
+                )
+            tables = ontology_tables(read_ontology(self.ontology))
+            found = Ontology.of(tables["terms"], tables["parents"])
+            target = replace(
+                target, kind=KINDS["ontology"], transfers=tables["transfers"], ontology=found
+            )
+        if self.weights is None:
+            return target
+        if not target.ontology:
+            raise GrimmError("--weights are for the terms of an ontology; give --ontology too")
+        weights = read_weights(self.weights)
+        return replace(target, ontology=target.ontology._replace(weights=weights))
+
+    def _models(
+        self, target: Target, truths: Sequence[Truth], carried: Carried, scored: Version | Truth
+    ) -> tuple[list[Model], Table | None]:
+        """The models, and the first one's table."""
+        if self.scoring.threshold is not None and not metrics_of(target.kind).takes_threshold:
+            raise GrimmError("--threshold is for classes, not for numbers or an ontology's terms")
+        names, read = self.names, []
+        for output, called in zip(self.outputs, (self.name, None), strict=False):
+            given, named = (
+                with_names(output, names, scored) if is_array(output) else (output, names)
+            )
+            read.append(read_model(given, called, target, named, carried))
+        models = [
+            out_of_fold(model, scored) if table is None and self.fold is None else model
+            for model, table in read
+        ]
+        tables = [table for _, table in read if table] + [each.table for each in truths]
+        refuse_unused(tables, names.id, names.sequence)
+        if (names.ids is not None or names.classes is not None) and all(t for _, t in read):
+            raise GrimmError("`ids` and `classes` are for an array; a table has its own")
+        if models[1:] and models[1].name == models[0].name:
+            models[1] = replace(models[1], name=f"other {models[1].name}")
+        _refuse_truth_as_predictions(models, truths)
+        return models, read[0][1]
+
+    def _groups(
+        self, truth: GroupTable, accessions: Column, model: Model, table: Table | None
+    ) -> pa.Table | None:
+        if not self.names.by:
+            return None
+        also = [GroupTable(table, model.predictions.rows_in(accessions))] if table else []
+        return group_columns(self.names.by, [truth, *also], len(accessions))
+
+    def _folds(self, models: list[Model], version: Version, externals: list[Truth]) -> Ints:
+        ids = [each.proteins["accession"] for each in (version, *externals)]
+        given = [model.predictions for model in models]
+        stated = [folds_of(p, known_rows(p, ids, version.name), version, self.fold) for p in given]
+        return same_folds(given, stated)
+
+    def _can_be_stored(self) -> bool:
+        if self.ontology is not None:
+            log.info(
+                "The result is not stored, since the version was not built with this ontology."
+            )
+        elif not self.scoring.curve:  # the baselines that are stored with it need the same search
+            log.info("The result is not stored, since it lacks the curve.")
+        return self.ontology is None and self.scoring.curve
 
 
 def similarity_table(
@@ -207,29 +263,6 @@ def _columns_and_clusters(version: Version) -> pa.Table:
     names = version.columns.column_names
     own = {} if "cluster" in names else {"cluster": version.table["cluster"]}
     return pa.table([*version.columns.columns, *own.values()], [*names, *own])
-
-
-def _groups(
-    by: Sequence[str], truth: Source, accessions: Column, model: Model, table: Table | None
-) -> pa.Table | None:
-    if not by:
-        return None
-    also = [Source(table, model.predictions.rows_in(accessions))] if table else []
-    return group_columns(by, [truth, *also], len(accessions))
-
-
-def _with_ontology(target: Target, ontology: Readable | None, weights: Readable | None) -> Target:
-    if ontology is not None:
-        if not target.kind.may_be_terms:
-            raise GrimmError(f"{target.place}: its target is not terms, so it takes no --ontology")
-        tables = ontology_tables(read_ontology(ontology))
-        found = Ontology.of(tables["terms"], tables["parents"])
-        target = replace(
-            target, kind=KINDS["ontology"], transfers=tables["transfers"], ontology=found
-        )
-    if weights is not None and target.ontology:
-        target = replace(target, ontology=target.ontology._replace(weights=read_weights(weights)))
-    return target
 
 
 def _store_baselines(located: Located, benchmark: Benchmark) -> None:

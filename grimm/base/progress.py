@@ -35,6 +35,21 @@ def progress(description: str, total: int | None, unit: str) -> "tqdm[Any]":
 
 
 @contextmanager
+def without_repeats() -> Iterator[None]:
+    """Say each message once, for work that reads the same files for many versions."""
+    said: dict[str, logging.LogRecord] = {}
+
+    def is_new(record: logging.LogRecord) -> bool:
+        return said.setdefault(record.getMessage(), record) is record
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
+
+
+@contextmanager
 def signs_of_life() -> Iterator[None]:
     """Say, less and less often, that the work goes on, unless a bar is showing it."""
     done, start = threading.Event(), time.monotonic()

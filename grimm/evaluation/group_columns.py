@@ -17,13 +17,13 @@ from grimm.sources.accessions import accessions_of
 _EMPTY = "(empty)"
 
 
-class Source(NamedTuple):
+class GroupTable(NamedTuple):
     table: Table
     record: Ints
     """For each of its rows, the record that it is about, or -1."""
 
 
-def group_columns(by: Sequence[str], sources: Sequence[Source], records: int) -> pa.Table:
+def group_columns(by: Sequence[str], sources: Sequence[GroupTable], records: int) -> pa.Table:
     """Each record's groups, from the first source with the column. Null where it has no row."""
     columns = {}
     for written in by:
@@ -43,7 +43,7 @@ def group_columns(by: Sequence[str], sources: Sequence[Source], records: int) ->
     return pa.table(columns)
 
 
-def _of_records(source: Source, name: str, records: int) -> pa.Array:
+def _of_records(source: GroupTable, name: str, records: int) -> pa.Array:
     table, record = source
     value, texts = codes(table.text(name))
     known = np.flatnonzero(record >= 0)[::-1]

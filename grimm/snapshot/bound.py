@@ -83,7 +83,7 @@ def check_bound(
     if version.is_coding:
         reason = "The bound on identity is the proteins'; verify their snapshot for it."
         return unchecked(reason), [], []
-    rows = Rows(version)
+    rows = BoundedSequences(version)
 
     exhaustive = search.engine == "builtin"
     if search.engine is None and sample is None:
@@ -204,7 +204,7 @@ def _versions_of_members(version: Version) -> Iterator[Version]:
         )
 
 
-class Rows:
+class BoundedSequences:
     """The version's proteins, then the sequences that only earlier versions trained on."""
 
     def __init__(self, version: Version) -> None:

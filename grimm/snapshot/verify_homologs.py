@@ -9,7 +9,7 @@ from grimm.core.version import Version
 from grimm.schemas.engine import Homology
 from grimm.similarity import Search
 from grimm.similarity.homologs import Pieces, all_pairs_seconds, homology
-from grimm.snapshot.bound import EXHAUSTIVE_SECONDS, SAMPLE, Rows
+from grimm.snapshot.bound import EXHAUSTIVE_SECONDS, SAMPLE, BoundedSequences
 
 UNCHECKED = "That homologs share a partition was not checked"
 
@@ -20,7 +20,7 @@ def check_homologs(
     """The faults, and what was checked. `search.engine` and `sample` count as for identity."""
     if version.is_coding:
         return [], f"{UNCHECKED}: verify the proteins' snapshot for it."
-    rows = Rows(version)
+    rows = BoundedSequences(version)
     exhaustive = search.engine == "builtin"
     if search.engine is None and sample is None:
         exhaustive = all_pairs_seconds(rows.sequences) <= EXHAUSTIVE_SECONDS
@@ -59,7 +59,7 @@ def check_homologs(
     return [f"homologs lie in two partitions ({rows.described(links)})"], found
 
 
-def _can_repeat(stated: Homology, engine: str, rows: Rows) -> bool:
+def _can_repeat(stated: Homology, engine: str, rows: BoundedSequences) -> bool:
     try:
         return homology(rows.sequences, engine) == stated
     except GrimmError:  # the engine is not installed

@@ -177,7 +177,8 @@ def with_some_clusters(
     if recipe.identity is None:
         raise GrimmError(
             f"{release.place}: no cluster ids (a 'UniRef50' or 'Cluster' column), and identity is "
-            "none, so relatives would leak. Give clusters, links, or an identity such as 0.5"
+            "none, so relatives would leak. Give clusters, links, or an identity such as 0.5. "
+            "To go on without any of them, set clusters to none too"
         )
     return recipe, [f"The source has no cluster ids: clusters are by identity {recipe.identity:g}."]
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from grimm.base.errors import CheckFailed, GrimmError
 from grimm.base.files import lock, sha256, write_json
-from grimm.base.progress import log, progress
+from grimm.base.progress import log, progress, without_repeats
 from grimm.core.version import Version
 from grimm.evaluation.baselines import scored_baselines
 from grimm.evaluation.nearest import above_limit, engine_of, nearest_among, search_for
@@ -42,6 +42,7 @@ from grimm.schemas.stored import StoredVersion, fingerprint
 from grimm.similarity import RULE, Search
 
 
+@without_repeats()
 def assess(project: Project) -> None:
     assessed: dict[Slot, str] = {}
     for name in project.params.releases:
