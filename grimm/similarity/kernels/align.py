@@ -78,13 +78,14 @@ def _align(
         np.empty(len(memory) // len(scores), np.uint8),
         np.empty(len(scores) + 1, memory.dtype),
     )
-    size = point = 0
+    size = opening = extension = 0
     for i in range(len(a)):
         if i == 0 or a[i] != a[i - 1]:
             # The striped profile: each lane holds one stretch of the query.
             query = residues[starts[a[i]] : starts[a[i] + 1]]
             stretch = (len(query) + lanes - 1) // lanes
             size, point = stretch * lanes, (len(query) + 1) * position
+            opening, extension = gap_open * point + column, gap_extend * point + column
             padding = len(scores)
             for lane in range(lanes):
                 for step in range(stretch):
@@ -95,9 +96,8 @@ def _align(
                     gains[own] = scores[letter, own] * point - column + position * (own == letter)
                 gains[padding], profile = -point, memory[(2 + letter) * size :]
                 for place in range(size):
-                    profile[place] = gains[striped[place]]
+                    profile[place] = gains[striped[place]] + extension
         target = strand[starts[b[i]] : starts[b[i] + 1]]
-        opening, extension = gap_open * point + column, gap_extend * point + column
         cells[i] = max(cells[i], _best_cell(memory, size, target, opening, extension))
 
 
@@ -105,35 +105,40 @@ def _align(
 def _best_cell(memory: Array, size: int, target: Array, gap_open: int, gap_extend: int) -> int:
     """Striped Smith-Waterman. `memory` holds a column of cells, one of gaps, and the profile.
 
+    Within a lane, each row is raised by one `gap_extend` above the row before, so that a gap down
+    the column keeps its value, and no row waits for a subtraction in the last.
+
     Gaps that run from one lane into the next are found by a prefix scan after each column,
     and applied as `carried` while the next column reads this one.
     """
     lanes = VECTOR_BYTES // memory.itemsize
     zero = broadcast(memory, 0)
-    opening, extension = broadcast(memory, gap_open), broadcast(memory, gap_extend)
+    opening, extension = broadcast(memory, gap_open - gap_extend), broadcast(memory, gap_extend)
     one_lane = broadcast(memory, size // lanes * gap_extend)
     two_lanes = one_lane + one_lane
     four_lanes = two_lanes + two_lanes
-    for row in range(0, 2 * size, lanes):
-        store(memory, row, zero)
-    best = carried = zero
+    best = carried = raised = zero
+    for row in range(0, size, lanes):
+        store(memory, row, raised)
+        store(memory, size + row, raised)
+        raised = raised + extension
     for letter in target:
         profile = (2 + np.int64(letter)) * size
-        diagonal = shift(maximum(load(memory, size - lanes), carried - one_lane + extension), 1)
-        down = zero
+        last = maximum(load(memory, size - lanes), carried) - one_lane + extension
+        diagonal = shift(last, 1) - extension
+        down = raised = zero
         row = 0
         while row < size:  # a range with a step would divide, once in each column
             across = load(memory, size + row)
-            cell = maximum(maximum(across, zero), diagonal + load(memory, profile + row))
-            best = maximum(best, cell)
+            cell = maximum(maximum(across, raised), diagonal + load(memory, profile + row))
+            best = maximum(best, cell - raised)
             diagonal = maximum(load(memory, row), carried)
-            carried = carried - extension
             store(memory, row, maximum(cell, down))
             opened = cell - opening
-            store(memory, size + row, maximum(across - extension, opened))
-            down = maximum(down - extension, opened)
+            store(memory, size + row, maximum(across, opened) - extension)
+            down, raised = maximum(down, opened), raised + extension
             row += lanes
-        carried = shift(down, 1)
+        carried = shift(down - one_lane, 1)
         carried = maximum(carried, shift(carried, 1) - one_lane)
         carried = maximum(carried, shift(carried, 2) - two_lanes)
         carried = maximum(carried, shift(carried, 4) - four_lanes)

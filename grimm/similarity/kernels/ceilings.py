@@ -131,7 +131,7 @@ def _above_chance(sequences: Sequences, a: Array, b: Array, common: Array) -> Ar
 
 
 WORD_LANES, WORD_BITS = VECTOR_BYTES // 8, 63
-EVERY_BIT = 2**WORD_BITS - 1
+EVERY_BIT, CARRY_BIT = 2**WORD_BITS - 1, np.uint64(2**WORD_BITS)
 
 
 def most_identical(sequences: Sequences, a: Array, b: Array) -> Array:
@@ -184,6 +184,7 @@ def _common(
     """Bit-parallel: a lane holds 63 residues of one b, and a carry. Up to 8 of them meet one a.
 
     Two such words go along `a` together, since each step of one must wait for the step before.
+    Every letter matches at the carry's place, so an old carry is added twice, and drops out.
     """
     zero, ones, top = (
         broadcast(places, 0),
@@ -207,20 +208,21 @@ def _common(
                 in_near, in_far = low_bits(left), low_bits(left - WORD_BITS)
                 for letter in range(letters):
                     place, each = 2 * WORD_LANES * letter + lane, broadcast(strand, letter)
-                    places[np.uint64(place)] = equal_lanes(near, each) & in_near
-                    places[np.uint64(place + WORD_LANES)] = equal_lanes(far, each) & in_far
+                    places[np.uint64(place)] = equal_lanes(near, each) & in_near | CARRY_BIT
+                    in_high = equal_lanes(far, each) & in_far
+                    places[np.uint64(place + WORD_LANES)] = in_high | CARRY_BIT
             low = high = ones
             for column in range(len(query)):
                 own_places = 2 * WORD_LANES * np.int64(query[column])
                 hits = low & load(places, own_places)
                 total = low + load(carries, WORD_LANES * column) + hits
-                low = (total & ones) | (low ^ hits)
+                low = total | (low ^ hits)
                 hits = high & load(places, own_places + WORD_LANES)
                 total = high + hits + (total >> top)
-                high = (total & ones) | (high ^ hits)
+                high = total | (high ^ hits)
                 store(carries, WORD_LANES * column, total >> top)
-            store(places, 0, low ^ ones)
-            store(places, WORD_LANES, high ^ ones)
+            store(places, 0, (low ^ ones) & ones)
+            store(places, WORD_LANES, (high ^ ones) & ones)
             for lane in range(count):
                 results[first + lane] += count_bits(places[lane]) + count_bits(
                     places[WORD_LANES + lane]
@@ -395,10 +397,12 @@ def _score_paths(
             store(heights, row + i, height)
             best, i = maximum(best, height), i + LANES
         top = np.int64(highest(best))  # type: ignore[assignment]
-        best, i = broadcast(heights, top), first
-        while not equal_lanes(load(heights, row + i), best):
-            i += LANES
-        position, total = i + lowest_bit(equal_lanes(load(heights, row + i), best)), total + top
+        best, found = broadcast(heights, top), np.uint64(0)
+        while i > first:  # to the first that is as high, with no branch that depends on where
+            i -= LANES
+            lanes = equal_lanes(load(heights, row + i), best)
+            position, found = i if lanes else position, lanes if lanes else found
+        position, total = position + lowest_bit(found), total + top
         tops[step, HEIGHT], tops[step, POSITION], tops[step, TOTAL] = top, position, total
         if total > tops[last, TOTAL]:
             last = step
