@@ -221,7 +221,7 @@ class _Request:
         return group_columns(self.names.by, [truth, *also], len(accessions))
 
     def _folds(self, models: list[Model], version: Version, externals: list[Truth]) -> Ints:
-        ids = [each.proteins["accession"] for each in (version, *externals)]
+        ids = [version.proteins["accession"], *(each.proteins["accession"] for each in externals)]
         given = [model.predictions for model in models]
         stated = [folds_of(p, known_rows(p, ids, version.name), version, self.fold) for p in given]
         return same_folds(given, stated)
