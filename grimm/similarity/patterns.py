@@ -55,8 +55,8 @@ class Patterns:
         return replace(self, seeds=seeds, word_share=0.8)
 
     def for_filtering(self) -> Self:
-        """They find all that these do, and more. In a split, a pair's relatives make up for most
-        misses, but a filter has only the pair. Lighter tests of short pairs would cost too much."""
+        """More sensitive patterns. In a split, a pair's relatives make up for most misses, but a
+        filter has only the pair. Lighter seeds for short pairs would cost too much."""
         longer = tuple(
             each._replace(
                 below=each.below * 6 // 5,

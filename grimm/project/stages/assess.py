@@ -90,7 +90,8 @@ class _Assessor:
 
     def _find_nearest(self, slots: list[Slot]) -> None:
         """The versions have the same proteins, so their folds are searched as those of one."""
-        log.info("%s: finding the nearest train sequences", self.name)
+        recipes = ", ".join(slot.recipe for slot in slots)
+        log.info("%s: finding the nearest train sequences for %s", self.name, recipes)
         partitions = [self._version(slot).partitions for slot in slots]
         first, stacked = self._version(slots[0]), np.vstack(partitions)
         table, engine = nearest_among(

@@ -24,7 +24,7 @@ from grimm.similarity.pairs import ALIGNMENT, Array, ceiling_of, ends
 from grimm.similarity.sequences import Sequences
 
 PROFILE_COST = 1.5  # of one residue of a query, where a residue of a target costs 1
-FITS_32_BITS = 13_000  # residues: 11 points at most for each, times a weight of 13,001
+FITS_32_BITS = 13_000  # residues, each with 11 points and a raise, times a weight of 13,001
 
 
 def align(sequences: Sequences, candidates: Array, columns: bool = False) -> Array:
@@ -96,7 +96,7 @@ def _align(
                     gains[own] = scores[letter, own] * point - column + position * (own == letter)
                 gains[padding], profile = -point, memory[(2 + letter) * size :]
                 for place in range(size):
-                    profile[place] = gains[striped[place]] + extension
+                    profile[place] = gains[striped[place]] + extension  # the row's raise
         target = strand[starts[b[i]] : starts[b[i] + 1]]
         cells[i] = max(cells[i], _best_cell(memory, size, target, opening, extension))
 
@@ -106,7 +106,7 @@ def _best_cell(memory: Array, size: int, target: Array, gap_open: int, gap_exten
     """Striped Smith-Waterman. `memory` holds a column of cells, one of gaps, and the profile.
 
     Within a lane, each row is raised by one `gap_extend` above the row before, so that a gap down
-    the column keeps its value, and no row waits for a subtraction in the last.
+    the column keeps its value, and no row has to wait for a subtraction.
 
     Gaps that run from one lane into the next are found by a prefix scan after each column,
     and applied as `carried` while the next column reads this one.
