@@ -362,7 +362,8 @@ def changed_grimm(folder, line):
     """A copy of GRIMM with one more line in a file that has no kernel."""
     for name in ("grimm", "schemas"):
         source, skipped = Path(grimm.__file__).parents[1] / name, shutil.ignore_patterns("__pyc*")
-        shutil.copytree(source, folder / name, ignore=skipped, dirs_exist_ok=True)
+        if source.exists():  # a wheel has the schemas inside the package
+            shutil.copytree(source, folder / name, ignore=skipped, dirs_exist_ok=True)
     with (folder / "grimm/similarity/pairs.py").open("a") as file:
         file.write(line)
 
