@@ -231,9 +231,11 @@ class _Request:
             log.info(
                 "The result is not stored, since the version was not built with this ontology."
             )
-        elif not self.scoring.curve:  # the baselines that are stored with it need the same search
+            return False
+        if not self.scoring.curve:  # the baselines that are stored with it need the same search
             log.info("The result is not stored, since it lacks the curve.")
-        return self.ontology is None and self.scoring.curve
+            return False
+        return True
 
 
 def similarity_table(
