@@ -542,6 +542,19 @@ def test_frequent_insertions_do_not_hide_close_nucleotides_from_the_seeds():
     assert (found == exact).all()
 
 
+@pytest.mark.parametrize("strand", [str, other_strand])
+def test_scattered_unknown_bases_do_not_hide_a_close_pair_from_the_seeds(strand):
+    rng, sequences = random.Random(16), []
+    for length in (100, 150, 400):
+        for period in (2, 3, 5, 6):
+            a = ["N" if i % period == 1 else rng.choice("ACGT") for i in range(length - 1)]
+            b = [rng.choice("ACGT") if rng.random() < 0.03 else x for x in a]
+            sequences += ["".join(a) + "A", strand("".join(b) + "C")]
+    found = single_linkage(pa.array(sequences), 0.9, Search("seeded"), molecule="nucleotide")
+    assert list(found.component[::2]) == list(found.component[1::2])
+    assert len(set(found.component)) == len(sequences) // 2
+
+
 def test_under_1_percent_of_shuffled_nucleotides_get_a_link():
     rng = random.Random(11)
     texts = ["".join(rng.choices("AATTGC", k=rng.randint(25, 150))) for _ in range(600)]

@@ -69,7 +69,7 @@ class Builtin(Prefilter):
 class Seeded(Prefilter):
     """Proposes the pairs that share seeds or many words."""
 
-    record = Engine("seeded", "8", exhaustive=False, rule=RULE)
+    record = Engine("seeded", "9", exhaustive=False, rule=RULE)
     largest_block = 40_000_000
     bytes_per_residue = 28
     smallest_size = 400

@@ -30,7 +30,7 @@ from grimm.similarity.molecules import MoleculeKind
 from grimm.similarity.pairs import Array, alignments_from
 from grimm.similarity.settings import positive_setting
 
-INDEX_METHOD = 10  # raise it when a search of the same sequences can give another result
+INDEX_METHOD = 11  # raise it when a search of the same sequences can give another result
 DEFAULT_GB = 5
 # GRIMM_CACHE may hold other files too. Earlier versions wrote npz, and share the limit on size.
 _ENTRY = re.compile(r"/similarity-\d+/[^/]+/\w+/[0-9a-f]{32}([./][^/]+)?\.(parquet|npz)$")

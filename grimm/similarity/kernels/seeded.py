@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grimm.similarity.goals import AllLinks, FirstLinks, Shard, SpanningLinks
 from grimm.similarity.kernels.ceilings import with_ceilings
@@ -19,6 +20,7 @@ from grimm.similarity.sequences import Sequences
 
 AFTER_PATTERNS = 0.65  # about the share of a shard's time that has then passed
 MOSTLY = 0.9  # a group with this share of a shard's rows is left out of the count of words
+LONG_RUN = 8  # of unknown bases; seeds and words read a shorter one as known bases
 
 
 def seeded(shard: Shard, patterns: Patterns) -> Iterator[Array]:
@@ -107,6 +109,12 @@ def _each_strand(sequences: Sequences) -> Sequences:
         ]
     )
     rows = np.repeat(np.arange(count), 2)
-    return Sequences(
-        texts.take(rows + np.tile([0, count], count)), sequences.digests[rows], sequences.molecule
-    )
+    texts = _without_scattered_unknowns(texts.take(rows + np.tile([0, count], count)))
+    return Sequences(texts, sequences.digests[rows], sequences.molecule)
+
+
+def _without_scattered_unknowns(bases: pa.Array) -> pa.Array:
+    """An N breaks each seed across it, and a few can break all. But if long runs became known
+    too, every masked sequence would share seeds with every other."""
+    long_runs_apart = pc.replace_substring(bases, "N" * LONG_RUN, "?" * LONG_RUN)
+    return pc.replace_substring(long_runs_apart, "N", "A")
