@@ -132,6 +132,7 @@ def test_the_summary_counts_tested_labels_and_explains_an_empty_test2(cli, tmp_p
     assert "test2 is empty" not in said
     assert "every label has two or more" in summary("b", families(10, 10))
     assert "there are too few orphans for every fold" in summary("c", families(10, 1, 1))
+    assert "with 1 EC number, in 10 clusters" in summary("d", families(10))
 
 
 def with_fragments(proteins, every=4):

@@ -1,4 +1,4 @@
-"""A table for people, as text, Markdown or HTML. In each, users' text stays text."""
+"""Tables and counts for people. As text, Markdown or HTML, users' text stays text."""
 
 import html
 import re
@@ -59,3 +59,8 @@ def escaped(text: object) -> str:
     # An underscore inside a word means nothing to Markdown, and names are full of them.
     special = r"[\\`*\[\]<>|#&!~$]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", " ".join(str(text).split()))
+
+
+def counted(count: int, nouns: str) -> str:
+    """Such as "1 row" or "2,000 rows"."""
+    return f"{count:,} {nouns.removesuffix('s') if count == 1 else nouns}"

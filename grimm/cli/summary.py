@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from grimm.base.grid import counted
 from grimm.cli.output import grid, say, say_json
 
 if TYPE_CHECKING:
@@ -25,10 +26,10 @@ def say_record(record: "VersionRecord", folder: Path, as_json: bool) -> None:
             size.append(labels)
         facts.append(_labels_tested(record, kind.nouns))
     facts += [*in_words(record), *record.notes]
-    facts += [f"Dropped {n:,} rows: {reason}." for reason, n in counts.dropped.items()]
+    facts += [f"Dropped {counted(n, 'rows')}: {reason}." for reason, n in counts.dropped.items()]
     say(
         f"{record.name}: {counts.proteins:,} {record.noun}s "
-        f"{kind.described(counts.labels, record.target)}, in {counts.clusters:,} clusters"
+        f"{kind.described(counts.labels, record.target)}, in {counted(counts.clusters, 'clusters')}"
         + (f"; continues {record.parent.name}" if record.parent else ""),
         grid(header, sizes),
         "\n".join(facts),

@@ -22,6 +22,7 @@ from grimm.base.arrays import (
     random_keys,
 )
 from grimm.base.errors import CheckFailed
+from grimm.base.grid import counted
 from grimm.core.members import kinds_in, member_kind
 from grimm.core.members.several import Pool
 from grimm.core.targets.kind import no_labels
@@ -255,7 +256,7 @@ class BoundedSequences:
         if worst["b"] >= len(self.version.proteins):
             other = "an earlier version's train"
         return (
-            f"{len(links):,} pair{'s' if len(links) > 1 else ''}, such as {self.names[worst['a']]} "
+            f"{counted(len(links), 'pairs')}, such as {self.names[worst['a']]} "
             f"in {PARTITIONS[a[fold]]} and {self.names[worst['b']]} in {other} of fold {fold + 1}"
         ) + (f", at identity {worst['identity']:.3f}" if "identity" in worst else "")
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from grimm.base.cells import VECTOR
-from grimm.base.grid import Grid, escaped
+from grimm.base.grid import Grid, counted, escaped
 from grimm.core.counts import in_words
 from grimm.core.members import member_kind
 from grimm.core.targets import kind_of
@@ -86,10 +86,10 @@ def description(manifest: Manifest) -> str:
     if manifest.coding:
         rows = "coding sequences"
     target = kind_of(manifest).described(counts.labels, manifest.target)
-    folds = "1 fold" if recipe.folds == 1 else f"{recipe.folds} folds"
+    clusters, folds = counted(counts.clusters, "clusters"), counted(recipe.folds, "folds")
     how = recipe.scheme.how_made
     sentences = [
-        f"{counts.proteins:,} {rows} {target} in {counts.clusters:,} clusters, {how} {folds}.",
+        f"{counts.proteins:,} {rows} {target} in {clusters}, {how} {folds}.",
         manifest.bound,
     ]
     if (engine := manifest.engine) and recipe.scheme.keeps_clusters:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import Column, Ints, Mask, collected, exploded, first_rows, numpy, whole
+from grimm.base.grid import counted
 from grimm.core.table import Table
 
 LABELS = pa.list_(pa.string())
@@ -115,7 +116,7 @@ class Kind(ABC):
 
     def described(self, labels: int, target: str | None) -> str:
         """Follows "100 proteins", given the number of labels and the target's name."""
-        return f"with {labels:,} {self.nouns}"
+        return f"with {counted(labels, self.nouns)}"
 
     def distribution(self, target: Column) -> np.ndarray | None:
         """A number for each record, if the report is to draw how they are spread."""
