@@ -236,21 +236,23 @@ class _Checks:
         tested = np.isin(fold, (TEST1, TEST))
         keyed = [(pool.row, pool.member, is_new) for pool, is_new in self.mentions]
         listed, cluster = member_clusters(self.proteins["cluster"])
-        has_new = np.zeros(size, bool)
+        tunes = placed == VALIDATION
+        groups, has_new = (placed == TRAIN, tunes, tunes & (np.arange(len(placed)) < size)), []
         for row, key, is_new in [*keyed, (listed, cluster, np.ones(len(listed), bool))]:
-            trained, tuned = (
-                flags(key[placed[row] == part], len(key))[key] for part in (TRAIN, VALIDATION)
-            )
+            trained, tuned, tuned_here = (flags(key[rows[row]], len(key))[key] for rows in groups)
             own = is_new & (row < size)
             seen = flags(row[own & trained], size)
             yield "a held-out member is in train", seen & (tested | (fold == VALIDATION))
-            # A mixed row's old member may have gone from an earlier validation to train.
+            # The cluster of a mixed row's old member may have gone from validation to train.
             yield (
                 "a test member is in validation",
-                flags(row[own & tuned & ~trained], size) & (tested | (fold == MIXED)),
+                (flags(row[own & tuned & ~trained], size) & tested)
+                | (flags(row[own & tuned_here & ~trained], size) & (fold == MIXED)),
             )
-            has_new = flags(row[own & ~trained], size)
-        yield "a mixed row has no new member", (fold == MIXED) & ~has_new
+            has_new.append(flags(row[own & ~trained & ~tuned], size))
+        *by_value, by_cluster = has_new
+        is_new = np.any(by_value, axis=0) & by_cluster
+        yield "a mixed row has no new member", (fold == MIXED) & ~is_new
 
     def closed_and_open_sets(self, number: int, fold: Partitions) -> Breaches:
         closed_set = (fold == VALIDATION) | (fold == TEST1)
