@@ -437,7 +437,7 @@ def test_a_renumbered_ec_is_still_right_and_still_known(tmp_path):
 def test_an_external_set_is_scored_without_what_train_has(version, tmp_path):
     rng, seen = random.Random(7), version.partition("train").to_pylist()
     outside = [
-        Protein(seen[0]["accession"], ("1.1.1.6",), "", random_sequence(rng)),
+        Protein(seen[0]["accession"], ("1.1.1.6",), "", seen[0]["sequence"]),
         Protein("COPY", ("1.1.1.6",), "", seen[1]["sequence"]),
         Protein("NEAR", tuple(seen[2]["labels"]), "", mutated(rng, seen[2]["sequence"], 0.95)),
         Protein("FAR", ("4.4.4.4",), "", random_sequence(rng)),
@@ -459,6 +459,28 @@ def test_an_external_set_is_scored_without_what_train_has(version, tmp_path):
     clash = write_table(tmp_path / "clash.tsv", [outside[3]._replace(sequence="MKKLLW")])
     with pytest.raises(grimm.GrimmError, match="FAR has another sequence"):
         grimm.evaluate(table_of(rows), version=version, external=external | {"other": clash})
+
+
+@pytest.mark.parametrize("ids", ["{}", "P{:05}"])
+def test_only_a_uniprot_accession_may_have_another_sequence_in_an_external_set(ids, tmp_path):
+    rng = random.Random(8)
+    own, others = (
+        [Protein(ids.format(n), (f"1.1.1.{n % 2}",), "", random_sequence(rng)) for n in range(40)]
+        for _ in range(2)
+    )
+    version = grimm.split(write_table(tmp_path / "own.tsv", own), folds=1)
+    calls = pa.table({"accession": [p.accession for p in own], "prediction": ["1.1.1.1"] * 40})
+
+    def left_out(proteins):
+        external = {"lab": write_table(tmp_path / "lab.tsv", proteins)}
+        return grimm.evaluate(calls, version=version, external=external).external["lab"].left_out
+
+    assert left_out(own) == len(version.partition("train"))
+    if ids.startswith("P"):
+        assert left_out(others) == left_out(own)
+    else:
+        with pytest.raises(grimm.GrimmError, match=r"lab\.tsv: the id 0 has another sequence in"):
+            left_out(others)
 
 
 def test_an_external_set_of_another_molecule_is_left_out(cli, version, tmp_path):

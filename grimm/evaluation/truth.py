@@ -22,6 +22,7 @@ from grimm.base.arrays import (
 from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.base.strands import comparable
 from grimm.core.members import member_kind, molecule_of, with_clean_sequences
 from grimm.core.old_formats import roles_of
 from grimm.core.table import Table
@@ -43,7 +44,7 @@ from grimm.protocols.partitions import PARTITIONS
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.recipe import Selection
 from grimm.similarity import Search, single_linkage
-from grimm.sources.accessions import accessions_of
+from grimm.sources.accessions import accessions_of, are_from_uniprot
 from grimm.sources.annotations import add_mask, with_letters_as
 from grimm.sources.header import Need
 from grimm.sources.inputs import Readable
@@ -263,8 +264,11 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
                 "%s: left out, for it holds single %s, unlike %s", path, nouns, version.name
             )
             continue
+        # A UniProt accession names one protein, also after its sequence was revised.
+        own = version.table.filter(~are_from_uniprot(version.table["accession"]))
+        _refuse_clashing_ids(truth, own, version.name)
         for other in sets.values():
-            _refuse_clashing_ids(truth, other)
+            _refuse_clashing_ids(truth, other.proteins, other.table.place)
         sets[name] = truth
     return sets
 
@@ -288,14 +292,12 @@ def _of_same_kind(table: Table, version: Version) -> Truth | None:
     return truth
 
 
-def _refuse_clashing_ids(a: Truth, b: Truth) -> None:
-    in_b = positions(a.proteins["accession"], b.proteins["accession"])
-    both = a.proteins.filter(in_b >= 0)
-    clashes = both.filter(
-        pc.not_equal(both["sequence"], b.proteins["sequence"].take(in_b[in_b >= 0]))
-    )
-    if len(clashes):
+def _refuse_clashing_ids(truth: Truth, others: pa.Table, place: str) -> None:
+    row = positions(truth.proteins["accession"], others["accession"])
+    both = truth.proteins.filter(row >= 0), others.take(row[row >= 0])
+    ours, theirs = (comparable(rows["sequence"], truth.molecule) for rows in both)
+    if len(clashes := both[0]["accession"].filter(pc.not_equal(ours, theirs))):
         raise GrimmError(
-            f"{a.table.place}: {clashes['accession'][0]} has another sequence in {b.table.place}. "
-            "Predictions are joined by id, so rename one"
+            f"{truth.table.place}: the id {clashes[0]} has another sequence in {place}. "
+            "Predictions are joined by id, so give this file's rows ids of their own"
         )

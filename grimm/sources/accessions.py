@@ -7,7 +7,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import TEXT, Column, codes, whole
+from grimm.base.arrays import TEXT, Column, Mask, codes, numpy, whole
 from grimm.base.cells import MISSING, is_text, text_cells, trimmed, unsafe_name
 from grimm.base.column_names import SPELLINGS, best_spelling, folded
 from grimm.core.table import Table
@@ -16,7 +16,12 @@ from grimm.core.table import Table
 _STRUCTURE_FILE = r"\.(?:pdb|cif|mmcif|ent)(?:\.gz)?(?:_\w+)?$"
 _CHAIN = r"(?:_MODEL_\d+)?_[A-Za-z0-9]$"
 _ALPHAFOLD = r"^AF-(.+)-F\d+-model_v\d+$"
+_UNIPROT = r"^([OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9]([A-Z][A-Z0-9]{2}[0-9]){1,2})(-\d+)?$"
 _NUMBER = r"^-?(\d{1,15}\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
+
+
+def are_from_uniprot(accessions: Column) -> Mask:
+    return numpy(pc.match_substring_regex(accessions, _UNIPROT))
 
 
 def bare_accessions(ids: Column) -> pa.Array:

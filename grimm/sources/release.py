@@ -15,6 +15,7 @@ from grimm.core.table import Table
 from grimm.schemas.manifest import Origin, Source
 from grimm.schemas.recipe import Selection
 from grimm.schemas.roles import MemberOptions, Molecule, Roles
+from grimm.sources.accessions import are_from_uniprot
 from grimm.sources.annotations import add_clusters, add_labels, add_mask, add_uniref, read_links
 from grimm.sources.coding import read_coding
 from grimm.sources.enzyme import read_enzyme
@@ -24,9 +25,6 @@ from grimm.sources.ontology import read_ontology
 from grimm.sources.records import proteins_of, records_of
 from grimm.sources.roles import read_sequences, require_labels
 
-_UNIPROT_ACCESSION = (
-    r"^([OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9]([A-Z][A-Z0-9]{2}[0-9]){1,2})(-\d+)?$"
-)
 LOOKUP = "lookup"
 CREDITS = {
     "proteins": "Proteins and annotations: the UniProt Consortium, doi:10.1093/nar/gkae1010, "
@@ -130,7 +128,7 @@ def read_release(
     accessions = proteins_of(table)["accession"]
     ontology = read_ontology(inputs["ontology"]) if "ontology" in inputs else None
     credited = set(files)
-    if not pc.all(pc.match_substring_regex(accessions, _UNIPROT_ACCESSION)).as_py():
+    if not are_from_uniprot(accessions).all():
         credited.remove("proteins")
     if ontology is not None and not pc.any(pc.starts_with(ontology["term"], "GO:")).as_py():
         credited.remove("ontology")
