@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from grimm.base.arrays import Mask, numpy, positions
+from grimm.core.members.wild_type import refuse_other_numbering, wild_letters
 from grimm.core.sql_tables import SequenceIds, compared_tables
 from grimm.core.version import Version
 
@@ -22,6 +23,8 @@ def database_of(a: Version, b: Version) -> "duckdb.DuckDBPyConnection":
     """It has the versions under the names 'a' and 'b', and the macros."""
     import duckdb  # it takes a while, and most commands compare nothing
 
+    before, now = (wild_letters(each.record.roles, each.table) for each in (a, b))
+    refuse_other_numbering(b.name, now, a.name, before)
     ids = SequenceIds()
     first, second = compared_tables(a, "a", ids), compared_tables(b, "b", ids)
     database = duckdb.connect()

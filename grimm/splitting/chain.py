@@ -9,6 +9,7 @@ from grimm.base.arrays import Mask, numpy, positions, whole
 from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
+from grimm.core.members.wild_type import refuse_other_numbering, wild_letters
 from grimm.core.old_formats import had_cluster_ids
 from grimm.core.table import Table
 from grimm.core.version import Version
@@ -55,6 +56,10 @@ def check_release(
             f"cannot continue {parent.name}: it holds {parent.record.molecule} sequences, "
             f"and {release.place} holds {release.molecule} sequences"
         )
+    earlier = wild_letters(roles, parent.table, parent.history)
+    refuse_other_numbering(
+        table.place, wild_letters(table.roles, release.proteins), parent.name, earlier
+    )
     if not pc.any(
         pc.is_in(release.proteins["accession"], whole(parent.table["accession"]))
     ).as_py():

@@ -1,0 +1,46 @@
+"""Positions are compared by number, so two scans must number one wild type alike."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grimm.base.arrays import exploded
+from grimm.base.errors import GrimmError
+from grimm.core.members.names import WILD_TYPE
+from grimm.schemas.roles import Roles
+
+# So many positions with the same letters are no chance. A smaller scan must agree in all of its
+# own, and one of under FEWEST tells nothing.
+ENOUGH, FEWEST = 12, 4
+
+Letters = dict[int, str]
+
+
+def wild_letters(roles: Roles | None, *rows: pa.Table) -> Letters:
+    """What the stated wild type and the rows' codes tell of each position, if they are a scan."""
+    if not (roles and (options := roles.options) and options.is_scan):
+        return {}
+    first = 1 if options.first_position is None else options.first_position
+    letters = dict(enumerate(options.wild_type or "", first))
+    for table in rows:
+        codes = pc.unique(exploded(pc.split_pattern(table["sequence"], ":"))[1]).to_pylist()
+        letters |= {int(code[1:-1]): code[0] for code in codes if code != WILD_TYPE}
+    return {position: letter.replace("U", "T") for position, letter in letters.items()}
+
+
+def refuse_other_numbering(here: str, ours: Letters, there: str, theirs: Letters) -> None:
+    advice = "Both must be scans of one wild type, with the same numbers for its positions"
+    shared = sorted(ours.keys() & theirs.keys())
+    for position in shared:
+        if ours[position] != theirs[position]:
+            raise GrimmError(
+                f"position {position} is {ours[position]} in {here}, and {theirs[position]} in "
+                f"{there}. {advice}"
+            )
+    needed = min(ENOUGH, len(ours), len(theirs))
+    if len(shared) >= needed or needed < FEWEST:
+        return
+    # The numbers of a domain and of its whole protein may not overlap at all.
+    for shift in sorted({own - other for own in ours for other in theirs}):
+        same = [letter == ours[n + shift] for n, letter in theirs.items() if n + shift in ours]
+        if len(same) >= needed and all(same):
+            raise GrimmError(f"{here} has the positions of {there}, moved by {shift}. {advice}")
