@@ -153,6 +153,23 @@ def test_a_member_that_went_from_validation_to_train_may_stand_in_a_mixed_row():
     ]
 
 
+def test_a_member_whose_cluster_went_from_validation_to_train_may_stand_in_a_mixed_row(tmp_path):
+    rows = [{"a": PROTEINS[r["a"]], "b": PROTEINS[r["b"]], "label": r["label"]} for r in pairs()]
+    first = split(rows, lookup=None, folds=1)
+    trained, tuned, tested = (
+        first.partition(name)["sequence"][0].as_py().split("|")[0]
+        for name in ("train", "validation", "test1")
+    )
+    rows += [
+        {"a": tuned + trained, "b": trained, "label": "yes"},
+        {"a": tuned, "b": tested, "label": "yes"},
+    ]
+    second = split(rows, tmp_path / "s", lookup=None, previous=first)
+    mixed = second.partition("mixed").select(["sequence", "New"]).to_pylist()
+    assert {"sequence": f"{tuned}|{tested}", "New": "b"} in mixed
+    assert grimm.verify(tmp_path / "s").ok
+
+
 def test_a_few_rows_still_get_a_test_set():
     rows = [{"a": f"f{n}_0", "b": f"f{n + 20}_0", "label": "xy"[n % 2]} for n in range(8)]
     (sizes,) = split(rows, folds=1).record.counts.folds
@@ -429,6 +446,37 @@ def test_a_wild_type_that_is_neither_a_file_nor_long_enough_is_refused():
             grimm.split(table, mutants=codes, wild_type="wildtype", target="y")
 
 
+@pytest.mark.parametrize(
+    ("first", "message"), [(5, "position 5 is M in .* and Y in"), (500, "moved by 499")]
+)
+@pytest.mark.parametrize("has_wild_type", [True, False])
+def test_scans_that_number_their_positions_otherwise_are_not_compared(
+    first, message, has_wild_type
+):
+    options = {"mutants": "mutant", "target": "y"}
+    before = grimm.split(scan(), wild_type=WILD if has_wild_type else None, **options)
+    moved = {"wild_type": WILD, "first_position": first} if has_wild_type else {}
+    now = grimm.split(scan(first), **options | moved)
+    calls = grimm.baseline(now, method="no_skill")
+    for compare in (
+        lambda: grimm.split(scan(first), previous=before, **options | moved),
+        lambda: grimm.diff(before, now),
+        lambda: grimm.evaluate(calls, version=now, trained_on=before),
+        lambda: grimm.import_split(train=scan(first), test=scan(), **options),
+    ):
+        with pytest.raises(grimm.GrimmError, match=message):
+            compare()
+
+
+def test_a_scan_may_go_on_with_other_positions_of_its_protein():
+    options = {"mutants": "mutant", "target": "y", "folds": 1}
+    further = pa.table(
+        {"mutant": [f"{old}{n}W" for n, old in enumerate(LETTERS[:18], 40)], "y": [0.5] * 18}
+    )
+    second = grimm.split(further, previous=grimm.split(scan(), **options))
+    assert len(second.partition("test1"))
+
+
 def test_another_numbering_is_named():
     options = {"mutants": "mutant", "wild_type": WILD, "target": "y", "folds": 1}
     with pytest.raises(grimm.GrimmError, match=r"line 1: .* fit with --first-position 24"):
@@ -506,6 +554,28 @@ def test_an_imported_split_is_audited_member_by_member(tmp_path):
     test = test.append_column("Cluster", test["a"])  # as in a snapshot's files
     direct = grimm.audit(train=train, test=test, max_identity=0.5, **options)
     assert (direct.members_seen, direct.breaches) == (audit.members_seen, audit.breaches)
+
+
+def test_an_import_trained_on_the_members_of_a_row_that_lacks_one(tmp_path):
+    def table(rows):
+        return pa.Table.from_pylist([{"a": a, "b": b, "label": "yes"} for a, b in rows])
+
+    train = table([("f0_0", "f1_0"), ("f2_0", "unknown"), ("", "f3_0"), ("", "")])
+    test = table([("f2_0", "f4_0"), ("f5_0", "f3_1"), ("f6_0", "f7_0"), ("f8_0", "")])
+    options = {"sequence": ["a", "b"], "lookup": LOOKUP}
+    imported = grimm.import_split(None, tmp_path / "s", train=train, test=test, **options)
+    assert sum(imported.record.counts.dropped.values()) == 4
+    assert grimm.verify(tmp_path / "s").ok
+    for audit in (
+        grimm.audit(train=train, test=test, max_identity=0.5, **options),
+        grimm.audit(tmp_path / "s", max_identity=0.5),
+    ):
+        assert audit.members_seen == {"test": {"none": 1, "some": 2, "all": 0}}
+        assert audit.breaches == 2
+    later = split(pairs(), previous=tmp_path / "s", folds=3)
+    for fold in (1, 2, 3):
+        held = families(later, "test1", fold) | families(later, "validation", fold)
+        assert not held & {"f0", "f1", "f2", "f3"}
 
 
 @pytest.mark.parametrize("targets", [("yes", "", "no"), ("0.5", "1.25", ""), None])

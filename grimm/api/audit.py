@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from grimm.api.import_split import import_split
 from grimm.api.locate import PathLike, VersionLike, locate
 from grimm.base.errors import GrimmError
+from grimm.base.grid import counted
 from grimm.base.progress import log
 from grimm.core.members import molecule_of, one_molecule, stated_molecule
 from grimm.core.records import parsed
@@ -136,9 +137,11 @@ def audit(
             kind = _one_molecule(sides)
             return _audit_rows([_rows(side) for side in sides], kind, limit, search or Search())
         members |= {"id": id, "sequence": sequence, "molecule": molecule}
-        # Without a bound, the import searches for no clusters. Without labels, it drops no row.
+        # Without a bound, the import searches for no clusters. Without labels, it needs none.
         members |= dict.fromkeys(("columns", "clusters", "identity", "labels"), "none")
         version = import_split(train=sources[0], test=sources[1], **members)
+        for reason, rows in version.record.counts.dropped.items():
+            log.info("Dropped %s: %s.", counted(rows, "rows"), reason)
         recipe = version.record.recipe.model_copy(update={"identity": limit or DEFAULT_IDENTITY})
         version = replace(version, record=version.record.model_copy(update={"recipe": recipe}))
         return audit_members(version, search or Search(), limit)

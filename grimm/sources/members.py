@@ -49,7 +49,8 @@ def read_members(
     members = [m.model_copy(update={"new": not new or m.column in new}) for m in members]
     joined = lines(*cells, separator=SEPARATOR, end="")
     del cells  # they are as large again
-    joined = pc.if_else(pc.equal(faults, ""), joined, "")
+    # A row keeps the members that it has, since an import's model may have trained on them.
+    joined = pc.if_else(pc.equal(joined, SEPARATOR * (len(members) - 1)), "", joined)
     table = table.with_cells(JOINED, joined, derived=True).with_cells(FAULTS, faults, derived=True)
     return table.with_roles(
         id=_id_column(table, id, members), members=members, looked_up=bool(lookups)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, distinct_rows, exploded, flags, numpy, sorted_by
+from grimm.base.arrays import Mask, codes, distinct_rows, exploded, flags, numpy, sorted_by
 from grimm.base.cells import carried
 from grimm.base.errors import GrimmError
 from grimm.core.old_formats import roles_of
@@ -18,6 +18,7 @@ from grimm.core.targets.kind import LABELS, Meaning
 from grimm.core.version import SIDE_TABLES, Version, with_labels
 from grimm.schemas.recipe import Recipe
 from grimm.schemas.roles import Molecule, noun_of
+from grimm.sources.members import FAULTS
 from grimm.sources.records import check_differences, dropped_rows, proteins_of
 from grimm.sources.release import Release
 from grimm.sources.roles import read_target, unbounded_notes, with_clusters, with_kept, with_target
@@ -148,6 +149,9 @@ def secondary_accessions(proteins: pa.Table) -> pa.Table:
 def _filters(
     table: Table, recipe: Recipe, kind: Kind, target: pa.Array
 ) -> Iterator[tuple[str, Mask]]:
+    if table.roles.several_members:
+        number, faults = codes(table.text(FAULTS))
+        yield from ((fault, number == n) for n, fault in enumerate(faults.to_pylist()) if fault)
     evidence = " with experimental evidence" if recipe.experimental_only else ""
     yield kind.when_missing + evidence, kind.missing(target)
     if recipe.taxa:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Column, Ints, positions
+from grimm.base.arrays import Column, Ints, numpy, positions
 from grimm.base.cells import is_blank
 from grimm.core.table import Table, Values
 from grimm.schemas.recipe import Recipe
@@ -47,7 +47,8 @@ class MemberKind:
 
     def members(self, cells: Column) -> tuple[Ints, Column]:
         """Pairs of a clean cell's position and a member that it names."""
-        return np.arange(len(cells)), cells
+        present = numpy(pc.not_equal(cells, ""))
+        return np.flatnonzero(present), cells.filter(present)
 
     def threshold(self, recipe: Recipe) -> float | None:
         """Above which similarity two are linked. None if only equal ones are."""
