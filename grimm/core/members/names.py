@@ -18,6 +18,8 @@ class Groups(MemberKind):
         """Case and spacing make no other group. What would break a line or a cell is spelt out."""
         cells = pc.utf8_lower(super().cleaned(table, column).cells[column])
         cells = pc.replace_substring_regex(cells, r"\s+", " ")
+        # A data frame writes 05 as 5, and as 5.0 once the column has an empty cell.
+        cells = pc.replace_substring_regex(cells, r"^(-?)0*(\d+)(\.0*)?$", r"\1\2")
         for letter in '%|"=@':
             cells = pc.replace_substring(cells, letter, f"%{ord(letter):02X}")
         return table.with_cells(column, pc.replace_substring_regex(cells, r"^([+-])", r"%\1"))
