@@ -149,7 +149,7 @@ class _Request:
         version = located.version
         target = self._with_ontology(Target.of(version, trained))
         externals = externals_of(located, external)
-        carried = Carried(version.name, version.proteins["accession"], version.columns)
+        carried = Carried.of(version)
         models, table = self._models(target, list(externals.values()), carried, version)
         rows = np.arange(len(version.table))
         source = GroupTable(Table(version.name, _columns_and_clusters(version), rows + 1), rows)

@@ -17,9 +17,11 @@ from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.table import Table
 from grimm.core.targets.ec import ABSTENTIONS
+from grimm.core.version import Version
 from grimm.evaluation.predictions import NO_FOLD, Calls, Predictions
 from grimm.evaluation.resampling import Floats
 from grimm.evaluation.target import Target
+from grimm.protocols.partitions import TEST
 from grimm.schemas.recipe import MAX_FOLDS
 from grimm.sources.accessions import accessions_of, normalised
 
@@ -315,6 +317,18 @@ class Carried(NamedTuple):
     place: str
     accessions: Column
     columns: pa.Table
+
+    @classmethod
+    def of(cls, version: Version) -> "Carried":
+        """But for a column of the folds that test each row, such as the one that was imported."""
+        fold, row = np.nonzero(version.partitions == TEST)
+        columns, numbers = version.columns, (fold + 1).astype(str).tolist()
+        for name in columns.column_names if version.folds > 1 and len(row) else ():
+            if folded(name) in FOLD_COLUMNS:
+                cells = trimmed(text_cells(columns[name].take(row))).to_pylist()
+                if [(found := _FOLD.fullmatch(cell)) and found[1] for cell in cells] == numbers:
+                    columns = columns.drop_columns(name)
+        return cls(version.name, version.proteins["accession"], columns)
 
 
 def without_carried(table: Table, carried: Carried, named: str | None) -> Table:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import (
+    Column,
     Ints,
     Mask,
     codes,
@@ -87,8 +88,9 @@ class Truth:
     def carried(self) -> Carried:
         """Where GRIMM's files of several folds are stacked, `fold` was added to tell them apart."""
         ids, names = accessions_of(self.table), carried_columns(self.table)
-        if len(pc.unique(ids)) < len(ids):
-            names = [name for name in names if name != first_named(self.table, FOLD_COLUMNS)]
+        fold = first_named(self.table, FOLD_COLUMNS)
+        if fold in names and _are_stacked(ids, self.table.text(fold)):
+            names.remove(fold)
         return Carried(self.table.place, ids, self.table.cells.select(names))
 
     @cached_property
@@ -127,6 +129,14 @@ class Truth:
             )
             return linkage.component, f"clusters linked at identity {DEFAULT_IDENTITY}"
         return np.arange(len(proteins)), "single records, as the truth has no clusters or sequences"
+
+
+def _are_stacked(ids: pa.Array, folds: Column) -> bool:
+    """One file has each id once, sorted. Stacked files repeat ids, or start anew with each fold."""
+    fold, names = codes(folds)
+    is_in_runs = np.count_nonzero(np.diff(fold)) + 1 == len(names)
+    is_sorted = numpy(pc.less(ids[:-1], ids[1:])).all()
+    return bool(len(pc.unique(ids)) < len(ids) or (is_in_runs and not is_sorted))
 
 
 def usual_column(table: Table) -> str | None:
