@@ -89,4 +89,7 @@ def out_of_fold(model: Model, version: Version | Truth) -> Model:
         "Taking each prediction to be from the model of the fold of %s that tests its row.",
         version.name,
     )
-    return replace(model, predictions=replace(predictions, fold=tested.argmax(axis=0)[row] + 1))
+    # No fold tests a mixed row, so nothing tells which model predicted it.
+    is_untested = (row >= 0) & ~tested.any(axis=0)[row]
+    predictions = replace(predictions, fold=tested.argmax(axis=0)[row] + 1)
+    return replace(model, predictions=predictions.where(~is_untested))

@@ -126,6 +126,22 @@ class Predictions:
     """Whether its format lists nothing but the model's calls."""
     skipped_labels: int = 0
 
+    def where(self, kept: Mask) -> Self:
+        def own(calls: Calls | None) -> Calls | None:
+            if calls is None:
+                return None
+            calls = calls.of(kept)
+            return replace(calls, protein=(np.cumsum(kept) - 1)[calls.protein])
+
+        return replace(
+            self,
+            ids=self.ids.filter(kept),
+            fold=self.fold[kept],
+            calls=own(self.calls),
+            label_scores=own(self.label_scores),
+            values=None if self.values is None else self.values.filter(kept),
+        )
+
     def row_of_case(self, case_of_row: Ints, cases: int) -> Ints:
         """Each case's row of `values`, or -1. Rows of one case must agree."""
         assert self.values is not None
