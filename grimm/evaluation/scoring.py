@@ -169,6 +169,11 @@ class _Scores:
         for fold in distinct(self.cases.fold[members]):
             in_fold = members & (self.cases.fold == fold)
             figures = self.metrics.figures(in_fold)
+            correlations = [name for name in figures if self.metrics.scale(name) == "correlation"]
+            is_zero = any(figures[name][0] == 0 for name in correlations)
+            if is_zero and np.isnan(self.metrics.ranked_figure(in_fold)[0]):
+                # The truth is constant, so even a perfect model would get 0.
+                figures |= dict.fromkeys(correlations, np.full(shape[1], np.nan))
             if threshold := self.rejection.get(self.cases.folds[fold]):
                 figures["rejected"] = rejected(self.metrics, in_fold, threshold)
             for name, samples in figures.items():
@@ -250,6 +255,9 @@ def _evaluation(
             "other partitions too"
         )
     metrics, tested = scored[main].metrics, scored[main].cases.members(main)
+    ranked = scored[main].samples[main][metrics.ranked]
+    if metrics.scale(metrics.ranked) == "correlation" and np.isnan(ranked[:, 0]).all():
+        ranked[:] = 0  # every result has a score, even if no fold's truth varies
     details = metrics.details(tested)
     details["skipped_labels"] = details.get("skipped_labels", 0) + predictions.skipped_labels
     unknown = unknown_rows(predictions, known)
