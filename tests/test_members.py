@@ -503,7 +503,7 @@ def test_what_does_not_fit_is_refused(options, message):
 def test_a_project_of_pairs(cli, tmp_path, monkeypatch):
     for name, table in (
         ("r1", pairs(900)[:500]),
-        ("r2", pairs(900)),
+        ("r2", [*pairs(900), {"a": "f0_0", "b": "unknown", "label": "no"}]),
         ("lookup", LOOKUP.to_pylist()),
     ):
         pyarrow.csv.write_csv(pa.Table.from_pylist(table), tmp_path / f"{name}.csv")
@@ -588,3 +588,35 @@ def test_an_audit_of_two_files_counts_every_row_whatever_its_target(cli, tmp_pat
     said = cli("audit", *files, "--group", "a", "--group", "b").out
     assert "Of 3 test rows" in said
     assert said.count("1 (33%)") == 3
+
+
+def test_a_group_s_number_is_the_same_after_a_trip_through_a_data_frame():
+    def table(form):
+        rows = [{"patient": form.format(n % 30), "label": "ab"[n // 30 % 2]} for n in range(120)]
+        return pa.Table.from_pylist(rows)
+
+    first = grimm.split(table("{}"), group="patient")
+    for form in ("{}.0", "{:03}"):
+        second = grimm.split(table(form), previous=first, seed=1)
+        for fold in range(1, 6):
+            trained, tested = (
+                set(map(float, version.partition(name, fold)["patient"].to_pylist()))
+                for version, name in ((first, "train"), (second, "test1"))
+            )
+            assert tested and not trained & tested
+
+
+@pytest.mark.parametrize("folds", [2, 3])
+def test_an_array_of_out_of_fold_calls_does_not_score_mixed_rows(folds):
+    rows = pairs(300)
+    version = split(rows, protocol="kfold", folds=folds)
+    is_yes = np.array([row["label"] == "yes" for row in rows])
+    for array in (np.where(is_yes, "yes", "no"), np.stack([~is_yes, is_yes], axis=1) * 1.0):
+        found = grimm.evaluate(array, version=version, curve=False)
+        assert list(found.partitions) == ["test"] and found.value() == pytest.approx(1)
+
+
+def test_an_empty_test_of_a_scan_is_not_blamed_on_identity():
+    with pytest.raises(grimm.GrimmError, match="test is empty") as refusal:
+        grimm.split(scan(), mutants="mutant", target="y", test_where="Mutations >= 2")
+    assert "--identity" not in str(refusal.value)

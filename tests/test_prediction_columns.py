@@ -164,3 +164,53 @@ def test_a_bin_that_rests_on_one_cluster_leaves_the_curve_a_usable_interval():
     curve = grimm.evaluate(grimm.baseline(version), version=version).curve
     assert [each.score.low is None for each in curve.bins if each.pairs] == [True, False]
     assert curve.area.value == 1 and curve.area.low > 0.7
+
+
+def measured(size=60, **columns):
+    rng = random.Random(4)
+    ids, sequences = [f"P{n}" for n in range(size)], [random_sequence(rng, 60) for _ in range(size)]
+    values = [rng.random() for _ in ids]
+    return pa.table({"Entry": ids, "Sequence": sequences, "y": values} | columns)
+
+
+def test_the_stacked_test_files_of_kfold_are_a_truth_with_folds(tmp_path):
+    grimm.split(measured(), tmp_path / "split", target="y", protocol="kfold", folds=3)
+    tabs = pyarrow.csv.ParseOptions(delimiter="\t")
+    parts = [
+        pyarrow.csv.read_csv(tmp_path / f"split/split_{n}/test.tsv", parse_options=tabs)
+        for n in (1, 2, 3)
+    ]
+    parts = [part.append_column("fold", [[n] * len(part)]) for n, part in enumerate(parts, 1)]
+    truth = pa.concat_tables(parts)
+    for rows in (truth, parts[1]):
+        offset = rows["y"].to_numpy() + 9 * rows["fold"].to_numpy()
+        predictions = rows.select(["Entry", "fold"]).append_column("prediction", [offset])
+        found = grimm.evaluate(predictions, truth=truth, target="y")
+        assert (found.value(), found.partitions["test"].pairs) == (pytest.approx(1), len(rows))
+
+
+def test_the_column_that_a_split_was_imported_from_still_gives_the_folds():
+    table = measured(fold=[1, 2, 3] * 20)
+    version = grimm.import_split(table, partition="fold", target="y")
+    predictions = table.select(["Entry", "fold"]).append_column("prediction", table["y"])
+    found = grimm.evaluate(predictions, version=version)
+    assert (found.folds, found.value()) == ([1, 2, 3], pytest.approx(1))
+
+
+@pytest.mark.parametrize("options", [{"labels": "y"}, {"target": "y"}])
+def test_a_fold_whose_truth_is_constant_has_no_correlation(options):
+    def scored(true):
+        rows = {"Entry": [f"P{n}" for n in range(8)], "fold": [1] * 4 + [2] * 4}
+        found = grimm.evaluate(
+            pa.table(rows | {"prediction": true}), truth=pa.table(rows | {"y": true}), **options
+        )
+        return found.value(), found.partitions["test"].by_fold[found.metric]
+
+    assert scored([0, 1, 0, 1, 1, 1, 1, 1]) == (pytest.approx(1), [pytest.approx(1), None])
+    assert scored([0, 0, 0, 0, 1, 1, 1, 1]) == (0, [0, 0])
+
+
+def test_a_header_without_a_column_of_ids_is_not_read_as_a_row(tmp_path):
+    (tmp_path / "p.csv").write_text("mutant,prediction\na,1\nb,0\n")
+    with pytest.raises(grimm.GrimmError, match="no 'Entry' column; the header has: mutant"):
+        grimm.evaluate(tmp_path / "p.csv", truth=BINARY)

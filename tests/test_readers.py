@@ -18,7 +18,7 @@ from projects import file_bytes
 from proteins import families, random_release, write_table
 
 import grimm
-from grimm.sources.header import NoHeader
+from grimm.sources.header import NoHeader, NoRows
 from grimm.sources.release import read_release
 from grimm.splitting.selection import select
 
@@ -327,4 +327,4 @@ def test_damaged_files_give_a_result_or_a_message(save):
             outcomes.add("result")
         except grimm.GrimmError as error:
             outcomes.add(type(error))
-    assert outcomes - {NoHeader} == {"result", grimm.GrimmError}
+    assert outcomes - {NoHeader, NoRows} == {"result", grimm.GrimmError}

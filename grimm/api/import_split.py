@@ -8,7 +8,7 @@ from typing import Any
 
 from grimm.api.locate import PathLike
 from grimm.base.errors import GrimmError
-from grimm.base.progress import progress
+from grimm.base.progress import log, progress
 from grimm.core.records import one_of, parsed
 from grimm.core.version import Version
 from grimm.protocols.partitions import PARTITIONS
@@ -18,6 +18,7 @@ from grimm.schemas.roles import MemberOptions
 from grimm.similarity import Search
 from grimm.snapshot.layout import ANNOTATIONS
 from grimm.snapshot.write import check_output, write_snapshot
+from grimm.sources.header import NoRows
 from grimm.sources.inputs import Input, Readable, as_input
 from grimm.sources.release import Release, lookup_roles, name_after, read_release
 from grimm.sources.split_folder import partition_files
@@ -135,7 +136,14 @@ def _read(
         for number, fold in enumerate(folds, 1):
             for partition in (each for each in PRECEDENCE if each in fold):
                 files = {"proteins": fold[partition], **lookups, **({} if first else beside)}
-                release = read_release(name, files, selection=recipe, **options)
+                bar.update()
+                try:
+                    release = read_release(name, files, selection=recipe, **options)
+                except NoRows:
+                    if partition != "test2" or len(fold) == 2:
+                        raise
+                    log.info("%s: has no rows.", fold[partition])  # as when every label is known
+                    continue
                 source = release.origin.sources[0]
                 source.role = partition
                 if len(folds) > 1:
@@ -143,4 +151,3 @@ def _read(
                 first = first or release
                 release = replace(release, enzyme=first.enzyme, ontology=first.ontology)
                 yield PartitionFile(number, partition, release)
-                bar.update()

@@ -13,10 +13,18 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from grimm.base.arrays import TEXT, concatenated, first_true, numpy
-from grimm.base.column_names import SPELLINGS, column_name
+from grimm.base.column_names import SPELLINGS, column_name, folded
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
-from grimm.sources.header import HEADER_WITHIN_LINES, Cells, Header, Need, NoHeader, find_header
+from grimm.sources.header import (
+    HEADER_WITHIN_LINES,
+    Cells,
+    Header,
+    Need,
+    NoHeader,
+    NoRows,
+    find_header,
+)
 from grimm.sources.inputs import MAX_LINE_BYTES
 
 DELIMITERS = "\t,;| "
@@ -113,6 +121,8 @@ def _without_header(source: object, text: bytes, headerless: Sequence[str]) -> C
     first = min(rows, key=lambda row: (DELIMITERS.index(row.delimiter), row.line), default=None)
     if first is None:
         return None
+    if set(map(folded, first.cells[1:])) & set(map(folded, headerless[1:])):
+        return None  # it is a header after all, with another name for the ids
     names = [*headerless, *[""] * len(first.cells)][: len(first.cells)]
     return _parse_below(source, text, Header(first.line - 1, names, first.delimiter))
 
@@ -139,7 +149,7 @@ def _widened(header: Header, rows: list[Header], text: bytes) -> Header:
 def _parse_below(source: object, text: bytes, header: Header) -> Cells:
     start = sum(map(len, islice(io.BytesIO(text), header.line)))
     if start == len(text):
-        raise GrimmError(f"{source}: no rows below the header")
+        raise NoRows(f"{source}: no rows below the header")
     return parse_rows(source, text, header, start)
 
 

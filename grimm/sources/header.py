@@ -20,6 +20,10 @@ class NoHeader(GrimmError):
     """No row names the columns that are needed."""
 
 
+class NoRows(GrimmError):
+    """The table has only its header."""
+
+
 @dataclass(frozen=True)
 class Header:
     line: int

@@ -19,7 +19,7 @@ from grimm.sources.fasta import fasta_cells, is_fasta
 from grimm.sources.flatfile import is_flat_file, read_flat_file
 from grimm.sources.formats import arrow_cells, is_json, json_cells, parquet_cells, workbook_cells
 from grimm.sources.gaf import gaf_cells, is_gaf, without_negated
-from grimm.sources.header import Cells, Header, Need, find_header
+from grimm.sources.header import Cells, Header, Need, NoRows, find_header
 from grimm.sources.inputs import PARQUET, Input, Readable, as_input
 
 # The column that holds an unnamed index of whole numbers, which may only count the rows.
@@ -79,7 +79,7 @@ def table_of(source: Input, cells: Cells) -> Table:
     table = Table(str(source), pa.table(columns), cells.lines).with_roles(id=index)
     keep, repeats = _hold_values(columns, len(table))
     if not keep.any():
-        raise GrimmError(f"{source}: no rows below the header")
+        raise NoRows(f"{source}: no rows below the header")
     if repeats:
         log.info("%s: rows that repeat the header are left out: %d", source, repeats)
     if numbers is not None:

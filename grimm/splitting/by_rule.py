@@ -71,6 +71,7 @@ def on_empty_sides(
     notes: list[str],
     *,
     needs_test: bool,
+    is_aligned: bool = True,
 ) -> Iterator[str]:
     """A warning for each side that may be empty. Any other is an error, which quotes `notes`."""
     asked = [TRAIN, TEST] if recipe.validation_where is None else [TRAIN, TEST, VALIDATION]
@@ -79,7 +80,7 @@ def on_empty_sides(
         if part != TRAIN and not needs_test:
             yield f"Warning: {problem}"
             continue
-        if (wanted == part).any() and recipe.identity:
+        if (wanted == part).any() and recipe.identity and is_aligned:
             notes = [*notes, "To part close relatives, such as variants, give --identity none."]
         raise GrimmError(" ".join([f"{place}: {problem}", *notes]).removesuffix("."))
 

@@ -170,7 +170,12 @@ def deal_members(
     tested = np.isin(partitions, (TEST1, TEST))
     if wanted is not None:  # by date, the rows with some new members may be all there is to test
         place, chosen = selected.source.place, np.where(partitions == MIXED, TEST, partitions)
-        notes += on_empty_sides(place, wanted, chosen, recipe, notes, needs_test=needs_test)
+        is_aligned = any(
+            m.new and member_kind(m.kind).is_aligned for m in selected.source.roles.members
+        )
+        notes += on_empty_sides(
+            place, wanted, chosen, recipe, notes, needs_test=needs_test, is_aligned=is_aligned
+        )
     elif not ((partitions == TRAIN).any(axis=1) & tested.any(axis=1)).all():
         raise _too_few(mentions, selected, _on_changed_members(past) if past else [])
     reason, texts = codes(pa.chunked_array([why for _, why in followed]))
