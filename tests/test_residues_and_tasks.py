@@ -257,3 +257,18 @@ def test_a_project_holds_both_kinds(cli, monkeypatch, tmp_path):
         assert "lab" in grimm.evaluate(grimm.baseline(recipe), version=recipe).partitions
     ranked = grimm.sql("SELECT DISTINCT ranked_by FROM leaderboard ORDER BY ALL")
     assert ranked[0].to_pylist() == ["mcc", "mean_auroc"]
+
+
+def test_many_rows_of_the_wrong_length_do_not_turn_residues_into_classes():
+    labels = [each[n % 4 == 3 :] for n, each in enumerate(LABELS.values())]
+    with pytest.raises(grimm.GrimmError, match="has 42 entries for the 43 residues of p03"):
+        split(pa.table(KEYS | {"label": labels}))
+
+
+@pytest.mark.parametrize("option", ["labels", "mask"])
+def test_a_fault_in_a_second_file_names_that_file(option):
+    files = {"labels": LABELS, "mask": MASKS}
+    files[option] = files[option] | {"p07": files[option]["p07"][1:]}
+    files = {role: fasta(f"{role}.fasta", lines) for role, lines in files.items()}
+    with pytest.raises(grimm.GrimmError, match=rf"^{option}\.fasta, for the record of in\.fasta"):
+        split(fasta("in.fasta", SEQUENCES), **files)

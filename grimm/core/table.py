@@ -1,6 +1,6 @@
 """A user's table, with its roles, and the one reading of its lists and numbers."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -33,6 +33,8 @@ class Table:
     roles: Roles = field(default_factory=Roles)
     positions: Ints | None = None
     """Each row's number in the input, from 0, if there was one input and it was recorded."""
+    joined_from: Mapping[str, str] = field(default_factory=dict)
+    """The columns that came from another file, each with that file."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -92,12 +94,15 @@ class Table:
             )
         return alike[0] if alike else None
 
-    def error(self, row: int, cause: str) -> GrimmError:
-        return GrimmError(f"{self.place}, line {self.lines[row]}: {cause}")
+    def error(self, row: int, cause: str, column: str = "") -> GrimmError:
+        place = f"{self.place}, line {self.lines[row]}"
+        if file := self.joined_from.get(column):
+            place = f"{file}, for the record of {place}"
+        return GrimmError(f"{place}: {cause}")
 
-    def refuse(self, bad: Column | Mask, cause: Callable[[int], str]) -> None:
+    def refuse(self, bad: Column | Mask, cause: Callable[[int], str], column: str = "") -> None:
         if (row := first_true(pa.array(bad) if isinstance(bad, np.ndarray) else bad)) is not None:
-            raise self.error(row, cause(row))
+            raise self.error(row, cause(row), column)
 
     def text(self, column: str) -> pa.ChunkedArray:
         cells = self.cells[column]
@@ -117,12 +122,12 @@ class Table:
             try:
                 parsed += sorted(set(parse(cell)))
             except ValueError as cause:
-                raise self.error(int(np.argmax(numbers == number)), str(cause)) from None
+                raise self.error(int(np.argmax(numbers == number)), str(cause), column) from None
             offsets.append(len(parsed))
         lists = pa.ListArray.from_arrays(offsets, pa.array(parsed, pa.string()))
         if unsafe := unsafe_name(lists.flatten()):
             number = pc.list_parent_indices(lists)[unsafe[0]].as_py()
-            raise self.error(int(np.argmax(numbers == number)), unsafe[1])
+            raise self.error(int(np.argmax(numbers == number)), unsafe[1], column)
         return lists.take(numbers)
 
     def numbers(self, column: str) -> Values:
@@ -140,7 +145,7 @@ class Table:
             cells = pc.replace_substring(cells, ",", ".")
         valid = pc.match_substring_regex(cells, rf"{NUMBER}|(?i)^[+-]?inf$")
         self.refuse(
-            ~(blank | numpy(valid)), lambda row: _not_a_number(written[row].as_py(), column)
+            ~(blank | numpy(valid)), lambda row: _not_a_number(written[row].as_py(), column), column
         )
         values = numpy(pc.if_else(valid, cells, None).cast(pa.float64()))
         return np.where(is_percent, values / 100, values)

@@ -205,6 +205,7 @@ def _attach(records: Table, other: Table, names: list[str], *, derived: bool = F
 
 def _making_room(records: Table, name: str, cells: pa.Array, source: object) -> Table:
     """The other file's column gets the name. If the records' own says more, it is kept too."""
+    records = replace(records, joined_from={**records.joined_from, name: str(source)})
     own = records.find(name)
     if own is None:
         return records

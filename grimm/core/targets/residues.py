@@ -128,7 +128,7 @@ def _refuse_other_lengths(
         of = f" of {table.cells[table.roles.id_column][row]}" if table.roles.id_column else ""
         return f"'{column}' has {len(rows[row])} entries for the {lengths[row]} residues{of}"
 
-    table.refuse(np.array([len(row) for row in rows]) != lengths, cause)
+    table.refuse(np.array([len(row) for row in rows]) != lengths, cause, column)
 
 
 def _masked(table: Table, column: str, rows: list[Sequence[str]]) -> list[Sequence[str]]:
@@ -139,6 +139,7 @@ def _masked(table: Table, column: str, rows: list[Sequence[str]]) -> list[Sequen
     table.refuse(
         np.array([not odd.isdisjoint(mask) for mask in masks]),
         lambda row: f"the mask '{column}' holds {min(odd & {*masks[row]})[:60]!r}, not 0 or 1",
+        column,
     )
     return [
         [name if counts[mark] else UNKNOWN for name, mark in zip(row, mask, strict=True)]
@@ -154,5 +155,8 @@ def labels_residues(table: Table, column: str, sequence: str) -> bool:
     sizes = pc.utf8_length(cells), pc.count_substring_regex(cells, r"[^\s,;\[\]()]+")
     matches = filled & np.any([numpy(size) == length for size in sizes], axis=0)
     # Words can be as long as peptides of one length by chance.
-    by_chance = len(set(length[matches])) < 2 and length.max(initial=0) < 20
-    return bool(matches.sum() > 0.9 * filled.sum() and not by_chance)
+    lengths = len(set(length[matches]))
+    by_chance = lengths < 2 and length.max(initial=0) < 20
+    # Many lengths leave no doubt, and the rows that do not fit are then errors.
+    share = 0.5 if lengths >= 5 else 0.9
+    return bool(matches.sum() > share * filled.sum() and not by_chance)
