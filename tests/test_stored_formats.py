@@ -234,6 +234,17 @@ class TestUpgradeFromFormat1:
         shutil.rmtree(".dvc/cache")
         assert "grimm upgrade --rebuild" in cli("stage", "versions", code=2).err
 
+    def test_no_version_is_given_up_for_an_edit_that_a_pin_forbids(self, cli, old_project):
+        cli("upgrade")
+        recipes = YAML().load(Path("params.yaml"))["recipes"]
+        cli("unpin", "ec_sample_2")
+        cli("export", "ec_sample_1", "-o", "exported")
+        set_params(old_project, recipes={"ec": {**recipes["ec"], "seed": 7}})
+        said = cli("stage", "versions", code=1).err
+        assert "grimm unpin ec_sample_1" in said and "--rebuild" not in said
+        cli("unpin", "ec_sample_1")
+        assert "--rebuild ec_sample_1 ec_sample_2" in cli("stage", "versions", code=2).err
+
     def test_a_pin_keeps_a_version_that_was_given_up(self, cli, old_project, tmp_path):
         recipes = YAML().load(Path("params.yaml"))["recipes"]
         digests = {row["name"]: row["digest"] for row in grimm.versions()}

@@ -6,7 +6,7 @@ any name, and fetches it from DVC if this GRIMM could not make the same one.
 
 from typing import NamedTuple
 
-from grimm.base.errors import GrimmError
+from grimm.base.errors import CheckFailed, GrimmError
 from grimm.project.first_release import version_sources
 from grimm.project.layout import PIPELINE, Project, Slot
 from grimm.project.pins import protected_slots, published_ancestors, read_pins
@@ -48,12 +48,16 @@ def refuse_losses(project: Project) -> None:
         return
     staying = _staying(project, tracked)
     held = {(stored.inputs.fingerprint, stored.record.digest) for stored in staying}
-    published = {*read_pins(project), *(slot.name for slot in protected_slots(project))}
-    lost = [
-        slot.name
-        for slot, entry in earlier.items()
-        if (entry.inputs, entry.digest) not in held and slot.name not in published
-    ]
+    pins = read_pins(project)
+    published = {*pins, *(slot.name for slot in protected_slots(project))}
+    changed = [slot for slot, entry in earlier.items() if (entry.inputs, entry.digest) not in held]
+    lost = [slot.name for slot in changed if slot.name not in published]
+    pinned = [slot.name for slot in changed if slot.name in pins and slot in project.slots()]
+    if lost and pinned:  # said first, since giving up the others would not let the build pass
+        raise CheckFailed(
+            f"this build would replace {pinned[0]}, which was published. Undo the change; a new "
+            f"name can take the new settings. To lift the pin, run `grimm unpin {pinned[0]}`"
+        )
     if lost:
         raise GrimmError(
             f"this build would replace or delete {', '.join(lost)}, which an earlier GRIMM split "
