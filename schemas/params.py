@@ -80,7 +80,7 @@ ROLES = (
     "mask",
 )
 # The files that a chain must not lose unless the user says `none`.
-OPTIONAL = ("labels", "clusters", "links")
+OPTIONAL = ("labels", "clusters", "links", "mask")
 READING = ("id", "molecule", *MemberOptions.model_fields)
 _TAKEN = {NO_RELEASE, "main", "temp", "system", "grimm", "information_schema", "pg_catalog"}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from projects import dvc, file_bytes
+from projects import dvc, file_bytes, set_params
 from proteins import mutated, random_sequence, read_rows
 
 import grimm
@@ -432,3 +432,54 @@ def test_an_empty_validation_is_said(cli):
     ran = cli("split", "in.tsv", "-o", "out")
     assert not grimm.load("./out").partition("validation", 1)
     assert "validation is empty" in ran.out
+
+
+def project_with(**recipes):
+    root = grimm.init("project")
+    set_params(root, recipes=recipes, assessed=[])
+    return root
+
+
+@pytest.mark.parametrize("recipe", [{}, {"labels": "class"}])
+def test_a_snapshot_as_a_release_keeps_its_target_beside_ec_numbers(recipe):
+    columns = {"id": IDS, "sequence": SEQUENCES, "EC number": ["1.1.1.1", ""] * (SIZE // 2)}
+    first = split(save(**columns, **{"class": CLASSES}), "first", labels="class")
+    root = project_with(own={"protocol": "kfold", "folds": 2} | recipe)
+    grimm.add_release("a", "first", drop_samples=True, project=root)
+    grimm.repro(project=root)
+    assert grimm.load("own", project=root).proteins["labels"] == first.proteins["labels"]
+
+
+def test_a_chain_does_not_turn_to_ec_numbers_when_its_labels_are_missing():
+    first = split(save(id=IDS, sequence=SEQUENCES, label=CLASSES))
+    with pytest.raises(grimm.GrimmError, match="no 'label' column"):
+        split(save(id=IDS, sequence=SEQUENCES, EC=["1.1.1.1"] * SIZE), previous=first)
+
+
+def test_a_release_takes_the_ontology_of_the_one_before_for_every_recipe():
+    Path("t.obo").write_text("[Term]\nid: GO:1\n\n[Term]\nid: GO:2\nis_a: GO:1\n")
+    source = save(id=IDS, sequence=SEQUENCES, GO=["GO:1", "GO:2"] * (SIZE // 2))
+    root = project_with(shuffled={"protocol": "random", "labels": "GO"})
+    grimm.add_release("a", source, ontology="t.obo", drop_samples=True, project=root)
+    grimm.add_release("b", source, project=root)
+    grimm.repro(project=root)
+    assert grimm.load("shuffled_b", project=root).record.label_kind == "ontology"
+
+
+def test_a_release_may_drop_the_mask_only_if_it_says_so():
+    labels = ["H" * 10 + "C" * (len(each) - 10) for each in SEQUENCES]
+    mask = save("mask.tsv", id=IDS, mask=["0" + "1" * (len(each) - 1) for each in SEQUENCES])
+    source = save(id=IDS, sequence=SEQUENCES, label=labels)
+    root = project_with(own={"protocol": "kfold", "folds": 2})
+    grimm.add_release("a", source, mask=mask, drop_samples=True, project=root)
+    with pytest.raises(grimm.GrimmError, match="a had a mask"):
+        grimm.add_release("b", source, project=root)
+    grimm.add_release("b", source, mask="none", project=root)
+    grimm.repro(project=root)
+    assert grimm.load("own_b", project=root).table["target"].to_pylist() == labels
+
+
+def test_a_split_without_an_open_set_is_imported_from_its_own_files():
+    first = grimm.split(save(id=IDS, sequence=SEQUENCES, label=CLASSES), "first", folds=2)
+    assert not len(first.partition("test2"))
+    assert (grimm.import_split("first").partitions == first.partitions).all()

@@ -97,7 +97,8 @@ def add_release(
     with lock(path), TemporaryDirectory() as scratch:
         snapshot = None
         if file and Path(file).is_dir():
-            snapshot, files["proteins"] = Path(file), _rows_of(Path(file), Path(scratch))
+            snapshot = Path(file)
+            files["proteins"] = _rows_of(snapshot, Path(scratch), found.params)
             without += ["labels", "links"]  # its rows hold the one, and its clusters the other
         elif previous and previous not in found.params.releases and Path(previous).is_dir():
             snapshot = Path(previous)
@@ -119,6 +120,10 @@ def add_release(
         if continued:
             refuse_without_lookups(roles_of(continued), bool(lookups))
         earlier = params.releases.get(previous or before)
+        if file and earlier and earlier.ontology and "ontology" not in files:
+            # A recipe that continues no version would otherwise take the terms for plain classes.
+            files["ontology"] = release_files(found, previous or before)[0]["ontology"]
+            log.info("Taking the ontology of %s, %s.", previous or before, earlier.ontology)
         texts = {key: keys.get(key) for key in _TEXTS}
         if file:
             inherited = _stated(earlier, continued, is_its_rows=Path(file).is_dir())
@@ -244,7 +249,7 @@ def _stated(
 
 
 def _had(project: Project, name: str) -> set[str]:
-    """Which of clusters, links and a label file a listed release has."""
+    """Which of clusters, links, a label file and a mask file a listed release has."""
     entry, params = project.params.releases.get(name), project.params
     if entry is None or all(recipe.fresh for recipe in params.recipes.values()):
         return set()
@@ -275,16 +280,19 @@ def _stored_names(files: dict[str, Path]) -> dict[str, str]:
     return names | ({"uniref": "uniref_ids.tsv"} if "uniref" in files else {})
 
 
-def _rows_of(snapshot: Path, folder: Path) -> Path:
+def _rows_of(snapshot: Path, folder: Path, params: Params) -> Path:
     """The snapshot's rows as one table, without their partitions."""
     version = read_snapshot(snapshot)
     rows = version.rows
     if not had(version) & {"clusters", "links"}:  # its clusters are by identity, and found again
         rows = rows.drop_columns("cluster")
+    # Every recipe finds the usual name, unless it asks for the one that the column had.
+    target = roles_of(version).target
+    is_named = len(target) == 1 and any(r.target_columns == target for r in params.recipes.values())
     titles = {
         "cluster": "Cluster",
         "accession": "Entry",
-        "labels": version.kind.title,
+        "labels": target[0] if is_named else version.kind.title,
         "sequence": "Sequence",
     }
     names = [titles.get(name, name) for name in rows.column_names]

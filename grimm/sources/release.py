@@ -50,7 +50,7 @@ class Release:
     differences: pa.Table | None = None
     """Where rows of one id differed, if each recipe has yet to check that it allows that."""
     without: Collection[str] = ()
-    """Of labels, clusters and links, those that the user says the release does not have."""
+    """Of labels, clusters, links and a mask, those that the user says the release does not have."""
     in_project: bool = False
     """A project splits each release by each recipe, even one that has no row to test yet."""
 

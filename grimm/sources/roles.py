@@ -201,6 +201,11 @@ def _target_columns(
     if (kind := stated_kind(selection)) and (own := kind.usual_columns(table)):
         return own
     before = earlier.target[0] if earlier and len(earlier.target) == 1 else None
+    if before and earlier and earlier.kind not in ("ec", "none") and table.usual("ec"):
+        # The EC numbers only came along before, and must not become the target unasked.
+        advice = "The version before took that column; --labels names another"
+        column = table.meant(before) or table.usual("labels")
+        return [column or table.named(before, "for the labels", advice)]
     column = (before and table.meant(before)) or table.usual("ec", "labels")
     column = column or (table.usual("go") if has_ontology else None) or table.find(RESIDUE_LABELS)
     if needed and not column:

@@ -18,7 +18,7 @@ from grimm.schemas.recipe import Recipe
 from grimm.sources.release import Release
 from grimm.sources.roles import is_none
 
-_NAMES = {"clusters": "cluster ids", "links": "links", "labels": "a label file"}
+_NAMES = {"clusters": "cluster ids", "links": "links", "labels": "a label file", "mask": "a mask"}
 # A download leaves up to this many entries of a batch to identity.
 _FEW_WITHOUT_IDS = 5
 
@@ -96,6 +96,7 @@ def refuse_forgetting(parent: str, before: Collection[str], now: Collection[str]
 def has(release: Release, table: Table, recipe: Recipe) -> set[str]:
     """What `refuse_forgetting` counts for a release under a recipe."""
     found = {source.role for source in release.origin.sources} | {*release.without}
+    found |= {"mask"} if recipe.mask else set()
     return found | {"clusters"} if table.roles.clusters or is_none(recipe.clusters) else found
 
 

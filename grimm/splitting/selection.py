@@ -63,6 +63,8 @@ class Selected:
 
 def with_roles(release: Release, recipe: Recipe, parent: Version | None = None) -> Table:
     earlier = roles_of(parent) if parent else None
+    if earlier and "mask" in release.without:
+        earlier = earlier.model_copy(update={"mask": None})
     table = with_target(
         release.table,
         recipe,
