@@ -25,7 +25,7 @@ WITH result AS (
 SELECT v.name AS version, v.identity, r.partition,
        rank() OVER (
            PARTITION BY v.name, r.partition, r.folds, r.trained_on, r.zero_shot, r.ranked_by,
-                        r.format_version = 1
+                        r.format_version = 1, r.pairs -- an external set's file may have changed
            ORDER BY r.score DESC
        ) AS rank,
        r.model, r.ranked_by, r.score, r.low, r.high, 1 - r.missing / r.pairs AS coverage,
