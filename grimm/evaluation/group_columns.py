@@ -12,7 +12,7 @@ from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.table import Table
 from grimm.evaluation.guesses import listed
-from grimm.sources.accessions import accessions_of
+from grimm.sources.accessions import accessions_of, normalised
 
 _EMPTY = "(empty)"
 
@@ -79,7 +79,8 @@ def with_qualified_ids(table: Table, qualifiers: Sequence[str]) -> Table:
     advice = "The truth's ids repeat between its groups, so each row must say which it is for"
     columns = [table.named(name, "for the groups", advice) for name in qualifiers]
     # An id may be cut at a space when it is matched.
-    groups = (pc.replace_substring(table.text(name), " ", "_") for name in columns)
+    cells = (normalised(table.text(name)).fill_null("") for name in columns)
+    groups = (pc.replace_substring(each, " ", "_") for each in cells)
     ids = lines(accessions_of(table), *groups, separator="@", end="")
     name = "@".join([table.roles.id_column or "sequence", *columns])
     return _spent(table.with_cells(name, ids), [table.roles.id_column]).with_roles(id=name)

@@ -62,7 +62,7 @@ def read_model(
         found = _from_array(output, names.ids, names.classes, target)
         digest = hashlib.sha256(repr([found.ids.to_pylist(), str(names.classes)]).encode())
         array = np.asarray(output)
-        plain = np.ascontiguousarray(array.astype(str) if array.dtype.hasobject else array)
+        plain = np.ascontiguousarray([*map(str, array.ravel())] if array.dtype.hasobject else array)
         digest.update(plain.reshape(-1).view(np.uint8).data)
         return Model(_checked(_UNNAMED if name is None else name), found, digest.hexdigest()), None
     source = as_input(output)  # type: ignore[arg-type]

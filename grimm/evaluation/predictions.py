@@ -156,7 +156,9 @@ class Predictions:
         """Where each row's protein is among `accessions`, or -1."""
         found = positions(self.ids, accessions)
         if (unknown := found < 0).any():
-            found[unknown] = _matched_loosely(self.ids.filter(unknown), accessions)
+            loose = _matched_loosely(self.ids.filter(unknown), accessions)
+            # Beside a row under the exact id, one that is nearly the same is another record's.
+            found[unknown] = np.where(np.isin(loose, found), -1, loose)
         return found
 
 
@@ -169,10 +171,15 @@ def _matched_loosely(ids: pa.Array, accessions: Column) -> Ints:
     by_sequence = pc.replace_substring_regex(accessions, r"^(seq_\w{16})_.*", r"\1")
     if len(pc.unique(by_sequence)) == len(accessions):
         found = np.where(found < 0, positions(ids, by_sequence), found)
-    upper = whole(pc.utf8_upper(accessions))
-    if len(pc.unique(upper)) == len(pc.unique(accessions)):
-        found = np.where(found < 0, positions(pc.utf8_upper(short), upper), found)
+    plain = _plain(accessions)
+    if len(pc.unique(plain)) == len(pc.unique(accessions)):
+        found = np.where(found < 0, positions(_plain(short), plain), found)
     return found[number]
+
+
+def _plain(ids: Column) -> pa.Array:
+    """In one case, and as a data frame writes a number."""
+    return whole(pc.replace_substring_regex(pc.utf8_upper(ids), r"^0*(\d+)(\.0+)?$", r"\1"))
 
 
 @dataclass(frozen=True)
