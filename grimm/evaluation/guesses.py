@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -82,12 +83,13 @@ def listed(names: Sequence[str]) -> str:
 
 _ROUNDED_ONE = 1.05
 _SCORE_PREFIX = "p|prob|proba|probability|score|logit"
-_PREFIX = re.compile(rf"(?i)^({_SCORE_PREFIX}|pred|class|label|ec)[\s_:.-]+")
+_PREDICTED = rf"{_SCORE_PREFIX}|pred|predicted|prediction"
+_AFFIX = re.compile(rf"(?i)^({_PREDICTED}|class|label|ec)[\s_:.-]+|[\s_:.-]+({_PREDICTED})$")
 
 
 def label_named(written: str, target: Target) -> str | None:
-    """The label that a column's name stands for, also with a prefix as in `prob_Nucleus`."""
-    for name in (written, _PREFIX.sub("", written)):
+    """The label that a column's name stands for, also in `prob_Nucleus` or `Nucleus_pred`."""
+    for name in (written, _AFFIX.sub("", written, count=1)):
         if target.is_ec and FOUR_FIELDS.fullmatch(name):
             return name
         if target.prefix and re.fullmatch(rf"{re.escape(target.prefix)}[:_]\w+", name):
@@ -99,24 +101,52 @@ def label_named(written: str, target: Target) -> str | None:
 
 def task_column(table: Table, task: str) -> str | None:
     """The column of a task's scores. One such as `pred_toxic` goes before `toxic` itself."""
-    named = [n for n in table.others if n != task and _PREFIX.sub("", n) == task]
+    named = [n for n in table.others if n != task and _AFFIX.sub("", n, count=1) == task]
     if len(named) > 1:
         raise GrimmError(f"{table.place}: which of {listed(named)} is predicted? Keep only one")
+    if not named and (plain := table.find(task)):
+        _refuse_true_flags(table, [plain])
     return named[0] if named else table.find(task)
+
+
+def _refuse_true_flags(table: Table, columns: Sequence[str]) -> None:
+    """A plain `toxic` of 0 and 1 may be the truth, if another column is about `toxic` too."""
+    for column, other in product(columns, candidates(table)):
+        word = rf"(?i)(?<![a-z0-9]){re.escape(column)}(?![a-z0-9])"
+        if other not in columns and re.search(word, other) and holds_numbers(table, other):
+            values = table.numbers(column)
+            if (np.isin(values, (0, 1)) | np.isnan(values)).all():
+                raise GrimmError(
+                    f"{table.place}: which of {listed([column, other])} is predicted? Name that "
+                    f"one 'pred_{column}'"
+                )
 
 
 def table_matrix(table: Table, target: Target) -> tuple[Floats, dict[str, str]] | None:
     """Scores and each column's label, if two columns, or one of two classes, name labels."""
     names = candidates(table)
     labels = {name: label for name in names if (label := label_named(name, target))}
+    # As among tasks, `toxic_pred` goes before `toxic`.
+    marked = {name: label for name, label in labels.items() if not target.spelt(name)}
+    is_twice = len(set(labels.values())) < len(labels)
+    if is_twice and len(marked) == len(set(labels.values())):
+        names, labels = [name for name in names if name not in labels], marked
+    elif len(marked) < len(labels):  # beside `False`, `True` is a class and not the truth
+        own = {name: target.spelt(name) for name in table.others if name not in names}
+        labels |= {name: each for name, each in own.items() if each and each not in labels.values()}
     fewest = 1 if target.is_binary else 2
     if len(labels) < fewest or not holds_numbers(table, next(iter(labels))):
         return None
+    _refuse_true_flags(table, list(labels))
     columns = [table.numbers(name) for name in labels]
+    are_logits = all(name.lower().startswith("logit") for name in labels)
     others = [name for name in names if name not in labels and holds_numbers(table, name)]
     for name in others:
         # A class that the truth lacks is a wrong call. Only its cells tell it from other columns.
-        if not (target.is_ec or target.prefix) and _completes(columns, table.numbers(name)):
+        values = table.numbers(name)
+        is_logit = are_logits and name.lower().startswith("logit")
+        is_class = _is_below(columns, values) if is_logit else _completes(columns, values)
+        if is_class and not (target.is_ec or target.prefix):
             labels[name] = name
             log.warning(
                 "%s: taking '%s' for a class that the truth lacks", table.place, labels[name]
@@ -137,7 +167,11 @@ def _completes(columns: list[Floats], other: Floats) -> bool:
     total = np.sum(columns, axis=0)
     if total.max() <= _ROUNDED_ONE < (total + other).max():  # it would take the sum past 1
         return False
-    return in_range and bool((other < np.max(columns, axis=0)).any()) and len(columns) > 1
+    return in_range and _is_below(columns, other)
+
+
+def _is_below(columns: list[Floats], other: Floats) -> bool:
+    return bool((other < np.max(columns, axis=0)).any()) and len(columns) > 1
 
 
 _WORDS = ("prediction", "predictions", "predicted", "pred")
