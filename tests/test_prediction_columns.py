@@ -2,6 +2,7 @@
 
 import logging
 import random
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -181,8 +182,8 @@ def test_the_stacked_test_files_of_kfold_are_a_truth_with_folds(tmp_path):
         for n in (1, 2, 3)
     ]
     parts = [part.append_column("fold", [[n] * len(part)]) for n, part in enumerate(parts, 1)]
-    truth = pa.concat_tables(parts)
-    for rows in (truth, parts[1]):
+    stacked = pa.concat_tables(parts)
+    for rows, truth in product((stacked, parts[1]), (stacked, stacked.sort_by("Entry"))):
         offset = rows["y"].to_numpy() + 9 * rows["fold"].to_numpy()
         predictions = rows.select(["Entry", "fold"]).append_column("prediction", [offset])
         found = grimm.evaluate(predictions, truth=truth, target="y")

@@ -210,7 +210,7 @@ def _error(samples: Floats, size: Size) -> _Error | None:
         return None
     variance, weight = (shifts**2).sum() * (units - 1) / units, 1 / size.effective
     members, repeated = size.members or 1, (repeats**2).sum()
-    if members > 1 and repeated > _TINY**2:
+    if members > 1 and min(repeated, variance) > _TINY**2:
         # By chance the difference can be tiny. It is at least the mean variance of one member.
         variance = max(variance - repeated, variance / members)
         # A cluster weighs only as far as its rows are right or wrong together.

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -74,10 +74,9 @@ def score_truth(
     `by` has the groups of each of the truth's proteins.
     """
     accessions = truth.proteins["accession"]
-    if fold is None and not truth.has_folds:
-        models = [
-            replace(each, predictions=pooled(each.predictions, accessions)) for each in models
-        ]
+    if fold is None:
+        placed = truth.with_its_folds if truth.has_folds else partial(pooled, accessions=accessions)
+        models = [replace(each, predictions=placed(each.predictions)) for each in models]
     given = [model.predictions for model in models]
     stated = [stated_folds(p, known_rows(p, [accessions], target.place), fold) for p in given]
     folds = same_folds(given, [np.array([1]) if each is None else each for each in stated])
@@ -256,8 +255,8 @@ def _evaluation(
         )
     metrics, tested = scored[main].metrics, scored[main].cases.members(main)
     ranked = scored[main].samples[main][metrics.ranked]
-    if metrics.scale(metrics.ranked) == "correlation" and np.isnan(ranked[:, 0]).all():
-        ranked[:] = 0  # every result has a score, even if no fold's truth varies
+    if np.isnan(ranked[:, 0]).all():  # no fold's truth varies, but every result has a score
+        ranked[:, 0] = metrics.by_chance
     details = metrics.details(tested)
     details["skipped_labels"] = details.get("skipped_labels", 0) + predictions.skipped_labels
     unknown = unknown_rows(predictions, known)

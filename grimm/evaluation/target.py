@@ -1,6 +1,5 @@
 """What is to be predicted."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Column, codes, numpy, positions, whole
 from grimm.base.errors import GrimmError
 from grimm.core.targets import Kind
+from grimm.core.targets.class_names import other_spellings, plain_number
 from grimm.core.version import SIDE_TABLES, Version
 
 _POSITIVE = ("1", "1.0", "true", "yes", "y", "positive", "pos", "+")
@@ -59,6 +59,13 @@ class Target:
             raise GrimmError(f"{version.name} has no labels to predict")
         if trained.kind is not kind:
             raise GrimmError(f"{trained.name} and {version.name} have different kinds of target")
+        if kind.name == "other" and trained is not version:
+            others = other_spellings(version.proteins["labels"], trained.proteins["labels"])
+            for name, other in others.items():
+                raise GrimmError(
+                    f"the class {name!r} of {version.name} is written {other!r} in {trained.name}, "
+                    "and would pass for a novel one. Continue that version with --previous"
+                )
         return cls(
             kind,
             version.name,
@@ -88,12 +95,12 @@ class Target:
 
     def spelt(self, written: str) -> str | None:
         """The true label that is written so. A data frame may have turned 1 into 1.0."""
-        return self._spellings.get(written) or self._spellings.get(_plain(written))
+        return self._spellings.get(written) or self._spellings.get(plain_number(written))
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
         names = self.names.to_pylist()
-        return {_plain(name): name for name in names} | {name: name for name in names}
+        return {plain_number(name): name for name in names} | {name: name for name in names}
 
     @cached_property
     def labels_per_protein(self) -> float:
@@ -112,16 +119,13 @@ class Target:
     @property
     def usual_positive(self) -> str | None:
         """Of two classes, the one whose name says that it is the positive one."""
-        return next((name for name in self.names.to_pylist() if name.lower() in _POSITIVE), None)
+        names = self.names.to_pylist()
+        if "2" in map(plain_number, names):  # 1 and 2 only count the classes
+            return None
+        return next((name for name in names if name.lower() in _POSITIVE), None)
 
     @property
     def rarer_class(self) -> str:
         label, names = codes(whole(self.labels).flatten())
         _, name = min(zip(np.bincount(label).tolist(), names.to_pylist(), strict=True))
         return str(name)
-
-
-def _plain(name: str) -> str:
-    if name.lower() in ("true", "false"):
-        return str(int(name.lower() == "true"))
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", name)

@@ -1,5 +1,6 @@
 """What predictions are scored against, apart from a version: truth files and external sets."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grimm.base.arrays import (
-    Column,
     Ints,
     Mask,
     codes,
+    distinct_pairs,
     first_rows,
     flags,
     numpy,
+    paired,
     positions,
     sorted_codes,
 )
@@ -28,6 +30,7 @@ from grimm.core.members import member_kind, molecule_of, with_clean_sequences
 from grimm.core.old_formats import roles_of
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind
+from grimm.core.targets.class_names import plain_number, spelt_like
 from grimm.core.targets.kind import TextKind
 from grimm.core.targets.residues import RESIDUE_LABELS
 from grimm.core.version import Version
@@ -40,12 +43,12 @@ from grimm.evaluation.guesses import (
     first_named,
     fold_numbers,
 )
-from grimm.evaluation.predictions import NO_FOLD
+from grimm.evaluation.predictions import NO_FOLD, Predictions
 from grimm.protocols.partitions import PARTITIONS
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.recipe import Selection
 from grimm.similarity import Search, single_linkage
-from grimm.sources.accessions import accessions_of, are_from_uniprot
+from grimm.sources.accessions import accessions_of, are_from_uniprot, exact_text
 from grimm.sources.annotations import add_mask, with_letters_as
 from grimm.sources.header import Need
 from grimm.sources.inputs import Readable
@@ -89,7 +92,7 @@ class Truth:
         """Where GRIMM's files of several folds are stacked, `fold` was added to tell them apart."""
         ids, names = accessions_of(self.table), carried_columns(self.table)
         fold = first_named(self.table, FOLD_COLUMNS)
-        if fold in names and _are_stacked(ids, self.table.text(fold)):
+        if fold in names and _is_added(self.table, fold):
             names.remove(fold)
         return Carried(self.table.place, ids, self.table.cells.select(names))
 
@@ -116,6 +119,19 @@ class Truth:
             raise GrimmError(f"{self.table.place}: has no labelled row in fold {empty[0]}")
         return np.array(found)
 
+    def with_its_folds(self, predictions: Predictions) -> Predictions:
+        """Predictions that name no fold are for the one that has their row here."""
+        if predictions.fold[0] != NO_FOLD:
+            return predictions
+        protein = positions(accessions_of(self.table), self.proteins["accession"])
+        protein, fold = distinct_pairs(protein[protein >= 0], self._fold[protein >= 0])
+        if len(protein) > len(self.proteins):
+            raise GrimmError(
+                f"{predictions.source}: has no fold column, and {self.table.place} has ids in "
+                "several folds. Add a `fold` column, or give --fold N"
+            )
+        return replace(predictions, fold=fold[predictions.rows_in(self.proteins["accession"])])
+
     def clusters(self, search: Search) -> tuple[Ints, str]:
         """The units to resample, and their description."""
         proteins = self.proteins
@@ -131,12 +147,14 @@ class Truth:
         return np.arange(len(proteins)), "single records, as the truth has no clusters or sequences"
 
 
-def _are_stacked(ids: pa.Array, folds: Column) -> bool:
-    """One file has each id once, sorted. Stacked files repeat ids, or start anew with each fold."""
-    fold, names = codes(folds)
-    is_in_runs = np.count_nonzero(np.diff(fold)) + 1 == len(names)
-    is_sorted = numpy(pc.less(ids[:-1], ids[1:])).all()
-    return bool(len(pc.unique(ids)) < len(ids) or (is_in_runs and not is_sorted))
+def _is_added(table: Table, fold: str) -> bool:
+    """Whether a table that GRIMM wrote got this column when several folds' files were stacked."""
+    ids, _, clusters, _ = table.own_columns()
+    record, cluster, number = (codes(table.text(name))[0] for name in (ids, clusters, fold))
+    if record.max() + 1 < len(table):
+        return True
+    is_one_file = re.fullmatch(r"split_\d+", Path(table.place).parent.name)
+    return bool(not is_one_file and paired(cluster, number).max() == cluster.max())
 
 
 def usual_column(table: Table) -> str | None:
@@ -188,8 +206,12 @@ def truth_of(
 
         table.refuse(differs, cause)
 
-    targets, contradicts = target.joined(read_target(table), protein)
+    by_row = read_target(table)
+    targets, contradicts = target.joined(by_row, protein)
     refuse_conflict(contradicts, "value")
+    if target.name == "other" and len(first) < len(table):
+        column, differs = _other_cases(table, by_row, first[protein])
+        refuse_conflict(differs, f"label and another '{column}'" if column else "label")
     found = {"accession": accessions, "labels": target.labels(targets)}
     known = ~target.missing(targets)
     if roles.clusters:
@@ -211,6 +233,24 @@ def truth_of(
     )
 
 
+def _other_cases(table: Table, labels: pa.Array, first: Ints) -> tuple[str | None, Mask]:
+    """Rows of one id list its labels, unless they are about different things, such as substrates.
+
+    Those rows differ from their id's `first` in another column too, or answer yes and no.
+    """
+    cell, cells = codes(pc.binary_join(labels, ";"))
+    differs = (cell != cell[first]) & ~is_blank(cells)[cell] & ~is_blank(cells)[cell[first]]
+    if {"0", "1"} >= {plain_number(each) for each in cells.to_pylist() if each}:
+        return None, differs
+    are_terms = pc.all(pc.match_substring_regex(labels.flatten(), r"^\w+:\w+$")).as_py()
+    used = {*table.roles.target, table.roles.clusters, first_named(table, FOLD_COLUMNS)}
+    for column in (name for name in table.others if name not in used and not are_terms):
+        other = codes(exact_text(table, column))[0]
+        if (found := differs & (other != other[first])).any():
+            return column, found
+    return None, np.zeros(len(table), bool)
+
+
 def read_truth(
     file: Readable,
     column: str | None,
@@ -222,7 +262,7 @@ def read_truth(
     in_order: bool = False,
     mask: Readable | None = None,
 ) -> Truth:
-    """If predictions come `in_order`, rows without ids are known by position, not by sequence."""
+    """If predictions come `in_order`, rows without ids of their own are known by position."""
     needs = [Need.named(column)] if column else []
     table = read_by_id(file, id, sequence, needs=needs, headerless=("Entry", column or "Labels"))
     is_residues = kind == "residues" and not (column or usual_column(table))
@@ -231,7 +271,9 @@ def read_truth(
     mask_column = table.find(mask) if isinstance(mask, str) else None
     if mask is not None and not (mask_column or is_none(mask)):
         table = add_mask(table, mask, id)
-    if in_order and not table.roles.id_column:
+    if in_order and (
+        not table.roles.id_column or len(pc.unique(accessions_of(table))) < len(table)
+    ):
         numbers = pa.array(table.positions)
         table = table.with_cells(_POSITION, numbers, derived=True).with_roles(id=_POSITION)
     qualifiers = id_qualifiers(table, by) if by else []
@@ -279,6 +321,10 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
         _refuse_clashing_ids(truth, own, version.name)
         for other in sets.values():
             _refuse_clashing_ids(truth, other.proteins, other.table.place)
+        if truth.kind.name == "other":
+            labels = spelt_like(truth.targets, version.proteins["labels"], version.name)
+            proteins = truth.proteins.set_column(1, "labels", labels)
+            truth = replace(truth, proteins=proteins, targets=labels)
         sets[name] = truth
     return sets
 

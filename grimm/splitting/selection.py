@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import Mask, codes, distinct_rows, exploded, flags, numpy, sorted_by
+from grimm.base.arrays import Mask, codes, distinct_rows, exploded, flags, numpy, sorted_by, whole
 from grimm.base.cells import carried
 from grimm.base.errors import GrimmError
 from grimm.core.old_formats import roles_of
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind
+from grimm.core.targets.class_names import spelt_like
 from grimm.core.targets.kind import LABELS, Meaning
 from grimm.core.version import SIDE_TABLES, Version, with_labels
 from grimm.schemas.recipe import Recipe
@@ -135,6 +136,10 @@ def _target(table: Table, release: Release, recipe: Recipe, parent: Version | No
         meaning = kind.interpreted(read_target(table, evidence), vocabulary, earlier)
     except ValueError as cause:
         raise GrimmError(f"{table.place}: {cause}") from None
+    if parent and is_same and kind.name == "other":
+        known = [whole(rows["labels"]).cast(LABELS) for rows in (parent.proteins, parent.history)]
+        labels = spelt_like(meaning.target, pa.chunked_array(known), parent.name)
+        meaning = meaning._replace(target=labels)
     unused = [_UNUSED[name] for name, file in given.items() if file is not None]
     return meaning._replace(notes=(*meaning.notes, *unused))
 

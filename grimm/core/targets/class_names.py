@@ -7,7 +7,9 @@ import unicodedata
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from grimm.base.arrays import Column, collected, exploded
 from grimm.base.cells import MISSING
+from grimm.base.progress import log
 from grimm.core.table import Table
 
 _DATABASE_IDS = re.compile(r"((GO[:_]|PF|IPR)\d++[\s;,|]*+)+", re.IGNORECASE)
@@ -100,6 +102,32 @@ def _plain_spelling(name: str) -> str:
         return str(int(number))
     name = " ".join(name.rstrip(".").split())
     return name.casefold() if sum(map(str.isalpha, name)) > 3 else name
+
+
+def plain_number(name: str) -> str:
+    """A name as it is after any trip through a data frame: 01, 1.0 and True are 1."""
+    if name.lower() in ("true", "false"):
+        return str(int(name.lower() == "true"))
+    return re.sub(r"^(-?)0*(\d+)(\.0+)?$", r"\1\2", name)
+
+
+def other_spellings(labels: Column, known: Column) -> dict[str, str]:
+    """The classes in these lists that `known` writes otherwise, each with that spelling."""
+    ours, theirs = ({*pc.unique(pc.list_flatten(each)).to_pylist()} for each in (labels, known))
+    spelling = {plain_number(_plain_spelling(name)): name for name in sorted(theirs - ours)}
+    found = {name: spelling.get(plain_number(_plain_spelling(name))) for name in ours - theirs}
+    return {name: other for name, other in sorted(found.items()) if other}
+
+
+def spelt_like(labels: pa.Array, known: Column, place: str) -> pa.Array:
+    """A second spelling of a class that was trained on would pass for a novel one."""
+    if not (others := other_spellings(labels, known)):
+        return labels
+    example = min(others)
+    log.info("Classes are spelt as in %s, such as %r for %r.", place, others[example], example)
+    row, names = exploded(labels)
+    respelt = pa.array([others.get(name, name) for name in names.to_pylist()])
+    return collected(row, respelt, len(labels))
 
 
 def term_ids(cell: str) -> list[str]:

@@ -36,6 +36,8 @@ class Metrics(ABC):
     compared: ClassVar[tuple[str, ...]] = ()
     """Those that a printed comparison of two models shows beside the ranked one."""
     takes_threshold: ClassVar[bool] = False
+    by_chance: ClassVar[float] = 0
+    """The ranked metric where it cannot tell one model from another."""
     ranked: str
     """The metric that ranks models."""
     answered: Mask

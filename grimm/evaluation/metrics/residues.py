@@ -158,7 +158,9 @@ class ResidueMetrics(Metrics):
         }
 
     def ranked_figure(self, members: Mask) -> Floats:
-        return self.figures(members)[self.ranked]
+        case = np.flatnonzero(members)
+        classes = sum(self.jackknife.total(case, each) > 0 for each in self._tallies[0][case].T)
+        return np.where(classes > 1, self.figures(members)[self.ranked], np.nan)
 
     @classmethod
     def scale(cls, metric: str) -> Scale | None:

@@ -111,7 +111,7 @@ class TaskMetrics(Metrics):
     }
     brief = ("mean_auroc", "mean_auprc")
     in_report = compared = ("mean_auprc",)
-    ranked = "mean_auroc"
+    ranked, by_chance = "mean_auroc", 0.5
 
     def _compare(self, predictions: Predictions) -> None:
         assert predictions.values is not None
@@ -147,6 +147,9 @@ class TaskMetrics(Metrics):
         """Within each fold, since each fold has a model of its own."""
         folds = (members & (self.cases.fold == n) for n in distinct(self.cases.fold[members]))
         return mean(np.array([self.figures(fold)[self.ranked] for fold in folds]))
+
+    def pooled_figure(self, members: Mask) -> Floats:
+        return self.figures(members)[self.ranked]
 
     @classmethod
     def scale(cls, metric: str) -> Scale | None:
