@@ -590,20 +590,26 @@ def test_an_audit_of_two_files_counts_every_row_whatever_its_target(cli, tmp_pat
     assert said.count("1 (33%)") == 3
 
 
-def test_a_group_s_number_is_the_same_after_a_trip_through_a_data_frame():
+@pytest.mark.parametrize(
+    ("before", "now"),
+    [("{}", "{}.0"), ("{}", "{:03}"), ("{}.50", "{}.5"), ("no {}", "no\N{NO-BREAK SPACE}{}")],
+)
+def test_a_group_is_the_same_after_a_trip_through_a_data_frame(before, now):
     def table(form):
-        rows = [{"patient": form.format(n % 30), "label": "ab"[n // 30 % 2]} for n in range(120)]
+        rows = [
+            {"patient": form.format(n % 30), "n": n % 30, "label": "ab"[n // 30 % 2]}
+            for n in range(120)
+        ]
         return pa.Table.from_pylist(rows)
 
-    first = grimm.split(table("{}"), group="patient")
-    for form in ("{}.0", "{:03}"):
-        second = grimm.split(table(form), previous=first, seed=1)
-        for fold in range(1, 6):
-            trained, tested = (
-                set(map(float, version.partition(name, fold)["patient"].to_pylist()))
-                for version, name in ((first, "train"), (second, "test1"))
-            )
-            assert tested and not trained & tested
+    first = grimm.split(table(before), group="patient")
+    second = grimm.split(table(now), previous=first, seed=1)
+    for fold in range(1, 6):
+        trained, tested = (
+            set(version.partition(name, fold)["n"].to_pylist())
+            for version, name in ((first, "train"), (second, "test1"))
+        )
+        assert tested and not trained & tested
 
 
 @pytest.mark.parametrize("folds", [2, 3])
@@ -620,3 +626,21 @@ def test_an_empty_test_of_a_scan_is_not_blamed_on_identity():
     with pytest.raises(grimm.GrimmError, match="test is empty") as refusal:
         grimm.split(scan(), mutants="mutant", target="y", test_where="Mutations >= 2")
     assert "--identity" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("later", [WILD[:9] + "W" + WILD[10:], WILD[14:] + LETTERS[:18]])
+def test_a_moved_scan_is_known_by_most_of_its_letters_or_a_part(later):
+    def singles(wild_type, first):
+        codes = [f"{old}{n}{'YP'[old == 'Y']}" for n, old in enumerate(wild_type, first)]
+        return pa.table({"mutant": codes, "y": np.arange(len(codes)) / 7})
+
+    before = grimm.split(singles(WILD, 1), mutants="mutant", target="y")
+    with pytest.raises(grimm.GrimmError, match="moved by"):
+        grimm.split(singles(later, 200), previous=before)
+
+
+def test_a_train_row_with_a_deletion_has_still_trained_on_its_substitutions():
+    train = pa.table({"mutant": ["M1W", "K2W:T3del", "A4W,Y5*"]})
+    test = pa.table({"mutant": ["K2C", "A4C", "I6C"]})
+    audit = grimm.audit(train=train, test=test, mutants="mutant")
+    assert audit.members_seen == {"test": {"none": 1, "some": 0, "all": 2}}

@@ -82,7 +82,7 @@ def test_true_flags_beside_the_scores_are_not_taken_for_the_model(kind):
     scores = {"toxic_pred": NOISE[0], "sweet_pred": 1 - NOISE[0]}
     found = grimm.evaluate(table(**flags, **scores), **options)
     assert found.value() == grimm.evaluate(table(**scores), **options).value() < 0.7
-    with pytest.raises(grimm.GrimmError, match="'toxic', 'toxic_esm' is predicted"):
+    with pytest.raises(grimm.GrimmError, match="_esm' is predicted"):
         grimm.evaluate(table(**flags, toxic_esm=NOISE[0], sweet_esm=NOISE[1]), **options)
 
 

@@ -483,3 +483,45 @@ def test_a_split_without_an_open_set_is_imported_from_its_own_files():
     first = grimm.split(save(id=IDS, sequence=SEQUENCES, label=CLASSES), "first", folds=2)
     assert not len(first.partition("test2"))
     assert (grimm.import_split("first").partitions == first.partitions).all()
+
+
+def test_a_cluster_s_number_is_the_same_with_a_decimal_point():
+    clusters = [f"{n // 2}{'.0' * (n % 2)}" for n in range(SIZE)]
+    version = split(save(id=IDS, sequence=SEQUENCES, label=CLASSES, cluster=clusters))
+    assert version.table["cluster"].to_pylist() == [str(n // 2) for n in range(SIZE)]
+
+
+def test_per_label_without_cluster_ids_is_always_clustered_by_identity():
+    rows, options = {"id": IDS, "sequence": SEQUENCES, "label": CLASSES}, {"protocol": "per-label"}
+    first = split(save(**rows, cluster=FAMILIES), **options)
+    assert split(save(**rows, cluster=FAMILIES), previous=first, **options).record.engine is None
+    links = pa.table({"a": IDS[:1], "b": IDS[1:2]})
+    for given in ({"links": links}, {"previous": first, "clusters": "none"}):
+        assert split(save(**rows), **options, **given).record.recipe.identity == 0.5
+
+
+@pytest.mark.parametrize(
+    ("protocol", "name"), [("kfold", "AF-{}-F1-model_v4.pdb"), ("per-label", "{}")]
+)
+def test_a_link_to_a_deleted_entry_keeps_its_relative_out_of_the_tests(protocol, name):
+    def rows(prefix, sequences, family):
+        ids, clusters = [prefix + id for id in IDS], [family + id for id in IDS]
+        return pa.table({"id": ids, "sequence": sequences, "label": CLASSES, "cluster": clusters})
+
+    old, new = rows("old", SEQUENCES, "a"), rows("new", OTHERS, "b")
+    # Under per-label, a copy of the deleted entry must not hide it.
+    kept = rows("kept", SEQUENCES if protocol == "per-label" else [s[::-1] for s in OTHERS], "a")
+    pairs = [*zip(old["id"].to_pylist(), new["id"].to_pylist(), strict=True), ("keptp00",) * 2]
+    links = pa.Table.from_pylist([{"a": name.format(a), "b": name.format(b)} for a, b in pairs])
+    first = split(pa.concat_tables([old, kept]), links=links, protocol=protocol, identity=None)
+    second = split(pa.concat_tables([new, kept]), links=links, protocol=protocol, previous=first)
+    for fold in (1, 2):
+        trained, still = (
+            {
+                id[3:]
+                for id in version.partition("train", fold)["accession"].to_pylist()
+                if id[:3] == p
+            }
+            for version, p in ((first, "old"), (second, "new"))
+        )
+        assert trained and trained <= still

@@ -1,6 +1,7 @@
 """The cells of a user's table, as text."""
 
 import json
+import re
 import unicodedata
 from contextlib import suppress
 
@@ -89,11 +90,16 @@ def items(cell: str) -> list[str]:
     return [item for part in cell.split(";") if (item := part.strip())]
 
 
+_POINT_ZERO = re.compile(r"^(-?\d+)\.0+$")
+
+
 def ids(cell: str) -> list[str]:
-    """Ids, without the words that stand for a missing one. Full-width digits become plain."""
-    return [
-        item for item in items(unicodedata.normalize("NFKC", cell)) if item.lower() not in BLANKS
-    ]
+    """Ids, without the words that stand for a missing one. Full-width digits become plain.
+
+    A data frame writes 5 as 5.0 once the column has an empty cell.
+    """
+    found = items(unicodedata.normalize("NFKC", cell))
+    return [_POINT_ZERO.sub(r"\1", item) for item in found if item.lower() not in BLANKS]
 
 
 _INTEGER = r"^(0|-?[1-9]\d{0,19})$"

@@ -161,7 +161,8 @@ def _scan(
     first = 1 if options.first_position is None else options.first_position
     variants = mutants.read_variants(table, column, sequences, wild_type, first)
     variants = [mutants.STOP if stop else each for stop, each in zip(stops, variants, strict=True)]
-    cells, sizes = mutants.as_cells(variants)
+    written = table.text(column).to_pylist() if column else [""] * len(table)
+    cells, sizes = mutants.as_cells(variants, written)
     added = {"Mutations": pa.array(sizes)}
     if not column:
         added["Mutant"] = cells

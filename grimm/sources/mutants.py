@@ -138,13 +138,13 @@ def _check_the_rest(
             )
 
 
-def as_cells(variants: list[Variant]) -> tuple[pa.Array, Ints]:
-    """Each row's codes, "" if it is dropped, and its number of mutations."""
+def as_cells(variants: list[Variant], written: list[str]) -> tuple[pa.Array, Ints]:
+    """Each row's codes and its number of mutations. A dropped row keeps its `written` ones."""
     cells = [
-        ""
+        ":".join(re.findall(r"\b[A-Z]-?\d{1,6}[A-WYZ]\b", cell.upper()))
         if isinstance(variant, str)
         else ":".join(f"{c.old}{c.position}{c.new}" for c in variant) or WILD_TYPE
-        for variant in variants
+        for variant, cell in zip(variants, written, strict=True)
     ]
     sizes = [0 if isinstance(variant, str) else len(variant) for variant in variants]
     return pa.array(cells, TEXT), np.array(sizes)

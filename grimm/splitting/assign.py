@@ -106,10 +106,13 @@ def inherit(linked: Linked, folds: int) -> Earlier:
     is_deleted = ~flags(sequences.of_protein, len(sequences))[sequences.of_state]
 
     def related_to_deleted(states: Mask) -> Mask:
-        relatives = clusters.of_sequence[sequences.of_state[states & is_deleted]]
+        relatives = clusters.of_sequence[sequences.of_state[states]]
         return flags(relatives[relatives >= 0], len(clusters.names))[clusters.of_protein]
 
-    marks = had_role.accession | had_role.sequence | np.array([*map(related_to_deleted, roles)])
+    deleted = roles & is_deleted
+    # Under per-label, a copy that lives on does not take over a deleted entry's links.
+    deleted[:folds] |= roles[:folds] & (past.current_row < 0)
+    marks = had_role.accession | had_role.sequence | np.array([*map(related_to_deleted, deleted)])
     trained, validated, was_held_out = np.split(marks, 3)
     trained = in_same_group(trained, clusters.of_protein)
     label_trained, label_validated, _ = np.split(had_role.any_label, 3)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grimm.base.arrays import numpy
+from grimm.base.arrays import numpy, whole
 from grimm.base.cells import is_blank
 from grimm.base.errors import GrimmError
 from grimm.core.counts import count
@@ -24,6 +24,7 @@ from grimm.schemas.recipe import Recipe
 from grimm.schemas.roles import Roles
 from grimm.similarity import ENGINES, Search, molecule_named, single_linkage
 from grimm.similarity.homologs import homology, joining_links
+from grimm.sources.accessions import as_known
 from grimm.sources.release import Release
 from grimm.sources.roles import is_none, say_roles
 from grimm.splitting import METHOD, notes
@@ -61,6 +62,7 @@ def make_version(
         remarks += changed_settings(parent, recipe, has_links=release.links is not None)
         parent = with_folds(parent, recipe.folds)
         past = Past.of(parent, selected.proteins)
+        release = _with_links_to(past, release)
     search = replace(search or Search(), engine=recipe.engine)
     about: dict[str, Any] = {"recipe_name": recipe_name, "method": METHOD, "notes": remarks}
     if parent:
@@ -82,6 +84,16 @@ def make_version(
             about["relatives"] = relatives_in_train(sequences, partitions, search, molecule)
     history = past.not_repeated(dealt.partitions) if past else SIDE_TABLES["history"].empty_table()
     return finished(release, recipe, selected, dealt, history, about)
+
+
+def _with_links_to(past: Past, release: Release) -> Release:
+    """A link may name a deleted entry by its structure's file, which the release could not tell."""
+    if release.links is None:
+        return release
+    rows = release.proteins, past.states
+    known = pa.concat_arrays([whole(each["accession"]).cast(pa.string()) for each in rows])
+    ends = {end: as_known(release.links[end], known) for end in "ab"}
+    return replace(release, links=pa.table(ends))
 
 
 def as_dealt(
@@ -160,7 +172,7 @@ def _relatedness(roles: Roles, engine: Engine) -> str:
 def with_some_clusters(
     release: Release, recipe: Recipe, selected: Selected
 ) -> tuple[Recipe, list[str]]:
-    """A release without ids or links is clustered by identity, unless the recipe forbids that."""
+    """A release without cluster ids is clustered by identity, unless the recipe forbids that."""
     source, column = selected.source, selected.source.roles.clusters
     if source.roles.several_members:
         return recipe, []
@@ -168,11 +180,9 @@ def with_some_clusters(
     if lacks is not None and not lacks.all():
         note = f"{lacks.sum():,} {selected.noun}s have no cluster id, and only identity binds them."
         return recipe, [note] if lacks.any() and recipe.identity else []
-    if release.links is not None:
-        return recipe, []
     if recipe.identity is None and "identity" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"identity": DEFAULT_IDENTITY})
-    if is_none(recipe.clusters) or recipe.scheme.has_conditions:
+    if release.links is not None or is_none(recipe.clusters) or recipe.scheme.has_conditions:
         return recipe, []
     if recipe.identity is None:
         raise GrimmError(

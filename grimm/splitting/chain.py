@@ -28,6 +28,8 @@ def inherited_settings(parent: Version, given: Collection[str]) -> dict[str, Any
     earlier, own = parent.record.recipe, {"fresh", "imported_partitions"}
     if earlier.scheme.is_imported:  # it has no protocol to pass on, and one fold stands for any
         own |= {"protocol"} if earlier.folds > 1 else {"protocol", "folds"}
+    if earlier.scheme.within_labels and earlier.identity is None and had_cluster_ids(parent):
+        own.add("identity")  # that default holds only while there are ids
     own |= {"clusters", "mask"}.intersection(given)
     if "target" in given or "labels" in given:
         own |= {"target", "labels", "kind"}

@@ -16,10 +16,13 @@ class Groups(MemberKind):
 
     def cleaned(self, table: Table, column: str) -> Table:
         """Case and spacing make no other group. What would break a line or a cell is spelt out."""
-        cells = pc.utf8_lower(super().cleaned(table, column).cells[column])
+        cells = pc.utf8_normalize(super().cleaned(table, column).cells[column], "NFKC")
+        cells = pc.utf8_lower(cells)
         cells = pc.replace_substring_regex(cells, r"\s+", " ")
-        # A data frame writes 05 as 5, and as 5.0 once the column has an empty cell.
-        cells = pc.replace_substring_regex(cells, r"^(-?)0*(\d+)(\.0*)?$", r"\1\2")
+        # A data frame writes 05 as 5 or 5.0, and 5.50 as 5.5.
+        cells = pc.replace_substring_regex(
+            cells, r"^(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$", r"\1\2\3"
+        )
         for letter in '%|"=@':
             cells = pc.replace_substring(cells, letter, f"%{ord(letter):02X}")
         return table.with_cells(column, pc.replace_substring_regex(cells, r"^([+-])", r"%\1"))

@@ -2,15 +2,15 @@
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy
 
 from grimm.base.arrays import exploded
 from grimm.base.errors import GrimmError
 from grimm.core.members.names import WILD_TYPE
 from grimm.schemas.roles import Roles
 
-# So many positions with the same letters are no chance. A smaller scan must agree in all of its
-# own, and one of under FEWEST tells nothing.
-ENOUGH, FEWEST = 12, 4
+# Two stretches are the same if this share of their letters is, and chance would hardly give that.
+ALIKE, BY_CHANCE = 0.8, 0.001
 
 Letters = dict[int, str]
 
@@ -36,11 +36,13 @@ def refuse_other_numbering(here: str, ours: Letters, there: str, theirs: Letters
                 f"position {position} is {ours[position]} in {here}, and {theirs[position]} in "
                 f"{there}. {advice}"
             )
-    needed = min(ENOUGH, len(ours), len(theirs))
-    if len(shared) >= needed or needed < FEWEST:
+    match = 0.25 if {*ours.values(), *theirs.values()} <= {*"ACGT"} else 0.07  # by chance
+    if match ** len(shared) < BY_CHANCE:
         return
     # The numbers of a domain and of its whole protein may not overlap at all.
-    for shift in sorted({own - other for own in ours for other in theirs}):
+    shifts = sorted({own - other for own in ours for other in theirs} - {0})
+    for shift in shifts:
         same = [letter == ours[n + shift] for n, letter in theirs.items() if n + shift in ours]
-        if len(same) >= needed and all(same):
+        chance = len(shifts) * scipy.special.bdtrc(sum(same) - 1, len(same), match)
+        if sum(same) >= ALIKE * len(same) and chance < BY_CHANCE:
             raise GrimmError(f"{here} has the positions of {there}, moved by {shift}. {advice}")
