@@ -641,6 +641,7 @@ def test_a_moved_scan_is_known_by_most_of_its_letters_or_a_part(later):
 
 def test_a_train_row_with_a_deletion_has_still_trained_on_its_substitutions():
     train = pa.table({"mutant": ["M1W", "K2W:T3del", "A4W,Y5*"]})
-    test = pa.table({"mutant": ["K2C", "A4C", "I6C"]})
+    test = pa.table({"mutant": ["K2W", "A4C", "I6C"]})
     audit = grimm.audit(train=train, test=test, mutants="mutant")
     assert audit.members_seen == {"test": {"none": 1, "some": 0, "all": 2}}
+    assert audit.identical_sequences == 0

@@ -12,7 +12,7 @@ from grimm.base.arrays import TEXT, Ints
 from grimm.base.cells import BLANKS
 from grimm.base.errors import GrimmError
 from grimm.core.members import with_clean_sequences
-from grimm.core.members.names import WILD_TYPE
+from grimm.core.members.names import OTHER_CHANGE, WILD_TYPE
 from grimm.core.table import Table
 from grimm.sources.roles import read_sequences
 
@@ -141,13 +141,18 @@ def _check_the_rest(
 def as_cells(variants: list[Variant], written: list[str]) -> tuple[pa.Array, Ints]:
     """Each row's codes and its number of mutations. A dropped row keeps its `written` ones."""
     cells = [
-        ":".join(re.findall(r"\b[A-Z]-?\d{1,6}[A-WYZ]\b", cell.upper()))
+        _substitutions_in(cell)
         if isinstance(variant, str)
         else ":".join(f"{c.old}{c.position}{c.new}" for c in variant) or WILD_TYPE
         for variant, cell in zip(variants, written, strict=True)
     ]
     sizes = [0 if isinstance(variant, str) else len(variant) for variant in variants]
     return pa.array(cells, TEXT), np.array(sizes)
+
+
+def _substitutions_in(cell: str) -> str:
+    codes = re.findall(r"\b[A-Z]-?\d{1,6}[A-WYZ]\b", cell.upper())
+    return ":".join([*codes, OTHER_CHANGE]) if codes else ""
 
 
 def mutated(variants: list[Variant], wild_type: str, first: int) -> pa.Array:

@@ -298,7 +298,7 @@ def _shared_members(version: Version) -> str:
     )
     return (
         f"Of {held:,} held-out rows in all folds, {shared:,} have a member in the cluster of a "
-        "labelled train row's. `grimm audit` counts those with direct links."
+        "labelled train row's. `grimm audit` counts those with direct links, also to dropped rows."
     )
 
 

@@ -9,6 +9,8 @@ from grimm.core.members.kind import MemberKind
 from grimm.core.table import Table
 
 WILD_TYPE = "wild type"
+# Ends the cell of a dropped row, which also has a stop codon, an insertion or a deletion.
+OTHER_CHANGE = "other"
 
 
 class Groups(MemberKind):
@@ -35,7 +37,7 @@ class Positions(MemberKind):
 
     def members(self, cells: Column) -> tuple[Ints, Column]:
         row, substitutions = exploded(pc.split_pattern(cells, ":"))
-        is_change = numpy(pc.not_equal(substitutions, WILD_TYPE))
+        is_change = ~numpy(pc.is_in(substitutions, pa.array([WILD_TYPE, OTHER_CHANGE])))
         positions = pc.utf8_slice_codeunits(substitutions.filter(is_change), 1, -1)
         # All have seven digits or fewer then, so that they sort by number, also below 0.
         shifted = pc.add(positions.cast(pa.int64()), 10**6).cast(pa.string())

@@ -6,7 +6,7 @@ import scipy
 
 from grimm.base.arrays import exploded
 from grimm.base.errors import GrimmError
-from grimm.core.members.names import WILD_TYPE
+from grimm.core.members.names import OTHER_CHANGE, WILD_TYPE
 from grimm.schemas.roles import Roles
 
 # Two stretches are the same if this share of their letters is, and chance would hardly give that.
@@ -23,7 +23,9 @@ def wild_letters(roles: Roles | None, *rows: pa.Table) -> Letters:
     letters = dict(enumerate(options.wild_type or "", first))
     for table in rows:
         codes = pc.unique(exploded(pc.split_pattern(table["sequence"], ":"))[1]).to_pylist()
-        letters |= {int(code[1:-1]): code[0] for code in codes if code != WILD_TYPE}
+        letters |= {
+            int(code[1:-1]): code[0] for code in codes if code not in (WILD_TYPE, OTHER_CHANGE)
+        }
     return {position: letter.replace("U", "T") for position, letter in letters.items()}
 
 
