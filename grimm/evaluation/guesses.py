@@ -1,9 +1,10 @@
 """Every guess about a table of predictions: what its columns hold, and what its scores mean."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from grimm.base.ec_numbers import FOUR_FIELDS
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.table import Table
+from grimm.core.targets.class_names import plain_number
 from grimm.core.targets.ec import ABSTENTIONS
 from grimm.core.version import Version
 from grimm.evaluation.predictions import NO_FOLD, Calls, Predictions
@@ -33,7 +35,7 @@ TRUE_COLUMNS = [
 ] + ["truth", "ytrue", "ectrue", "labeltrue"]
 FOLD_COLUMNS = ("fold", "folds", "foldid", "foldnumber", "cvfold", "split")
 _NEVER_PREDICTED = ("sequence", "rank", *FOLD_COLUMNS, *TRUE_COLUMNS)
-_FOLD = re.compile(r"(?:(?:fold|split)[ _-]?)?(\d{1,9})(?:\.0+)?", re.IGNORECASE | re.ASCII)
+FOLD = re.compile(r"(?:(?:fold|split)[ _-]?)?(\d{1,9})(?:\.0+)?", re.IGNORECASE | re.ASCII)
 
 
 def first_named(table: Table, keys: Sequence[str]) -> str | None:
@@ -57,7 +59,7 @@ def fold_numbers(table: Table) -> Ints:
     if column is None:
         return np.full(len(table), NO_FOLD)
     number, cells = codes(table.text(column))
-    matches = [_FOLD.fullmatch(cell) for cell in cells.to_pylist()]
+    matches = [FOLD.fullmatch(cell) for cell in cells.to_pylist()]
     if folded(column) == "split" and not any(matches):  # it names partitions
         return np.full(len(table), NO_FOLD)
     folds = np.array([int(match[1]) if match else 0 for match in matches])[number]
@@ -100,48 +102,75 @@ def label_named(written: str, target: Target) -> str | None:
 
 
 def task_column(table: Table, task: str) -> str | None:
-    """The column of a task's scores. One such as `pred_toxic` goes before `toxic` itself."""
     named = [n for n in table.others if n != task and _AFFIX.sub("", n, count=1) == task]
-    if len(named) > 1:
-        raise GrimmError(f"{table.place}: which of {listed(named)} is predicted? Keep only one")
-    if not named and (plain := table.find(task)):
-        _refuse_true_flags(table, [plain])
-    return named[0] if named else table.find(task)
+    plain = table.find(task)
+    return _of_the_model(table, named, plain) if named else plain
 
 
-def _refuse_true_flags(table: Table, columns: Sequence[str]) -> None:
-    """A plain `toxic` of 0 and 1 may be the truth, if another column is about `toxic` too."""
-    for column, other in product(columns, candidates(table)):
-        word = rf"(?i)(?<![a-z0-9]){re.escape(column)}(?![a-z0-9])"
-        if other not in columns and re.search(word, other) and holds_numbers(table, other):
-            values = table.numbers(column)
-            if (np.isin(values, (0, 1)) | np.isnan(values)).all():
-                raise GrimmError(
-                    f"{table.place}: which of {listed([column, other])} is predicted? Name that "
-                    f"one 'pred_{column}'"
-                )
+def _of_the_model(table: Table, marked: list[str], plain: str | None) -> str:
+    """Of one label's columns: scores go before 0 and 1, and `pred_toxic` before `toxic` itself."""
+    is_flag = partial(_holds_flags, table)
+    rivals = [name for name in marked if not is_flag(name)]
+    rivals = rivals or ([plain] if plain and not is_flag(plain) else marked)
+    if len(rivals) > 1:
+        raise GrimmError(f"{table.place}: which of {listed(rivals)} is predicted? Keep only one")
+    return rivals[0]
+
+
+def _holds_flags(table: Table, column: str) -> bool:
+    cells = pc.unique(table.text(column))
+    return {*map(plain_number, cells.filter(~is_blank(cells)).to_pylist())} <= {"0", "1"}
+
+
+def refuse_true_flags(table: Table, columns: Sequence[str]) -> None:
+    """Columns of 0 and 1 may be the truth, if each has a twin such as `toxic_esm` for `toxic`."""
+    first, unread = columns[0], set(candidates(table)) - set(columns)
+    for twin in sorted(unread):
+        before, found, after = twin.partition(first)
+        is_apart = found and not (before[-1:].isalnum() or after[:1].isalnum())
+        if (
+            is_apart
+            and all(before + name + after in unread for name in columns)
+            and holds_numbers(table, twin)
+            and all(_holds_flags(table, name) for name in columns)
+        ):
+            raise GrimmError(
+                f"{table.place}: which of {listed([first, twin])} is predicted? Name that one "
+                f"'pred_{first}'"
+            )
+
+
+def _label_columns(table: Table, target: Target) -> tuple[dict[str, str], list[str]]:
+    """One column for each label that has any, with that label; and the other candidates."""
+    of_label: dict[str | None, list[str]] = defaultdict(list)
+    for name in candidates(table):
+        of_label[label_named(name, target)].append(name)
+    others = of_label.pop(None, [])
+    labels: dict[str, str] = {}
+    for label, names in of_label.items():
+        plain = [name for name in names if _AFFIX.search(name) is None]
+        marked = [name for name in names if name not in plain]
+        if len(plain) > 1 or not names[1:]:
+            labels |= dict.fromkeys(names, str(label))
+        else:
+            labels[_of_the_model(table, marked, next(iter(plain), None))] = str(label)
+    if any(map(target.spelt, labels)):  # beside `False`, `True` is a class and not the truth
+        for name in table.others:
+            if (label := target.spelt(name)) and label not in of_label:
+                labels[name] = label
+    return labels, others
 
 
 def table_matrix(table: Table, target: Target) -> tuple[Floats, dict[str, str]] | None:
     """Scores and each column's label, if two columns, or one of two classes, name labels."""
-    names = candidates(table)
-    labels = {name: label for name in names if (label := label_named(name, target))}
-    # As among tasks, `toxic_pred` goes before `toxic`.
-    marked = {name: label for name, label in labels.items() if not target.spelt(name)}
-    is_twice = len(set(labels.values())) < len(labels)
-    if is_twice and len(marked) == len(set(labels.values())):
-        names, labels = [name for name in names if name not in labels], marked
-    elif len(marked) < len(labels):  # beside `False`, `True` is a class and not the truth
-        own = {name: target.spelt(name) for name in table.others if name not in names}
-        labels |= {name: each for name, each in own.items() if each and each not in labels.values()}
+    labels, names = _label_columns(table, target)
     fewest = 1 if target.is_binary else 2
     if len(labels) < fewest or not holds_numbers(table, next(iter(labels))):
         return None
-    _refuse_true_flags(table, list(labels))
+    refuse_true_flags(table, list(labels))
     columns = [table.numbers(name) for name in labels]
     are_logits = all(name.lower().startswith("logit") for name in labels)
-    others = [name for name in names if name not in labels and holds_numbers(table, name)]
-    for name in others:
+    for name in (name for name in names if holds_numbers(table, name)):
         # A class that the truth lacks is a wrong call. Only its cells tell it from other columns.
         values = table.numbers(name)
         is_logit = are_logits and name.lower().startswith("logit")
@@ -157,7 +186,8 @@ def table_matrix(table: Table, target: Target) -> tuple[Floats, dict[str, str]] 
 
 def matrix_beside_calls(table: Table, target: Target) -> tuple[Floats, dict[str, str]] | None:
     """Only of columns such as `prob_Nucleus`. A plain `Nucleus` could hold the truth."""
-    names = [name for name in table.others if re.match(rf"(?i)({_SCORE_PREFIX})[\s_:.-]", name)]
+    scored = re.compile(rf"(?i)^({_SCORE_PREFIX})[\s_:.-]|[\s_:.-]({_SCORE_PREFIX})$")
+    names = [name for name in table.others if scored.search(name)]
     return table_matrix(table.only(*names), target)
 
 
@@ -360,7 +390,7 @@ class Carried(NamedTuple):
         for name in columns.column_names if version.folds > 1 and len(row) else ():
             if folded(name) in FOLD_COLUMNS:
                 cells = trimmed(text_cells(columns[name].take(row))).to_pylist()
-                if [(found := _FOLD.fullmatch(cell)) and found[1] for cell in cells] == numbers:
+                if [(found := FOLD.fullmatch(cell)) and found[1] for cell in cells] == numbers:
                     columns = columns.drop_columns(name)
         return cls(version.name, version.proteins["accession"], columns)
 

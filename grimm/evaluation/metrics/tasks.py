@@ -14,7 +14,7 @@ from grimm.core.table import Table
 from grimm.core.targets.tasks import task_matrix, task_names
 from grimm.core.version import Version
 from grimm.evaluation.answers import Answers, Asked
-from grimm.evaluation.guesses import listed, task_column
+from grimm.evaluation.guesses import listed, refuse_true_flags, task_column
 from grimm.evaluation.metrics import Metrics
 from grimm.evaluation.metrics.ranking import binary_figures, counts_by_score, worst_where_absent
 from grimm.evaluation.predictions import Predictions
@@ -51,6 +51,7 @@ class TaskAnswers(Answers):
                     f"{table.place}: no scores for the task '{task}'; name them 'pred_{task}'"
                 )
             columns.append(column)
+        refuse_true_flags(table, columns)
         scores = np.array([table.numbers(name) for name in columns]).T
         return _with_scores(replace(rows, read=tuple(columns)), scores)
 
