@@ -34,7 +34,7 @@ def test_rows_of_one_id_that_are_different_cases_are_not_merged(labels):
     coin = np.random.default_rng(1).permutation(labels)
     with pytest.raises(grimm.GrimmError, match="has another label"):
         grimm.evaluate(truth.set_column(2, "prediction", [coin]), truth=truth, labels="y")
-    found = grimm.evaluate(coin, truth=truth, labels="y")
+    found = grimm.evaluate(coin, truth=truth, labels="y", id="none")
     assert found.value() == pytest.approx(matthews_corrcoef(labels, coin))
 
 
@@ -73,9 +73,10 @@ def test_an_id_outside_the_truth_is_not_joined_to_one_that_has_its_own_row(ends)
 
 
 @pytest.mark.parametrize("kind", ["tasks", "classes"])
-def test_true_flags_beside_the_scores_are_not_taken_for_the_model(kind):
+def test_true_flags_beside_the_scores_are_not_taken_for_the_model(kind, tmp_path):
     flags = {"toxic": FLAG, "sweet": 1 - FLAG}
-    options = {"truth": table(**flags), "kind": kind}
+    pyarrow.csv.write_csv(table(**flags), tmp_path / "truth.csv")
+    options = {"truth": tmp_path / "truth.csv", "kind": kind}
     if kind == "classes":
         names = np.where(FLAG, "toxic", "sweet")
         options = {"truth": table(y=names), "labels": "y"}
@@ -108,14 +109,34 @@ def test_an_array_may_hold_lists_of_labels():
     assert found.value() == ONE
 
 
-def test_predictions_without_folds_take_those_of_the_truth():
+def test_a_model_without_folds_is_not_compared_with_one_fold_of_another():
     fold = np.arange(SIZE) % 4 + 1
-    truth, predictions = table(y=NOISE[0], fold=fold), table(prediction=NOISE[0] + fold)
-    found = grimm.evaluate(predictions, truth=truth, target="y")
-    assert (found.folds, found.value()) == ([1, 2, 3, 4], ONE)
-    twice = pa.concat_tables([truth, table(y=NOISE[0], fold=fold + 4)])
-    with pytest.raises(grimm.GrimmError, match="has no fold column"):
-        grimm.evaluate(predictions, truth=twice, target="y")
+    truth, whole = table(y=NOISE[0], fold=fold), table(prediction=NOISE[0])
+    first = table(prediction=NOISE[0], fold=fold).filter(fold == 1)
+    with pytest.raises(grimm.GrimmError, match="only one of"):
+        grimm.evaluate(whole, against=first, truth=truth, target="y")
+
+
+def test_the_rows_of_one_id_may_list_its_labels_with_their_evidence():
+    rows = {"id": sorted(IDS[:60] * 2), "y": list("abc") * 40, "evidence": ["IDA", "IEA"] * 60}
+    calls = pa.table({"id": rows["id"], "prediction": rows["y"]})
+    assert grimm.evaluate(calls, truth=pa.table(rows), labels="y").value() == ONE
+
+
+def test_a_task_whose_name_holds_another_s_is_no_rival_of_it():
+    flags = {"NR-AR": FLAG, "NR-AR-LBD": 1 - FLAG}
+    version = grimm.split(pa.table(KEYS | flags), labels=list(flags), kind="tasks", folds=1)
+    opposite = {task: 1 - each for task, each in flags.items()}
+    assert grimm.evaluate(table(**opposite), version=version).value() == 0
+
+
+@pytest.mark.parametrize("names", [("toxic", "toxic_pred"), ("toxic_prob", "prediction")])
+def test_scores_go_before_the_calls_beside_them(names):
+    score, labels = (FLAG + 2 * NOISE[0]) / 3, np.array(["safe", "toxic"])
+    calls = labels[(score > 0.5) * 1] if "prediction" in names else (score > 0.5) * 1
+    predictions = table(**dict(zip(names, (score, calls), strict=True)))
+    found = grimm.evaluate(predictions, truth=table(y=labels[FLAG]), labels="y")
+    assert found.value("auroc") == pytest.approx(roc_auc_score(FLAG, score))
 
 
 def test_a_group_of_residues_with_one_class_is_left_out():

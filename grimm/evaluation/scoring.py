@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -74,12 +74,18 @@ def score_truth(
     `by` has the groups of each of the truth's proteins.
     """
     accessions = truth.proteins["accession"]
-    if fold is None:
-        placed = truth.with_its_folds if truth.has_folds else partial(pooled, accessions=accessions)
-        models = [replace(each, predictions=placed(each.predictions)) for each in models]
+    if fold is None and not truth.has_folds:
+        models = [
+            replace(each, predictions=pooled(each.predictions, accessions)) for each in models
+        ]
     given = [model.predictions for model in models]
     stated = [stated_folds(p, known_rows(p, [accessions], target.place), fold) for p in given]
     folds = same_folds(given, [np.array([1]) if each is None else each for each in stated])
+    if (stated[0] is None) != (stated[-1] is None) and truth.has_folds:
+        raise GrimmError(
+            f"only one of {given[0].source} and {given[-1].source} has a fold column; compare "
+            "them on one fold with --fold N"
+        )
     if stated[0] is None:
         members = np.ones((1, len(accessions)), bool)
     else:

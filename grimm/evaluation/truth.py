@@ -14,7 +14,6 @@ from grimm.base.arrays import (
     Ints,
     Mask,
     codes,
-    distinct_pairs,
     first_rows,
     flags,
     numpy,
@@ -36,6 +35,7 @@ from grimm.core.targets.residues import RESIDUE_LABELS
 from grimm.core.version import Version
 from grimm.evaluation.group_columns import id_qualifiers, with_qualified_ids
 from grimm.evaluation.guesses import (
+    FOLD,
     FOLD_COLUMNS,
     TRUE_COLUMNS,
     Carried,
@@ -43,12 +43,12 @@ from grimm.evaluation.guesses import (
     first_named,
     fold_numbers,
 )
-from grimm.evaluation.predictions import NO_FOLD, Predictions
+from grimm.evaluation.predictions import NO_FOLD
 from grimm.protocols.partitions import PARTITIONS
 from grimm.protocols.protocol import DEFAULT_IDENTITY
 from grimm.schemas.recipe import Selection
 from grimm.similarity import Search, single_linkage
-from grimm.sources.accessions import accessions_of, are_from_uniprot, exact_text
+from grimm.sources.accessions import accessions_of, are_from_uniprot
 from grimm.sources.annotations import add_mask, with_letters_as
 from grimm.sources.header import Need
 from grimm.sources.inputs import Readable
@@ -119,19 +119,6 @@ class Truth:
             raise GrimmError(f"{self.table.place}: has no labelled row in fold {empty[0]}")
         return np.array(found)
 
-    def with_its_folds(self, predictions: Predictions) -> Predictions:
-        """Predictions that name no fold are for the one that has their row here."""
-        if predictions.fold[0] != NO_FOLD:
-            return predictions
-        protein = positions(accessions_of(self.table), self.proteins["accession"])
-        protein, fold = distinct_pairs(protein[protein >= 0], self._fold[protein >= 0])
-        if len(protein) > len(self.proteins):
-            raise GrimmError(
-                f"{predictions.source}: has no fold column, and {self.table.place} has ids in "
-                "several folds. Add a `fold` column, or give --fold N"
-            )
-        return replace(predictions, fold=fold[predictions.rows_in(self.proteins["accession"])])
-
     def clusters(self, search: Search) -> tuple[Ints, str]:
         """The units to resample, and their description."""
         proteins = self.proteins
@@ -153,8 +140,9 @@ def _is_added(table: Table, fold: str) -> bool:
     record, cluster, number = (codes(table.text(name))[0] for name in (ids, clusters, fold))
     if record.max() + 1 < len(table):
         return True
-    is_one_file = re.fullmatch(r"split_\d+", Path(table.place).parent.name)
-    return bool(not is_one_file and paired(cluster, number).max() == cluster.max())
+    is_one_file = re.fullmatch(r"split_\d+", Path(table.place).absolute().parent.name)
+    are_folds = all(map(FOLD.fullmatch, pc.unique(table.text(fold)).to_pylist()))
+    return bool(are_folds and not is_one_file and paired(cluster, number).max() == cluster.max())
 
 
 def usual_column(table: Table) -> str | None:
@@ -210,8 +198,7 @@ def truth_of(
     targets, contradicts = target.joined(by_row, protein)
     refuse_conflict(contradicts, "value")
     if target.name == "other" and len(first) < len(table):
-        column, differs = _other_cases(table, by_row, first[protein])
-        refuse_conflict(differs, f"label and another '{column}'" if column else "label")
+        refuse_conflict(_other_cases(table, by_row, protein), "label")
     found = {"accession": accessions, "labels": target.labels(targets)}
     known = ~target.missing(targets)
     if roles.clusters:
@@ -233,22 +220,19 @@ def truth_of(
     )
 
 
-def _other_cases(table: Table, labels: pa.Array, first: Ints) -> tuple[str | None, Mask]:
+def _other_cases(table: Table, labels: pa.Array, record: Ints) -> Mask:
     """Rows of one id list its labels, unless they are about different things, such as substrates.
 
-    Those rows differ from their id's `first` in another column too, or answer yes and no.
+    They are if they answer both yes and no, or if they outnumber the classes.
     """
     cell, cells = codes(pc.binary_join(labels, ";"))
-    differs = (cell != cell[first]) & ~is_blank(cells)[cell] & ~is_blank(cells)[cell[first]]
+    filled, first = ~is_blank(cells)[cell], first_rows(record)[record]
+    differs = (cell != cell[first]) & filled & filled[first]
     if {"0", "1"} >= {plain_number(each) for each in cells.to_pylist() if each}:
-        return None, differs
-    are_terms = pc.all(pc.match_substring_regex(labels.flatten(), r"^\w+:\w+$")).as_py()
-    used = {*table.roles.target, table.roles.clusters, first_named(table, FOLD_COLUMNS)}
-    for column in (name for name in table.others if name not in used and not are_terms):
-        other = codes(exact_text(table, column))[0]
-        if (found := differs & (other != other[first])).any():
-            return column, found
-    return None, np.zeros(len(table), bool)
+        return differs
+    if fold := first_named(table.without(table.roles.target), FOLD_COLUMNS):
+        record = paired(record, codes(table.text(fold))[0])
+    return differs & (np.bincount(record)[record] > len(cells))
 
 
 def read_truth(
@@ -262,7 +246,7 @@ def read_truth(
     in_order: bool = False,
     mask: Readable | None = None,
 ) -> Truth:
-    """If predictions come `in_order`, rows without ids of their own are known by position."""
+    """If predictions come `in_order`, rows without ids are known by position, not by sequence."""
     needs = [Need.named(column)] if column else []
     table = read_by_id(file, id, sequence, needs=needs, headerless=("Entry", column or "Labels"))
     is_residues = kind == "residues" and not (column or usual_column(table))
@@ -271,9 +255,7 @@ def read_truth(
     mask_column = table.find(mask) if isinstance(mask, str) else None
     if mask is not None and not (mask_column or is_none(mask)):
         table = add_mask(table, mask, id)
-    if in_order and (
-        not table.roles.id_column or len(pc.unique(accessions_of(table))) < len(table)
-    ):
+    if in_order and (is_none(id) or not table.roles.id_column):
         numbers = pa.array(table.positions)
         table = table.with_cells(_POSITION, numbers, derived=True).with_roles(id=_POSITION)
     qualifiers = id_qualifiers(table, by) if by else []
@@ -281,6 +263,7 @@ def read_truth(
         f". The ids are taken from '{table.roles.id}', and --id names another column. If they "
         "repeat between groups, such as assays, name that column with --by"
     )
+    advice += ". With id='none', each row is a record" * in_order
     columns = [column] if column else []
     table = with_qualified_ids(table, qualifiers)
     truth = truth_of(table, columns, kind, mask=mask_column, advice=advice)
