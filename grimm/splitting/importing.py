@@ -23,7 +23,7 @@ from grimm.base.cells import text_cells
 from grimm.base.column_names import column_name, folded
 from grimm.base.errors import GrimmError
 from grimm.core.imported import RELATED_TO_DROPPED, renamed_in, with_import_leaks
-from grimm.core.members.wild_type import refuse_other_numbering, wild_letters
+from grimm.core.members.wild_type import refuse_other_letters, wild_letters
 from grimm.core.table import Table
 from grimm.core.targets import KINDS
 from grimm.core.targets.kind import no_labels
@@ -90,7 +90,7 @@ class FileMerger:
         letters = wild_letters(table.roles, proteins_of(table))
         for part in self.parts:
             theirs = wild_letters(part.roles, proteins_of(part))
-            refuse_other_numbering(table.place, letters, part.place, theirs)
+            refuse_other_letters(table.place, letters, part.place, theirs)
             earlier = positions(accessions, proteins_of(part)["accession"])
             again = np.flatnonzero(earlier >= 0)
             self._compare(table.take(again), part.take(earlier[again]))

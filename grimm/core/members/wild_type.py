@@ -1,5 +1,7 @@
 """Positions are compared by number, so two scans must number one wild type alike."""
 
+from collections import Counter
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy
@@ -11,6 +13,8 @@ from grimm.schemas.roles import Roles
 
 # Two stretches are the same if this share of their letters is, and chance would hardly give that.
 ALIKE, BY_CHANCE = 0.8, 0.001
+USUAL_MATCH = 0.07  # how often two residues are the same by chance
+_ADVICE = "Both must be scans of one wild type, with the same numbers for its positions"
 
 Letters = dict[int, str]
 
@@ -29,22 +33,28 @@ def wild_letters(roles: Roles | None, *rows: pa.Table) -> Letters:
     return {position: letter.replace("U", "T") for position, letter in letters.items()}
 
 
-def refuse_other_numbering(here: str, ours: Letters, there: str, theirs: Letters) -> None:
-    advice = "Both must be scans of one wild type, with the same numbers for its positions"
-    shared = sorted(ours.keys() & theirs.keys())
-    for position in shared:
+def refuse_other_letters(here: str, ours: Letters, there: str, theirs: Letters) -> None:
+    for position in sorted(ours.keys() & theirs.keys()):
         if ours[position] != theirs[position]:
             raise GrimmError(
                 f"position {position} is {ours[position]} in {here}, and {theirs[position]} in "
-                f"{there}. {advice}"
+                f"{there}. {_ADVICE}"
             )
-    match = 0.25 if {*ours.values(), *theirs.values()} <= {*"ACGT"} else 0.07  # by chance
-    if match ** len(shared) < BY_CHANCE:
+
+
+def refuse_other_numbering(here: str, ours: Letters, there: str, theirs: Letters) -> None:
+    """Also if the numbers do not overlap, as those of a domain and of its whole protein."""
+    refuse_other_letters(here, ours, there, theirs)
+    if not (ours and theirs):
         return
-    # The numbers of a domain and of its whole protein may not overlap at all.
+    counts = Counter(theirs.values())
+    match = sum(counts[letter] for letter in ours.values()) / len(ours) / len(theirs)
+    match = max(match, USUAL_MATCH)
+    if match ** len(ours.keys() & theirs.keys()) < BY_CHANCE:
+        return
     shifts = sorted({own - other for own in ours for other in theirs} - {0})
     for shift in shifts:
         same = [letter == ours[n + shift] for n, letter in theirs.items() if n + shift in ours]
         chance = len(shifts) * scipy.special.bdtrc(sum(same) - 1, len(same), match)
         if sum(same) >= ALIKE * len(same) and chance < BY_CHANCE:
-            raise GrimmError(f"{here} has the positions of {there}, moved by {shift}. {advice}")
+            raise GrimmError(f"{here} has the positions of {there}, moved by {shift}. {_ADVICE}")
