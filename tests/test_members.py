@@ -462,10 +462,14 @@ def test_scans_that_number_their_positions_otherwise_are_not_compared(
         lambda: grimm.split(scan(first), previous=before, **options | moved),
         lambda: grimm.diff(before, now),
         lambda: grimm.evaluate(calls, version=now, trained_on=before),
-        lambda: grimm.import_split(train=scan(first), test=scan(), **options),
     ):
         with pytest.raises(grimm.GrimmError, match=message):
             compare()
+
+
+def test_the_files_of_an_import_must_agree_on_each_position_s_letter():
+    with pytest.raises(grimm.GrimmError, match=r"position 5 is M in .* and Y in"):
+        grimm.import_split(train=scan(5), test=scan(), mutants="mutant", target="y")
 
 
 def test_a_scan_may_go_on_with_other_positions_of_its_protein():
@@ -645,3 +649,9 @@ def test_a_train_row_with_a_deletion_has_still_trained_on_its_substitutions():
     audit = grimm.audit(train=train, test=test, mutants="mutant")
     assert audit.members_seen == {"test": {"none": 1, "some": 0, "all": 2}}
     assert audit.identical_sequences == 0
+
+
+def test_a_user_s_column_named_new_does_not_hide_the_new_members_in_sql(tmp_path):
+    split([row | {"New": "mine"} for row in pairs(400)], tmp_path / "s", folds=1)
+    found = grimm.sql("SELECT DISTINCT New FROM mixed", version=tmp_path / "s")
+    assert set(found[0].to_pylist()) == {"a", "b"}

@@ -57,6 +57,7 @@ def select_proteins(
     names = [name.replace("\0", " ") or "unnamed" for name in given[0 if record.target else 1 :]]
     lowered = [name.lower() for name in names]
     taken = ["fold", "reason", "labels", *(name for name in own if name != "target")]
+    taken += ["new"] * record.several_members
     free = [
         name + distinct.removeprefix(lower)
         for name, lower, distinct in zip(names, lowered, free_names(lowered, taken), strict=True)
