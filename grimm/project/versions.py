@@ -126,6 +126,11 @@ def _changes(project: Project, slot: Slot, stored: StoredVersion, read_sources: 
     changed = [key for key in asked | built if asked.get(key, ...) != built.get(key, ...)]
     if (project.parent(slot) is None) != (stored.inputs.parent is None) and not changed:
         changed.append("previous")
+    entry, origin = project.params.releases[slot.release], stored.record.release
+    if entry.license and entry.license.lower() != origin.license:
+        changed.append("licence")
+    if entry.credit and entry.credit not in origin.credits:
+        changed.append("credit")
     sources = version_sources(project, slot, read_files=read_sources)
     if sources is not None and sources != stored.inputs.sources:
         changed.append("source")

@@ -250,7 +250,9 @@ def _lost(old: Version, new: Version) -> Iterator[str]:
         if not carried or not tsv_cells(old.columns[name]).equals(tsv_cells(new.columns[name])):
             yield f"column '{name}'"
     for name, file in SIDE_FILES.items():
-        if len(getattr(old, name)) > len(getattr(new, name)):
+        was, now = getattr(old, name), getattr(new, name)
+        decides_scores = name in ("parents", "transfers") and len(was)
+        if len(was) > len(now) or (decides_scores and was.to_pylist() != now.to_pylist()):
             yield file
     before, after = old.record, new.record
     if before.release.license not in ("unknown", after.release.license):
