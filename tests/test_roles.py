@@ -525,3 +525,60 @@ def test_a_link_to_a_deleted_entry_keeps_its_relative_out_of_the_tests(protocol,
             for version, p in ((first, "old"), (second, "new"))
         )
         assert trained and trained <= still
+
+
+TERMS = "[Term]\nid: GO:1\n\n[Term]\nid: GO:2\nis_a: GO:1\n\n[Term]\nid: GO:3\nis_a: GO:{}\n"
+TWO_FOLDS = {"protocol": "kfold", "folds": 2}
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"topt": [n / 7 for n in range(SIZE)]}, {"target": "topt"}),
+        ({"Entry": IDS, "Labels": FAMILIES, "y": CLASSES}, {"labels": "y", "id": "none"}),
+        ({"a": [0, 1, ""] * 8, "b": [0, 1] * 12}, {"labels": ["a", "b"]}),
+    ],
+)
+def test_a_snapshot_becomes_a_release_with_its_target_and_no_more_columns(columns, options):
+    first = split(save(sequence=SEQUENCES, **columns), "first", **options)
+    root = project_with(own=TWO_FOLDS)
+    grimm.add_release("a", "first", drop_samples=True, project=root)
+    grimm.repro(project=root)
+    second = grimm.load("own", project=root)
+    assert second.table["target"].to_pylist() == first.table["target"].to_pylist()
+    assert second.columns.num_columns == first.columns.num_columns
+
+
+def test_a_snapshot_s_ontology_is_neither_replaced_nor_lost_in_silence():
+    source = save(id=IDS, sequence=SEQUENCES, GO=["GO:2", "GO:3"] * (SIZE // 2))
+    Path("t.obo").write_text(TERMS.format(1))
+    split(source, "first", ontology="t.obo")
+    split(source, "first", ontology="t.obo")
+    Path("t.obo").write_text(TERMS.format(2))
+    with pytest.raises(grimm.GrimmError, match=r"would lose or change its parents\.tsv"):
+        split(source, "first", ontology="t.obo")
+    root = project_with(own=TWO_FOLDS | {"fresh": True})
+    with pytest.raises(grimm.GrimmError, match="for plain classes"):
+        grimm.add_release("a", "first", drop_samples=True, project=root)
+
+
+def test_the_rows_of_a_continued_snapshot_are_not_new_in_the_first_release():
+    rows = {"id": IDS, "sequence": SEQUENCES, "label": CLASSES}
+    old = save("old.tsv", **{name: cells[:16] for name, cells in rows.items()})
+    grimm.split(old, "first", test_where="id >= 'p14'")
+    root = project_with(own={"test_where": "first_release = 'b'"})
+    grimm.add_release("b", save(**rows), previous="first", drop_samples=True, project=root)
+    grimm.repro(project=root)
+    assert grimm.load("own", project=root).partition("test")["accession"].to_pylist() == IDS[16:]
+
+
+def test_a_version_is_not_exported_under_terms_that_were_edited_since():
+    root, source = project_with(own=TWO_FOLDS), save(id=IDS, sequence=SEQUENCES, label=CLASSES)
+    grimm.add_release("a", source, license="CC0-1.0", drop_samples=True, project=root)
+    grimm.repro(project=root)
+    params = root / "params.yaml"
+    params.write_text(params.read_text().replace("CC0-1.0", "MIT"))
+    with pytest.raises(grimm.GrimmError, match="before its licence changed"):
+        grimm.export("own", "out", project=root)
+    grimm.repro(project=root)
+    assert grimm.load("own", project=root).record.release.license == "mit"

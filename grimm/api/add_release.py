@@ -10,12 +10,14 @@ from typing import Any
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from grimm.api.locate import PathLike
-from grimm.base.column_names import CLUSTER_COLUMNS
+from grimm.base.arrays import positions
+from grimm.base.column_names import CLUSTER_COLUMNS, folded
 from grimm.base.errors import GrimmError
 from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_parquet
 from grimm.base.progress import log
 from grimm.core.old_formats import refuse_other_keys, roles_of
-from grimm.core.version import Version
+from grimm.core.table import Table
+from grimm.core.version import Version, free_names
 from grimm.project.layout import Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
 from grimm.project.releases import release_files
@@ -42,7 +44,7 @@ from grimm.sources.release import (
     refuse_without_lookups,
     stated_terms,
 )
-from grimm.sources.roles import is_none, is_unusual, read_sequences, say_roles
+from grimm.sources.roles import is_none, is_unusual, read_sequences, read_target, say_roles
 from grimm.splitting.build import check_recipe
 from grimm.splitting.chain import had, has, refuse_forgetting
 from grimm.splitting.selection import select
@@ -122,7 +124,7 @@ def add_release(
         earlier = params.releases.get(previous or before)
         if file and earlier and earlier.ontology and "ontology" not in files:
             # A recipe that continues no version would otherwise take the terms for plain classes.
-            files["ontology"] = release_files(found, previous or before)[0]["ontology"]
+            files["ontology"] = found.root / earlier.source / earlier.ontology
             log.info("Taking the ontology of %s, %s.", previous or before, earlier.ontology)
         texts = {key: keys.get(key) for key in _TEXTS}
         if file:
@@ -295,16 +297,21 @@ def _rows_of(snapshot: Path, folder: Path, params: Params) -> Path:
         "labels": target[0] if is_named else version.kind.title,
         "sequence": "Sequence",
     }
-    names = [titles.get(name, name) for name in rows.column_names]
+    carried = version.columns.column_names
+    own = rows.column_names[: rows.num_columns - len(carried)]
+    spare = {"labels"} if len(target) > 1 and {*target} <= {*carried} else set()  # the flags stay
     if version.record.several_members:  # they are read again from their own columns
-        rows, carried = rows.drop_columns("sequence"), version.columns.column_names
-        names = [*names[: rows.num_columns - len(carried)], *carried]
+        spare.add("sequence")
         for member in roles_of(version).members:
             if member.column not in carried:
                 raise GrimmError(
                     f"{snapshot}: lacks the column '{member.column}'; give the table that it was "
                     "made from as FILE, and the snapshot as --previous"
                 )
+    rows = rows.drop_columns([name for name in own if name in spare])
+    names = [titles.get(name) or name for name in own if name not in spare]
+    taken = [name for name in carried if folded(name) in map(folded, names)]
+    names += free_names(carried, taken)
     path = folder / "records.parquet"
     write_parquet(path, rows.rename_columns(names))
     return path
@@ -332,12 +339,24 @@ def _checked_release(
             table = select(release, recipe, parent).source
         except GrimmError as fault:
             raise GrimmError(f"{fault} (for the recipe '{recipe_name}' in {PARAMS})") from None
+        if continued and recipe.fresh and _loses_terms(continued, table):
+            raise GrimmError(
+                f"the recipe '{recipe_name}' continues no version, so it would take the terms of "
+                f"{continued.name} for plain classes. Give their file with --ontology"
+            )
         if not recipe.fresh:
             refuse_forgetting(parent_name, parent_had, has(release, table, recipe))
         tables[table.roles.model_dump_json()] = table
     for table in tables.values():
         say_roles(table, keeps=True)
     return release
+
+
+def _loses_terms(continued: Version, table: Table) -> bool:
+    if table.roles.kind != "other":
+        return False
+    labels = read_target(table).flatten()
+    return bool((positions(labels, continued.terms["term"]) >= 0).any())
 
 
 def _store_sources(

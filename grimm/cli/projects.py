@@ -29,7 +29,7 @@ def init(folder: Path) -> None:
     name=argument(str, "Your name for FILE, a UniProt release, or current."),
     file=argument(Path, "A table, FASTA or flat file, or a snapshot.", required=False),
     labels=option(Path, "A table of labels, or none."),
-    mask=option(Path, "A file with 0 or 1 for each residue: only 1 counts."),
+    mask=option(Path, "A file with 1 for each residue that counts and 0 for the others, or none."),
     clusters=option(Path, "A file of clusters, or none."),
     **options.KINSHIP,
     **options.VOCABULARIES,

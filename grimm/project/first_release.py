@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from grimm.base.arrays import positions
 from grimm.project.layout import Project, Slot
-from grimm.project.releases import load_release, source_checksums
+from grimm.project.releases import continued_snapshot, load_release, source_checksums
 from grimm.schemas.stored import fingerprint
 from grimm.sources.release import Release
 from grimm.splitting.selection import secondary_accessions
@@ -46,8 +46,11 @@ def with_first_release(project: Project, slot: Slot, release: Release) -> Releas
     former = secondary_accessions(release.proteins_with("secondary_accessions"))
     owner = positions(former["accession"], accessions)
     first = np.zeros(len(accessions), np.int64)
-    for age, name in enumerate(names[1:], 1):
-        earlier = load_release(project, name).proteins["accession"]
+    listed = [load_release(project, name).proteins["accession"] for name in names[1:]]
+    if snapshot := continued_snapshot(project, names[-1]):
+        names.append(snapshot.record.release.name)
+        listed.append(snapshot.table["accession"])
+    for age, earlier in enumerate(listed, 1):
         first[positions(accessions, earlier) >= 0] = age
         first[owner[positions(former["secondary"], earlier) >= 0]] = age
     return replace(release, table=release.table.with_cells(COLUMN, pa.array(names).take(first)))

@@ -65,7 +65,10 @@ def _build_index(project: Project, name: str, recipes: dict[str, Recipe]) -> Non
     if is_current(record, inputs):
         return
     release = load_release(project, name)
-    sequences = _chosen_sequences(release, list(recipes.values()))
+    sequences = release.proteins["sequence"]
+    # After a snapshot, a recipe may take its target from a parent that is not built yet.
+    if not any(entry.continues for entry in project.params.releases.values()):
+        sequences = _chosen_sequences(release, list(recipes.values()))
     if continued := continued_snapshot(project, name):
         past = [table["sequence"] for table in (continued.proteins, continued.history)]
         sequences = pa.chunked_array([whole(each).cast(TEXT) for each in (sequences, *past)])
