@@ -58,6 +58,11 @@ class MemberOptions(Settings):
         return own, {key: value for key, value in settings.items() if key not in own}
 
     @property
+    def start(self) -> int:
+        """The number of a scan's first residue."""
+        return 1 if self.first_position is None else self.first_position
+
+    @property
     def is_scan(self) -> bool:
         return bool(self.mutants or self.wild_type)
 

@@ -17,6 +17,7 @@ from grimm.base.files import is_system_file, lock, sha256, whole_folder, write_p
 from grimm.base.progress import log
 from grimm.core.old_formats import refuse_other_keys, roles_of
 from grimm.core.table import Table
+from grimm.core.targets import KINDS
 from grimm.core.version import Version, free_names
 from grimm.project.layout import Project
 from grimm.project.params import PARAMS, check_document, read_document, write_document
@@ -353,7 +354,7 @@ def _checked_release(
 
 
 def _loses_terms(continued: Version, table: Table) -> bool:
-    if table.roles.kind != "other":
+    if not KINDS[table.roles.kind].has_own_names:
         return False
     labels = read_target(table).flatten()
     return bool((positions(labels, continued.terms["term"]) >= 0).any())

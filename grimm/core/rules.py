@@ -251,8 +251,8 @@ class _Checks:
             )
             has_new.append(flags(row[own & ~trained & ~tuned], size))
         *by_value, by_cluster = has_new
-        is_new = np.any(by_value, axis=0) & by_cluster
-        yield "a mixed row has no new member", (fold == MIXED) & ~is_new
+        by_both = np.any(by_value, axis=0) & by_cluster
+        yield "a mixed row has no new member", (fold == MIXED) & ~by_both
 
     def closed_and_open_sets(self, number: int, fold: Partitions) -> Breaches:
         closed_set = (fold == VALIDATION) | (fold == TEST1)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from grimm.base.arrays import Mask, exploded, flags, numpy, taken_or_null
 from grimm.base.errors import GrimmError
 from grimm.core.imported import seen_by, train_rows
-from grimm.core.members import copy_numbers, member_kind
+from grimm.core.members import copy_numbers, has_new_sequence
 from grimm.core.renumbering import renumbered
 from grimm.core.trained import TrainedOn
 from grimm.core.version import Version
@@ -88,7 +88,7 @@ def audit_members(version: Version, search: Search, max_identity: float | None) 
     """A row's identity is the highest of its sequences that must be new."""
     record, size, tested = version.record, len(version.table), held_out(version.partitions)
     members = record.members
-    if max_identity and not any(m.new and member_kind(m.kind).is_aligned for m in members):
+    if max_identity and not has_new_sequence(members):
         raise GrimmError("no sequence must be new in these rows, so --max-identity has no use")
     rows, in_train = train_rows(version)
     asked = np.pad(tested, ((0, 0), (0, len(rows) - size)))

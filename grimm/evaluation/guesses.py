@@ -18,7 +18,7 @@ from grimm.base.ec_numbers import FOUR_FIELDS
 from grimm.base.errors import GrimmError
 from grimm.base.progress import log
 from grimm.core.table import Table
-from grimm.core.targets.class_names import plain_number
+from grimm.core.targets.class_names import are_flags
 from grimm.core.targets.ec import ABSTENTIONS
 from grimm.core.version import Version
 from grimm.evaluation.predictions import NO_FOLD, Calls, Predictions
@@ -119,7 +119,7 @@ def _of_the_model(table: Table, marked: list[str], plain: str | None) -> str:
 
 def _holds_flags(table: Table, column: str) -> bool:
     cells = pc.unique(table.text(column))
-    return {*map(plain_number, cells.filter(~is_blank(cells)).to_pylist())} <= {"0", "1"}
+    return are_flags(cells.filter(~is_blank(cells)).to_pylist())
 
 
 def refuse_true_flags(table: Table, columns: Sequence[str]) -> None:
@@ -170,12 +170,13 @@ def table_matrix(table: Table, target: Target) -> tuple[Floats, dict[str, str]] 
     refuse_true_flags(table, list(labels))
     columns = [table.numbers(name) for name in labels]
     are_logits = all(name.lower().startswith("logit") for name in labels)
-    for name in (name for name in names if holds_numbers(table, name)):
+    others = [] if target.is_ec or target.prefix else names
+    for name in (name for name in others if holds_numbers(table, name)):
         # A class that the truth lacks is a wrong call. Only its cells tell it from other columns.
         values = table.numbers(name)
         is_logit = are_logits and name.lower().startswith("logit")
         is_class = _is_below(columns, values) if is_logit else _completes(columns, values)
-        if is_class and not (target.is_ec or target.prefix):
+        if is_class:
             labels[name] = name
             log.warning(
                 "%s: taking '%s' for a class that the truth lacks", table.place, labels[name]

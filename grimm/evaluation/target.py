@@ -59,9 +59,10 @@ class Target:
             raise GrimmError(f"{version.name} has no labels to predict")
         if trained.kind is not kind:
             raise GrimmError(f"{trained.name} and {version.name} have different kinds of target")
-        if kind.name == "other" and trained is not version:
+        if kind.has_own_names and trained is not version:
             others = other_spellings(version.proteins["labels"], trained.proteins["labels"])
-            for name, other in others.items():
+            if others:
+                name, other = min(others.items())
                 raise GrimmError(
                     f"the class {name!r} of {version.name} is written {other!r} in {trained.name}, "
                     "and would pass for a novel one. Continue that version with --previous"

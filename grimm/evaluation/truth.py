@@ -29,7 +29,7 @@ from grimm.core.members import member_kind, molecule_of, with_clean_sequences
 from grimm.core.old_formats import roles_of
 from grimm.core.table import Table
 from grimm.core.targets import KINDS, Kind
-from grimm.core.targets.class_names import plain_number, spelt_like
+from grimm.core.targets.class_names import are_flags, spelt_like
 from grimm.core.targets.kind import TextKind
 from grimm.core.targets.residues import RESIDUE_LABELS
 from grimm.core.version import Version
@@ -197,7 +197,7 @@ def truth_of(
     by_row = read_target(table)
     targets, contradicts = target.joined(by_row, protein)
     refuse_conflict(contradicts, "value")
-    if target.name == "other" and len(first) < len(table):
+    if target.has_own_names and len(first) < len(table):
         refuse_conflict(_other_cases(table, by_row, protein), "label")
     found = {"accession": accessions, "labels": target.labels(targets)}
     known = ~target.missing(targets)
@@ -228,7 +228,7 @@ def _other_cases(table: Table, labels: pa.Array, record: Ints) -> Mask:
     cell, cells = codes(pc.binary_join(labels, ";"))
     filled, first = ~is_blank(cells)[cell], first_rows(record)[record]
     differs = (cell != cell[first]) & filled & filled[first]
-    if {"0", "1"} >= {plain_number(each) for each in cells.to_pylist() if each}:
+    if are_flags(filter(None, cells.to_pylist())):
         return differs
     if fold := first_named(table.without(table.roles.target), FOLD_COLUMNS):
         record = paired(record, codes(table.text(fold))[0])
@@ -300,11 +300,11 @@ def read_externals(files: Mapping[str, Path], version: Version) -> dict[str, Tru
             )
             continue
         # A UniProt accession names one protein, also after its sequence was revised.
-        own = version.table.filter(~are_from_uniprot(version.table["accession"]))
-        _refuse_clashing_ids(truth, own, version.name)
+        own = truth.proteins.filter(~are_from_uniprot(truth.proteins["accession"]))
+        _refuse_clashing_ids(replace(truth, proteins=own), version.table, version.name)
         for other in sets.values():
             _refuse_clashing_ids(truth, other.proteins, other.table.place)
-        if truth.kind.name == "other":
+        if truth.kind.has_own_names:
             labels = spelt_like(truth.targets, version.proteins["labels"], version.name)
             proteins = truth.proteins.set_column(1, "labels", labels)
             truth = replace(truth, proteins=proteins, targets=labels)

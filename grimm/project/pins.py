@@ -39,7 +39,7 @@ def check_pin(project: Project, name: str, digest: str, *, coding: bool = False)
     pinned = read_pins(project).get(key, digest)
     if pinned != digest:
         cause = f"{key} was published with digest {pinned[:12]}, and would now have {digest[:12]}"
-        raise _refusal(cause, name)
+        raise pin_refusal(cause, name)
 
 
 def published_ancestors(project: Project) -> dict[str, str]:
@@ -84,10 +84,10 @@ def check_descendants(project: Project, slot: Slot, digest: str) -> None:
         return
     if (published := protected_slots(project).get(slot, slot.name)) != slot.name:
         cause = f"{slot.name} would change, but the published {published} continues it"
-        raise _refusal(cause, published)
+        raise pin_refusal(cause, published)
 
 
-def _refusal(cause: str, name: str) -> CheckFailed:
+def pin_refusal(cause: str, name: str) -> CheckFailed:
     return CheckFailed(
         f"{cause}. Undo the change, or make it under a new recipe name in params.yaml. To lift "
         f"the pin, run `grimm unpin {name}`"

@@ -158,7 +158,7 @@ def _scan(
         if wild_type and set(wild_type) <= set("ACGTU"):  # T and U are one base
             other, own = ("T", "U") if "U" in wild_type else ("U", "T")
             sequences = [each.replace(other, own) for each in sequences]
-    first = 1 if options.first_position is None else options.first_position
+    first = options.start
     variants = mutants.read_variants(table, column, sequences, wild_type, first)
     variants = [mutants.STOP if stop else each for stop, each in zip(stops, variants, strict=True)]
     written = table.text(column).to_pylist() if column else [""] * len(table)

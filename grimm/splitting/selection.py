@@ -136,7 +136,7 @@ def _target(table: Table, release: Release, recipe: Recipe, parent: Version | No
         meaning = kind.interpreted(read_target(table, evidence), vocabulary, earlier)
     except ValueError as cause:
         raise GrimmError(f"{table.place}: {cause}") from None
-    if parent and is_same and kind.name == "other":
+    if parent and is_same and kind.has_own_names:
         known = [whole(rows["labels"]).cast(LABELS) for rows in (parent.proteins, parent.history)]
         labels = spelt_like(meaning.target, pa.chunked_array(known), parent.name)
         meaning = meaning._replace(target=labels)

@@ -20,7 +20,7 @@ from grimm.base.arrays import (
     ranks,
 )
 from grimm.base.errors import GrimmError
-from grimm.core.members import kinds_in, member_kind
+from grimm.core.members import has_new_sequence, kinds_in
 from grimm.core.members.several import Pool, cluster_cells
 from grimm.core.trained import TrainedOn
 from grimm.core.version import SIDE_TABLES, reasons_table
@@ -131,7 +131,7 @@ def refuse_unused_settings(release: Release, recipe: Recipe, selected: Selected)
         "positions": recipe.positions and "position" not in kinds,
     }
     if roles.several_members:
-        has_sequences = any(member_kind(kind).is_aligned for kind in kinds)
+        has_sequences = has_new_sequence(roles.members)
         unused |= {
             "identity": recipe.identity not in (None, DEFAULT_IDENTITY) and not has_sequences,
             "clusters": recipe.clusters.lower() not in ("auto", NONE) or roles.clusters,
@@ -170,9 +170,7 @@ def deal_members(
     tested = np.isin(partitions, (TEST1, TEST))
     if wanted is not None:  # by date, the rows with some new members may be all there is to test
         place, chosen = selected.source.place, np.where(partitions == MIXED, TEST, partitions)
-        is_aligned = any(
-            m.new and member_kind(m.kind).is_aligned for m in selected.source.roles.members
-        )
+        is_aligned = has_new_sequence(selected.source.roles.members)
         notes += on_empty_sides(
             place, wanted, chosen, recipe, notes, needs_test=needs_test, is_aligned=is_aligned
         )

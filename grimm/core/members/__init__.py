@@ -1,5 +1,7 @@
 """The kinds of member. Each reads its cells, and says which two of them are related."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 
@@ -14,7 +16,7 @@ from grimm.core.members.smiles import SmallMolecules
 from grimm.core.records import one_of
 from grimm.core.table import Table
 from grimm.schemas.recipe import Recipe
-from grimm.schemas.roles import ROW_OF, Roles
+from grimm.schemas.roles import ROW_OF, Member, Roles
 
 MEMBER_KINDS: dict[str, MemberKind] = {
     kind.name: kind for kind in (Proteins(), Nucleotides(), SmallMolecules(), Groups(), Positions())
@@ -31,6 +33,11 @@ def member_kind(name: str) -> MemberKind:
 
 def kinds_in(molecule: str) -> Several:
     return Several(molecule, [*map(member_kind, molecule.removeprefix(ROW_OF).split(", "))])
+
+
+def has_new_sequence(members: Iterable[Member]) -> bool:
+    """Whether a sequence must be new, so that identity plays a part."""
+    return any(member.new and member_kind(member.kind).is_aligned for member in members)
 
 
 def clusters_of_rows(

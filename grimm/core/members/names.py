@@ -36,9 +36,15 @@ class Positions(MemberKind):
     name, nouns = "position", "mutated positions"
 
     def members(self, cells: Column) -> tuple[Ints, Column]:
-        row, substitutions = exploded(pc.split_pattern(cells, ":"))
-        is_change = ~numpy(pc.is_in(substitutions, pa.array([WILD_TYPE, OTHER_CHANGE])))
-        positions = pc.utf8_slice_codeunits(substitutions.filter(is_change), 1, -1)
+        row, codes = substitutions(cells)
+        positions = pc.utf8_slice_codeunits(codes, 1, -1)
         # All have seven digits or fewer then, so that they sort by number, also below 0.
         shifted = pc.add(positions.cast(pa.int64()), 10**6).cast(pa.string())
-        return row[is_change].astype(np.int64), pc.utf8_lpad(shifted, 7, "0")
+        return row, pc.utf8_lpad(shifted, 7, "0")
+
+
+def substitutions(cells: Column) -> tuple[Ints, Column]:
+    """Pairs of a row of a scan and one of its codes, such as A42G."""
+    row, codes = exploded(pc.split_pattern(cells, ":"))
+    is_change = ~numpy(pc.is_in(codes, pa.array([WILD_TYPE, OTHER_CHANGE])))
+    return row[is_change].astype(np.int64), codes.filter(is_change)

@@ -6,9 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy
 
-from grimm.base.arrays import exploded
 from grimm.base.errors import GrimmError
-from grimm.core.members.names import OTHER_CHANGE, WILD_TYPE
+from grimm.core.members.names import substitutions
 from grimm.schemas.roles import Roles
 
 # Two stretches are the same if this share of their letters is, and chance would hardly give that.
@@ -23,13 +22,10 @@ def wild_letters(roles: Roles | None, *rows: pa.Table) -> Letters:
     """What the stated wild type and the rows' codes tell of each position, if they are a scan."""
     if not (roles and (options := roles.options) and options.is_scan):
         return {}
-    first = 1 if options.first_position is None else options.first_position
-    letters = dict(enumerate(options.wild_type or "", first))
+    letters = dict(enumerate(options.wild_type or "", options.start))
     for table in rows:
-        codes = pc.unique(exploded(pc.split_pattern(table["sequence"], ":"))[1]).to_pylist()
-        letters |= {
-            int(code[1:-1]): code[0] for code in codes if code not in (WILD_TYPE, OTHER_CHANGE)
-        }
+        codes = pc.unique(substitutions(table["sequence"])[1]).to_pylist()
+        letters |= {int(code[1:-1]): code[0] for code in codes}
     return {position: letter.replace("U", "T") for position, letter in letters.items()}
 
 

@@ -3,6 +3,7 @@
 import ast
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -109,6 +110,10 @@ def plain_number(name: str) -> str:
     if name.lower() in ("true", "false"):
         return str(int(name.lower() == "true"))
     return re.sub(r"^(-?)0*(\d+)(\.0+)?$", r"\1\2", name)
+
+
+def are_flags(names: Iterable[str]) -> bool:
+    return {*map(plain_number, names)} <= {"0", "1"}
 
 
 def other_spellings(labels: Column, known: Column) -> dict[str, str]:

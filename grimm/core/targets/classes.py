@@ -21,6 +21,7 @@ _NO = r"^(0([.,]0*)?(e\+0+)?|false|f|no|n)$"
 class Classes(Kind):
     name = "other"
     option = "classes"
+    has_own_names = True
     may_be_terms = True
 
     def fits(self, table: Table, column: str) -> bool:

@@ -49,6 +49,8 @@ class Kind(ABC):
     """What a diff says of a record whose target has changed."""
     metrics: str | None = "labels"
     """The module of `grimm.evaluation.metrics` that scores it; None if nothing is predicted."""
+    has_own_names = False
+    """Whether users name its labels freely, so that no vocabulary fixes their spelling."""
     may_be_terms = False
     """Whether an ontology can give its labels a meaning when they are scored."""
     takes_several = False

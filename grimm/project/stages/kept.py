@@ -6,10 +6,10 @@ any name, and fetches it from DVC if this GRIMM could not make the same one.
 
 from typing import NamedTuple
 
-from grimm.base.errors import CheckFailed, GrimmError
+from grimm.base.errors import GrimmError
 from grimm.project.first_release import version_sources
 from grimm.project.layout import PIPELINE, Project, Slot
-from grimm.project.pins import protected_slots, published_ancestors, read_pins
+from grimm.project.pins import pin_refusal, protected_slots, published_ancestors, read_pins
 from grimm.project.stored import is_intact, restore
 from grimm.project.version_files import read_version_record
 from grimm.project.versions import tracked_versions
@@ -54,10 +54,7 @@ def refuse_losses(project: Project) -> None:
     lost = [slot.name for slot in changed if slot.name not in published]
     pinned = [slot.name for slot in changed if slot.name in pins and slot in project.slots()]
     if lost and pinned:  # said first, since giving up the others would not let the build pass
-        raise CheckFailed(
-            f"this build would replace {pinned[0]}, which was published. Undo the change; a new "
-            f"name can take the new settings. To lift the pin, run `grimm unpin {pinned[0]}`"
-        )
+        raise pin_refusal(f"this build would replace the published {pinned[0]}", pinned[0])
     if lost:
         raise GrimmError(
             f"this build would replace or delete {', '.join(lost)}, which an earlier GRIMM split "
